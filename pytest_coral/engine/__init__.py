@@ -1,0 +1,1 @@
+"""The one way to grade: environments, workspaces, workers and verdicts."""

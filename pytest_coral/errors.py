@@ -1,0 +1,59 @@
+"""The one way to report a user's mistake: a message with the file, the cause and the fix."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+
+class CoralError(Exception):
+    """A problem that the user can mend. It is shown as its message, with no traceback."""
+
+
+class UsageError(CoralError):
+    """The command line is wrong, so nothing is graded. pytest exits 4 and `coral` exits 2."""
+
+
+class NoScoreError(CoralError):
+    """One grading cannot give a score. The engine turns this into that grading's `Result`."""
+
+    verdict = "error"
+    reason = "grader"
+
+
+class InvalidTaskError(NoScoreError):
+    """The task's own files are wrong."""
+
+    reason = "invalid_task"
+
+
+class SetupError(NoScoreError):
+    """An environment or a workspace could not be built."""
+
+    reason = "setup"
+
+
+class UnavailableError(NoScoreError):
+    """This machine lacks something that the task needs."""
+
+    reason = "unavailable"
+
+
+class MissingEvidenceError(NoScoreError):
+    """What the verdict would rest on is absent or incomplete."""
+
+    reason = "missing_evidence"
+
+
+class RefusedError(NoScoreError):
+    """The submission is not accepted for grading, through its own fault."""
+
+    verdict = "failed"
+    reason = "rejected"
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """Return " Did you mean 'x'?" for the closest of the known names, or nothing."""
+    import difflib
+
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""

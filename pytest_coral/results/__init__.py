@@ -1,0 +1,1 @@
+"""Results, and what is computed from them: gates, statistics and history."""

@@ -1,0 +1,78 @@
+"""The result of one grading. Its fields are those of a result in the JSON artifact."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+Verdict = Literal["passed", "failed", "error"]
+Isolation = Literal["sealed", "shared", "none"]
+
+
+@dataclass(frozen=True)
+class Check:
+    """One check of a test suite, or one rule of a task pack."""
+
+    name: str
+    outcome: Literal["passed", "failed", "skipped", "error"]
+    weight: float = 1
+    credit: float = 0.0
+    mandatory: bool = False
+    hidden: bool = False
+    message: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """One run of one grader on one submission. Every value in it is strict JSON data."""
+
+    id: str
+    task: str
+    task_path: str
+    case: str | None = None
+    submission: str
+    submission_digest: str | None = None
+    grader_version: str | None = None
+    verdict: Verdict
+    reason: str | None = None
+    score: float | None = None
+    direction: Literal["maximize", "minimize"] = "maximize"
+    feedback: str = ""
+    scores: dict[str, float | None] = field(default_factory=dict)
+    metadata: dict[str, Any] = field(default_factory=dict)
+    checks: list[Check] = field(default_factory=list)
+    conditions: dict[str, Any] = field(default_factory=dict)
+    """`args`, `tune`, `timeout`, `python` and `packages`; `case` (a digest) for a pack's task."""
+    isolation: Isolation = "none"
+    sandbox: str | None = None
+    duration_s: float = 0.0
+    cached: bool = False
+
+    repeat: int = 1
+    """Which of the item's gradings this is, from 1."""
+    started_at: str | None = None
+    gate: str | None = None
+    """The gate's finding in words, or None where no gate is set."""
+    baseline: dict[str, Any] | None = None
+    """How the result stands against the baseline, where one is given."""
+    warnings: list[str] = field(default_factory=list)
+    output: str = ""
+    """What the grader and the submission printed, cut in the middle where it is long."""
+    logs: str | None = None
+    """The folder of what the grader left in `eval_logs_dir`."""
+    workspace: str | None = None
+    """The workspace, where it was kept."""
+    pack_run: dict[str, Any] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**vars(self), "checks": [dict(vars(check)) for check in self.checks]}
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Result:
+        """Read a result back, passing over fields that a later release added."""
+        checks = [Check(**_known(Check, check)) for check in data.get("checks", ())]
+        return cls(**{**_known(cls, data), "checks": checks})
+
+
+def _known(record: type[Any], data: dict[str, Any]) -> dict[str, Any]:
+    return {f.name: data[f.name] for f in fields(record) if f.name in data}

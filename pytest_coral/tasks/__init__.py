@@ -1,0 +1,1 @@
+"""Reading tasks and submissions from disk."""

@@ -1,0 +1,35 @@
+"""A scratch project in which tests write tasks and run the two front doors."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.project import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated_environment():
+    """Keep tests from the user's cache and from the settings of the run that they are in."""
+    with pytest.MonkeyPatch.context() as patch:
+        cache = Path(tempfile.gettempdir(), f"pytest-coral-test-cache-{os.getuid()}")
+        patch.setenv("CORAL_CACHE_DIR", str(cache))
+        for name in list(os.environ):
+            if name.startswith(("GITHUB_", "PYTEST_XDIST_", "PYTEST_ADDOPTS")):
+                patch.delenv(name)
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        yield
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty folder, made the working folder."""
+    root = tmp_path / "project"
+    root.mkdir()
+    monkeypatch.chdir(root)
+    return Project(root)

@@ -1,0 +1,86 @@
+"""Helpers that write tasks and use the product as a user does."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+EXAMPLES = REPOSITORY / "example_tasks"
+
+SCORE_THE_PRINTED_NUMBER = """
+done = self.run_program("solution.py")
+assert done.returncode == 0, done.stderr
+return float(done.stdout)
+"""
+
+
+@dataclass
+class Outcome:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def text(self):
+        return self.stdout + self.stderr
+
+
+@dataclass
+class Project:
+    root: Path
+
+    def write(self, name, text=""):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).encode())
+        return path
+
+    def task(self, evaluate=SCORE_THE_PRINTED_NUMBER, *, name="t", seed="print(1.0)", **grader):
+        """Write a task with this body for `evaluate()`. Other keywords go under `grader:`."""
+        body = textwrap.indent(textwrap.dedent(evaluate).strip("\n"), " " * 8)
+        head = "import os, sys\nfrom coral.grader import TaskGrader\nclass Grader(TaskGrader):\n"
+        self.write(f"{name}/eval/grader.py", f"{head}    def evaluate(self):\n{body}\n")
+        return self._finish(name, seed, grader)
+
+    def suite(self, checks, *, name="t", seed="", **grader):
+        """Write a task whose grader is these checks."""
+        self.write(f"{name}/checks.py", "import pytest\n" + textwrap.dedent(checks))
+        return self._finish(name, seed, {"tests": "checks.py", **grader})
+
+    def _finish(self, name, seed, grader):
+        self.write(f"{name}/seed/solution.py", seed)
+        document = {"task": {"name": Path(name).name}, "grader": grader}
+        if "workspace" in grader:
+            document["workspace"] = grader.pop("workspace")
+        return self.write(f"{name}/task.yaml", yaml.safe_dump(document)).parent
+
+    def run(self, *argv, env=None, input="", timeout=600):
+        done = subprocess.run(
+            [str(word) for word in argv],
+            cwd=self.root,
+            env={**os.environ, **(env or {})},
+            input=input,
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+        )
+        return Outcome(done.returncode, done.stdout, done.stderr)
+
+    def coral(self, *args, **options):
+        return self.run(sys.executable, "-m", "pytest_coral", *args, **options)
+
+    def pytest(self, *args, **options):
+        return self.run(sys.executable, "-m", "pytest", *args, **options)
+
+    def report(self, name=".coral/report.json"):
+        return json.loads((self.root / name).read_text())
+
+    def results(self, name=".coral/report.json"):
+        """The report's results, by submission."""
+        return {result["submission"]: result for result in self.report(name)["results"]}
