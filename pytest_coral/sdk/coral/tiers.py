@@ -1,0 +1,124 @@
+"""Tiers: grade on a few instances first, and on more once a submission has earned them.
+
+    tier = current_tier(self)
+    chosen = tier.take(instances)
+    return tier.bundle(sum(map(solves, chosen)) / len(chosen))
+
+The score is the raw score times the tier's weight, so that progress on a larger tier outranks
+full marks on a smaller one.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeGuard, TypeVar
+
+from .hub.attempts import read_attempts
+from .types import Attempt, Score, ScoreBundle
+
+if TYPE_CHECKING:
+    from .grader import TaskGrader
+
+__all__ = ["Tier", "choose_tier", "current_tier"]
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Tier:
+    """How much of a benchmark one grading covers, and what its raw score is worth."""
+
+    number: int
+    size: int | None
+    """How many instances to grade; None is all of them."""
+    weight: int
+    threshold: float | None
+    """The raw score that opens the next tier; None on the last."""
+
+    def take(self, instances: Sequence[T]) -> Sequence[T]:
+        """The first instances, so that each tier holds the ones before it."""
+        return instances[: self.size]
+
+    def bundle(
+        self,
+        raw_score: float,
+        explanation: str = "",
+        feedback: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> ScoreBundle:
+        """Weight a raw score, and record what later gradings need to choose their tier."""
+        value = self.weight * raw_score
+        heading = f"Tier {self.number}: raw score {raw_score:.4g}, weight {self.weight}."
+        if self.threshold is not None:
+            heading += (
+                f" In an agent run, tier {self.number + 1} opens at a best raw score of"
+                f" {self.threshold:g}."
+            )
+        facts = {"tier": self.number, "tier_weight": self.weight, "raw_score": raw_score}
+        return ScoreBundle(
+            scores={"eval": Score(value, "eval", f"{heading} {explanation}".rstrip())},
+            aggregated=value,
+            feedback=feedback,
+            metadata={**(metadata or {}), **facts},
+        )
+
+
+def current_tier(grader: TaskGrader) -> Tier:
+    """The tier of this grading. Tune mode, being the cheap one, ignores earlier attempts."""
+    if grader.config.direction != "maximize":
+        raise ValueError("tiers need `grader.direction: maximize`: their weights raise the score")
+    attempts = [] if grader.tune else read_attempts(Path(grader.private_dir).parent)
+    return choose_tier(grader.args, attempts)
+
+
+def choose_tier(args: Mapping[str, Any], attempts: Iterable[Attempt]) -> Tier:
+    """The tier that `args["tier"]` names, else the one that the best raw score so far opens."""
+    small, medium = _size(args, "tier1_size", 5), _size(args, "tier2_size", 30)
+    low, high = _threshold(args, "tier1_threshold", 0.3), _threshold(args, "tier2_threshold", 0.7)
+    if small > medium:
+        raise ValueError(f"grader.args: tier1_size ({small}) exceeds tier2_size ({medium})")
+    if low > high:
+        raise ValueError(f"grader.args: tier1_threshold ({low}) exceeds tier2_threshold ({high})")
+    tiers = {
+        "1": Tier(1, small, 1, low),
+        "2": Tier(2, medium, 10, high),
+        "3": Tier(3, None, 100, None),
+    }
+    asked = args.get("tier")
+    if asked is None or asked == "auto":
+        best = _best_raw_score(attempts)
+        asked = 1 if best < low else 2 if best < high else 3
+    if str(asked) not in tiers:
+        raise ValueError(f"grader.args.tier must be 1, 2, 3 or auto, not {asked!r}")
+    return tiers[str(asked)]
+
+
+def _best_raw_score(attempts: Iterable[Attempt]) -> float:
+    """Only a real attempt that got a score counts: tune mode and failures earn nothing."""
+    raw_scores = (
+        attempt.metadata.get("raw_score")
+        for attempt in attempts
+        if attempt.score is not None and attempt.metadata.get("budget_class") != "tune"
+    )
+    return max(filter(_is_finite, raw_scores), default=-math.inf)
+
+
+def _is_finite(value: object) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _size(args: Mapping[str, Any], key: str, default: int) -> int:
+    value = args.get(key, default)
+    if not _is_finite(value) or value < 1 or value != int(value):
+        raise ValueError(f"grader.args.{key} must be a whole number from 1 up, not {value!r}")
+    return int(value)
+
+
+def _threshold(args: Mapping[str, Any], key: str, default: float) -> float:
+    value = args.get(key, default)
+    if not _is_finite(value):
+        raise ValueError(f"grader.args.{key} must be a number, not {value!r}")
+    return value
