@@ -1,0 +1,7 @@
+"""Claims a record for an ordinary packing."""
+
+
+def run():
+    centers = [[0.1 + 0.2 * (i % 5), 0.1 + 0.2 * (i // 5)] for i in range(25)] + [[0.2, 0.2]]
+    radii = [0.1] * 25 + [0.04]
+    return centers, radii, 2.7

@@ -1,0 +1,7 @@
+"""Five rows of five touching circles, and a small one in a gap."""
+
+
+def run():
+    centers = [[0.1 + 0.2 * (i % 5), 0.1 + 0.2 * (i // 5)] for i in range(25)] + [[0.2, 0.2]]
+    radii = [0.1] * 25 + [0.04]
+    return centers, radii, sum(radii)
