@@ -1,0 +1,1 @@
+"""Adapters for the programs that agents run in. `protocol` says what one must provide."""
