@@ -53,6 +53,9 @@ class Result:
     started_at: str | None = None
     gate: str | None = None
     """The gate's finding in words, or None where no gate is set."""
+    success: bool | None = None
+    """Whether this grading, taken alone, meets the threshold or passes its checks. The verdict
+    rests on the mean of the repeats, so pass@k counts this."""
     baseline: dict[str, Any] | None = None
     """How the result stands against the baseline, where one is given."""
     warnings: list[str] = field(default_factory=list)

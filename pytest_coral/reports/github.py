@@ -1,0 +1,87 @@
+"""Under GitHub Actions: the step summary and annotations, within the runner's limits."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from pytest_coral.reports.notes import label, notes, outcome
+from pytest_coral.reports.terminal import describe
+from pytest_coral.reports.text import cut_middle, plain
+from pytest_coral.results.items import worst_of
+from pytest_coral.results.model import Result
+from pytest_coral.results.report import Report
+
+SUMMARY_BYTES = 2**20
+"""The runner drops a longer summary whole."""
+MOST_ANNOTATIONS = 10
+"""Of each level, in a step."""
+_MESSAGE_LENGTH = 2000
+"""The runner cuts at 4,096 UTF-16 units, and a character may take two."""
+
+
+def publish(report: Report) -> list[str]:
+    """Write the step summary, and return the annotations, each to be printed on its own line."""
+    if os.environ.get("GITHUB_ACTIONS") != "true":
+        return []
+    said = notes(report)
+    errors = [_command("error", note.text) for note in said if note.level == "problem"]
+    failures = [result for result in map(worst_of, report.items) if result.verdict != "passed"]
+    failures.sort(key=lambda result: result.verdict != "error")
+    findings = [entry for entry in report.audit if entry["outcome"] == "finding"]
+    total = len(errors) + len(failures) + len(findings)
+    errors += map(_failure, failures[:MOST_ANNOTATIONS])
+    for entry in findings[:MOST_ANNOTATIONS]:
+        title = f"Audit of {entry['task']}: {entry['probe']}"
+        errors.append(_command("error", entry.get("detail", ""), title=title))
+    if total > MOST_ANNOTATIONS:
+        more = f"{total - MOST_ANNOTATIONS + 1:,} more did not pass. The step summary has more."
+        errors[MOST_ANNOTATIONS - 1 :] = [_command("error", more)]
+    warnings = _write_summary(report) + [note.text for note in said if note.level == "warning"]
+    return errors + [_command("warning", text) for text in warnings[:MOST_ANNOTATIONS]]
+
+
+def _write_summary(report: Report) -> list[str]:
+    """Add to what the step has written so far. A failure is a warning: the verdict stands."""
+    from pytest_coral.reports.markdown import render
+
+    path = os.environ.get("GITHUB_STEP_SUMMARY")
+    if not path:
+        return []
+    try:
+        with open(path, "ab") as summary:
+            used = summary.tell()
+            text = render(report, most_bytes=SUMMARY_BYTES - used - 1)
+            summary.write((f"\n{text}" if used and text else text).encode())
+    except OSError as error:
+        return [f"The step summary cannot be written to {path}: {error.strerror}."]
+    return []
+
+
+def _failure(result: Result) -> str:
+    title = f"{label(result)} on {result.task}: {outcome(result)}"
+    task_file = os.path.join(result.task_path, "task.yaml")
+    blamed = [task_file] if result.verdict == "error" else [result.submission, task_file]
+    file = next(filter(None, map(_in_repository, blamed)), None)
+    return _command("error", describe(result), file=file, title=title[:200])
+
+
+def _in_repository(name: str) -> str | None:
+    """A file's path as GitHub knows it: from the root of the checkout."""
+    if not os.path.isfile(name):
+        return None
+    path, root = Path(name).resolve(), Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
+    return path.relative_to(root).as_posix() if path.is_relative_to(root) else None
+
+
+def _command(level: str, message: str, *, file: str | None = None, title: str = "coral") -> str:
+    settings = ",".join(
+        f"{name}={_encode(value).replace(':', '%3A').replace(',', '%2C')}"
+        for name, value in (("file", file), ("title", title))
+        if value
+    )
+    return f"::{level} {settings}::{_encode(cut_middle(message, _MESSAGE_LENGTH))}"
+
+
+def _encode(text: str) -> str:
+    return plain(text).replace("%", "%25").replace("\n", "%0A")

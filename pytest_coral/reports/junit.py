@@ -1,0 +1,32 @@
+"""An item's score, verdict and checks as properties of its JUnit test case."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pytest_coral.reports.text import visible
+from pytest_coral.results import stats
+from pytest_coral.results.items import scores_of, worst_of
+from pytest_coral.results.model import Result
+
+
+def properties(results: Sequence[Result]) -> list[tuple[str, str]]:
+    """For one item's repeats. `score` is their mean, and is absent unless each has a score."""
+    if not results:
+        return []
+    result, scores = worst_of(results), scores_of(results)
+    found = {
+        "score": stats.mean(scores) if len(scores) == len(results) else None,
+        "verdict": result.verdict,
+        "reason": result.reason,
+        "direction": result.direction,
+        "grader_version": result.grader_version,
+        "isolation": result.isolation,
+        "baseline_score": (result.baseline or {}).get("score"),
+        "repeats": len(results) if len(results) > 1 else None,
+        "failure_labels": ",".join((result.pack_run or {}).get("failure_labels", ())) or None,
+        "difficulty": (result.pack_run or {}).get("difficulty"),
+    }
+    pairs = [(name, str(value)) for name, value in found.items() if value is not None]
+    pairs += [(f"check:{check.name}", check.outcome) for check in result.checks]
+    return [(visible(name), visible(value)) for name, value in pairs]

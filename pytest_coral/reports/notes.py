@@ -1,0 +1,102 @@
+"""What every report says in words, beside its tables."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Literal, NamedTuple
+
+from pytest_coral.results.items import count
+from pytest_coral.results.model import Result
+from pytest_coral.results.report import Report
+
+_MOST_WARNINGS = 10
+_NOT_SEALED = {
+    "shared": "the grader ran the submission in one process with its own script "
+    "(get_python_command or run_script), where it could read the answers or forge its result. "
+    "Use self.call() or self.run_program() to seal it.",
+    "none": "the sandbox was off or unavailable, or the grader ran the submission in a way of "
+    "its own. Trust such a score only as far as you trust the submission.",
+}
+
+
+class Note(NamedTuple):
+    level: Literal["problem", "warning", "note"]
+    text: str
+
+
+def outcome(result: Result) -> str:
+    """The verdict and its reason, as in `failed/timeout`."""
+    return f"{result.verdict}/{result.reason}" if result.reason else result.verdict
+
+
+def label(result: Result) -> str:
+    """The submission, with the pack's task where there is one."""
+    return result.submission if result.case is None else f"{result.submission} [{result.case}]"
+
+
+def tally(report: Report) -> str:
+    """One line for the whole run, as in `2 passed, 1 failed`."""
+    parts = [
+        count(number, verdict) if verdict == "error" else f"{number:,} {verdict}"
+        for verdict, number in report.summary.items()
+        if number
+    ]
+    if report.audit:
+        findings = sum(entry["outcome"] == "finding" for entry in report.audit)
+        parts.append(f"{count(findings, 'finding')} in {count(len(report.audit), 'audit probe')}")
+    if reused := sum(result.cached for result in report.results):
+        parts.append(f"{reused:,} reused from the history")
+    shard = f" (shard {report.shard[0]}/{report.shard[1]})" if report.shard else ""
+    return (", ".join(parts) or "no results") + shard
+
+
+def notes(report: Report) -> list[Note]:
+    """What fails the run as a whole, then warnings, then what the scores do not show."""
+    found = [Note("problem", problem) for problem in report.problems]
+    if not report.complete:
+        found.append(Note("problem", "This run is incomplete: some items have no result."))
+    found += _warnings(report)
+    scored = [result for result in report.results if result.score is not None]
+    for level, cause in _NOT_SEALED.items():
+        if number := sum(result.isolation == level for result in scored):
+            subject = f"{count(number, 'score')} with isolation {level!r}"
+            found.append(Note("warning", f"Not sealed: {subject}: {cause}"))
+    if ungated := [result for result in scored if result.gate is None]:
+        tasks = {result.task for result in ungated}
+        where = "" if len(ungated) == len(scored) else f" for {', '.join(sorted(tasks))}"
+        checks = " if every check does" if any(result.checks for result in ungated) else ""
+        text = f"No gate is set{where}, so any score passes{checks}."
+        found.append(Note("note", f"{text} grader.pass_score in task.yaml sets one."))
+    return found
+
+
+def _warnings(report: Report) -> list[Note]:
+    times: Counter[str] = Counter()
+    first: dict[str, Result] = {}
+    for result in report.results:
+        for text in result.warnings:
+            times[text] += 1
+            first.setdefault(text, result)
+    found = []
+    for text, number in times.most_common(_MOST_WARNINGS):
+        source = label(first[text]) if number == 1 else count(number, "result")
+        found.append(Note("warning", f"Warning ({source}): {text}"))
+    if len(times) > _MOST_WARNINGS:
+        more = count(len(times) - _MOST_WARNINGS, "more warning")
+        found.append(Note("warning", f"The JSON report has {more}."))
+    return found
+
+
+def gist(result: Result) -> str:
+    """The one line that best tells why a result is as it is."""
+    if result.gate and (result.reason in ("below_threshold", "regressed", "missing_evidence")):
+        return result.gate
+    if result.verdict == "failed" and result.pack_run and result.pack_run.get("failure_labels"):
+        return ", ".join(result.pack_run["failure_labels"])
+    if result.reason == "checks_failed":
+        failed = [check.name for check in result.checks if check.outcome != "passed"]
+        return f"{len(failed)} of {count(len(result.checks), 'check')} failed: {', '.join(failed)}"
+    lines = [line.strip() for line in result.feedback.strip().splitlines()] or [""]
+    # A traceback's first line is always the same; its last one names the exception.
+    has_traceback = any(line.endswith("Traceback (most recent call last):") for line in lines)
+    return lines[-1] if has_traceback else lines[0]

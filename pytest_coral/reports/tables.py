@@ -1,0 +1,168 @@
+"""A report's tables as rows of text, which the terminal and Markdown each lay out."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pytest_coral.reports.notes import gist, outcome
+from pytest_coral.results import stats
+from pytest_coral.results.items import count, short_digest, show_score
+from pytest_coral.results.ranking import Board, Row, leaderboards
+from pytest_coral.results.report import Report
+
+NUMERIC = {"#", "score", "mean", "95% +/-", "change", "runs", "passed", "scored", "A", "B", "stdev"}
+"""The headings of the columns that are aligned to the right."""
+
+
+@dataclass
+class Table:
+    title: str
+    headings: list[str]
+    rows: list[list[str]]
+    footer: list[str] = field(default_factory=list)
+
+    def without_empty_columns(self) -> Table:
+        used = [i for i in range(len(self.headings)) if any(row[i] for row in self.rows)]
+        rows = [[row[i] for i in used] for row in self.rows]
+        return Table(self.title, [self.headings[i] for i in used], rows, self.footer)
+
+
+def tables(report: Report, most: int | None) -> list[Table]:
+    """Every table of a report. A long one keeps about `most` rows, and says what it left out."""
+    found = [_leaderboard(board, most) for board in leaderboards(report.items)]
+    found += [_repeats(report.stats, most), *_rollup(report.rollup, most), _audit(report.audit)]
+    return [table.without_empty_columns() for table in found if table.rows]
+
+
+def board_title(board: Board) -> str:
+    sample = board.sample
+    title = f"{sample.task} ({sample.task_path})"
+    setting = ["tune mode"] if sample.conditions.get("tune") else []
+    if board.split:
+        setting.append(f"grader {short_digest(sample.grader_version)}")
+        if args := sample.conditions.get("args"):
+            setting.append(f"arguments {json.dumps(args, ensure_ascii=False)}")
+    if sample.metadata.get("tier") is not None:
+        setting.append(f"tier {sample.metadata['tier']}")
+    if any(row.scores for row in board.rows):
+        setting.append(f"{'higher' if sample.direction == 'maximize' else 'lower'} is better")
+    return f"{title}: {', '.join(setting)}" if setting else title
+
+
+def board_footer(board: Board) -> list[str]:
+    """The mean, with how many results it rests on, and the count of each outcome."""
+    results = [result for row in board.rows for result in row.results]
+    if len(board.rows) == 1:
+        gate = board.rows[0].worst.gate
+        return [f"Gate: {gate}."] if gate and not board.rows[0].is_pack else []
+    scores = [score for row in board.rows for score in row.scores]
+    mean = f"Mean {stats.mean(scores):.6g}" if scores else "No mean"
+    outcomes = Counter(map(outcome, results)).most_common()
+    spread = ", ".join(f"{number:,} {name}" for name, number in outcomes)
+    return [f"{mean} ({len(scores):,} of {len(results):,} scored); {spread}."]
+
+
+def _leaderboard(board: Board, most: int | None) -> Table:
+    rows = board.rows
+    if most is not None and len(rows) > most:
+        # The best, and the worst of the rest that did not pass: errors sort last.
+        bad = [row for row in rows[most - most // 4 :] if row.worst.verdict != "passed"]
+        bad = bad[-(most // 4) :]
+        rows = rows[: most - len(bad)] + bad
+    several = any(len(row.results) > 1 for row in rows)
+    headings = ["#", "submission", "mean" if several else "score", "95% +/-", "scored", "passed"]
+    headings += ["change", "verdict", "note"]
+    footer = board_footer(board)
+    if len(rows) < len(board.rows):
+        hidden = count(len(board.rows) - len(rows), "more submission")
+        footer.insert(0, f"... and {hidden}, in the JSON and HTML reports.")
+    return Table(board_title(board), headings, [_cells(row) for row in rows], footer)
+
+
+def _cells(row: Row) -> list[str]:
+    result, partly = row.worst, len(row.scores) < len(row.results)
+    margin = None if row.is_pack else stats.margin(row.scores)
+    note = gist(result)
+    if row.is_pack and len(row.items) > 1:
+        note = "" if result.verdict == "passed" else f"{result.case}: {note}"
+    return [
+        "-" if row.rank is None else str(row.rank),
+        result.submission,
+        show_score(row.score),
+        "" if margin is None else f"{margin:.3g}",
+        f"{len(row.scores)} of {len(row.results)}" if partly and len(row.results) > 1 else "",
+        f"{row.passed} of {len(row.items)}" if row.is_pack else "",
+        _change(row),
+        outcome(result),
+        note,
+    ]
+
+
+def _change(row: Row) -> str:
+    standings = [item[0].baseline for item in row.items if item[0].baseline]
+    if len(standings) == 1:
+        change = standings[0].get("change")
+        if change is not None:
+            return f"{change:+.4g}" if change else "0"
+        return "" if standings[0]["status"] == "no_score" else str(standings[0]["status"])
+    statuses = Counter(standing["status"] for standing in standings)
+    moved = [f"{number} {status}" for status, number in statuses.items() if status != "same"]
+    return ", ".join(moved) or ("0" if standings else "")
+
+
+def _repeats(entries: Sequence[dict[str, Any]], most: int | None) -> Table:
+    whole = [entry for entry in entries if entry["case"] is None]
+    last = max((len(entry["pass_at_k"]) for entry in whole), default=0)
+    ks = sorted({k for k in (1, 2, 3, 4, last) if 0 < k <= last})
+    rates = [("pass_at_k", k, f"pass@{k}") for k in sorted({1, last})]
+    rates += [("pass_hat_k", k, f"pass^{k}") for k in ks]
+    tasks = {entry["task"] for entry in whole}
+    rows = [
+        [
+            entry["task"] if len(tasks) > 1 else "",
+            entry["submission"],
+            "-" if entry["stdev"] is None else f"{entry['stdev']:.3g}",
+            *(_rate(entry[name].get(str(k))) for name, k, _ in rates),
+        ]
+        for entry in whole[:most]
+    ]
+    headings = ["task", "submission", "stdev", *(heading for *_, heading in rates)]
+    title = "Repeats: the chance that one of k passes (pass@k), and that all do (pass^k)"
+    return Table(title, headings, rows, _left_out(len(whole) - len(rows)))
+
+
+def _rate(chance: float | None) -> str:
+    return "-" if chance is None else f"{chance:.3f}"
+
+
+def _rollup(rollup: dict[str, dict[str, Any]], most: int | None) -> list[Table]:
+    shown = list(rollup.items())[:most]
+    levels, labels = [], []
+    for name, entry in shown:
+        for level, tally in entry["by_difficulty"].items():
+            mean = "-" if tally["mean"] is None else f"{tally['mean']:.3f}"
+            scored = f"{tally['scored']} of {tally['runs']}"
+            passed = f"{tally['passed']} of {tally['runs']}"
+            levels.append([name, level, passed, mean, scored])
+        if entry["unjudged"]:
+            levels.append([name, "not judged", f"0 of {entry['unjudged']}", "-", "-"])
+        labels += [[name, label, str(runs)] for label, runs in entry["by_label"].items()]
+    footer = _left_out(len(rollup) - len(shown))
+    headings = ["submission", "difficulty", "passed", "mean", "scored"]
+    return [
+        Table("By difficulty", headings, levels, footer),
+        Table("By failure label", ["submission", "label", "runs"], labels, footer),
+    ]
+
+
+def _audit(entries: Sequence[dict[str, Any]]) -> Table:
+    rows = [[e["task"], e["probe"], e["outcome"], e.get("detail", "")] for e in entries]
+    return Table("Audit", ["task", "probe", "outcome", "detail"], rows)
+
+
+def _left_out(number: int) -> list[str]:
+    return [f"... and {count(number, 'more submission')}, in the JSON report."] if number else []

@@ -1,0 +1,143 @@
+"""Reports for a terminal or a CI log: as readable for one result as for ten thousand."""
+
+from __future__ import annotations
+
+import textwrap
+
+from pytest_coral.reports.notes import label, notes, outcome, tally
+from pytest_coral.reports.tables import NUMERIC, Table, tables
+from pytest_coral.reports.text import clip, columns, one_line, plain
+from pytest_coral.results.items import show_score
+from pytest_coral.results.model import Check, Result
+from pytest_coral.results.report import Report
+
+__all__ = ["describe", "details", "plain", "summary_lines", "table_lines"]
+
+_MOST_ROWS = 20
+_RED, _GREEN, _YELLOW, _BOLD, _DIM = "31", "32", "33", "1", "2"
+_COLOURS = {
+    **dict.fromkeys(("passed", "ok", "better"), _GREEN),
+    **dict.fromkeys(("failed", "finding", "regressed", "problem"), _RED),
+    **dict.fromkeys(("error", "warning", "incomparable"), _YELLOW),
+}
+_PROSE = {"note", "detail"}
+"""Columns that take whatever width is left."""
+
+
+def summary_lines(
+    report: Report, *, verbose: int = 0, width: int = 100, colour: bool = False
+) -> list[str]:
+    """The ranked tables and the notes. `verbose` adds every row, and each result's checks."""
+    lines = []
+    if verbose > 0:
+        for result in report.results:
+            if result.checks:
+                lines += [one_line(f"Checks of {label(result)} on {result.task}:")]
+                lines += [*map(_check_line, result.checks), ""]
+    for table in tables(report, None if verbose > 0 else _MOST_ROWS):
+        lines += [*table_lines(table, width=width, colour=colour, wrap=verbose > 0), ""]
+    for note in notes(report):
+        lines += [
+            _paint(line, _COLOURS.get(note.level), colour) for line in _wrap(note.text, width)
+        ]
+    status = {0: _GREEN, 1: _RED}.get(report.exit_status, _YELLOW)
+    return [*lines, _paint(tally(report), f"{_BOLD};{status}", colour)]
+
+
+def table_lines(
+    table: Table, *, width: int = 100, colour: bool = False, wrap: bool = False
+) -> list[str]:
+    """Lay a table out. Its last column is cut to the width, or with `wrap` carried on below."""
+    headings = table.headings
+    grid = [[one_line(cell) for cell in row] for row in table.rows]
+    sizes = [max(map(columns, column)) for column in zip(headings, *grid, strict=True)]
+    prose = bool(headings) and headings[-1] in _PROSE
+    if "submission" in headings:
+        place = headings.index("submission")
+        others = sum(size + 2 for size in (sizes[:-1] if prose else sizes)) - sizes[place]
+        sizes[place] = min(sizes[place], max(24, width - others - (22 if prose else 0)))
+    if prose:
+        sizes[-1] = max(20, width - sum(size + 2 for size in sizes[:-1]) - 2)
+
+    def lay_out(row: list[str]) -> str:
+        cells = []
+        for heading, size, cell in zip(headings, sizes, row, strict=True):
+            text = clip(cell, size, keep_end=heading == "submission")
+            padding = " " * (size - columns(text))
+            if heading in ("verdict", "outcome", "status") and row is not headings:
+                text = _paint(text, _COLOURS.get(text.partition("/")[0]), colour)
+            right = heading in NUMERIC or heading.startswith(("pass@", "pass^"))
+            cells.append(padding + text if right else text + padding)
+        return f"  {'  '.join(cells)}".rstrip()
+
+    lines = [_paint(one_line(table.title), _BOLD, colour)] if table.title else []
+    lines.append(_paint(lay_out(headings), _DIM, colour))
+    for row in grid:
+        # An audit's finding is the whole point of its row, so it is never cut.
+        if prose and (wrap or "finding" in row) and columns(row[-1]) > sizes[-1]:
+            lines += [lay_out([*row[:-1], ""]), *_wrap(row[-1], width, " " * 6)]
+        else:
+            lines.append(lay_out(row))
+    return lines + [line for text in table.footer for line in _wrap(text, width, "  ")]
+
+
+def describe(result: Result) -> str:
+    """Why a result did not pass, in full, for whoever must mend it."""
+    score = "" if result.score is None else f", score {show_score(result.score)}"
+    repeat = f" (repeat {result.repeat})" if result.repeat > 1 else ""
+    lines = [f"{label(result)}{repeat}: {outcome(result)}{score}"]
+    if result.gate and result.score is not None:
+        lines.append(f"Gate: {result.gate}.")
+    if result.feedback.strip():
+        lines.append(result.feedback.rstrip())
+    if result.logs:
+        lines.append(f"Logs: {result.logs}")
+    return plain("\n".join(lines))
+
+
+def details(result: Result) -> str:
+    """Everything that is known of one result."""
+    facts = {
+        "Task": f"{result.task} ({result.task_path})",
+        "Started": result.started_at,
+        "Took": f"{result.duration_s:.3g} s",
+        "Submission": result.submission_digest,
+        "Grader": result.grader_version,
+        "Isolation": f"{result.isolation} ({result.sandbox or 'no sandbox'})",
+        "Conditions": ", ".join(f"{name}={value}" for name, value in result.conditions.items()),
+        "Scores": ", ".join(f"{name}={value}" for name, value in result.scores.items()),
+    }
+    lines = [describe(result), "", *(f"{name + ':':<12}{v}" for name, v in facts.items() if v)]
+    lines += [f"Warning: {text}" for text in result.warnings]
+    if result.checks:
+        lines += ["", "Checks:", *map(_check_line, result.checks)]
+    if result.output.strip():
+        lines += ["", "Output:", result.output.rstrip()]
+    return plain("\n".join(lines))
+
+
+def _check_line(check: Check) -> str:
+    marks = [name for name in ("mandatory", "hidden") if getattr(check, name)]
+    if check.weight != 1:
+        marks.append(f"weight {check.weight:g}")
+    if 0 < check.credit < 1:
+        marks.append(f"credit {check.credit:.4g}")
+    suffix = f" ({', '.join(marks)})" if marks else ""
+    return f"  {check.outcome:<8}{one_line(check.name)}{suffix}"
+
+
+def _wrap(text: str, width: int, indent: str = "") -> list[str]:
+    """Wrapping can bring `::` to the start of a line, so each line is defused afterwards."""
+    lines = textwrap.wrap(
+        one_line(text),
+        max(width, 40),
+        initial_indent=indent,
+        subsequent_indent=indent or "  ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return [plain(line) for line in lines]
+
+
+def _paint(text: str, code: str | None, colour: bool) -> str:
+    return f"\x1b[{code}m{text}\x1b[0m" if colour and code else text

@@ -1,0 +1,196 @@
+"""An earlier report, matched with today's items, and how each item stands against it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from pytest_coral.errors import UsageError
+from pytest_coral.results import stats
+from pytest_coral.results.items import Item, Key, obstacle, scores_of, show_score, worst_of
+from pytest_coral.results.report import Report
+
+__all__ = ["Baseline", "Key", "Standing", "Tolerance", "compare", "match"]
+
+Status = Literal["better", "same", "tolerated", "regressed", "new", "no_score", "incomparable"]
+OTHER_CONDITIONS = "The baseline was graded under other conditions"
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """How much worse than the baseline a score may be."""
+
+    amount: float = 0.0
+    relative: bool = False
+
+    @classmethod
+    def parse(cls, text: str) -> Tolerance:
+        relative = text.strip().endswith("%")
+        try:
+            amount = float(text.strip().removesuffix("%"))
+        except ValueError:
+            amount = math.nan
+        if not 0 <= amount < math.inf:
+            raise UsageError(
+                f"The tolerance must be a number that is not negative, but it is {text!r}. "
+                "Write 0.01 for a difference in score, or 2% for a share of the baseline's score."
+            )
+        return cls(amount, relative)
+
+    def around(self, score: float) -> float:
+        return abs(score) * (self.amount / 100) if self.relative else self.amount
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One item against its baseline."""
+
+    status: Status
+    text: str
+    submission: str | None = None
+    score: float | None = None
+    change: float | None = None
+    tolerance: float | None = None
+    noise: float | None = None
+    warning: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """A result's `baseline`. The words go in its `gate` and its `warnings`."""
+        return {
+            name: value for name, value in vars(self).items() if name not in ("text", "warning")
+        }
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The items of an earlier report. `bind` pairs them with the items of this run."""
+
+    path: Path
+    items: dict[Key, Item]
+    pairs: dict[Key, Key] = field(default_factory=dict)
+    """From each of today's items that has a baseline entry, to that entry."""
+
+    @classmethod
+    def load(cls, path: Path | str) -> Baseline:
+        report = Report.load(path, what="baseline")
+        if not report.complete:
+            # Whatever that run did not reach would count as new, and pass at any score.
+            raise UsageError(
+                f'{path}: the baseline is from a run that was cut short ("complete" is false). '
+                "Finish that run, with --coral-resume if it is long, and use the report it writes."
+            )
+        return cls(Path(path), {Key.of(item[0]): item for item in report.items})
+
+    def bind(self, planned: Sequence[Key]) -> Baseline:
+        """Pair the entries with all of a run's items, before any is deselected or sharded away."""
+        pairs = match(self.items, planned)
+        if not pairs:
+            raise UsageError(
+                f"{self.path}: the baseline matches nothing in this run. It has "
+                f"{some(self.items)}; this run has {some(planned)}. Results match by the names of "
+                "the task and the submission: name one as NAME=PATH, or use another report."
+            )
+        return replace(self, pairs=pairs)
+
+    def missing(self) -> list[Key]:
+        """The entries that no item of this run is paired with."""
+        paired = set(self.pairs.values())
+        return [key for key in self.items if key not in paired]
+
+    def standing(self, item: Item, tolerance: Tolerance) -> Standing:
+        key = self.pairs.get(Key.of(item[0]))
+        if key is None:
+            return Standing("new", "new: the baseline has no such entry")
+        return compare(self.items[key], item, tolerance)
+
+
+def match(old: Iterable[Key], new: Iterable[Key]) -> dict[Key, Key]:
+    """Pair new keys with old ones, by the names of the task, the case and the submission."""
+    before, now = _by_task(old), _by_task(new)
+    pairs = {}
+    for name, paths in now.items():
+        old_paths = before.get(name, {})
+        for path, keys in paths.items():
+            # A task may have moved. Its path counts only where two tasks share a name.
+            alone = len(paths) == len(old_paths) == 1
+            old_keys = next(iter(old_paths.values())) if alone else old_paths.get(path, [])
+            single = all(len({key.submission for key in side}) == 1 for side in (keys, old_keys))
+            index = {(key.case, single or key.submission): key for key in old_keys}
+            for key in keys:
+                if found := index.get((key.case, single or key.submission)):
+                    pairs[key] = found
+    return pairs
+
+
+def _by_task(keys: Iterable[Key]) -> dict[str, dict[str, list[Key]]]:
+    tasks: dict[str, dict[str, list[Key]]] = {}
+    for key in keys:
+        tasks.setdefault(key.task, {}).setdefault(key.task_path, []).append(key)
+    return tasks
+
+
+def some(keys: Iterable[Key], most: int = 3) -> str:
+    """The first few of a list of items, by name."""
+    names = [str(key) for key in keys]
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more if names else "no results"
+
+
+def compare(old: Item, new: Item, tolerance: Tolerance) -> Standing:
+    """Judge the change in the mean: a regression exceeds both the tolerance and the noise."""
+    name, before, now = old[0].submission, scores_of(old), scores_of(new)
+    why = _incomparable(old, new)
+    if why:
+        return Standing("incomparable", f"the baseline's {name!r} {why}", name)
+    base = stats.mean(before) if before else None
+    if len(now) < len(new):
+        return Standing("no_score", f"the baseline is {show_score(base)}", name, base)
+    warning = _other_conditions(old[0].conditions, new[0].conditions)
+    if base is None:
+        return Standing("better", "better than the baseline, which has no score", name)
+
+    score = stats.mean(now)
+    loss = base - score if new[0].direction == "maximize" else score - base
+    allowed, noise = tolerance.around(base), stats.noise(before, now)
+    # In binary, 0.8 - 0.7 is a hair over 0.1; it must still be within a tolerance of 0.1.
+    dust = 2 * math.ulp(max(abs(base), abs(score))) if allowed else 0.0
+    status: Status = "same" if loss == 0 else "better" if loss < 0 else "tolerated"
+    if loss > max(allowed + dust, noise):
+        status = "regressed"
+    text = _wording(status, base, abs(loss), allowed, noise)
+    figures = map(stats.finite, (score - base, allowed, noise))
+    change, tolerated, chance = figures
+    return Standing(status, text, name, base, change, tolerated, chance, warning)
+
+
+def _incomparable(old: Item, new: Item) -> str | None:
+    if not scores_of(old) and (worst := worst_of(old)).verdict == "error":
+        return f"has no score, through an error ({worst.reason})"
+    samples = [next((r for r in item if r.score is not None), item[0]) for item in (old, new)]
+    why = obstacle(*samples)
+    return why and f"was graded {why}"
+
+
+def _other_conditions(old: dict[str, Any], new: dict[str, Any]) -> str | None:
+    changes = [
+        "other packages" if name == "packages" else f"{name} {old.get(name)}, now {new.get(name)}"
+        for name in sorted({*old, *new} - {"args", "tune", "case"})
+        if old.get(name) != new.get(name)
+    ]
+    return f"{OTHER_CONDITIONS}: {'; '.join(changes)}." if changes else None
+
+
+def _wording(status: Status, base: float, size: float, allowed: float, noise: float) -> str:
+    if status == "same":
+        return f"equal to the baseline {show_score(base)}"
+    word = "better" if status == "better" else "worse"
+    text = f"{word} than the baseline {show_score(base)} by {size:.4g}"
+    limit = f"the noise of {noise:.4g}" if noise > allowed else f"the tolerance of {allowed:.4g}"
+    if status == "better":
+        return f"{text}, within the noise of {noise:.4g}" if size <= noise else text
+    if status == "tolerated":
+        return f"{text}, within {limit}"
+    return f"{text}, more than {limit}" if allowed or noise else text

@@ -1,0 +1,118 @@
+"""The history's SQLite file: its format, and how it is opened without harm to a damaged one."""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+from pathlib import Path
+
+from pytest_coral.errors import CoralError, UnavailableError, UsageError
+
+FORMAT = 1
+_APPLICATION_ID = int.from_bytes(b"CORL")
+_PATIENCE_S = 60
+_CHECK_WHOLE_BELOW = 4 * 2**20
+"""Reading every page of a larger file would slow each run; damage there shows when it is met."""
+
+_TABLES = (
+    """CREATE TABLE results (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        stored_at REAL NOT NULL,
+        task TEXT NOT NULL,
+        task_path TEXT NOT NULL,
+        pack_case TEXT,
+        submission TEXT NOT NULL,
+        submission_digest TEXT,
+        grader_version TEXT,
+        verdict TEXT NOT NULL,
+        merit REAL,
+        resume_key BLOB,
+        result TEXT NOT NULL
+    )""",
+    "CREATE INDEX results_by_resume_key ON results (resume_key)",
+    "CREATE TABLE submissions (digest TEXT PRIMARY KEY, entries TEXT NOT NULL)",
+    "CREATE TABLE contents (digest TEXT PRIMARY KEY, deflated BLOB NOT NULL)",
+)
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """Open the history, creating it if the file is absent or empty. Raises sqlite3.Error."""
+    connection = sqlite3.connect(
+        path, timeout=_PATIENCE_S, isolation_level=None, check_same_thread=False
+    )
+    try:
+        # A kill loses nothing at this level. A power cut may lose the last results, not the file.
+        connection.execute("PRAGMA synchronous = NORMAL")
+        if not _is_ours(connection, path):
+            _create(connection, path)
+        elif path.stat().st_size < _CHECK_WHOLE_BELOW:
+            (finding,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+            if finding != "ok":
+                raise damaged(path, finding.splitlines()[-1])
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _is_ours(connection: sqlite3.Connection, path: Path) -> bool:
+    """False for a database with nothing in it yet; anything else that is not ours is refused."""
+    application, version, tables = connection.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master)"
+        " FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if (application, version, tables) == (0, 0, 0):
+        return False
+    if application != _APPLICATION_ID:
+        raise damaged(path, "it is some other program's database")
+    if version > FORMAT:
+        raise UsageError(
+            f"{path}: the history has format {version}, from a newer pytest-coral; this one reads "
+            f"format {FORMAT}. Upgrade pytest-coral, or move the file away to start a new history."
+        )
+    return True
+
+
+def _create(connection: sqlite3.Connection, path: Path) -> None:
+    # Where two runs start at once, SQLite refuses this change at once and does not wait its turn.
+    deadline = time.monotonic() + _PATIENCE_S
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        if not _is_ours(connection, path):
+            for statement in _TABLES:
+                connection.execute(statement)
+            connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+            connection.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def explain(path: Path, error: sqlite3.Error) -> CoralError:
+    """SQLite's complaint as a message with the file, the cause and the fix."""
+    code = _code(error)
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
+        return damaged(path, str(error))
+    if code == sqlite3.SQLITE_BUSY:
+        fix = f"Another program has held it for {_PATIENCE_S} s; end that one."
+    else:
+        fix = "Check that the disk has room and that the folder can be written."
+    return UnavailableError(
+        f"{path}: the history cannot be used ({error}). {fix} The ini option coral_dir moves it."
+    )
+
+
+def damaged(path: Path, cause: str) -> UsageError:
+    return UsageError(
+        f"{path}: the history is damaged ({cause}). It has been left as it is. Move it away to "
+        f'start a new one; `sqlite3 {path} ".recover"` may save what it holds.'
+    )
+
+
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF

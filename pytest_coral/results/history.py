@@ -1,0 +1,186 @@
+"""Every result as it arrives, and each submission's files, in `history.db`."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from pytest_coral.errors import UnavailableError
+from pytest_coral.results import contents, database
+from pytest_coral.results.folder import make_coral_dir
+from pytest_coral.results.model import Result
+
+if TYPE_CHECKING:
+    from pytest_coral.tasks.workspace import Listing
+
+FILE_NAME = "history.db"
+
+
+class Stored(NamedTuple):
+    """A result, and the number that the history gave it. Numbers are never used twice."""
+
+    number: int
+    result: Result
+
+
+class History:
+    """Safe from many threads and processes. Opening checks the file, so do it before grading.
+
+    A damaged file raises UsageError, and one that cannot be written UnavailableError.
+    """
+
+    def __init__(self, coral_dir: Path) -> None:
+        self.path = Path(coral_dir).absolute() / FILE_NAME
+        self._lock = threading.Lock()
+        try:
+            make_coral_dir(self.path.parent)
+            self._connection = database.connect(self.path)
+        except sqlite3.Error as error:
+            raise database.explain(self.path, error) from None
+        except OSError as error:
+            raise UnavailableError(
+                f"{self.path.parent}: the history's folder cannot be made ({error.strerror}). "
+                "Work in a folder that you can write, or move it with the ini option coral_dir."
+            ) from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def add(self, result: Result, listing: Listing | None = None) -> None:
+        """Store a result with its submission's files. One that came from here is passed over."""
+        if result.cached:
+            return
+        sign = 1 if result.direction == "maximize" else -1
+        row = (
+            time.time(),
+            *map(_storable, (result.task, result.task_path, result.case, result.submission)),
+            result.submission_digest,
+            result.grader_version,
+            result.verdict,
+            None if result.score is None else sign * float(result.score),
+            None if result.verdict == "error" else _resume_key(result),
+            json.dumps(result.to_dict(), separators=(",", ":"), allow_nan=False),
+        )
+        with self._using() as connection, connection:
+            connection.execute("BEGIN IMMEDIATE")
+            connection.execute("INSERT INTO results VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?)", row)
+            if listing is not None:
+                contents.store(connection, listing)
+
+    def find(self, probe: Result) -> Result | None:
+        """The latest result of the very grading that `probe` describes, under the probe's names.
+
+        It is never an `error`, and it still carries its old verdict: apply today's gate to it.
+        """
+        with self._using() as connection:
+            row = connection.execute(
+                "SELECT result FROM results WHERE resume_key = ? ORDER BY number DESC LIMIT 1",
+                [_resume_key(probe)],
+            ).fetchone()
+        if row is None:
+            return None
+        return replace(
+            self._decode(row[0]),
+            id=probe.id,
+            task_path=probe.task_path,
+            submission=probe.submission,
+            workspace=None,
+            cached=True,
+        )
+
+    def query(
+        self,
+        *,
+        number: int | None = None,
+        task: str | None = None,
+        case: str | None = None,
+        submission: str | None = None,
+        verdict: str | None = None,
+        grader_version: str | None = None,
+        since: float | None = None,
+        before: float | None = None,
+        best_first: bool = False,
+        limit: int | None = None,
+    ) -> list[Stored]:
+        """The results that meet every filter given, newest first.
+
+        `task` is a name or a path, `submission` a name or a glob, `grader_version` the start of
+        a digest, and `since` and `before` are seconds since 1970.
+        """
+        version = grader_version and f"sha256:{grader_version.removeprefix('sha256:')}"
+        filters: dict[str, Any] = {
+            "number = ?": number,
+            "? IN (task, task_path)": _storable(task),
+            "pack_case = ?": _storable(case),
+            "(submission = ?{0} OR submission GLOB ?{0})": _storable(submission),
+            "verdict = ?": verdict,
+            "instr(grader_version, ?) = 1": version,
+            "stored_at >= ?": since,
+            "stored_at < ?": before,
+        }
+        given = {test: value for test, value in filters.items() if value is not None}
+        where = " AND ".join(test.format(place) for place, test in enumerate(given, 1)) or "1"
+        order = "merit DESC, number" if best_first else "number DESC"
+        with self._using() as connection:
+            rows = connection.execute(
+                f"SELECT number, result FROM results WHERE {where} ORDER BY {order} LIMIT ?",
+                [*given.values(), -1 if limit is None else limit],
+            ).fetchall()
+        return [Stored(number, self._decode(text)) for number, text in rows]
+
+    def restore(self, digest: str, target: Path, seed: Path | None) -> None:
+        """Write a stored submission into a new folder, or raise MissingEvidenceError."""
+        with self._using() as connection:
+            contents.restore(connection, digest, target, seed)
+
+    def remove(self, numbers: Iterable[int]) -> None:
+        """Delete these results and the files that no other needs, and give the space back."""
+        with self._using() as connection:
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                rows = [(number,) for number in numbers]
+                connection.executemany("DELETE FROM results WHERE number = ?", rows)
+                contents.drop_unused(connection)
+            connection.execute("VACUUM")
+
+    @contextmanager
+    def _using(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            try:
+                yield self._connection
+            except sqlite3.Error as error:
+                raise database.explain(self.path, error) from None
+
+    def _decode(self, text: str) -> Result:
+        try:
+            return Result.from_dict(json.loads(text))
+        except (ValueError, TypeError, AttributeError) as error:
+            raise database.damaged(self.path, f"a result cannot be read: {error}") from None
+
+
+def _resume_key(result: Result) -> bytes | None:
+    if result.submission_digest is None or result.grader_version is None:
+        return None
+    grading = result.task, result.case, result.repeat, result.submission_digest
+    setting = result.grader_version, result.conditions, result.sandbox
+    return hashlib.sha256(json.dumps([grading, setting], sort_keys=True).encode()).digest()[:16]
+
+
+def _storable(text: str | None) -> str | None:
+    """SQLite refuses the lone surrogates that stand for a file name's odd bytes."""
+    return text and text.encode(errors="backslashreplace").decode()

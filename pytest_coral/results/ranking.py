@@ -1,0 +1,108 @@
+"""Leaderboards. Only results that may be compared are ranked against each other."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pytest_coral.results import stats
+from pytest_coral.results.items import Item, scores_of, worst_of
+from pytest_coral.results.model import Result
+
+
+@dataclass
+class Row:
+    """One submission on one task: a single item, or one for each of a pack's cases."""
+
+    items: list[Item]
+    rank: int | None = None
+    results: list[Result] = field(init=False)
+    scores: list[float] = field(init=False)
+    score: float | None = field(init=False)
+    """The mean of those results that have a score."""
+    worst: Result = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.results = [result for item in self.items for result in item]
+        self.scores = scores_of(self.results)
+        self.score = stats.mean(self.scores) if self.scores else None
+        self.worst = worst_of(self.results)
+
+    @property
+    def is_pack(self) -> bool:
+        return self.worst.case is not None
+
+    @property
+    def passed(self) -> int:
+        """How many of the items passed."""
+        return sum(worst_of(item).verdict == "passed" for item in self.items)
+
+    def merit(self) -> tuple[int, float, float]:
+        """Smaller is better. A mean that leaves out failures must not beat one that has none."""
+        if self.score is None:
+            return 3 if self.worst.verdict == "error" else 2, 0, 0
+        signed = -self.score if self.worst.direction == "maximize" else self.score
+        if self.is_pack:
+            return 0, -self.passed / len(self.items), signed
+        return int(len(self.scores) < len(self.results)), 0, signed
+
+
+@dataclass
+class Board:
+    """One task's rows, best first. `sample` is a result that shows how they were graded."""
+
+    sample: Result
+    rows: list[Row]
+    split: bool = False
+    """Whether the task has other boards, from another grader version, arguments, mode or tier."""
+
+
+def leaderboards(items: Sequence[Item]) -> list[Board]:
+    tasks: dict[tuple[str, str], list[Item]] = {}
+    for item in items:
+        tasks.setdefault((item[0].task, item[0].task_path), []).append(item)
+    boards = []
+    for task_items in tasks.values():
+        groups = _comparable(task_items)
+        boards += [Board(group[0][0], _ranked(group), len(groups) > 1) for group in groups]
+    return boards
+
+
+def _comparable(items: Sequence[Item]) -> list[list[Item]]:
+    groups: dict[tuple[str, str], list[Item]] = {}
+    unscored = []
+    for item in items:
+        scored = next((result for result in item if result.score is not None), None)
+        if scored is None:
+            unscored.append(item)
+        else:
+            groups.setdefault((_setting(scored), str(scored.metadata.get("tier"))), []).append(item)
+    # A result with no score names no tier, and perhaps no grader. It joins the nearest board.
+    for item in unscored:
+        setting = _setting(item[0])
+        alike = (key for key in groups if key[0] == setting)
+        groups.setdefault(next(alike, next(iter(groups), (setting, ""))), []).append(item)
+    return list(groups.values())
+
+
+def _setting(result: Result) -> str:
+    args, tune = result.conditions.get("args"), bool(result.conditions.get("tune"))
+    return f"{result.grader_version} {tune} {json.dumps(args, sort_keys=True) if args else ''}"
+
+
+def _ranked(items: Sequence[Item]) -> list[Row]:
+    packs: dict[str, list[Item]] = {}
+    rows = []
+    for item in items:
+        if item[0].case is None:
+            rows.append(Row([item]))
+        else:
+            packs.setdefault(item[0].submission, []).append(item)
+    rows += [Row(cases) for cases in packs.values()]
+    merits = sorted(((row.merit(), row) for row in rows), key=lambda pair: pair[0])
+    places: dict[tuple[int, float, float], int] = {}
+    for place, (merit, row) in enumerate(merits, 1):
+        if merit[0] == 0:
+            row.rank = places.setdefault(merit, place)
+    return [row for _, row in merits]

@@ -1,0 +1,104 @@
+"""A run's results as one record: the JSON artifact, and what every other report is made from."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pytest_coral import __version__
+from pytest_coral.results.items import group_items
+from pytest_coral.results.model import Result
+from pytest_coral.results.reading import SCHEMA, read_artifact
+from pytest_coral.results.rollup import roll_up
+from pytest_coral.results.stats import statistics_of
+
+_MOST_INDENTED = 200
+"""Indenting is ten times slower, and nobody reads a longer artifact by eye."""
+
+
+@dataclass(frozen=True)
+class Report:
+    """The results of one run, or of several that were merged."""
+
+    results: Sequence[Result]
+    started_at: str
+    duration_s: float
+    complete: bool = True
+    """False when an item that should have been graded has no result."""
+    audit: Sequence[dict[str, Any]] = field(default_factory=list)
+    shard: tuple[int, int] | None = None
+    problems: Sequence[str] = field(default_factory=list)
+    """What fails the run but belongs to no item, such as a baseline entry with no result."""
+
+    @cached_property
+    def items(self) -> list[list[Result]]:
+        """The results, with each item's repeats together."""
+        return group_items(self.results)
+
+    @property
+    def summary(self) -> dict[str, int]:
+        verdicts = [result.verdict for result in self.results]
+        return {name: verdicts.count(name) for name in ("passed", "failed", "error")}
+
+    @cached_property
+    def stats(self) -> list[dict[str, Any]]:
+        return statistics_of(self.items)
+
+    @cached_property
+    def rollup(self) -> dict[str, dict[str, Any]]:
+        return roll_up(self.results)
+
+    @property
+    def exit_status(self) -> int:
+        """0 for passed, 1 for failed, and 3 where there is an error or a result is lacking."""
+        summary = self.summary
+        outcomes = {entry["outcome"] for entry in self.audit}
+        if summary["error"]:
+            return 3
+        if summary["failed"] or "finding" in outcomes:
+            return 1  # Stopping at the first failure leaves a run incomplete, but not in doubt.
+        return 3 if not self.complete else 1 if self.problems else 0
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "schema": SCHEMA,
+            "tool": {"name": "pytest-coral", "version": __version__},
+            "started_at": self.started_at,
+            "duration_s": self.duration_s,
+            "complete": self.complete,
+            "summary": self.summary,
+            "problems": list(self.problems),
+            "shard": self.shard and {"index": self.shard[0], "count": self.shard[1]},
+            "results": [result.to_dict() for result in self.results],
+            "stats": self.stats,
+            "rollup": self.rollup,
+            "audit": list(self.audit),
+        }
+
+    def to_json(self) -> str:
+        """The artifact as strict JSON, which can be encoded as UTF-8 whatever it holds."""
+        indent = 2 if len(self.results) <= _MOST_INDENTED else None
+        text = json.dumps(self.to_dict(), indent=indent, ensure_ascii=False, allow_nan=False)
+        # A lone surrogate, from a file name that is not UTF-8, becomes its JSON escape.
+        text = text.encode(errors="backslashreplace").decode()
+        # Printed in a job's log, this much would be a command to GitHub's runner.
+        return text.replace("##[", "##\\u005b") + "\n"
+
+    @classmethod
+    def load(cls, path: Path | str, *, what: str = "report") -> Report:
+        """Read an artifact. A file that is not a whole one raises UsageError."""
+        data = read_artifact(Path(path), what)
+        shard = data.get("shard")
+        return cls(
+            results=[Result.from_dict(result) for result in data["results"]],
+            started_at=data["started_at"],
+            duration_s=data["duration_s"],
+            complete=data["complete"],
+            audit=data.get("audit", []),
+            shard=(shard["index"], shard["count"]) if shard else None,
+            problems=data.get("problems", []),
+        )

@@ -1,0 +1,143 @@
+"""Statistics of repeated gradings: the mean, its interval, the noise, pass@k and pass^k."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from pytest_coral.results.items import Item, Key, scores_of
+from pytest_coral.results.model import Result
+
+_MOST_FREEDOM = 500
+"""Beyond this, Student's t is within 0.3% of its limit, on the safe side."""
+
+
+def mean(scores: Sequence[float]) -> float:
+    """The correctly rounded mean, so that 0.1, 0.2 and 0.3 meet a threshold of 0.2."""
+    if min(scores) == max(scores):
+        return scores[0]
+    import statistics
+
+    return statistics.mean(scores)
+
+
+def spread(scores: Sequence[float]) -> float:
+    """The sample standard deviation; 0 for a single score."""
+    if min(scores) == max(scores):
+        return 0.0
+    centre = mean(scores)
+    return math.hypot(*(score - centre for score in scores)) / math.sqrt(len(scores) - 1)
+
+
+def margin(scores: Sequence[float]) -> float | None:
+    """Half the width of the mean's 95% interval, by Student's t. One score has none."""
+    if len(scores) < 2:
+        return None
+    return finite(critical_t(len(scores) - 1) * (spread(scores) / math.sqrt(len(scores))))
+
+
+def noise(old: Sequence[float], new: Sequence[float]) -> float:
+    """How far two means may lie apart by chance: half the 95% interval of their difference.
+
+    Only a change for the worse raises an alarm, so with normal scores 2.5% of alarms on an
+    unchanged submission are expected. That leaves room, within 5%, for scores that are not normal.
+    """
+    few, many = sorted((old, new), key=len)
+    if len(few) == 1:  # A lone score shows no spread; it is taken to have the other side's.
+        error = spread(many) * math.sqrt(1 + 1 / len(many))
+        return critical_t(len(many) - 1) * error if error else 0.0
+    errors = [spread(side) / math.sqrt(len(side)) for side in (few, many)]
+    error = math.hypot(*errors)
+    if error in (0, math.inf):
+        return error
+    # Welch's degrees of freedom, rounded down.
+    freedom = 1 / sum(
+        (part / error) ** 4 / (len(side) - 1)
+        for part, side in zip(errors, (few, many), strict=True)
+    )
+    welch = critical_t(max(1, math.floor(freedom + 1e-9))) * error
+    # Two or three scores often agree by luck, and Welch's test then cries wolf. Pooling does not.
+    pooled_freedom = len(few) + len(many) - 2
+    pooled = math.hypot(*(spread(side) * math.sqrt(len(side) - 1) for side in (few, many)))
+    pooled *= math.sqrt((1 / len(few) + 1 / len(many)) / pooled_freedom)
+    return max(welch, critical_t(pooled_freedom) * pooled)
+
+
+@cache
+def critical_t(freedom: int) -> float:
+    """The t that Student's distribution stays within, either way, 95% of the time."""
+    if freedom > _MOST_FREEDOM:
+        return critical_t(_MOST_FREEDOM)
+    low, high = 0.0, math.pi / 2
+    for _ in range(50):
+        angle = (low + high) / 2
+        low, high = (angle, high) if _share_within(angle, freedom) < 0.95 else (low, angle)
+    return math.sqrt(freedom) * math.tan(high)
+
+
+def _share_within(angle: float, freedom: int) -> float:
+    """P(|T| < sqrt(freedom) * tan(angle)): a finite series where the freedom is whole."""
+    odd = freedom % 2
+    term, total = math.cos(angle) ** odd, 0.0
+    for power in range(odd, freedom - 1, 2):
+        total += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    total *= math.sin(angle)
+    return 2 / math.pi * (angle + total) if odd else total
+
+
+def pass_at_k(trials: int, successes: int, k: int) -> float:
+    """The unbiased estimate of the chance that at least one of k trials succeeds."""
+    return 1 - pass_hat_k(trials, trials - successes, k)
+
+
+def pass_hat_k(trials: int, successes: int, k: int) -> float:
+    """The unbiased estimate of the chance that all of k trials succeed."""
+    return math.comb(successes, k) / math.comb(trials, k)
+
+
+def finite(number: float) -> float | None:
+    """Sums of huge scores can overflow, and strict JSON has no infinity."""
+    return number if math.isfinite(number) else None
+
+
+def succeeded(result: Result) -> bool:
+    """Whether one repeat counts towards pass@k. One with no score never does."""
+    alone = result.verdict == "passed" if result.success is None else result.success
+    return alone and result.score is not None
+
+
+def statistics_of(items: Sequence[Item]) -> list[dict[str, Any]]:
+    """The report's `stats`: each repeated item, then each submission over all its cases."""
+    repeated = [item for item in items if len(item) > 1]
+    packs: dict[Key, list[Item]] = {}
+    for item in repeated:
+        if item[0].case is not None:
+            packs.setdefault(Key.of(item[0])._replace(case=None), []).append(item)
+    entries = [_entry(Key.of(item[0]), [item], scores_of(item)) for item in repeated]
+    for key, cases in packs.items():
+        # The repeats of one case are not independent evidence about the pack, but its mean is.
+        means = [mean(scores) for scores in map(scores_of, cases) if scores]
+        entries.append(_entry(key, cases, means))
+    return entries
+
+
+def _entry(key: Key, items: Sequence[Item], sample: Sequence[float]) -> dict[str, Any]:
+    counts = [(len(item), sum(map(succeeded, item))) for item in items]
+    ks = range(1, min(trials for trials, _ in counts) + 1)
+    centre, half = mean(sample) if sample else None, margin(sample)
+    interval = None if centre is None or half is None else [centre - half, centre + half]
+    return {
+        **key._asdict(),
+        "cases": len(items),
+        "n": sum(trials for trials, _ in counts),
+        "scored": sum(len(scores_of(item)) for item in items),
+        "successes": sum(successes for _, successes in counts),
+        "mean": centre,
+        "stdev": finite(spread(sample)) if len(sample) > 1 else None,
+        "ci95": interval if interval and all(map(math.isfinite, interval)) else None,
+        "pass_at_k": {str(k): mean([pass_at_k(*count, k) for count in counts]) for k in ks},
+        "pass_hat_k": {str(k): mean([pass_hat_k(*count, k) for count in counts]) for k in ks},
+    }
