@@ -1,0 +1,1 @@
+"""The shared state of an agent run, as graders read it."""

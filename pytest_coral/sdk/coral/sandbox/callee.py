@@ -1,0 +1,153 @@
+"""The sandbox's side of `call`: load the submission, run its functions, send back plain data.
+
+The submission shares this process and can change all of it. That gains it nothing: whatever it
+sends is only a value that its function could have returned.
+"""
+
+from __future__ import annotations
+
+import gc
+import io
+import os
+import socket
+import sys
+import types
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from ..codec.channel import Inbox, frame
+from ..codec.stream import CodecError
+from .linux import libc
+
+_SDK = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_channel: list[socket.socket] = []
+_modules: dict[str, types.ModuleType] = {}
+
+
+def serve() -> int:
+    """Answer calls on descriptor 3 until it closes."""
+    _channel.append(socket.socket(fileno=3))
+    _channel[0].set_inheritable(False)
+    own = os.getpid()
+    while True:
+        try:
+            reply = _answer(*_receive())
+        except EOFError:
+            return 0
+        except CodecError as error:
+            reply = frame(("unreadable", str(error)))
+        except SystemExit as stop:
+            if isinstance(stop.code, str):
+                print(stop.code, file=sys.stderr)
+            return stop.code & 0xFF if isinstance(stop.code, int) else int(bool(stop.code))
+        if os.getpid() != own:  # the function forked, and this is the child
+            return 0
+        flush()
+        _send(reply)
+
+
+def ask(value: Any) -> Any:
+    """Send a value to the trusted side, from within a call, and return its answer."""
+    _send(frame(("ask", value)))
+    return _receive()
+
+
+def load(file: str, source: str | None = None) -> types.ModuleType:
+    """Import a file, once, as a module named after it, with its folder first on the path."""
+    path = os.path.abspath(file)
+    if path not in _modules:
+        name = os.path.splitext(os.path.basename(path))[0]
+        module = types.ModuleType(name)
+        module.__file__ = path
+        if source is None:
+            if os.path.dirname(path) not in sys.path:
+                sys.path.insert(0, os.path.dirname(path))
+            if getattr(sys.modules.get(name), "__file__", None) == path:
+                return sys.modules[name]
+        sys.modules.setdefault(name, module)
+        try:
+            exec(compile(source or _read(path), path, "exec", dont_inherit=True), vars(module))
+        except BaseException:
+            if sys.modules.get(name) is module:
+                del sys.modules[name]
+            raise
+        _modules[path] = module
+    return _modules[path]
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def _answer(
+    file: str, source: str | None, function: str | None, args: Any, kwargs: Any, last: bool
+) -> list[memoryview]:
+    called = False
+    try:
+        target: Any = load(file, source)
+        if function is None:
+            return frame(("value", None))
+        for name in function.split("."):
+            target = getattr(target, name, None)
+        if not callable(target):
+            return frame(("problem", f"there is no function {function}()"))
+        called = True
+        value = target(*args, **kwargs)
+    except SystemExit:
+        raise
+    except BaseException as error:
+        return frame(("raised", _describe(error, called)))
+    if last:
+        flush_files()
+    try:
+        return frame(("value", value))
+    except Exception as error:  # the value's own methods may raise anything
+        return frame(("problem", f"{function}() returned what cannot be sent: {error}"))
+
+
+def _describe(error: BaseException, called: bool) -> tuple[str, list[str], str, str]:
+    """The type's name, its built-in bases, the message and the submission's own frames."""
+    traceback = import_module("traceback")
+    summary = traceback.TracebackException.from_exception(error)
+    summary.stack[:] = [
+        entry for entry in summary.stack if not entry.filename.startswith((_SDK, "<frozen import"))
+    ]
+    last = list(summary.format_exception_only())
+    lines = list(summary.format())[: -len(last)]
+    message = str(summary)
+    if isinstance(error, SyntaxError) and error.lineno:
+        lines, message = lines + last[:-1], error.msg
+    # What was raised on import must not satisfy a check that expects the function to raise.
+    kinds = type(error).__mro__ if called else ()
+    bases = [kind.__name__ for kind in kinds if kind.__module__ == "builtins"]
+    return type(error).__name__, bases, message, "".join(lines)
+
+
+def _receive() -> Any:
+    inbox = Inbox()
+    while not inbox.complete:
+        if not inbox.read(_channel[0]):
+            raise EOFError
+    return inbox.value()
+
+
+def _send(pieces: list[memoryview]) -> None:
+    for piece in pieces:
+        _channel[0].sendall(piece)
+
+
+def flush() -> None:
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        with suppress(AttributeError, OSError, ValueError):
+            stream.flush()  # type: ignore[union-attr]
+    libc.fflush(None)
+
+
+def flush_files() -> None:
+    """Write out the files that the program left open, as the interpreter would at exit."""
+    for thing in gc.get_objects():  # the server froze its own objects, so these are few
+        if type(thing) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with suppress(OSError, ValueError):
+                thing.flush()

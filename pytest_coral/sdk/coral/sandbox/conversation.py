@@ -1,0 +1,129 @@
+"""The trusted side of `call`: ask a confined process to run functions, and doubt its replies."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..codec.channel import frame
+from ..codec.stream import CodecError, TooLarge
+from ..errors import SubmissionError, raised
+from ..text import cut, decode, ending
+from .policy import inside
+from .process import Ended, Process
+
+if TYPE_CHECKING:
+    from .runner import Runner
+
+
+class Conversation:
+    """One file of the submission, loaded in one process.
+
+    A live one serves many calls. If its process ends, the next call starts another, so that
+    one crash fails one check.
+    """
+
+    def __init__(self, runner: Runner, file: str | os.PathLike[str], *, live: bool) -> None:
+        self.live = live
+        self._runner = runner
+        self._name = os.fspath(file)
+        self._path = runner.find(file)
+        self._source = None
+        self._process: Process | None = None
+        if os.path.isabs(file) and not inside(self._path, runner.site["workspace"]):
+            # A harness of the grader's own: the sandbox cannot read it, so send its text.
+            with open(self._path, encoding="utf-8") as harness:
+                self._source = harness.read()
+            self._name = os.path.basename(file)
+
+    def call(
+        self,
+        function: str | None,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        answer: Callable[[Any], Any] | None = None,
+    ) -> Any:
+        """Return what the function returns. With no function, only load the file."""
+        runner = self._runner
+        message = (self._path, self._source, function, tuple(args), dict(kwargs), not self.live)
+        try:
+            pieces = frame(message, paths=True)
+        except CodecError as error:
+            raise TypeError(f"An argument of {function}() cannot be sent: {error}") from None
+        event: dict[str, Any] = {"type": "call", "file": self._name, "function": function}
+        try:
+            kind, value = self._exchange(pieces, function)
+            while kind == "ask" and answer:
+                kind, value = self._exchange(frame(answer(value)), function)
+            if kind != "value":
+                raise self._failure(kind, value)
+            if runner.site["record"]:
+                event["value"] = b"".join(frame(value))[8:].hex()
+            return value
+        except SubmissionError as error:
+            event["error"] = str(error)
+            raise
+        finally:
+            if runner.trace and function and not runner.secret:
+                runner.trace(event)
+
+    def close(self) -> int | None:
+        """End the process, if there is one, and return its status."""
+        process, self._process = self._process, None
+        if process is None:
+            return None
+        self._runner.conversations.remove(self)
+        return self._runner.settle(process)
+
+    def _exchange(self, pieces: list[memoryview], function: str | None) -> tuple[str, Any]:
+        runner = self._runner
+        if self._process is None:
+            runner.conversations.append(self)
+            try:
+                self._process = runner.start({})
+            except BaseException:
+                runner.conversations.remove(self)
+                raise
+        process = self._process
+        doing = f"{function}() of {self._name}" if function else self._name
+        try:
+            reply = process.exchange(pieces, runner.deadline)
+            if type(reply) is not tuple or len(reply) != 2 or type(reply[0]) is not str:
+                raise CodecError("it is not a reply")
+        except BaseException as error:  # whatever broke in, the process is in mid-call
+            status = self.close()
+            if isinstance(error, Ended):
+                errors = cut(decode(process.output[2][-100_000:]), 4000)
+                runner.note_refusals(errors)
+                text = f"{self._name} {ending(status or 0)} before {function or 'it'}"
+                text += "() returned" if function else " had loaded"
+                raise SubmissionError(f"{text}\n{errors}".rstrip()) from None
+            if isinstance(error, TimeoutError):
+                raise runner.out_of_time() from None
+            if isinstance(error, TooLarge):
+                text = f"The value from {doing} is over the limit on returned values: {error}."
+                raise runner.overrule("limit", text) from None
+            if isinstance(error, CodecError):
+                raise SubmissionError(f"The value from {doing} cannot be read: {error}") from None
+            raise
+        return reply[0], reply[1]
+
+    def _failure(self, kind: str, detail: Any) -> SubmissionError:
+        if kind == "raised" and _describes_an_exception(detail):
+            name, bases, message, frames = detail
+            error = raised(name[:200], bases[:20], cut(message, 2000), cut(frames, 4000))
+            self._runner.note_refusals(str(error))
+            return error
+        text = cut(detail, 2000) if isinstance(detail, str) else "sent something unreadable"
+        if kind == "unreadable":
+            text = f"could not read its arguments: {text}"
+        return SubmissionError(f"{self._name}: {text}")
+
+
+def _describes_an_exception(detail: Any) -> bool:
+    return (
+        type(detail) is tuple
+        and [type(part) for part in detail] == [str, list, str, str]
+        and all(type(base) is str for base in detail[1])
+    )

@@ -1,0 +1,78 @@
+"""What happened around a grading, kept where the host finds it even if the worker is killed."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from typing import Any
+
+from ..text import size
+from .policy import DISK_FACTOR, MAX_FILES, Ending, Limits, inside_any
+
+_REFUSALS = {
+    "network": r"Network is unreachable|name resolution|Name or service not known|"
+    r"Connection refused|Could not resolve host",
+    "write": r"Read-only file system|Permission denied",
+    "read": r"Permission denied",
+    "env": r"environ\[.*\n(?:.*\n){0,5}KeyError",
+}
+_NOT_FOUND = r"No such file or directory: b?['\"]((?:/|\.\./)[^'\"]*)|(/[^\s:'\"]+)'?: No such file"
+
+
+class Journal:
+    """A file of notes, one JSON pair a line. The worker and its launchers all append to it.
+
+    The kinds `fault`, `limit` and `rejected` override whatever the grader returns.
+    """
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._seen: set[str] = set()
+
+    def note(self, kind: str, value: Any) -> None:
+        line = json.dumps([kind, value]) + "\n"
+        if line not in self._seen:
+            self._seen.add(line)
+            fd = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+            with open(fd, "wb") as file:
+                file.write(line.encode())
+
+    def read(self) -> dict[str, list[Any]]:
+        notes: dict[str, list[Any]] = {}
+        if os.path.exists(self.path):
+            with open(self.path, "rb") as file:
+                for line in file:
+                    if line.endswith(b"\n"):  # else its writer was killed midway
+                        kind, value = json.loads(line)
+                        notes.setdefault(kind, []).append(value)
+        return notes
+
+
+def objection(ending: Ending, limits: Limits) -> tuple[str, str] | None:
+    """The kind and the text of the note for a launch that broke a limit or could not start."""
+    if "fault" in ending:
+        return "fault", f"The sandbox failed: {ending['fault']}. Try `coral doctor`."
+    if "limit" not in ending:
+        return None
+    key, what = {
+        "memory": ("memory", f"used more than {size(limits['memory'])} of memory"),
+        "output": ("output", f"printed more than {size(limits['output'])} of output"),
+        "processes": ("processes", f"ran more than {limits['processes']} processes at once"),
+        "file_size": ("file_size", f"wrote a file of more than {size(limits['file_size'])}"),
+        "disk": (
+            "file_size",
+            f"wrote more than {size(DISK_FACTOR * limits['file_size'])} or {MAX_FILES:,} files",
+        ),
+    }[ending["limit"]]
+    return "limit", f"The submission {what}, which is over the limit (grader.limits.{key})."
+
+
+def refusals(text: str, allowed: list[str]) -> list[str]:
+    """The keys of `grader.sandbox` that might have avoided the errors in a program's text."""
+    text = text[-4000:]
+    keys = [key for key, pattern in _REFUSALS.items() if re.search(pattern, text)]
+    missing = [os.path.normpath(a or b) for a, b in re.findall(_NOT_FOUND, text)]
+    if any(not inside_any(path, allowed) for path in missing):  # hidden paths are simply absent
+        keys += ["read", "write"]
+    return keys

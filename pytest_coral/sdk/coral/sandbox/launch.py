@@ -1,0 +1,74 @@
+"""The client's end of one launch, and of the server that launches."""
+
+from __future__ import annotations
+
+import select
+import socket
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from .. import wire
+from .policy import Ending, Request
+
+
+class Door(NamedTuple):
+    """Where launches are sent. Each warden holds `lease` open until its program has ended."""
+
+    socket: socket.socket
+    lease: int | None = None
+
+
+class Launch:
+    """A confined program. It and all that it started end when this is stopped, or we die."""
+
+    def __init__(self, door: Door, request: Request, fds: Mapping[int, int]) -> None:
+        """`fds` maps each of the program's descriptors to the one of ours that it copies."""
+        self._socket, theirs = socket.socketpair()
+        self._ending: Ending | None = None
+        self.listeners: list[socket.socket] = []
+        try:
+            with theirs:
+                lease = [] if door.lease is None else [door.lease]
+                socket.send_fds(door.socket, [b"\0"], [theirs.fileno(), *lease])
+            wire.send(self._socket, {**request, "fds": list(fds)}, list(fds.values()))
+        except OSError as error:
+            self._ending = {"fault": f"the launch server is gone ({error})"}
+        if request.get("listen") and self._ending is None:
+            self._receive()
+
+    def fileno(self) -> int:
+        """A descriptor that is readable once the program has ended."""
+        return self._socket.fileno()
+
+    def ended(self, timeout: float | None = 0) -> bool:
+        if self._ending is not None:
+            return True
+        ready = select.poll()
+        ready.register(self._socket, select.POLLIN)
+        return bool(ready.poll(None if timeout is None else timeout * 1000))
+
+    def signal(self, number: int) -> None:
+        """Signal the program's process group, if it is still there."""
+        with suppress(OSError):
+            wire.send(self._socket, int(number))
+
+    def finish(self) -> Ending:
+        """Wait until the program, and all that it started, have ended."""
+        while self._ending is None:
+            self._receive()
+        self._socket.close()
+        return self._ending
+
+    def stop(self) -> Ending:
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_WR)
+        return self.finish()
+
+    def _receive(self) -> None:
+        message, fds = wire.receive(self._socket)
+        if message is None:
+            self._ending = {"fault": "the process that watched the submission was killed"}
+        elif "ending" in message:
+            self._ending = message["ending"]
+        self.listeners += [socket.socket(fileno=fd) for fd in fds]

@@ -1,0 +1,107 @@
+"""The program behind `get_python_command()`: the submission's Python, confined, started cold.
+
+To its caller it is that Python: it takes any arguments and passes on the streams and the status.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import resource
+import signal
+import socket
+import sys
+import time
+from contextlib import suppress
+from typing import NoReturn
+
+from ..text import decode
+from . import linux, warden, workspace
+from .journal import Journal, objection, refusals
+from .launch import Door
+from .levels import level_for
+from .policy import Ending, inside_any
+from .process import Process
+from .site import Site, complete_request, shared_request, usual_paths
+
+
+def main(ticket: str, *argv: str) -> NoReturn:
+    try:
+        with open(ticket, "rb") as file:
+            site: Site = json.load(file)
+    except OSError:
+        # No sandbox can read the ticket. So this is a call from inside one, already confined.
+        if linux.privileges_dropped():
+            os.execv(argv[0], argv)
+        sys.exit("coral: this command belongs to a grading that has ended.")
+    journal, policy, started = Journal(site["journal"]), site["policy"], time.time()
+    try:
+        process = _start(site, list(argv))
+        process.wait(None)
+        ending = process.stop()
+    except OSError as error:
+        journal.note("fault", f"The sandbox failed: {error}.")
+        raise
+    errors = decode(process.output[2][-4000:])
+    _inspect(site, ending, started, journal)
+    if ending.get("status") and "File too large" in errors:
+        ending.setdefault("limit", "file_size")
+    if found := objection(ending, policy["limits"]):
+        journal.note(*found)
+        print(found[1], file=sys.stderr)
+    status = ending.get("status", 1)
+    if status and policy["level"]:
+        for key in refusals(errors, usual_paths(site)):
+            journal.note("refusal", key)
+    if site["record"]:
+        output = decode(process.output[1])
+        journal.note("trace", {"type": "script", "argv": argv, "status": status, "stdout": output})
+    _end_as(status)
+
+
+def _start(site: Site, argv: list[str]) -> Process:
+    request = complete_request(site, shared_request(site, argv))
+    policy = site["policy"]
+    with suppress(FileNotFoundError):
+        if not policy["level"] or inside_any(os.getcwd(), request["read"] + request["write"]):
+            request["cwd"] = os.getcwd()
+    inherit = {fd: fd for fd in map(int, os.listdir("/dev/fd")) if _is_inherited(fd)}
+    inner, outer = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
+    with inner:
+        warden.start(level_for(policy), policy, inner)
+    limit = policy["limits"]["output"]
+    return Process(Door(outer), request, output_limit=limit, echo=_pass_on, inherit=inherit)
+
+
+def _is_inherited(fd: int) -> bool:
+    try:
+        return fd not in (1, 2) and os.get_inheritable(fd)
+    except OSError:  # the descriptor that listed the others
+        return False
+
+
+def _pass_on(fd: int, data: bytes) -> None:
+    try:
+        while data:
+            data = data[os.write(fd, data) :]
+    except BrokenPipeError:
+        _end_as(-signal.SIGPIPE)
+
+
+def _inspect(site: Site, ending: Ending, started: float, journal: Journal) -> None:
+    try:
+        if workspace.inspect(site["workspace"], site["policy"]["limits"]["file_size"], started):
+            ending.setdefault("limit", "file_size")
+    except workspace.Tampered as error:
+        journal.note("rejected", f"The submission is refused: {error}.")
+    except FileNotFoundError:
+        return  # another launch is changing the folder; its own end checks it
+
+
+def _end_as(status: int) -> NoReturn:
+    if status < 0:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        if -status != signal.SIGKILL:
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    os._exit(status & 0xFF)

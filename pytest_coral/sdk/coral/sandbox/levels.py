@@ -1,0 +1,47 @@
+"""The interface that every level of confinement has, and the level that confines nothing."""
+
+from __future__ import annotations
+
+import os
+import socket
+from typing import Protocol
+
+from .landlock import Landlock
+from .namespaces import Namespaces
+from .policy import Policy, Request
+
+
+class Level(Protocol):
+    """One way to confine a program. The methods are listed in the order that they are called."""
+
+    def fork(self) -> int:
+        """In the server: start the warden."""
+
+    def prepare(self) -> None:
+        """In the warden: do all that can be done before the request is known."""
+
+    def admit(self, request: Request) -> list[socket.socket]:
+        """In the warden: open the request's paths, and return the sockets for its `listen`."""
+
+    def enter(self, request: Request) -> int | None:
+        """In the program's process: confine it. Return the descriptor of its mediated calls."""
+
+
+class Unconfined:
+    def fork(self) -> int:
+        return os.fork()
+
+    def prepare(self) -> None:
+        return
+
+    def admit(self, request: Request) -> list[socket.socket]:
+        return []
+
+    def enter(self, request: Request) -> int | None:
+        return None
+
+
+def level_for(policy: Policy) -> Level:
+    if policy["level"] is None:
+        return Unconfined()
+    return Namespaces(policy) if policy["level"] == "namespaces" else Landlock(policy)

@@ -1,0 +1,40 @@
+"""A runner with no host and no sandbox, for a grader that its author's unit test has made."""
+
+from __future__ import annotations
+
+import os
+import socket
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from .daemon import Daemon
+from .launch import Door
+from .policy import Policy
+from .runner import Runner
+from .site import Site
+
+_PLENTY = 2**40
+
+
+@contextmanager
+def local_runner(folder: str, timeout: float | None) -> Iterator[Runner]:
+    policy = Policy(
+        level=None, read=[], write=[], hide=[], links={}, listed=[], devices=[], network=True,
+        limits={"memory": _PLENTY, "output": _PLENTY, "file_size": _PLENTY, "processes": 2**20},
+        staging="",
+    )  # fmt: skip
+    setup = {"policy": policy, "levels": [None], "preload": []}
+    with (
+        tempfile.TemporaryDirectory() as temp,
+        closing(Daemon([sys.executable], "coral.sandbox.server", os.environ, setup)) as server,
+        socket.socket(fileno=server.receive()[1][0]) as door,
+    ):
+        site = Site(
+            policy=policy, python=sys.executable, env=dict(os.environ),
+            workspace=os.path.realpath(folder), temp=temp, packages=[], seed=None, fixed=[],
+            journal=os.path.join(temp, "journal"), shared_read=[], shared_write=[], inherited={},
+            stream=False, record=False, own_folder=True,
+        )  # fmt: skip
+        yield Runner(Door(door), site, timeout=timeout)

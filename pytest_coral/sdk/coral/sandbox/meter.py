@@ -1,0 +1,70 @@
+"""Measure a running program against `grader.limits`.
+
+Memory is measured, not capped with RLIMIT_AS: JAX, the JVM and CUDA reserve far more address
+space than they use. Processes are counted, as RLIMIT_NPROC is for a whole user and not for root.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from itertools import islice
+
+from . import tree
+from .policy import DISK_FACTOR, MAX_FILES, THREADS_PER_PROCESS, Limits
+
+INTERVAL = 0.02
+_DISK_INTERVAL = 0.1
+
+
+class Meter:
+    def __init__(self, limits: Limits, scratch: list[str], *, own_shm: bool) -> None:
+        self._limits = limits
+        self._scratch = scratch
+        self._own_shm = own_shm
+        self._started = time.time()
+        self._next_disk_check = time.monotonic() + _DISK_INTERVAL
+
+    def broken_limit(self) -> str | None:
+        most = self._limits["processes"]
+        pids = list(islice(tree.descendants(), most + 1))
+        if len(pids) > most:
+            return "processes"
+        usage = [tree.threads_and_memory(pid) for pid in pids]
+        if sum(threads for threads, _ in usage) > max(most * THREADS_PER_PROCESS, 1024):
+            return "processes"
+        room = self._limits["memory"] - self._shared_memory()
+        if sum(memory for _, memory in usage) > room and (
+            sum(map(tree.own_share_of_memory, pids)) > room
+        ):
+            return "memory"
+        if (now := time.monotonic()) < self._next_disk_check:
+            return None
+        broken = self._disk()
+        self._next_disk_check = now + max(_DISK_INTERVAL, 20 * (time.monotonic() - now))
+        return broken
+
+    def _shared_memory(self) -> int:
+        if not self._own_shm:
+            return 0
+        status = os.statvfs("/dev/shm")
+        return (status.f_blocks - status.f_bfree) * status.f_frsize
+
+    def _disk(self) -> str | None:
+        """Add up the files that changed since the launch. A program cannot set a ctime."""
+        files = written = 0
+        folders = list(self._scratch)
+        while folders:
+            try:
+                with os.scandir(folders.pop()) as entries:
+                    for entry in entries:
+                        status = entry.stat(follow_symlinks=False)
+                        if entry.is_dir(follow_symlinks=False):
+                            folders.append(entry.path)
+                        if status.st_ctime >= self._started:
+                            files += 1
+                            written += min(status.st_size, status.st_blocks * 512)
+            except OSError:  # the program is changing these folders as we walk them
+                continue
+        most = DISK_FACTOR * self._limits["file_size"]
+        return "disk" if files > MAX_FILES or written > most else None

@@ -1,0 +1,166 @@
+"""The `namespaces` level: a root of its own that holds only the allowed paths.
+
+The warden is process 1 of new user, mount, pid, IPC and network namespaces. It keeps its
+capabilities there, which is what stops the program from inspecting it.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import signal
+import socket
+import struct
+from contextlib import suppress
+
+from . import landlock, linux, seccomp
+from .policy import Policy, Request, inside
+
+_NEW_MOUNT, _NEW_IPC, _NEW_USER, _NEW_PID, _NEW_NET = 1 << 17, 1 << 27, 1 << 28, 1 << 29, 1 << 30
+_RDONLY, _NOSUID, _NODEV, _NOEXEC = 1, 2, 4, 8
+_BIND, _RECURSIVE, _UNBINDABLE, _PRIVATE = 1 << 12, 1 << 14, 1 << 17, 1 << 18
+_AT_FDCWD, _AT_RECURSIVE = -100, 0x8000
+_SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
+_ATTRIBUTES = {"read": _RDONLY | _NODEV, "write": _NODEV, "devices": _RDONLY}
+_DEVICE_LINKS = {
+    "/dev/fd": "/proc/self/fd",
+    "/dev/stdin": "/proc/self/fd/0",
+    "/dev/stdout": "/proc/self/fd/1",
+    "/dev/stderr": "/proc/self/fd/2",
+    "/dev/ptmx": "pts/ptmx",
+}
+
+
+class Namespaces:
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._root = policy["staging"]
+        self._user, self._group = os.geteuid(), os.getegid()
+        self._plan = _plan(policy)
+        self._filters = [
+            seccomp.assemble(seccomp.common_rules(no_links=no_links)) for no_links in (False, True)
+        ]
+        self._covers: list[str] = []
+
+    def fork(self) -> int:
+        # One clone() in place of fork(), unshare() and a second fork() for the pid namespace.
+        flags = _NEW_USER | _NEW_MOUNT | _NEW_PID | _NEW_IPC
+        if not self._policy["network"]:
+            flags |= _NEW_NET
+        return linux.call("clone", flags | signal.SIGCHLD, 0, 0, 0, 0)
+
+    def prepare(self) -> None:
+        for name, text in (
+            ("setgroups", "deny"),
+            ("uid_map", f"{self._user} {self._user} 1"),
+            ("gid_map", f"{self._group} {self._group} 1"),
+        ):
+            fd = os.open(f"/proc/self/{name}", os.O_WRONLY)
+            os.write(fd, text.encode())
+            os.close(fd)
+        _mount(None, "/", None, _RECURSIVE | _PRIVATE)
+        self._cover("", "mode=755")
+        _mount(None, self._root, None, _UNBINDABLE)
+        self._fresh("/dev/shm", "tmpfs", _NODEV, f"size={2 * self._policy['limits']['memory']}")
+        for action, path in self._plan:
+            if action == "hide":
+                self._hide(path)
+            else:
+                self._bind(path, _ATTRIBUTES[action])
+        # Read-only, because root needs no capability to write to /proc/sys.
+        self._fresh("/proc", "proc", _RDONLY | _NODEV | _NOEXEC)
+        self._fresh("/dev/pts", "devpts", _NOEXEC, "newinstance,ptmxmode=666")
+        for path, target in (self._policy["links"] | _DEVICE_LINKS).items():
+            if not os.path.lexists(self._root + path):
+                self._make_folder(os.path.dirname(path))
+                os.symlink(target, self._root + path)
+        if not self._policy["network"]:
+            with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
+                fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+
+    def admit(self, request: Request) -> list[socket.socket]:
+        wanted = [(path, "read") for path in request.get("read", ())]
+        wanted += [(path, "write") for path in request.get("write", ())]
+        for path, action in sorted(wanted):
+            self._bind(path, _ATTRIBUTES[action])
+            for hidden in self._policy["hide"]:
+                if hidden != path and inside(hidden, path):
+                    self._hide(hidden)
+        for cover in self._covers:
+            _set_attributes(cover, _RDONLY, 0)
+        # With no capability and no descriptor from outside, chroot holds as pivot_root would,
+        # is faster, and also forbids further user namespaces.
+        os.chroot(self._root)
+        os.chdir("/")
+        return [socket.create_server(("127.0.0.1", port)) for port in request.get("listen", ())]
+
+    def enter(self, request: Request) -> int | None:
+        linux.drop_privileges()
+        if self._policy["network"]:
+            landlock.close_abstract_sockets()
+        seccomp.install(self._filters[request.get("no_links", False)], mediated=False)
+        return None
+
+    def _make_folder(self, path: str) -> None:
+        try:
+            os.mkdir(self._root + path)
+        except FileExistsError:
+            pass
+        except FileNotFoundError:
+            self._make_folder(os.path.dirname(path))
+            os.mkdir(self._root + path)
+
+    def _fresh(self, path: str, kind: str, flags: int, options: str = "") -> None:
+        self._make_folder(path)
+        _mount(kind, self._root + path, kind, flags | _NOSUID, options)
+
+    def _cover(self, path: str, options: str) -> None:
+        """Put an empty folder here. It stays writable, for mount points, until `admit` ends."""
+        self._fresh(path, "tmpfs", _NODEV, options)
+        self._covers.append(self._root + path)
+
+    def _hide(self, path: str) -> None:
+        if os.path.isdir(path):
+            self._cover(path, "mode=111")
+        else:  # a device on a mount that allows no devices cannot be opened
+            self._bind(path, _RDONLY | _NODEV, source="/dev/null")
+
+    def _bind(self, path: str, attributes: int, source: str | None = None) -> None:
+        target = self._root + path
+        if os.path.isdir(path):
+            self._make_folder(path)
+        elif os.path.exists(path):
+            self._make_folder(os.path.dirname(path))
+            with suppress(FileExistsError):
+                os.mknod(target)
+        else:
+            return
+        _mount(source or path, target, None, _BIND | _RECURSIVE)
+        self._covers = [cover for cover in self._covers if not inside(cover, target)]
+        _set_attributes(target, attributes | _NOSUID, _AT_RECURSIVE)
+
+
+def _plan(policy: Policy) -> list[tuple[str, str]]:
+    """The mounts to make, outermost first, less those that would change nothing."""
+    wanted = dict.fromkeys(policy["hide"], "hide")
+    for action in ("read", "write", "devices"):
+        wanted |= dict.fromkeys(policy[action], action)
+    plan: list[tuple[str, str]] = []
+    for path in sorted(wanted):
+        around = next((action for action, outer in plan[::-1] if inside(path, outer)), "hide")
+        if wanted[path] != around and not inside(path, "/proc"):
+            plan.append((wanted[path], path))
+    return plan
+
+
+def _mount(source: str | None, target: str, kind: str | None, flags: int, data: str = "") -> None:
+    words = [None if word is None else os.fsencode(word) for word in (source, target, kind)]
+    try:
+        linux.call("mount", *words, flags, data.encode())
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, source or target) from None
+
+
+def _set_attributes(path: str, attributes: int, flags: int) -> None:
+    settings = struct.pack("QQQQ", attributes, 0, 0, 0)
+    linux.call("mount_setattr", _AT_FDCWD, os.fsencode(path), flags, settings, len(settings))

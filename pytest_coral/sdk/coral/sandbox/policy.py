@@ -1,0 +1,78 @@
+"""What a confined program may do. These records travel between processes as JSON."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import TypedDict
+
+# `file_size` limits each file; all that a program writes may come to this many times as much.
+DISK_FACTOR = 4
+MAX_FILES = 200_000
+THREADS_PER_PROCESS = 16
+
+BOOT = os.path.join(os.path.dirname(os.path.dirname(os.path.dirname(__file__))), "boot.py")
+
+
+class Limits(TypedDict):
+    memory: int
+    output: int
+    file_size: int
+    processes: int
+
+
+class Policy(TypedDict):
+    """What holds for every launch of one server. Paths are real: they pass through no link.
+
+    Of two paths that hold a file, the longer decides whether it is hidden.
+    """
+
+    level: str | None
+    read: list[str]
+    write: list[str]
+    hide: list[str]
+    links: dict[str, str]
+    """The links on the way to the allowed paths, with their targets."""
+    listed: list[str]
+    """Folders that must stay listable even where they hold something hidden."""
+    devices: list[str]
+    network: bool
+    limits: Limits
+    staging: str
+    """An empty folder on which a new root can be mounted."""
+
+
+class Request(TypedDict, total=False):
+    """One launch. It runs `argv`, or `script` as Python, or else serves calls on descriptor 3."""
+
+    argv: list[str]
+    script: list[str]
+    cwd: str
+    env: dict[str, str]
+    read: list[str]
+    write: list[str]
+    scratch: list[str]
+    """The folders whose growth is limited."""
+    site: list[str]
+    """More folders of Python packages."""
+    no_links: bool
+    listen: list[int]
+    fds: list[int]
+    """The number that each descriptor sent with the request gets in the program."""
+
+
+class Ending(TypedDict, total=False):
+    status: int
+    limit: str
+    """The key of `grader.limits` that the program broke, or `disk`."""
+    fault: str
+    """Why the sandbox itself failed. This is never the program's doing."""
+
+
+def inside(path: str, folder: str) -> bool:
+    """Whether a path is a folder or lies under it, going by their text."""
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def inside_any(path: str, folders: Iterable[str]) -> bool:
+    return any(inside(path, folder) for folder in folders)

@@ -1,0 +1,168 @@
+"""A launch with its streams: feed its input, gather its output, and exchange values with it."""
+
+from __future__ import annotations
+
+import os
+import select
+import socket
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from ..codec.channel import Inbox
+from .launch import Door, Launch
+from .policy import Ending, Request
+
+_CHUNK = 1 << 16
+_HELD = select.POLLIN | select.POLLHUP | select.POLLERR
+
+
+class Ended(Exception):
+    """The program ended before it replied."""
+
+
+class Process:
+    """One confined program. Nothing here blocks on it past a deadline or buffers without end."""
+
+    def __init__(
+        self,
+        door: Door,
+        request: Request,
+        *,
+        output_limit: int,
+        input: bytes = b"",
+        echo: Callable[[int, bytes], None] | None = None,
+        inherit: Mapping[int, int] | None = None,
+    ) -> None:
+        """`echo` gets output as it comes. `inherit` gives the program descriptors of ours."""
+        self.output = {1: bytearray(), 2: bytearray()}
+        self._room = output_limit
+        self._echo = echo
+        self._input = memoryview(input)
+        self._ending: Ending | None = None
+        self._events = select.poll()
+        self._streams: dict[int, int] = {}
+        self._stdin: int | None = None
+        self._channel: socket.socket | None = None
+        self._outbox: list[memoryview] = []
+        self._inbox = Inbox()
+
+        theirs: dict[int, int] = {}
+        for number in (1, 2):
+            ours, theirs[number] = os.pipe()
+            self._streams[ours] = number
+            self._attend(ours, select.POLLIN)
+        if input:
+            theirs[0], self._stdin = os.pipe()
+            self._attend(self._stdin, select.POLLOUT)
+        else:
+            theirs[0] = os.open(os.devnull, os.O_RDONLY)
+        if "argv" not in request and "script" not in request:
+            self._channel, other = socket.socketpair()
+            self._channel.setblocking(False)
+            other.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 22)
+            theirs[3] = other.detach()
+        try:
+            self._launch = Launch(door, request, {**theirs, **(inherit or {})})
+        finally:
+            for fd in theirs.values():
+                os.close(fd)
+        self._events.register(self._launch, select.POLLIN)
+
+    def wait(self, deadline: float | None) -> None:
+        """Return when the program has ended or flooded. Raises TimeoutError at the deadline."""
+        while self._step(deadline):
+            pass
+
+    def exchange(self, pieces: list[memoryview], deadline: float | None) -> Any:
+        """Send a message and return the reply. Raises Ended, TimeoutError or CodecError."""
+        assert self._channel is not None
+        self._outbox, self._inbox = list(pieces), Inbox()
+        self._events.register(self._channel, select.POLLIN | select.POLLOUT)
+        while not self._inbox.complete:
+            if not self._step(deadline) and not self._inbox.complete:
+                raise Ended
+        self._events.unregister(self._channel)
+        return self._inbox.value()
+
+    def stop(self) -> Ending:
+        """End the program and all that it started, and take the last of its output."""
+        if self._ending is None:
+            self._ending = self._launch.stop()
+            for fd in list(self._streams):
+                while self._room >= 0 and self._read(fd):
+                    pass
+            if self._room < 0:
+                self._ending.setdefault("limit", "output")
+            for fd in self._streams:
+                os.close(fd)
+            if self._stdin is not None:
+                os.close(self._stdin)
+            if self._channel:
+                self._channel.close()
+        return self._ending
+
+    def _attend(self, fd: int, events: int) -> None:
+        os.set_blocking(fd, False)
+        self._events.register(fd, events)
+
+    def _step(self, deadline: float | None) -> bool:
+        """Handle what is ready. Return whether there may be more."""
+        left = None if deadline is None else deadline - time.monotonic()
+        if left is not None and left <= 0:
+            raise TimeoutError
+        if self._launch.fileno() < 0 or self._room < 0:
+            return False
+        busy = False
+        ready = self._events.poll(None if left is None else min(left, 3600) * 1000)
+        for fd, event in ready:
+            if fd in self._streams:
+                self._read(fd)
+            elif fd == self._stdin:
+                self._feed(fd)
+            elif self._channel and fd == self._channel.fileno():
+                self._converse(self._channel, event)
+                busy = True  # a reply that was sent before the end still counts
+        return busy or all(fd != self._launch.fileno() for fd, _ in ready)
+
+    def _read(self, fd: int) -> bool:
+        try:
+            data = os.read(fd, _CHUNK)
+        except BlockingIOError:
+            return False
+        if not data:
+            self._events.unregister(fd)
+            del self._streams[fd]
+            os.close(fd)
+            return False
+        self._room -= len(data)
+        self.output[self._streams[fd]] += data
+        if self._echo:
+            self._echo(self._streams[fd], data)
+        return True
+
+    def _feed(self, fd: int) -> None:
+        try:
+            self._input = self._input[os.write(fd, self._input[:_CHUNK]) :]
+        except BlockingIOError:
+            return
+        except BrokenPipeError:
+            self._input = self._input[:0]
+        if not self._input:
+            self._events.unregister(fd)
+            os.close(fd)
+            self._stdin = None
+
+    def _converse(self, channel: socket.socket, event: int) -> None:
+        if event & select.POLLOUT:
+            try:
+                with suppress(BlockingIOError):
+                    self._outbox[0] = self._outbox[0][channel.send(self._outbox[0]) :]
+            except ConnectionError:
+                self._outbox = []
+            self._outbox = [piece for piece in self._outbox if piece]
+            if not self._outbox:
+                self._events.modify(channel, select.POLLIN)
+        if event & _HELD and not self._inbox.read(channel):
+            self._events.unregister(channel)

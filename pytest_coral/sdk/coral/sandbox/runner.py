@@ -1,0 +1,199 @@
+"""Run a submission for a grader. `TaskGrader`, the `submission` fixture and packs all use this."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from ..errors import GraderUnavailable, MissingProgram, SubmissionError
+from ..text import cut, decode, ending, timed_out
+from . import workspace
+from .conversation import Conversation
+from .journal import Journal, objection, refusals
+from .launch import Door
+from .policy import BOOT, Request
+from .process import Process
+from .site import Site, complete_request, shared_request, usual_paths
+
+
+class Completed(subprocess.CompletedProcess[str]):
+    def check_returncode(self) -> None:
+        """Raise SubmissionError, which is the submission's failure, on a non-zero status."""
+        if self.returncode:
+            text = f"{self.args[0]} {ending(self.returncode)}\n{cut(self.stderr, 4000)}"
+            raise SubmissionError(text.rstrip())
+
+
+class Runner:
+    def __init__(
+        self,
+        door: Door,
+        site: Site,
+        *,
+        timeout: float | None = None,
+        trace: Callable[[dict[str, Any]], None] | None = None,
+        echo: Callable[[int, bytes], None] | None = None,
+    ) -> None:
+        """`echo` gets what a called function prints. A worker needs no `timeout`: it is killed."""
+        self.site = site
+        self.journal = Journal(site["journal"])
+        self.trace = trace
+        self.secret = False
+        """While this is set, nothing that the submission chooses may reach a note."""
+        self.overruled = False
+        """Whether something has happened that decides the verdict, whatever the grader does."""
+        self.deadline = time.monotonic() + timeout if timeout else None
+        self.conversations: list[Conversation] = []
+        self._door, self._timeout, self._echo = door, timeout, echo
+        self._started = time.time()
+        self._fixed = workspace.FixedFiles(site["workspace"], site["seed"], site["fixed"])
+
+    def call(
+        self,
+        file: str,
+        function: str,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+        answer: Callable[[Any], Any] | None = None,
+    ) -> Any:
+        """Call a function in a process of its own. `answer` replies to `callee.ask`."""
+        conversation = Conversation(self, file, live=False)
+        try:
+            return conversation.call(function, args, kwargs or {}, answer)
+        finally:
+            conversation.close()
+
+    def run_program(
+        self, file: str, args: Sequence[Any] = (), *, input: str | bytes | None = None
+    ) -> Completed:
+        self.find(file)
+        argv = [os.fspath(file), *map(str, args)]
+        return self._complete("program", argv, {"script": argv}, input)
+
+    def run(
+        self,
+        argv: Sequence[Any],
+        *,
+        input: str | bytes | None = None,
+        env: Mapping[str, str] | None = None,
+        read: Sequence[Any] = (),
+        write: Sequence[Any] = (),
+    ) -> Completed:
+        """Run any command in the workspace. `read` and `write` open more paths to it."""
+        if isinstance(argv, str) or not argv:
+            raise TypeError(f"run() takes a list of words, such as ['./main', '3'], not {argv!r}")
+        words = list(map(str, argv))
+        request: Request = {"argv": words, "env": dict(env or {})}
+        request["read"] = [os.path.realpath(path) for path in read]
+        request["write"] = [os.path.realpath(path) for path in write]
+        return self._complete("run", words, request, input)
+
+    def run_script(self, script: str, timeout: float | None) -> Completed:
+        argv = [self.site["python"], "-c", script]
+        self.journal.note("isolation", "shared")
+        return self._complete("script", argv, shared_request(self.site, argv), None, timeout)
+
+    def shared_command(self) -> list[str]:
+        """A command that starts the submission's Python, confined, from anywhere."""
+        self.journal.note("isolation", "shared")
+        python = self.site["python"]
+        ticket = self.site["journal"] + ".ticket"
+        if not os.path.exists(ticket):
+            with open(ticket, "w") as file:
+                json.dump(self.site, file)
+        return [python, "-I", "-S", BOOT, "coral.sandbox.launcher", ticket, python]
+
+    def find(self, file: str | os.PathLike[str]) -> str:
+        """The path of one of the submission's files. Raises MissingProgram if it has none."""
+        path = os.path.join(self.site["workspace"], file)
+        if not os.path.isfile(path):
+            raise MissingProgram(os.fspath(file))
+        return path
+
+    def start(self, request: Request, *, input: bytes = b"", echo: bool = True) -> Process:
+        # A process that lives while the grader reads could swap a file for a link.
+        if any(other.live for other in self.conversations):
+            request["no_links"] = True
+            workspace.remove_links(self.site["temp"])
+        return Process(
+            self._door,
+            complete_request(self.site, request),
+            output_limit=self.site["policy"]["limits"]["output"],
+            input=input,
+            echo=self._echo if (echo or self.site["stream"]) and not self.secret else None,
+        )
+
+    def settle(self, process: Process) -> int:
+        """Stop a process and return its status. Raise where what it did decides the verdict."""
+        result = process.stop()
+        limits = self.site["policy"]["limits"]
+        try:
+            if not self.site["own_folder"] and workspace.inspect(
+                self.site["workspace"], limits["file_size"], self._started
+            ):
+                result.setdefault("limit", "file_size")
+            self._fixed.restore()
+        except (workspace.Tampered, OSError) as error:
+            if isinstance(error, FileNotFoundError) and self.conversations:
+                pass  # another of its processes is changing the folder; that one's end checks it
+            elif "limit" not in result:
+                detail = "it left a link that leads out of it" if self.secret else error
+                raise self.overrule("rejected", f"The submission is refused: {detail}.") from None
+        if result.get("status") and b"File too large" in process.output[2][-2000:]:
+            result.setdefault("limit", "file_size")
+        if found := objection(result, limits):
+            raise self.overrule(*found)
+        return result["status"]
+
+    def overrule(self, kind: str, text: str) -> Exception:
+        self.overruled = True
+        self.journal.note(kind, text)
+        return GraderUnavailable(text) if kind == "fault" else SubmissionError(text, kind)
+
+    def out_of_time(self) -> Exception:
+        return self.overrule("timeout", timed_out(self._timeout or 0))
+
+    def note_refusals(self, text: str) -> None:
+        if self.site["policy"]["level"] and not self.secret:
+            for key in refusals(text, usual_paths(self.site)):
+                self.journal.note("refusal", key)
+
+    def close(self) -> None:
+        """End the live processes. A limit that one of them broke is still noted."""
+        for conversation in list(self.conversations):
+            with suppress(SubmissionError, GraderUnavailable):
+                conversation.close()
+
+    def _complete(
+        self,
+        kind: str,
+        argv: list[str],
+        request: Request,
+        input: str | bytes | None,
+        timeout: float | None = None,
+    ) -> Completed:
+        data = input.encode() if isinstance(input, str) else input or b""
+        own = time.monotonic() + timeout if timeout else None
+        process = self.start(request, input=data, echo=False)
+        try:
+            process.wait(min(filter(None, (own, self.deadline)), default=None))
+        except TimeoutError:
+            if timeout and own and time.monotonic() >= own:
+                raise subprocess.TimeoutExpired([BOOT, *argv], timeout) from None
+            raise self.out_of_time() from None
+        finally:
+            status = self.settle(process)
+        done = Completed(argv, status, decode(process.output[1]), decode(process.output[2]))
+        if status:
+            self.note_refusals(done.stderr)
+            if kind == "program" and not self.secret:
+                self.journal.note("exit", f"{argv[0]} {ending(status)}.")
+        if self.trace and not self.secret:
+            event = {"type": kind, "argv": argv, "status": status}
+            self.trace(event | ({"stdout": done.stdout} if self.site["record"] else {}))
+        return done

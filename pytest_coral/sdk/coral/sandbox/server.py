@@ -1,0 +1,116 @@
+"""The warm interpreter that submissions are forked from.
+
+It starts with a clean environment and never sees a grader, a request or a result: each warden
+takes its launch straight from the door.
+"""
+
+from __future__ import annotations
+
+import atexit
+import gc
+import os
+import select
+import socket
+from contextlib import suppress
+from importlib import import_module
+
+from .. import wire
+from . import linux, tree, warden
+from .launch import Door, Launch
+from .levels import Level, level_for
+from .policy import Policy, Request
+
+
+def main(control_fd: str) -> None:
+    """Serve until the host closes the control socket, by choice or by dying."""
+    control = socket.socket(fileno=int(control_fd))
+    linux.adopt_orphans()
+    setup, _ = wire.receive(control)
+    if setup is None:
+        return
+    policy: Policy = setup["policy"]
+    problems = {}
+    for policy["level"] in setup["levels"]:
+        level = level_for(policy)
+        if not (problem := _trial(level, policy)):
+            break
+        problems[policy["level"]] = problem
+    else:
+        wire.send(control, {"problems": problems})
+        return
+    warnings = preload(setup["preload"])
+    hello = {"level": policy["level"], "problems": problems, "warnings": warnings}
+    if setup["preload"] and not safe_to_fork():
+        wire.send(control, {**hello, "cold": True})
+        return
+    atexit._clear()
+    gc.freeze()
+    inner, outer = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
+    wire.send(control, hello, [outer.fileno()])
+    try:
+        _serve(level, policy, inner, control)
+    finally:
+        tree.sweep()
+        os._exit(0)
+
+
+def _trial(level: Level, policy: Policy) -> str | None:
+    """Confine a process that then runs nothing. Return what went wrong, if anything did."""
+    if policy["level"] is None:
+        return None
+    inner, outer = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
+    with inner, outer, open(os.devnull) as nothing:
+        try:
+            _, taken = warden.start(level, policy, inner)
+        except OSError as error:
+            return str(error)
+        inner.close()
+        request: Request = {"argv": [os.devnull], "cwd": "/", "env": {}}
+        ending = Launch(Door(outer), request, {0: nothing.fileno()}).finish()
+        os.close(taken)
+    return ending.get("fault")
+
+
+def preload(names: list[str]) -> list[str]:
+    """Import modules, and return a warning for each that cannot be."""
+    warnings = []
+    for name in names:
+        try:
+            import_module(name)
+        except Exception as error:  # a module may raise anything as it loads
+            warnings.append(f"grader.preload: {name} was not loaded ({error}).")
+    return warnings
+
+
+def safe_to_fork() -> bool:
+    """Whether nothing loaded so far has threads or a GPU, neither of which survives a fork."""
+    if not linux.LINUX:
+        return False
+    if (pid := os.fork()) == 0:  # OpenBLAS ends its threads at the first fork
+        os._exit(0)
+    os.waitpid(pid, 0)
+    files = [os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd")]
+    return len(os.listdir("/proc/self/task")) == 1 and not any("/dev/nvidia" in f for f in files)
+
+
+def _serve(level: Level, policy: Policy, door: socket.socket, control: socket.socket) -> None:
+    wardens: set[int] = set()
+    while True:
+        pid, taken = warden.start(level, policy, door)
+        wardens.add(pid)
+        while True:
+            ready, _, _ = select.select([control, taken], [], [], 0.5 if len(wardens) > 1 else None)
+            if control in ready:
+                return
+            _reap(wardens)
+            if ready:
+                break
+        os.close(taken)
+
+
+def _reap(wardens: set[int]) -> None:
+    with suppress(ChildProcessError):
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] in wardens and ended[1]:  # it was killed, and its orphans are ours now
+                tree.sweep(spare=wardens)
+            wardens.discard(ended[0])

@@ -1,0 +1,68 @@
+"""The folders, interpreter and variables that one grading gives its submission."""
+
+from __future__ import annotations
+
+import os
+import zlib
+from collections.abc import Mapping
+from typing import TypedDict
+
+from .policy import Policy, Request, inside
+
+
+class Site(TypedDict):
+    """Where one grading's submission runs. Like a `Policy`, it travels as JSON."""
+
+    policy: Policy
+    python: str
+    env: dict[str, str]
+    workspace: str
+    temp: str
+    packages: list[str]
+    """Folders of packages beyond the interpreter's own."""
+    seed: str | None
+    fixed: list[str]
+    journal: str
+    shared_read: list[str]
+    shared_write: list[str]
+    inherited: dict[str, int]
+    """A checksum of each variable that the worker began with. The grader added the others."""
+    own_folder: bool
+    """Whether the workspace is the user's own folder, not a copy, and so must not be tidied."""
+    stream: bool
+    record: bool
+    """Whether trace events carry the values and the output of what was run."""
+
+
+def checksums(variables: Mapping[str, str]) -> dict[str, int]:
+    return {name: zlib.crc32(os.fsencode(value)) for name, value in variables.items()}
+
+
+def shared_request(site: Site, argv: list[str]) -> Request:
+    """A launch that holds the grader's own script too, and so needs some of what it can see."""
+    now = checksums(os.environ)
+    added = {name: os.environ[name] for name in now if site["inherited"].get(name) != now[name]}
+    return {"argv": argv, "env": added, "read": site["shared_read"], "write": site["shared_write"]}
+
+
+def usual_paths(site: Site) -> list[str]:
+    """Where a missing file is really missing, and not hidden by the sandbox."""
+    return [site["workspace"], site["temp"], "/usr/bin", "/usr/lib"]
+
+
+def complete_request(site: Site, request: Request) -> Request:
+    """Add what every launch of a grading has: its folders and its environment."""
+    own = [site["workspace"], site["temp"]]
+    env = {**site["env"], "HOME": site["temp"], "TMPDIR": site["temp"], **request.get("env", {})}
+    if site["packages"]:
+        env["PYTHONPATH"] = ":".join(filter(None, [env.get("PYTHONPATH"), *site["packages"]]))
+    outside = [path for path in site["packages"] if not inside(path, site["workspace"])]
+    return {
+        "cwd": site["workspace"],
+        **request,
+        "env": env,
+        "site": site["packages"],
+        "read": [*outside, *request.get("read", ())],
+        "write": [*own, *request.get("write", ())],
+        "scratch": [*own, *request.get("write", ())],
+    }

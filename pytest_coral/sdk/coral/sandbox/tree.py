@@ -1,0 +1,97 @@
+"""Count and end the descendants of this process, which must have adopted its orphans."""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
+
+
+def _read(path: str) -> bytes:
+    """A file of /proc; empty where its process has gone."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def _entries(folder: str) -> list[str]:
+    try:
+        return [name for name in os.listdir(folder) if name.isdigit()]
+    except OSError:
+        return []
+
+
+def _status(pid: int | str) -> list[bytes]:
+    """The fields of /proc/PID/stat from the third on."""
+    return _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+
+
+def children(pid: int) -> list[int]:
+    if not _LISTS_CHILDREN:
+        return [int(n) for n in _entries("/proc") if _status(n)[1:2] == [str(pid).encode()]]
+    tasks = f"/proc/{pid}/task"
+    return [int(n) for task in _entries(tasks) for n in _read(f"{tasks}/{task}/children").split()]
+
+
+def descendants() -> Iterator[int]:
+    waiting = children(os.getpid())
+    while waiting:
+        pid = waiting.pop()
+        yield pid
+        waiting += children(pid)
+
+
+def is_descendant(pid: int) -> bool:
+    while fields := _status(pid):
+        if (pid := int(fields[1])) == os.getpid():
+            return True
+    return False
+
+
+def threads_and_memory(pid: int) -> tuple[int, int]:
+    fields = _status(pid)
+    if not fields:
+        return 0, 0
+    if fields[0] == b"Z":  # its first thread has ended, and the others may hold memory still
+        pages = [_status(f"{pid}/task/{task}")[21:22] for task in _entries(f"/proc/{pid}/task")]
+        return int(fields[17]), max((int(n[0]) for n in pages if n), default=0) * _PAGE
+    return int(fields[17]), int(fields[21]) * _PAGE
+
+
+def own_share_of_memory(pid: int) -> int:
+    """Memory, with each shared page divided among its sharers. This is slow to read."""
+    _, found, rest = _read(f"/proc/{pid}/smaps_rollup").partition(b"\nPss:")
+    return int(rest.split()[0]) * 1024 if found else threads_and_memory(pid)[1]
+
+
+def kill_group(leader: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def sweep(spare: Collection[int] = ()) -> None:
+    """Kill and reap every child but those spared, and then each orphan that this leaves.
+
+    A child's id cannot be reused before we reap it, so no stranger is hit. Killing its group
+    too stops a program that forks faster than it can be listed.
+    """
+    while victims := [pid for pid in children(os.getpid()) if pid not in spare]:
+        doomed = []
+        for pid in victims:
+            with suppress(ProcessLookupError, PermissionError):
+                group = os.getpgid(pid)
+                if group != os.getpgrp() and group not in spare:
+                    kill_group(group)
+                os.kill(pid, signal.SIGKILL)
+                doomed.append(pid)
+        if not doomed:  # only what became another user's is left, as under sudo
+            return
+        for pid in doomed:
+            with suppress(ChildProcessError):
+                os.waitpid(pid, 0)

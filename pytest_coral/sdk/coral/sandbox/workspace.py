@@ -1,0 +1,98 @@
+"""Make a workspace safe for the grader to read after a submission has run in it."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+
+from .policy import inside
+
+
+class Tampered(Exception):
+    """The workspace holds something that the grader must not touch."""
+
+
+def walk(root: str) -> Iterator[os.DirEntry[str]]:
+    """Every entry under a folder, following no link. Folders are unlocked on the way."""
+    folders = [root]
+    while folders:
+        folder = folders.pop()
+        if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+            os.chmod(folder, 0o700)
+        with os.scandir(folder) as entries:
+            listed = list(entries)
+        folders += [entry.path for entry in listed if entry.is_dir(follow_symlinks=False)]
+        yield from listed
+
+
+def inspect(workspace: str, file_size: int, since: float) -> bool:
+    """Remove what would lead the grader astray, and raise Tampered if there was any.
+
+    Return whether a file that changed after `since` is over the size limit.
+    """
+    problem, too_large = None, False
+    for entry in walk(workspace):
+        status = entry.stat(follow_symlinks=False)
+        if stat.S_ISLNK(status.st_mode) and not _stays_inside(entry.path, workspace):
+            name = os.path.relpath(entry.path, workspace)
+            problem = f"{name} is a link that leads out of the submission"
+            os.unlink(entry.path)
+        elif stat.S_ISREG(status.st_mode):
+            too_large |= status.st_size > file_size and status.st_ctime >= since
+    if problem:
+        raise Tampered(problem)
+    return too_large
+
+
+def _stays_inside(link: str, workspace: str) -> bool:
+    """Whether a link ends in the workspace. If so, pin it there, wherever it may be moved."""
+    target = os.readlink(link)
+    real = os.path.realpath(link)
+    written = os.path.normpath(os.path.join(os.path.dirname(link), target))
+    if not (inside(real, workspace) and inside(written, workspace)):
+        return False
+    if ".." in target.split("/"):
+        os.unlink(link)
+        os.symlink(real, link)
+    return True
+
+
+def remove_links(folder: str) -> None:
+    for entry in walk(folder):
+        if entry.is_symlink():
+            os.unlink(entry.path)
+
+
+class FixedFiles:
+    """Puts back what a submission changes among the `workspace.fixed` paths."""
+
+    def __init__(self, workspace: str, seed: str | None, names: list[str]) -> None:
+        self._workspace, self._seed = workspace, seed
+        self._marks = {name: self._mark(name) for name in names}
+
+    def restore(self) -> None:
+        for name, mark in self._marks.items():
+            if self._seed is None or self._mark(name) == mark:
+                continue
+            source, target = os.path.join(self._seed, name), self._workspace
+            for part in name.split("/"):  # clear the way, never going through a link
+                target = os.path.join(target, part)
+                if os.path.islink(target) or (os.path.exists(target) and not os.path.isdir(target)):
+                    os.unlink(target)
+            shutil.rmtree(target, ignore_errors=True)
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            if os.path.isdir(source):
+                shutil.copytree(source, target, ignore_dangling_symlinks=True)
+            else:
+                shutil.copy(source, target)
+            self._marks[name] = self._mark(name)
+
+    def _mark(self, name: str) -> list[tuple[str, int, int, int]]:
+        path = os.path.join(self._workspace, name)
+        if os.path.realpath(path) != path or not os.path.exists(path):
+            return []
+        inner = [entry.path for entry in walk(path)] if os.path.isdir(path) else [path]
+        found = [(each, os.lstat(each)) for each in sorted(inner)]
+        return [(each, s.st_ino, s.st_size, s.st_ctime_ns) for each, s in found]

@@ -1,0 +1,44 @@
+"""JSON messages, with file descriptors, between our own processes."""
+
+from __future__ import annotations
+
+import array
+import json
+import os
+import socket
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+_HEADER = struct.Struct("<I")
+_FD_SPACE = socket.CMSG_SPACE(64 * 4)
+
+
+def send(channel: socket.socket, message: Any, fds: Sequence[int] = ()) -> None:
+    body = json.dumps(message).encode()
+    data = _HEADER.pack(len(body)) + body
+    sent = socket.send_fds(channel, [data], fds) if fds else 0
+    if sent < len(data):
+        channel.sendall(data[sent:])
+
+
+def receive(channel: socket.socket) -> tuple[Any, list[int]]:
+    """Return the next message and its descriptors. The message is None once the peer is gone."""
+    fds = array.array("i")
+    try:
+        header, extras, _, _ = channel.recvmsg(_HEADER.size, _FD_SPACE, socket.MSG_WAITALL)
+        for _, _, data in extras:
+            fds.frombytes(data)
+        for fd in fds:
+            os.set_inheritable(fd, False)
+        if len(header) < _HEADER.size:
+            return None, []
+        (length,) = _HEADER.unpack(header)
+        body = bytearray()
+        while len(body) < length:
+            if not (part := channel.recv(min(length - len(body), 1 << 20))):
+                return None, []
+            body += part
+    except ConnectionError:
+        return None, []
+    return json.loads(body), list(fds)
