@@ -148,6 +148,8 @@ class _Builder:
             if not isinstance(event, yaml.ScalarEvent):
                 raise self.error(event, "a key must be plain text. Put this one in quotes.")
             key = self.scalar(event)
+            if key is None or isinstance(key, bool):
+                key = event.value  # Nobody means the key `on` or `no` as a boolean.
             if key in own:
                 first = self.lines[*keys, key]
                 raise self.error(

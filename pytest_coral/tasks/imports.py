@@ -1,0 +1,45 @@
+"""What a grader's module uses from the folders around it, judged without importing it."""
+
+from __future__ import annotations
+
+import ast
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+
+from pytest_coral.tasks.survey import Survey
+
+
+def find_module(name: str, roots: Sequence[str], survey: Survey) -> list[str]:
+    """The file of a top-level module, or the folder of its whole package, under each root."""
+    top = name.partition(".")[0]
+    files = [path for root in roots if survey.is_file(path := f"{root}/{top}.py")]
+    return files + [path for root in roots if survey.is_folder(path := f"{root}/{top}")]
+
+
+def neighbours(file: str, roots: Sequence[str], survey: Survey) -> Iterator[str]:
+    """The local modules that a file imports, and the data that it finds through `__file__`."""
+    source = survey.read(file)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):
+        return  # The worker reports this, with a traceback, when it imports the file.
+    folder = os.path.dirname(file)
+    finds_data = b"__file__" in source
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                yield from find_module(alias.name, roots, survey)
+        elif isinstance(node, ast.ImportFrom):
+            base = os.path.normpath(folder + "/.." * (node.level - 1))
+            for name in [node.module] if node.module else [alias.name for alias in node.names]:
+                yield from find_module(name, [base] if node.level else roots, survey)
+        elif isinstance(node, ast.Constant) and finds_data and _is_name(node.value):
+            path = os.path.normpath(f"{folder}/{node.value!s}")
+            if path.startswith(f"{folder}/") and survey.exists(path):
+                yield path
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str) and len(value) < 100 and value.isprintable()

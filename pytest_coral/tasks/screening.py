@@ -1,0 +1,106 @@
+"""What a submission may not hold: too much, special files, and links that lead out."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+
+from pytest_coral.errors import RefusedError
+from pytest_coral.tasks.entries import Entry
+from pytest_coral.tasks.model import Task
+
+MAX_BYTES = 2**30
+MAX_FILES = 20_000
+MAX_DEPTH = 64
+MAX_NAME_BYTES = 2048
+_MAX_HOPS = 40
+
+
+class Allowance:
+    """Counts a submission against the limits. What the seed has too, at that size, is free."""
+
+    def __init__(self, task: Task) -> None:
+        self._seed = task.seed
+        self._unchecked: list[tuple[str, int | None]] = []
+        self._files = self._bytes = 0
+
+    def count(self, name: str, size: int | None) -> None:
+        """Count a file, or with no size a folder or a link."""
+        raw = os.fsencode(name)
+        too_long = len(raw) > MAX_NAME_BYTES or len(raw.rpartition(b"/")[2]) > 255
+        if too_long or name.count("/") >= MAX_DEPTH:
+            raise RefusedError(
+                f"The submission's path {name[:80]}... is too long, or over {MAX_DEPTH} folders "
+                "deep. Shorten it."
+            )
+        self._unchecked.append((name, size))
+        self._files += 1
+        self._bytes += size or 0
+        while self._unchecked and (self._files > MAX_FILES or self._bytes > MAX_BYTES):
+            if self._is_in_seed(*(earlier := self._unchecked.pop())):
+                self._files -= 1
+                self._bytes -= earlier[1] or 0
+        if self._files > MAX_FILES or self._bytes > MAX_BYTES:
+            limit = f"{MAX_FILES:,} files" if self._files > MAX_FILES else f"{MAX_BYTES >> 30} GB"
+            raise RefusedError(
+                f"The submission holds over {limit} of its own, counting up to {name}. Submit "
+                "only what the task needs; data belongs in the seed, under workspace.fixed."
+            )
+
+    def _is_in_seed(self, name: str, size: int | None) -> bool:
+        path = f"{self._seed}/{name}"
+        if self._seed is None or not os.path.exists(path):
+            return False
+        return size is None or os.path.getsize(path) == size
+
+
+def special_file(name: str) -> RefusedError:
+    return RefusedError(
+        f"The submission's {name} is a pipe, a socket or a device. Submit plain files and folders."
+    )
+
+
+def leads_out(name: str, target: str) -> RefusedError:
+    return RefusedError(
+        f"The link {name} leads out of the submission, to {target}. "
+        "Remove it, or put the file itself in its place."
+    )
+
+
+def check_links(entries: dict[str, Entry]) -> None:
+    """Refuse links that lead out, and restate each that climbs by where it ends.
+
+    After this a link either only descends, or climbs plain folders and then descends. So no
+    chain of them leads out, whatever else is later put in the workspace.
+    """
+    links = {name: entry.link for name, entry in entries.items() if entry.link is not None}
+    for name, target in links.items():
+        if not target or "\0" in target or target.startswith("/"):
+            raise leads_out(name, target)
+    for name, target in links.items():
+        end = _follow(name, links)
+        if end is None:
+            raise leads_out(name, target)
+        if ".." in target.split("/"):
+            relative = os.path.relpath(f"/{end}", f"/{os.path.dirname(name)}")
+            entries[name] = replace(entries[name], link=relative)
+
+
+def _follow(name: str, links: dict[str, str]) -> str | None:
+    """Resolve a name as the system would. None means that it leaves the top on the way."""
+    here: list[str] = []
+    ahead = name.split("/")[::-1]
+    hops = 0
+    while ahead:
+        part = ahead.pop()
+        if part == "..":
+            if not here:
+                return None
+            here.pop()
+        elif (target := links.get("/".join([*here, part]))) is not None:
+            if (hops := hops + 1) > _MAX_HOPS:
+                raise RefusedError(f"The submission's link {name} is part of a loop. Remove it.")
+            ahead += target.split("/")[::-1]
+        elif part not in ("", "."):
+            here.append(part)
+    return "/".join(here)

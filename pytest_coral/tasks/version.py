@@ -1,0 +1,114 @@
+"""The grader version: a digest of all that decides a score, the same in any checkout."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from pytest_coral.tasks.files import bytes_digest
+from pytest_coral.tasks.model import Limits, Task
+from pytest_coral.tasks.sources import Layout, grader_sources, import_roots, is_within, secret_paths
+from pytest_coral.tasks.survey import Survey, surveyed
+
+__all__ = [
+    "GraderVersion",
+    "grader_sources",
+    "grader_version",
+    "import_roots",
+    "secret_paths",
+    "setup_digest",
+]
+
+
+@dataclass(frozen=True)
+class GraderVersion:
+    """The digest, and the parts it was made from, by which two versions can be told apart."""
+
+    digest: str
+    files: dict[str, str]
+    """Digests by name in the task's folder. A path outside it is named `.../LAST_NAME`."""
+    settings: dict[str, Any]
+    """Plain JSON by dotted key. Defaults are left out, so a new key changes no old version."""
+
+
+@surveyed
+def grader_version(task: Task, survey: Survey) -> GraderVersion:
+    """Digest the grader's code, its private, fixed and rule files, and its settings."""
+    layout = Layout(task, survey)
+    files: dict[str, str] = {}
+
+    def add(root: str, name: str, found: Iterable[str]) -> None:
+        for file in found:
+            key, digest = name + file.removeprefix(root), survey.digest(file)
+            while files.setdefault(key, digest) != digest:  # Two outside paths share a name.
+                key += "'"
+
+    for path in layout.code():
+        add(path, _name(task, path), layout.code_files(path))
+    for path in map(str, task.private):
+        add(path, _name(task, path), survey.files(path, layout.records.__contains__))
+    for path in map(str, task.rule_files):
+        add(path, _name(task, path), layout.code_files(path))
+    for name in task.fixed:
+        add(f"{task.seed}/{name}", f"seed/{name}", survey.files(f"{task.seed}/{name}"))
+    files = dict(sorted(files.items()))
+    settings = _settings(task)
+    return GraderVersion(_digest({"files": files, "settings": settings}), files, settings)
+
+
+@surveyed
+def setup_digest(task: Task, survey: Survey) -> str:
+    """A digest that changes when the grader's environment must be built again.
+
+    An editable package's modules are read where they lie, so its place counts and their text
+    does not. Tasks that only install the same packages get the same digest.
+    """
+    layout = Layout(task, survey)
+    inputs = []
+    for root, editable in layout.setup.paths.items():
+        files = {}
+        for file in (file for part in layout.expand(root) for file in layout.code_files(part)):
+            live = editable and file.endswith(".py") and os.path.basename(file) != "setup.py"
+            files[file.removeprefix(root)] = None if live else survey.digest(file)
+        inputs.append([os.path.realpath(root) if editable else None, files])
+    return _digest([task.setup, inputs, None if layout.setup.only_installs else layout.folder])
+
+
+def _digest(data: Any) -> str:
+    return bytes_digest(json.dumps(data, sort_keys=True).encode())
+
+
+def _name(task: Task, path: Path | str) -> str:
+    if is_within(str(path), str(task.folder)):
+        return os.path.relpath(path, task.folder)
+    return f".../{os.path.basename(path)}"
+
+
+def _settings(task: Task) -> dict[str, Any]:
+    defaults = asdict(Limits())
+    settings = {
+        "grader.entrypoint": task.entrypoint,
+        "grader.tests": task.tests and _name(task, task.tests),
+        "grader.setup": [command.replace(str(task.folder), ".") for command in task.setup],
+        "grader.timeout": None if task.timeout == Task.timeout else task.timeout,
+        "grader.direction": None if task.direction == Task.direction else task.direction,
+        "grader.private": sorted(path.name for path in task.private),
+        "grader.sandbox.network": task.sandbox.network or None,
+        "grader.sandbox.read": sorted(_name(task, path) for path in task.sandbox.read),
+        "grader.sandbox.write": sorted(_name(task, path) for path in task.sandbox.write),
+        "grader.sandbox.env": sorted(task.sandbox.env),
+        "grader.preload": list(task.preload),
+        "grader.requires": sorted(task.requires),
+        "workspace.fixed": sorted(task.fixed),
+        "pack": task.document.get("pack"),
+    }
+    for name, limit in asdict(task.limits).items():
+        settings[f"grader.limits.{name}"] = None if limit == defaults[name] else limit
+    settings = {key: value for key, value in settings.items() if value not in (None, [])}
+    settings |= {f"grader.args.{name}": value for name, value in task.args.items()}
+    plain: dict[str, Any] = json.loads(json.dumps(settings))
+    return dict(sorted(plain.items()))
