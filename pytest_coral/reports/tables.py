@@ -38,9 +38,9 @@ def tables(report: Report, most: int | None) -> list[Table]:
     return [table.without_empty_columns() for table in found if table.rows]
 
 
-def board_title(board: Board) -> str:
+def board_setting(board: Board) -> list[str]:
+    """What a reader must know to read a board's scores, and to tell it from the task's others."""
     sample = board.sample
-    title = f"{sample.task} ({sample.task_path})"
     setting = ["tune mode"] if sample.conditions.get("tune") else []
     if board.split:
         setting.append(f"grader {short_digest(sample.grader_version)}")
@@ -50,10 +50,10 @@ def board_title(board: Board) -> str:
         setting.append(f"tier {sample.metadata['tier']}")
     if any(row.scores for row in board.rows):
         setting.append(f"{'higher' if sample.direction == 'maximize' else 'lower'} is better")
-    return f"{title}: {', '.join(setting)}" if setting else title
+    return setting
 
 
-def board_footer(board: Board) -> list[str]:
+def _footer(board: Board) -> list[str]:
     """The mean, with how many results it rests on, and the count of each outcome."""
     results = [result for row in board.rows for result in row.results]
     if len(board.rows) == 1:
@@ -76,11 +76,14 @@ def _leaderboard(board: Board, most: int | None) -> Table:
     several = any(len(row.results) > 1 for row in rows)
     headings = ["#", "submission", "mean" if several else "score", "95% +/-", "scored", "passed"]
     headings += ["change", "verdict", "note"]
-    footer = board_footer(board)
+    footer = _footer(board)
     if len(rows) < len(board.rows):
         hidden = count(len(board.rows) - len(rows), "more submission")
         footer.insert(0, f"... and {hidden}, in the JSON and HTML reports.")
-    return Table(board_title(board), headings, [_cells(row) for row in rows], footer)
+    title = f"{board.sample.task} ({board.sample.task_path})"
+    if setting := board_setting(board):
+        title += f": {', '.join(setting)}"
+    return Table(title, headings, [_cells(row) for row in rows], footer)
 
 
 def _cells(row: Row) -> list[str]:
