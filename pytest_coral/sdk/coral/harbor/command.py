@@ -1,0 +1,114 @@
+"""Start the pinned Harbor, and the tools that it needs."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from .settings import Settings
+
+HARBOR_VERSION = "0.25.0"
+HARBOR_PYTHON = (3, 12)
+_PYTHON_REQUEST = ">={}.{}".format(*HARBOR_PYTHON)
+_UVX = ["uvx", "--python", _PYTHON_REQUEST, "--from", f"harbor=={HARBOR_VERSION}"]
+
+
+class Harbor:
+    """Harbor, set up to import one submission. What it prints is added to `log`."""
+
+    def __init__(self, settings: Settings, workspace: Path, log: Path) -> None:
+        self._settings, self._workspace, self._log = settings, workspace, log
+
+    def start_job(self, folder: Path, size: int | None) -> subprocess.Popen[bytes]:
+        """Start `harbor run`. The folder must be new, or Harbor resumes the job that it holds."""
+        job = [f"--jobs-dir={folder.parent}", f"--job-name={folder.name}", "--yes", "--quiet"]
+        return self._start(["harbor", "run", *self._settings.options(size), *job])
+
+    def diagnose(self) -> tuple[str | None, str]:
+        """Whether the "submission" or the "machine" keeps the agent from loading, and how."""
+        request = {
+            "agent": self._settings.agent,
+            "model": self._settings.model,
+            "kwargs": self._settings.agent_kwargs,
+            "workspace": str(self._workspace),
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            file, probe = Path(folder, "finding.json"), Path(__file__).with_name("probe.py")
+            self._start(["python", "-P", str(probe), str(file), json.dumps(request)]).wait()
+            if not file.exists():
+                return "machine", (
+                    f"It needs Python {_PYTHON_REQUEST} and, the first time, a package index.\n"
+                    f"{self.last_output()}"
+                )
+            finding = json.loads(file.read_bytes())
+        return finding["culprit"], finding["text"]
+
+    def last_output(self) -> str:
+        """The end of the log, where Harbor says what stopped it."""
+        with self._log.open("rb") as log:
+            log.seek(max(0, self._log.stat().st_size - 4000))
+            return "\n".join(log.read().decode(errors="replace").splitlines()[-15:])
+
+    def _start(self, argv: Sequence[str]) -> subprocess.Popen[bytes]:
+        # The submission's folder comes last, so that it cannot replace the task's environment.
+        paths = [self._settings.environment_folder, os.environ.get("PYTHONPATH"), self._workspace]
+        env = {
+            **os.environ,
+            "PYTHONPATH": os.pathsep.join(str(path) for path in paths if path),
+            "HARBOR_TELEMETRY": "0",
+            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+            "NO_COLOR": "1",
+            "COLUMNS": "200",
+        }
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # Harbor starts several times slower with it
+        with self._log.open("ab") as log:
+            return subprocess.Popen(
+                [*_UVX, *argv],
+                cwd=self._workspace,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+            )
+
+
+def docker_problem() -> str | None:
+    """Why Docker cannot be used here, or None where it can."""
+    if not shutil.which("docker"):
+        return "the `docker` command is not on PATH"
+    try:
+        done = subprocess.run(
+            ["docker", "info"], capture_output=True, text=True, errors="replace", timeout=30
+        )
+    except subprocess.TimeoutExpired:
+        return "`docker info` did not answer in 30 s"
+    return f"`docker info` failed: {done.stderr.strip()[:300]}" if done.returncode else None
+
+
+def syntax_problem(file: Path, name: str) -> str | None:
+    """Why the program does not compile, or None where it does. None of it is run."""
+    try:
+        compile(file.read_bytes(), name, "exec", dont_inherit=True)
+    except SyntaxError as error:
+        if sys.version_info < HARBOR_PYTHON and _parses_in_harbors_python(file):
+            return None
+        return f"line {error.lineno}: {error.msg}" if error.lineno else error.msg
+    except (ValueError, RecursionError, MemoryError) as error:
+        return str(error) or "it is nested too deeply"
+    return None
+
+
+def _parses_in_harbors_python(file: Path) -> bool:
+    """Harbor's Python may be newer than the grader's, and so know more syntax."""
+    find = ["uv", "python", "find", "--no-project", "--no-config", "--system", _PYTHON_REQUEST]
+    found = subprocess.run(find, cwd=os.sep, capture_output=True, text=True)
+    if found.returncode:
+        return False
+    parse = [found.stdout.strip(), "-I", "-m", "ast", str(file)]
+    return subprocess.run(parse, capture_output=True).returncode == 0
