@@ -80,10 +80,7 @@ def _explain(error: Exception, text: str, first_line: int) -> tuple[int, str]:
     if "\t" in rows[line][: len(rows[line]) - len(rows[line].lstrip())]:
         return line, "this line is indented with a tab, which YAML forbids. Use spaces."
     if odd := _ODD_INDENT.search(text):
-        return text.count("\n", 0, odd.start()), (
-            f"this line is indented with the character U+{ord(odd.group()[-1]):04X}. "
-            "Use plain spaces."
-        )
+        return text.count("\n", 0, odd.start()), _odd_indent(odd)
     context = ""
     if error.context and error.context_mark:
         context = f" ({error.context} on line {error.context_mark.line + first_line})"
@@ -91,6 +88,10 @@ def _explain(error: Exception, text: str, first_line: int) -> tuple[int, str]:
         f"this is not valid YAML: {error.problem}{context}. Check the indentation, close every "
         "quote and bracket, and put text that holds ': ' or a backslash in 'single quotes'."
     )
+
+
+def _odd_indent(found: re.Match[str]) -> str:
+    return f"this line is indented with the character U+{ord(found[0][-1]):04X}. Use plain spaces."
 
 
 class _Builder:
@@ -147,6 +148,8 @@ class _Builder:
         while not isinstance(event := next(events), yaml.MappingEndEvent):
             if not isinstance(event, yaml.ScalarEvent):
                 raise self.error(event, "a key must be plain text. Put this one in quotes.")
+            if not event.style and (odd := _ODD_INDENT.match(event.value)):
+                raise self.error(event, _odd_indent(odd))
             key = self.scalar(event)
             if key is None or isinstance(key, bool):
                 key = event.value  # Nobody means the key `on` or `no` as a boolean.
