@@ -27,7 +27,7 @@ Keys = tuple[Any, ...]
 
 _TAG = "tag:yaml.org,2002:"
 _EXPONENT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+")
-_ODD_INDENT = re.compile(r"^ *[\u00a0\u2000-\u200b\u202f\u3000]", re.MULTILINE)
+_ODD_SPACE = re.compile(r"^ *(- *|[\w.-]+:)?[\u00a0\u2000-\u200b\u202f\u3000]", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,10 @@ def _explain(error: Exception, text: str, first_line: int) -> tuple[int, str]:
     line = min(error.problem_mark.line, len(rows) - 1)
     if "\t" in rows[line][: len(rows[line]) - len(rows[line].lstrip())]:
         return line, "this line is indented with a tab, which YAML forbids. Use spaces."
-    if odd := _ODD_INDENT.search(text):
-        return text.count("\n", 0, odd.start()), _odd_indent(odd)
+    if rows[line].startswith("```"):
+        return line, "this line is a Markdown fence, not YAML. Remove it, and the closing one."
+    if odd := _ODD_SPACE.search(text):
+        return text.count("\n", 0, odd.start()), _odd_space(odd)
     context = ""
     if error.context and error.context_mark:
         context = f" ({error.context} on line {error.context_mark.line + first_line})"
@@ -90,8 +92,8 @@ def _explain(error: Exception, text: str, first_line: int) -> tuple[int, str]:
     )
 
 
-def _odd_indent(found: re.Match[str]) -> str:
-    return f"this line is indented with the character U+{ord(found[0][-1]):04X}. Use plain spaces."
+def _odd_space(found: re.Match[str]) -> str:
+    return f"this line has the character U+{ord(found[0][-1]):04X} for a space. Use plain spaces."
 
 
 class _Builder:
@@ -148,8 +150,8 @@ class _Builder:
         while not isinstance(event := next(events), yaml.MappingEndEvent):
             if not isinstance(event, yaml.ScalarEvent):
                 raise self.error(event, "a key must be plain text. Put this one in quotes.")
-            if not event.style and (odd := _ODD_INDENT.match(event.value)):
-                raise self.error(event, _odd_indent(odd))
+            if not event.style and (odd := _ODD_SPACE.match(event.value)):
+                raise self.error(event, _odd_space(odd))
             key = self.scalar(event)
             if key is None or isinstance(key, bool):
                 key = event.value  # Nobody means the key `on` or `no` as a boolean.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -95,7 +96,7 @@ def _boolean(value: Any) -> bool:
 
 
 def _direction(value: Any) -> str:
-    word = _word(value).lower().replace("mise", "mize")
+    word = unicodedata.normalize("NFKC", _word(value)).lower().replace("mise", "mize")
     word = {"max": "maximize", "min": "minimize"}.get(word, word)
     if word not in ("maximize", "minimize"):
         raise ValueError(value)
@@ -152,7 +153,7 @@ _STRING = {"type": "string"}
 _NAME = {"type": "string", "minLength": 1}
 
 TEXT = ValueType("text (put it in quotes if it holds ': ')", _text, _STRING)
-NAME = ValueType("a name, such as my-task", _word, _NAME)
+NAME = ValueType("a name, such as my-task", lambda value: " ".join(_word(value).split()), _NAME)
 PATH = ValueType("one path, relative to this file", _word, _NAME)
 NUMBER = ValueType("a finite number, such as 0.75", _number, {"type": "number"})
 COUNT = ValueType("a whole number, 1 or more", _whole(1), {"type": "integer", "minimum": 1})

@@ -105,6 +105,7 @@ def _settings(task: Task) -> dict[str, Any]:
         "grader.requires": sorted(task.requires),
         "workspace.fixed": sorted(task.fixed),
         "pack": task.document.get("pack"),
+        "tira": task.document.get("tira"),
     }
     for name, limit in asdict(task.limits).items():
         settings[f"grader.limits.{name}"] = None if limit == defaults[name] else limit

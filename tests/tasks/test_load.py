@@ -50,6 +50,8 @@ def test_every_spelling_gives_the_clean_task(load, saved):
         ("- a\n", 1, "needs a `task:` section"),
         ("task:\n\tname: t\n", 2, "Use spaces"),
         (HEAD + "\u00a0\u00a0timeout: 1\n", 5, "U+00A0"),
+        (HEAD + "  timeout:\u00a01\n  tests: x\n", 5, "U+00A0"),
+        (f"```yaml\n{HEAD}```\n", 1, "Markdown fence"),
         (HEAD + "  timeout: 1\n  timeout: 2\n", 6, "repeated; it is on line 5"),
         (HEAD + "  timout: 1\n", 5, "Did you mean 'timeout'?"),
         (HEAD + "timeout: 1\n", 5, "belongs under `grader:`"),
