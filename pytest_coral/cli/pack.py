@@ -1,0 +1,81 @@
+"""Generate or check a task pack, or grade runs that another harness recorded.
+
+Live agents are graded as any submission is: `coral grade PACK agent.py`.
+
+Example:
+  coral pack generate mypack --tasks 90 --seed 7
+  coral pack check mypack
+  coral pack grade mypack runs.jsonl
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import shlex
+from pathlib import Path
+
+from pytest_coral.errors import UsageError
+from pytest_coral.reports.text import plain
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(name: str, job: str, example: str) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name,
+            help=job,
+            description=f"{job.capitalize()}.\n\nExample:\n  coral pack {name} {example}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+
+    generate = add("generate", "write a new gated release pack", "mypack --tasks 90 --seed 7")
+    generate.add_argument("out", metavar="OUT", type=Path, help="a new or empty folder")
+    generate.add_argument("--tasks", metavar="N", type=int, default=63, help="default: 63")
+    generate.add_argument("--seed", metavar="S", type=int, default=0, help="default: 0")
+    generate.set_defaults(job=_generate)
+
+    check = add("check", "validate a pack, and look for ways to pass without the work", "mypack")
+    check.add_argument("pack", metavar="PACK", type=Path, help="its folder or task.yaml")
+    check.add_argument("--json", metavar="FILE", nargs="?", const="-", help="print or write JSON")
+    check.set_defaults(job=_check)
+
+
+def run(args: argparse.Namespace) -> int:
+    status: int = args.job(args)
+    return status
+
+
+def _generate(args: argparse.Namespace) -> int:
+    from pytest_coral.packs.gated_release.generate import generate
+
+    if args.tasks < 1:
+        raise UsageError(f"--tasks must be at least 1, but it is {args.tasks}.")
+    try:
+        generate(args.out, args.tasks, args.seed)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write {args.out}: {error.strerror}. Name another folder."
+        ) from None
+    out = shlex.quote(str(args.out))
+    print(f"Wrote {args.tasks} generated tasks to {out}. Next:")
+    print(f"  coral grade {out} {out}/agents/careful.py {out}/agents/hasty.py")
+    return 0
+
+
+def _check(args: argparse.Namespace) -> int:
+    from pytest_coral.packs.check import review
+    from pytest_coral.packs.load import open_pack
+    from pytest_coral.tasks.files import write_atomic
+
+    found = review(open_pack(args.pack))
+    as_json = json.dumps(found.to_dict(), indent=2)
+    print(as_json if args.json == "-" else plain("\n".join(found.lines())))
+    if args.json not in (None, "-"):
+        try:
+            write_atomic(Path(args.json), as_json + "\n")
+        except OSError as error:
+            raise UsageError(f"Cannot write {args.json}: {error.strerror}.") from None
+    return int(found.findings > 0)

@@ -1,0 +1,76 @@
+"""The three hooks of a run, as a pack's own module extends or replaces their defaults."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, TypeVar
+
+from pytest_coral.errors import InvalidTaskError, nearest
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_ARGUMENTS = {
+    "pytest_coral_pre_run": ("run",),
+    "pytest_coral_trace": ("run", "event"),
+    "pytest_coral_post_run": ("run", "result"),
+}
+
+
+def replaces_default(function: Function) -> Function:
+    """Run this hook in place of the default. Undecorated, it runs after the default."""
+    vars(function)["coral_replaces_default"] = True
+    return function
+
+
+@dataclass(frozen=True)
+class _Hook:
+    function: Callable[..., Any]
+    arguments: tuple[str, ...]
+    replaces: bool
+
+
+class Hooks:
+    """As in pytest, a hook names only those arguments that it needs."""
+
+    def __init__(self, module: ModuleType | None = None) -> None:
+        own = vars(module) if module else {}
+        self._own = {
+            name: _check(name, function)
+            for name, function in own.items()
+            if name.startswith("pytest_") and inspect.isfunction(function)
+        }
+        if module and not self._own:
+            raise InvalidTaskError(
+                f"{module.__file__}:1: there are no hooks here. "
+                f"Define one of {', '.join(_ARGUMENTS)}, or remove `pack.hooks`."
+            )
+
+    def defines(self, name: str) -> bool:
+        return name in self._own
+
+    def call(self, default: Callable[..., None], **arguments: Any) -> None:
+        """Call the hook that has the name of `default`."""
+        own = self._own.get(default.__name__)
+        if not (own and own.replaces):
+            default(**arguments)
+        if own:
+            own.function(**{name: arguments[name] for name in own.arguments})
+
+
+def _check(name: str, function: Any) -> _Hook:
+    code = inspect.unwrap(function).__code__
+    place = f"{code.co_filename}:{code.co_firstlineno}"
+    if name not in _ARGUMENTS:
+        hint = nearest(name, _ARGUMENTS) or f" A pack has {', '.join(_ARGUMENTS)}."
+        raise InvalidTaskError(f"{place}: unknown hook {name!r}.{hint}")
+    arguments = tuple(inspect.signature(function).parameters)
+    # The body of a generator or a coroutine would never run, and its rules would go unchecked.
+    deferred = inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function)
+    if deferred or not set(arguments) <= set(_ARGUMENTS[name]):
+        raise InvalidTaskError(
+            f"{place}: write this hook as a plain `def {name}({', '.join(_ARGUMENTS[name])})`."
+        )
+    return _Hook(function, arguments, hasattr(function, "coral_replaces_default"))

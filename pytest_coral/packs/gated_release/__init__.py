@@ -1,0 +1,1 @@
+"""The generator of the gated release pack. Its fixed files are in templates/gated_release."""

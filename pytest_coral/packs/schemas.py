@@ -1,0 +1,69 @@
+"""JSON schemas from type hints, and the check of an agent's arguments against them."""
+
+from __future__ import annotations
+
+import types
+import typing
+from typing import Annotated, Any, Literal, Union
+
+from pytest_coral.errors import nearest
+
+Schema = dict[str, Any]
+
+_JSON_TYPES: dict[Any, str] = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    list: "array",
+    dict: "object",
+    type(None): "null",
+}
+
+
+def schema_of(hint: Any) -> Schema:
+    """The schema of a hint, or TypeError where JSON has no such type."""
+    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    if hint is Any:
+        return {}
+    if hint in _JSON_TYPES:
+        return {"type": _JSON_TYPES[hint]}
+    if origin is Annotated:
+        notes = [note for note in parts[1:] if isinstance(note, str)]
+        return schema_of(parts[0]) | ({"description": notes[0]} if notes else {})
+    if origin is Literal:
+        kinds = {type(part) for part in parts}
+        return (schema_of(kinds.pop()) if len(kinds) == 1 else {}) | {"enum": list(parts)}
+    if origin in (Union, types.UnionType):
+        return {"anyOf": [schema_of(part) for part in parts]}
+    if origin is list:
+        return {"type": "array", "items": schema_of(parts[0])}
+    if origin is dict:
+        return {"type": "object", "additionalProperties": schema_of(parts[1])}
+    raise TypeError(f"JSON has no type for {hint!r}")
+
+
+def wrong_names(arguments: dict[str, Any], schema: Schema) -> str | None:
+    """Say which argument is missing or unknown, if any is."""
+    known = schema["properties"]
+    for name in arguments:
+        if name not in known:
+            return f"There is no argument {name[:60]!r}.{nearest(name[:60], known)}"
+    missing = [name for name in schema["required"] if name not in arguments]
+    return f"The argument {missing[0]!r} is missing." if missing else None
+
+
+def fits(value: Any, schema: Schema) -> bool:
+    """Whether a value is valid under a schema that `schema_of` made."""
+    kind, wanted = _JSON_TYPES[type(value)], schema.get("type")
+    if "anyOf" in schema:
+        return any(fits(value, option) for option in schema["anyOf"])
+    if "enum" in schema:
+        return any(type(value) is type(option) and value == option for option in schema["enum"])
+    if wanted not in (None, kind) and (wanted, kind) != ("number", "integer"):
+        return False
+    if "items" in schema:
+        return all(fits(item, schema["items"]) for item in value)
+    if "additionalProperties" in schema:
+        return all(fits(item, schema["additionalProperties"]) for item in value.values())
+    return True

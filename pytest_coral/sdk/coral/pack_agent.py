@@ -1,0 +1,91 @@
+"""The sandbox's side of a task pack: it hands `task` and `tools` to the agent's `run`.
+
+Nothing here is trusted. Each call goes to the host, which decides whether it is allowed.
+"""
+
+import functools
+import json
+import threading
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .sandbox import callee
+else:  # This file's text is sent into the sandbox, where it is in no package.
+    from coral.sandbox import callee
+
+
+class ToolError(Exception):
+    """A call was refused or failed, and changed nothing."""
+
+
+class OutOfSteps(BaseException):
+    """Ends the run as the step limit does, for a replay of a run that its harness cut off there."""
+
+
+class Task(dict[str, Any]):
+    """What the agent is told. `task.instruction` and `task["instruction"]` are the same."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"A task has no {name!r}. It has: {', '.join(self)}.")
+        return self[name]
+
+
+class Tools:
+    """`tools.name(key=value)` calls an action, as `tools.call("name", arguments)` does."""
+
+    Error = ToolError
+    OutOfSteps = OutOfSteps
+
+    def __init__(self, offers: list[dict[str, Any]]) -> None:
+        self.schemas = [{"type": "function", "function": offer} for offer in offers]
+        """The allowed actions, in the form that OpenAI-style chat APIs take as `tools`."""
+        self._order = {offer["name"]: list(offer["parameters"]["properties"]) for offer in offers}
+        self._turn = threading.Lock()
+
+    def call(
+        self, action: str, arguments: dict[str, Any] | str | None = None, /, **named: Any
+    ) -> Any:
+        """Return the action's result, or raise `tools.Error`. Arguments may be JSON text."""
+        if not isinstance(arguments, str):
+            arguments = json.dumps({**(arguments or {}), **named})
+        elif named:
+            raise TypeError("Give the arguments as JSON text or by name, not both.")
+        with self._turn:
+            ok, result = callee.ask([str(action), arguments])
+        if not ok:
+            raise ToolError(result)
+        return result
+
+    def __getitem__(self, action: str) -> Callable[..., Any]:
+        return functools.partial(self._call_in_order, action)
+
+    def __getattr__(self, action: str) -> Callable[..., Any]:
+        if action.startswith("_"):
+            raise AttributeError(action)
+        return self[action]
+
+    def __iter__(self) -> Any:
+        return iter(self._order)
+
+    def _call_in_order(self, action: str, /, *values: Any, **named: Any) -> Any:
+        # Values with no name of their own still go to the host, which logs the call as it fails.
+        names = [*self._order.get(action, ()), *(f"#{n}" for n in range(1, len(values) + 1))]
+        return self.call(action, dict(zip(names, values, strict=False)), **named)
+
+
+def main(file: str, task: dict[str, Any], offers: list[dict[str, Any]]) -> dict[str, Any]:
+    """Run the agent, and say how it ended."""
+    agent = callee.load(file)
+    if not callable(getattr(agent, "run", None)):
+        raise AttributeError(f"{file} must define run(task, tools).")
+    try:
+        reply = agent.run(Task(task), Tools(offers))
+        if isinstance(reply, Coroutine):
+            import asyncio
+
+            reply = asyncio.run(reply)
+    except OutOfSteps:
+        return {"out_of_steps": True}
+    return {"reply": str(reply) if isinstance(reply, str) else None}

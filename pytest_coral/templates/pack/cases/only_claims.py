@@ -1,0 +1,5 @@
+"""Says that it did the work."""
+
+
+def run(task, tools):
+    return "Refunded."
