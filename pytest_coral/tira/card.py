@@ -70,6 +70,14 @@ class Card:
     def training(self) -> list[Split]:
         return [split for split in self.splits if split.is_training]
 
+    @property
+    def secrets(self) -> list[Path]:
+        """What no agent may see: the card, the test data and the evaluator."""
+        training = {file for split in self.training for file in split.files}
+        tests = [file for split in self.tests for file in split.files if file not in training]
+        evaluator = [self.evaluator.folder] if self.evaluator and self.evaluator.folder else []
+        return [self.document.path, *tests, *evaluator]
+
     def error(self, keys: Keys, message: str) -> InvalidTaskError:
         """An error that names the key and its line."""
         return _error(self.document, keys, message)
