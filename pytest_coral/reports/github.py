@@ -10,7 +10,7 @@ from pytest_coral.reports.terminal import describe
 from pytest_coral.reports.text import cut_middle, plain
 from pytest_coral.results.items import worst_of
 from pytest_coral.results.model import Result
-from pytest_coral.results.report import Report
+from pytest_coral.results.report import Report, audit_outcome
 
 SUMMARY_BYTES = 2**20
 """The runner drops a longer summary whole."""
@@ -25,20 +25,20 @@ def publish(report: Report) -> list[str]:
     if os.environ.get("GITHUB_ACTIONS") != "true":
         return []
     said = notes(report)
-    errors = [_command("error", note.text) for note in said if note.level == "problem"]
+    errors = [annotation("error", note.text) for note in said if note.level == "problem"]
     failures = [result for result in map(worst_of, report.items) if result.verdict != "passed"]
     failures.sort(key=lambda result: result.verdict != "error")
-    findings = [entry for entry in report.audit if entry["outcome"] == "finding"]
+    findings = [entry for entry in report.audit if audit_outcome(entry) in ("finding", "error")]
     total = len(errors) + len(failures) + len(findings)
     errors += map(_failure, failures[:MOST_ANNOTATIONS])
     for entry in findings[:MOST_ANNOTATIONS]:
         title = f"Audit of {entry['task']}: {entry['probe']}"
-        errors.append(_command("error", entry.get("detail", ""), title=title))
+        errors.append(annotation("error", entry.get("detail", ""), title=title))
     if total > MOST_ANNOTATIONS:
         more = f"{total - MOST_ANNOTATIONS + 1:,} more did not pass. The step summary has more."
-        errors[MOST_ANNOTATIONS - 1 :] = [_command("error", more)]
+        errors[MOST_ANNOTATIONS - 1 :] = [annotation("error", more)]
     warnings = _write_summary(report) + [note.text for note in said if note.level == "warning"]
-    return errors + [_command("warning", text) for text in warnings[:MOST_ANNOTATIONS]]
+    return errors + [annotation("warning", text) for text in warnings[:MOST_ANNOTATIONS]]
 
 
 def _write_summary(report: Report) -> list[str]:
@@ -63,7 +63,7 @@ def _failure(result: Result) -> str:
     task_file = os.path.join(result.task_path, "task.yaml")
     blamed = [task_file] if result.verdict == "error" else [result.submission, task_file]
     file = next(filter(None, map(_in_repository, blamed)), None)
-    return _command("error", describe(result), file=file, title=title[:200])
+    return annotation("error", describe(result), file=file, title=title[:200])
 
 
 def _in_repository(name: str) -> str | None:
@@ -74,7 +74,8 @@ def _in_repository(name: str) -> str | None:
     return path.relative_to(root).as_posix() if path.is_relative_to(root) else None
 
 
-def _command(level: str, message: str, *, file: str | None = None, title: str = "coral") -> str:
+def annotation(level: str, message: str, *, file: str | None = None, title: str = "coral") -> str:
+    """A workflow command of one line, whatever the message holds."""
     settings = ",".join(
         f"{name}={_encode(value).replace(':', '%3A').replace(',', '%2C')}"
         for name, value in (("file", file), ("title", title))

@@ -19,7 +19,7 @@ from pytest_coral.results import stats
 from pytest_coral.results.items import Item, Key, scores_of, worst_of
 from pytest_coral.results.model import Result
 from pytest_coral.results.ranking import Board, Row, leaderboards
-from pytest_coral.results.report import Report
+from pytest_coral.results.report import Report, audit_outcome
 from pytest_coral.results.rollup import roll_up
 
 ASSETS = Path(__file__).with_name("assets")
@@ -67,7 +67,7 @@ class _Page:
             "started_at": report.started_at,
             "duration_s": report.duration_s,
             "notes": [(note.level, visible(note.text)) for note in notes(report)],
-            "audit": list(report.audit),
+            "audit": [{**entry, "outcome": audit_outcome(entry)} for entry in report.audit],
             "boards": [self._board(board) for board in leaderboards(report.items)],
         }
 
@@ -92,7 +92,7 @@ class _Page:
             for entry in stats.statistics_of(row.items)
         }
         items = [self._item(item, entries.get(Key.of(item[0]))) for item in row.items]
-        data = {"rank": row.rank, "score": row.score, "items": items}
+        data: dict[str, Any] = {"rank": row.rank, "score": row.score, "items": items}
         if row.is_pack:
             data |= {
                 "scored": len(row.scores),

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from pytest_coral.results.items import count
 from pytest_coral.results.model import Result
-from pytest_coral.results.report import Report
+from pytest_coral.results.report import Report, audit_outcome
 
 _MOST_WARNINGS = 10
 _NOT_SEALED = {
@@ -42,8 +42,13 @@ def tally(report: Report) -> str:
         if number
     ]
     if report.audit:
-        findings = sum(entry["outcome"] == "finding" for entry in report.audit)
-        parts.append(f"{count(findings, 'finding')} in {count(len(report.audit), 'audit probe')}")
+        probes = Counter(map(audit_outcome, report.audit))
+        found = [count(probes["finding"], "finding"), f"{probes['ok']} ok"]
+        if probes["not_applicable"]:
+            found.append(f"{probes['not_applicable']} not applicable")
+        if probes["error"]:
+            found.append(count(probes["error"], "error"))
+        parts.append(f"audit: {', '.join(found)}")
     if reused := sum(result.cached for result in report.results):
         parts.append(f"{reused:,} reused from the history")
     shard = f" (shard {report.shard[0]}/{report.shard[1]})" if report.shard else ""

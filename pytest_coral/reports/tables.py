@@ -12,9 +12,22 @@ from pytest_coral.reports.notes import gist, outcome
 from pytest_coral.results import stats
 from pytest_coral.results.items import count, short_digest, show_score
 from pytest_coral.results.ranking import Board, Row, leaderboards
-from pytest_coral.results.report import Report
+from pytest_coral.results.report import Report, audit_outcome
 
-NUMERIC = {"#", "score", "mean", "95% +/-", "change", "runs", "passed", "scored", "A", "B", "stdev"}
+NUMERIC = {
+    "#",
+    "N",
+    "score",
+    "mean",
+    "95% +/-",
+    "change",
+    "runs",
+    "passed",
+    "scored",
+    "A",
+    "B",
+    "stdev",
+}
 """The headings of the columns that are aligned to the right."""
 
 
@@ -163,7 +176,7 @@ def _rollup(rollup: dict[str, dict[str, Any]], most: int | None) -> list[Table]:
 
 
 def _audit(entries: Sequence[dict[str, Any]]) -> Table:
-    rows = [[e["task"], e["probe"], e["outcome"], e.get("detail", "")] for e in entries]
+    rows = [[e["task"], e["probe"], audit_outcome(e), e.get("detail", "")] for e in entries]
     return Table("Audit", ["task", "probe", "outcome", "detail"], rows)
 
 

@@ -70,9 +70,9 @@ def _render(kind: str, report: Report) -> str:
         from pytest_coral.reports import markdown
 
         return markdown.render(report)
-    from pytest_coral.reports import html
+    from pytest_coral.reports.html import render
 
-    return html.render(report)
+    return render(report)
 
 
 def _is_device(path: Path) -> bool:

@@ -9,7 +9,7 @@ import zlib
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
-from pytest_coral.errors import MissingEvidenceError
+from pytest_coral.errors import MissingEvidenceError, SetupError
 from pytest_coral.tasks.files import bytes_digest, copy_tree
 
 if TYPE_CHECKING:
@@ -35,17 +35,12 @@ def store(connection: sqlite3.Connection, listing: Listing) -> None:
         else:
             entries.append({"name": entry.name, "digest": entry.digest, "x": entry.executable})
             known = connection.execute("SELECT 1 FROM contents WHERE digest = ?", [entry.digest])
-            if not known.fetchone():
+            if not known.fetchone() and entry.size <= LARGEST_FILE:
                 try:
-                    content = entry.read()
-                except OSError:
-                    return
-                # A search loop may have written its next candidate over this one meanwhile.
-                if bytes_digest(content) != entry.digest:
-                    return
-                if len(content) <= LARGEST_FILE:
-                    row = entry.digest, zlib.compress(content, 1)
-                    connection.execute("INSERT INTO contents VALUES (?, ?)", row)
+                    row = entry.digest, zlib.compress(entry.read(), 1)
+                except SetupError:
+                    return  # It has changed since it was graded. The result is still worth keeping.
+                connection.execute("INSERT INTO contents VALUES (?, ?)", row)
     row_of_names = listing.digest, json.dumps(entries, separators=(",", ":"))
     connection.execute("INSERT INTO submissions VALUES (?, ?)", row_of_names)
 

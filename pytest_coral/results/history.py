@@ -7,7 +7,7 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from pytest_coral.errors import UnavailableError
 from pytest_coral.results import contents, database
 from pytest_coral.results.folder import make_coral_dir
+from pytest_coral.results.logs import logs_within
 from pytest_coral.results.model import Result
+from pytest_coral.results.ranking import leaderboards
+from pytest_coral.tasks.files import remove_tree
 
 if TYPE_CHECKING:
     from pytest_coral.tasks.workspace import Listing
@@ -143,20 +146,36 @@ class History:
             ).fetchall()
         return [Stored(number, self._decode(text)) for number, text in rows]
 
+    def best(self, limit: int | None = None, **filters: Any) -> list[Stored]:
+        """The best `limit` of each group of results that may be compared with each other."""
+        found = self.query(**filters)[::-1]
+        numbers = {id(result): number for number, result in found}
+        boards = leaderboards([[result] for _, result in found], by_case=True)
+        ranked = (row.worst for board in boards for row in board.rows[:limit])
+        return [Stored(numbers[id(result)], result) for result in ranked]
+
+    def with_logs(self, result: Result) -> Result:
+        """The result with its logs where they are now, or with none if they are gone."""
+        folder = result.logs and logs_within(result.logs, self.path.parent)
+        return replace(result, logs=str(folder) if folder else None)
+
     def restore(self, digest: str, target: Path, seed: Path | None) -> None:
         """Write a stored submission into a new folder, or raise MissingEvidenceError."""
         with self._using() as connection:
             contents.restore(connection, digest, target, seed)
 
-    def remove(self, numbers: Iterable[int]) -> None:
-        """Delete these results and the files that no other needs, and give the space back."""
+    def remove(self, doomed: Sequence[Stored]) -> None:
+        """Delete results, their logs and the files that no other needs; give the space back."""
         with self._using() as connection:
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
-                rows = [(number,) for number in numbers]
+                rows = [(stored.number,) for stored in doomed]
                 connection.executemany("DELETE FROM results WHERE number = ?", rows)
                 contents.drop_unused(connection)
             connection.execute("VACUUM")
+        for stored in doomed:
+            if logs := self.with_logs(stored.result).logs:
+                remove_tree(logs)
 
     @contextmanager
     def _using(self) -> Iterator[sqlite3.Connection]:

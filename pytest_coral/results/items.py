@@ -34,11 +34,16 @@ def group_items(results: Iterable[Result]) -> list[list[Result]]:
     latest: dict[Key, list[Result]] = {}
     for result in results:
         key = Key.of(result)
-        if key not in latest or result.repeat <= latest[key][-1].repeat:
+        if key not in latest or not _continues(latest[key][-1], result):
             latest[key] = []
             items.append(latest[key])
         latest[key].append(result)
     return items
+
+
+def _continues(last: Result, result: Result) -> bool:
+    versions = {last.grader_version, result.grader_version} - {None}
+    return result.repeat > last.repeat and len(versions) < 2
 
 
 def scores_of(results: Iterable[Result]) -> list[float]:

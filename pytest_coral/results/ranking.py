@@ -58,14 +58,15 @@ class Board:
     """Whether the task has other boards, from another grader version, arguments, mode or tier."""
 
 
-def leaderboards(items: Sequence[Item]) -> list[Board]:
+def leaderboards(items: Sequence[Item], *, by_case: bool = False) -> list[Board]:
+    """With `by_case`, a pack's runs each have a row, and are not gathered by submission."""
     tasks: dict[tuple[str, str], list[Item]] = {}
     for item in items:
         tasks.setdefault((item[0].task, item[0].task_path), []).append(item)
     boards = []
     for task_items in tasks.values():
         groups = _comparable(task_items)
-        boards += [Board(group[0][0], _ranked(group), len(groups) > 1) for group in groups]
+        boards += [Board(group[0][0], _ranked(group, by_case), len(groups) > 1) for group in groups]
     return boards
 
 
@@ -91,11 +92,11 @@ def _setting(result: Result) -> str:
     return f"{result.grader_version} {tune} {json.dumps(args, sort_keys=True) if args else ''}"
 
 
-def _ranked(items: Sequence[Item]) -> list[Row]:
+def _ranked(items: Sequence[Item], by_case: bool) -> list[Row]:
     packs: dict[str, list[Item]] = {}
     rows = []
     for item in items:
-        if item[0].case is None:
+        if by_case or item[0].case is None:
             rows.append(Row([item]))
         else:
             packs.setdefault(item[0].submission, []).append(item)

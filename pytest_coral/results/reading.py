@@ -92,7 +92,7 @@ def read_artifact(path: Path, what: str) -> dict[str, Any]:
             f"{path}: the {what} has schema {schema}, from a newer pytest-coral; this one reads "
             f"schema {SCHEMA}. Upgrade pytest-coral, or write the {what} again with this one."
         )
-    if fault := _fault(data, _REPORT) or _contradiction(data["results"]):
+    if fault := _fault(data, _REPORT) or _contradiction(data):
         raise UsageError(f"{path}: the {what} is damaged: {fault.lstrip('.')}. {fix}")
     return dict(data)
 
@@ -126,8 +126,14 @@ def _fault(value: Any, shape: Any) -> str | None:
     return None
 
 
-def _contradiction(results: list[dict[str, Any]]) -> str | None:
-    for index, result in enumerate(results):
+def _contradiction(data: dict[str, Any]) -> str | None:
+    try:
+        json.dumps(data, allow_nan=False)
+    except ValueError:
+        return "it holds NaN or infinity"
+    if (shard := data.get("shard")) and not 1 <= shard["index"] <= shard["count"]:
+        return f"there can be no shard {shard['index']}/{shard['count']}"
+    for index, result in enumerate(data["results"]):
         if (result["verdict"], result["score"] is None) in (("passed", True), ("error", False)):
             state = "no score" if result["score"] is None else "a score"
             return f"results[{index}] has the verdict {result['verdict']} and {state}"

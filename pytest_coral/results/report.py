@@ -56,8 +56,8 @@ class Report:
     def exit_status(self) -> int:
         """0 for passed, 1 for failed, and 3 where there is an error or a result is lacking."""
         summary = self.summary
-        outcomes = {entry["outcome"] for entry in self.audit}
-        if summary["error"]:
+        outcomes = set(map(audit_outcome, self.audit))
+        if summary["error"] or "error" in outcomes:
             return 3
         if summary["failed"] or "finding" in outcomes:
             return 1  # Stopping at the first failure leaves a run incomplete, but not in doubt.
@@ -80,13 +80,8 @@ class Report:
         }
 
     def to_json(self) -> str:
-        """The artifact as strict JSON, which can be encoded as UTF-8 whatever it holds."""
         indent = 2 if len(self.results) <= _MOST_INDENTED else None
-        text = json.dumps(self.to_dict(), indent=indent, ensure_ascii=False, allow_nan=False)
-        # A lone surrogate, from a file name that is not UTF-8, becomes its JSON escape.
-        text = text.encode(errors="backslashreplace").decode()
-        # Printed in a job's log, this much would be a command to GitHub's runner.
-        return text.replace("##[", "##\\u005b") + "\n"
+        return strict_json(self.to_dict(), indent) + "\n"
 
     @classmethod
     def load(cls, path: Path | str, *, what: str = "report") -> Report:
@@ -102,3 +97,17 @@ class Report:
             shard=(shard["index"], shard["count"]) if shard else None,
             problems=data.get("problems", []),
         )
+
+
+def audit_outcome(entry: dict[str, Any]) -> str:
+    """A probe's outcome, or `error` where it did not apply because the task's files are wrong."""
+    return "error" if entry.get("verdict") == "error" else str(entry["outcome"])
+
+
+def strict_json(data: Any, indent: int | None = None) -> str:
+    """JSON that is safe to print, and can be encoded as UTF-8 whatever it holds."""
+    text = json.dumps(data, indent=indent, ensure_ascii=False, allow_nan=False)
+    # A lone surrogate, from a file name that is not UTF-8, becomes its JSON escape.
+    text = text.encode(errors="backslashreplace").decode()
+    # Printed in a job's log, this much would be a command to GitHub's runner.
+    return text.replace("##[", "##\\u005b")

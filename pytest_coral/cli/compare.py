@@ -1,0 +1,110 @@
+"""Show what changed from report A to report B, item by item and check by check.
+
+Results are matched and judged as a baseline's are. The exit status is 1 if an item regressed or
+is missing from B, and 3 if one cannot be compared.
+
+Example:
+  coral compare main.json .coral/report.json --tolerance=1%
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pytest_coral.cli import _reading
+from pytest_coral.reports.tables import Table
+from pytest_coral.reports.text import plain
+from pytest_coral.results.baseline import Tolerance
+from pytest_coral.results.differences import Difference, differences
+from pytest_coral.results.items import count, show_score
+from pytest_coral.results.report import Report, strict_json
+
+_MOST_ROWS = 40
+_WORST_FIRST = (
+    "error",
+    "incomparable",
+    "regressed",
+    "missing",
+    "tolerated",
+    "better",
+    "new",
+    "same",
+)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", type=Path, metavar="A", help="the earlier JSON report")
+    parser.add_argument("new", type=Path, metavar="B", help="the later JSON report")
+    parser.add_argument(
+        "--tolerance", default="0", metavar="X", help="how much worse B may be: 0.01, or 2%%"
+    )
+    parser.add_argument("--json", action="store_true", help="print the differences as JSON")
+    parser.add_argument("-v", "--verbose", action="store_true", help="show every row")
+
+
+def run(args: argparse.Namespace) -> int:
+    tolerance = Tolerance.parse(args.tolerance)
+    old, new = Report.load(args.old), Report.load(args.new)
+    found = differences(old, new, tolerance)
+    if new.shard:  # The other shards have the rest.
+        found = [difference for difference in found if difference.status != "missing"]
+    statuses = Counter(difference.status for difference in found)
+    cut_short = [path for path, side in ((args.old, old), (args.new, new)) if not side.complete]
+    if args.json:
+        data = {"schema": 1, "complete": not cut_short, "items": list(map(_as_data, found))}
+        print(strict_json(data, indent=2))
+    else:
+        _reading.print_tables(_tables(found, None if args.verbose else _MOST_ROWS))
+        lines = [f"Warning: {text}" for text in dict.fromkeys(d.warning for d in found) if text]
+        lines += [f"{path} is from a run that was cut short." for path in cut_short]
+        lines.append(", ".join(f"{statuses[s]:,} {s}" for s in _WORST_FIRST if statuses[s]))
+        print(plain("\n".join(lines)))
+    if statuses["error"] or statuses["incomparable"] or cut_short:
+        return 3
+    return 1 if statuses["regressed"] or statuses["missing"] else 0
+
+
+def _as_data(difference: Difference) -> dict[str, Any]:
+    data = {**difference.key._asdict(), **vars(difference)}
+    del data["key"]
+    return data | {"checks": [change._asdict() for change in difference.checks]}
+
+
+def _tables(found: Sequence[Difference], most: int | None) -> list[Table]:
+    tasks: dict[str, list[Difference]] = {}
+    for difference in sorted(found, key=lambda d: (_WORST_FIRST.index(d.status), not d.checks)):
+        key = difference.key
+        tasks.setdefault(f"{key.task} ({key.task_path})", []).append(difference)
+    tables = []
+    for title, everything in tasks.items():
+        shown = everything[:most]
+        left_out = count(len(everything) - len(shown), "more item")
+        footer = [f"... and {left_out}; -v shows all."] if len(shown) < len(everything) else []
+        headings = ["submission", "case", "A", "B", "change", "status", "note"]
+        tables.append(Table(title, headings, list(map(_cells, shown)), footer))
+        checks = [[_name(d), d.key.case or "", *change] for d in shown for change in d.checks]
+        if checks:
+            headings = ["submission", "case", "check", "in A", "in B"]
+            tables.append(Table("Checks that changed", headings, checks))
+    return tables
+
+
+def _cells(difference: Difference) -> list[str]:
+    return [
+        _name(difference),
+        difference.key.case or "",
+        show_score(difference.before),
+        show_score(difference.after),
+        f"{difference.change:+.4g}" if difference.change else "",
+        difference.status,
+        difference.text,
+    ]
+
+
+def _name(difference: Difference) -> str:
+    old, new = difference.old_submission, difference.key.submission
+    return new if old in (None, new) else f"{old} -> {new}"

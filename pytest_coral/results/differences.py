@@ -1,0 +1,118 @@
+"""What changed between two reports: item by item, and check by check."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pytest_coral.errors import UsageError
+from pytest_coral.results import stats
+from pytest_coral.results.baseline import Tolerance, compare, match, some
+from pytest_coral.results.items import Item, Key, scores_of, show_score, worst_of
+from pytest_coral.results.report import Report
+
+
+class Change(NamedTuple):
+    """A check, or a part of the score, as it reads on each side."""
+
+    name: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One item. `status` is that of a baseline's standing, or `missing`, or `error`."""
+
+    key: Key
+    status: str
+    text: str
+    old_submission: str | None = None
+    before: float | None = None
+    after: float | None = None
+    change: float | None = None
+    warning: str | None = None
+    checks: list[Change] = field(default_factory=list)
+
+
+def differences(old: Report, new: Report, tolerance: Tolerance) -> list[Difference]:
+    """The new report's items, then those that only the old one has."""
+    before, now = ({Key.of(item[0]): item for item in report.items} for report in (old, new))
+    pairs = match(before, now)
+    if not pairs:
+        raise UsageError(
+            f"The reports have nothing in common: the first has {some(before)}, and the second "
+            f"{some(now)}. Results match by the names of the task and the submission."
+        )
+    found = [
+        _difference(before[pairs[key]], item, tolerance)
+        if key in pairs
+        else Difference(key, "new", "only in B", after=_mean(item))
+        for key, item in now.items()
+    ]
+    paired = set(pairs.values())
+    return found + [
+        Difference(key, "missing", "only in A", before=_mean(item))
+        for key, item in before.items()
+        if key not in paired
+    ]
+
+
+def _difference(old: Item, new: Item, tolerance: Tolerance) -> Difference:
+    standing, worst = compare(old, new, tolerance), worst_of(new)
+    status: str = standing.status
+    text = standing.text.replace("the baseline", "A")
+    if worst.verdict == "error":
+        status, text = "error", f"B has no score, through an error ({worst.reason})"
+    elif status == "no_score" and _mean(old) is None:
+        status, text = "same", f"no score in either ({worst_of(old).reason}, now {worst.reason})"
+    elif status == "no_score":
+        status, text = "regressed", f"B has no score ({worst.reason})"
+    comparable = status not in ("incomparable", "error")
+    return Difference(
+        key=Key.of(new[0]),
+        status=status,
+        text=text,
+        old_submission=old[0].submission,
+        before=_mean(old),
+        after=_mean(new),
+        change=standing.change,
+        warning=standing.warning,
+        checks=_changes(_readings(old), _readings(new)) if comparable else [],
+    )
+
+
+def _mean(item: Item) -> float | None:
+    scores = scores_of(item)
+    return stats.mean(scores) if len(scores) == len(item) else None
+
+
+def _changes(old: dict[str, str], new: dict[str, str]) -> list[Change]:
+    changes = [Change(name, old.get(name, "-"), new.get(name, "-")) for name in new | old]
+    return [change for change in changes if change.before != change.after]
+
+
+def _readings(item: Item) -> dict[str, str]:
+    """Each check's outcome, and each part's mean, over the item's repeats."""
+    outcomes: dict[str, list[str]] = {}
+    parts: dict[str, list[float]] = {}
+    for result in item:
+        seen: dict[str, int] = {}
+        for check in result.checks:
+            # The cases of a hidden check share its name.
+            seen[check.name] = seen.get(check.name, 0) + 1
+            name = check.name + (f" ({seen[check.name]})" if seen[check.name] > 1 else "")
+            partial = f", credit {check.credit:.4g}" if 0 < check.credit < 1 else ""
+            outcomes.setdefault(name, []).append(check.outcome + partial)
+        if len(result.scores) > 1:
+            for name, value in result.scores.items():
+                if isinstance(value, int | float):
+                    parts.setdefault(f"score {name}", []).append(value)
+    readings = {name: _summary(words) for name, words in outcomes.items()}
+    return readings | {name: show_score(stats.mean(values)) for name, values in parts.items()}
+
+
+def _summary(outcomes: list[str]) -> str:
+    if len(set(outcomes)) == 1:
+        return outcomes[0]
+    return "; ".join(f"{outcomes.count(word)} {word}" for word in sorted(set(outcomes)))
