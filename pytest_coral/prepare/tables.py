@@ -1,0 +1,166 @@
+"""Read a CSV file as people's spreadsheets save it, and write it in one standard form."""
+
+from __future__ import annotations
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pytest_coral.errors import UsageError
+from pytest_coral.prepare.source import SourceFile
+
+Row = dict[str, str]
+
+_DELIMITERS = ",;\t|"
+_LINES_BEFORE_THE_HEADER = 20
+_NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null"}
+_FLAGS = {
+    **dict.fromkeys(["true", "1", "1.0", "yes", "wahr", "vrai", "verdadero", "vero"], "True"),
+    **dict.fromkeys(["false", "0", "0.0", "no", "falsch", "faux", "falso"], "False"),
+}
+_NUMBER = (
+    r"[+-]?(?=[.,]?\d)(\d*|[1-9]\d{{0,2}}([{group}\s'’]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?"
+)
+_NUMBERS = {
+    ".": re.compile(_NUMBER.format(mark=".", group=",")),
+    ",": re.compile(_NUMBER.format(mark=",", group=".")),
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """An `id` is never empty and never repeats. `pattern` is what its text must match."""
+
+    kind: Literal["id", "text", "number", "flag"]
+    required: bool = False
+    pattern: str = ".+"
+
+
+def read_table(file: SourceFile, columns: Mapping[str, Column]) -> list[Row]:
+    """These columns of every row, spelled as pandas writes them: `16.0`, `True`, or empty."""
+    delimiter, rows = _cells(file, list(columns))
+    numbers = [
+        (line, row[name])
+        for line, row in rows
+        for name, column in columns.items()
+        if column.kind == "number" and row[name].lower() not in _NO_VALUE
+    ]
+    mark = _decimal_mark(file.path, numbers, delimiter)
+    first_lines: dict[tuple[str, str], int] = {}
+    for line, row in rows:
+        for name, column in columns.items():
+            try:
+                row[name] = _standard(row[name], column, mark)
+            except ValueError as error:
+                raise UsageError(f"{file.path}:{line}: {name} {error}. Correct it.") from None
+            if column.kind == "id" and first_lines.setdefault((name, row[name]), line) != line:
+                raise UsageError(
+                    f"{file.path}:{line}: {name} {row[name]} is on line "
+                    f"{first_lines[name, row[name]]} too. Remove one of the rows."
+                )
+    return [row for _, row in rows]
+
+
+def write_table(rows: Iterable[Mapping[str, object]], columns: Iterable[str]) -> bytes:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(columns), extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue().encode()
+
+
+def _cells(file: SourceFile, names: Sequence[str]) -> tuple[str, list[tuple[int, Row]]]:
+    """The delimiter, and each row's line and cells, leaving out titles and empty rows."""
+    if file.data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise UsageError(f"{file.path}: this is a workbook, not text. Save it as CSV.")
+    lines = io.StringIO(file.text).readlines()
+    start, delimiter, header = _find_header(file.path, lines, names)
+    places = {name: header.index(_plain(name)) for name in names}
+    width = max(places.values()) + 1
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+    rows = []
+    try:
+        for cells in reader:
+            line, cells = start + reader.line_num, [cell.strip() for cell in cells]
+            if not any(cells) or all(map(str.__eq__, map(_plain, cells), header)):
+                continue
+            if len(cells) < width or any(cells[len(header) :]):
+                raise UsageError(
+                    f"{file.path}:{line}: this row has {len(cells)} cells, but the header has "
+                    f"{len(header)}. Correct or remove it."
+                )
+            rows.append((line, {name: cells[place] for name, place in places.items()}))
+    except csv.Error as error:
+        line = start + reader.line_num
+        raise UsageError(f"{file.path}:{line}: {error}. Look for an unclosed quote.") from None
+    if not rows:
+        raise UsageError(f"{file.path}: there are no rows under the header. Download it again.")
+    return delimiter, rows
+
+
+def _find_header(path: str, lines: list[str], names: Sequence[str]) -> tuple[int, str, list[str]]:
+    """The line and the delimiter that show the most of the names."""
+    candidates = [
+        (start, delimiter, [_plain(cell) for cell in line.split(delimiter)])
+        for start, line in enumerate(lines[:_LINES_BEFORE_THE_HEADER] or [""])
+        for delimiter in _DELIMITERS
+    ]
+    start, delimiter, header = max(candidates, key=lambda c: sum(_plain(n) in c[2] for n in names))
+    if missing := [name for name in names if _plain(name) not in header]:
+        raise UsageError(
+            f"{path}:{start + 1}: the header lacks {', '.join(missing)}. "
+            "Check that this is the right file, with its header row."
+        )
+    if repeated := [name for name in names if header.count(_plain(name)) > 1]:
+        raise UsageError(f"{path}:{start + 1}: two columns are called {repeated[0]}. Remove one.")
+    while not header[-1]:
+        header.pop()
+    return start, delimiter, header
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def _decimal_mark(path: str, numbers: list[tuple[int, str]], delimiter: str) -> str:
+    """The mark under which most cells are numbers. One file uses one mark throughout."""
+    read = {mark: [_number(text, mark) for _, text in numbers] for mark in _NUMBERS}
+    unread = {mark: values.count(None) for mark, values in read.items()}
+    if not any(unread.values()):
+        for (line, text), dot, comma in zip(numbers, read["."], read[","], strict=True):
+            if dot != comma and not (delimiter == "," and "." in text):
+                raise UsageError(
+                    f"{path}:{line}: {text} could be {dot:g} or {comma:g}. "
+                    "Save the file with a decimal point and no thousands separator."
+                )
+    return min(unread, key=unread.__getitem__)
+
+
+def _number(text: str, mark: str) -> float | None:
+    text = text.replace("−", "-")
+    if not _NUMBERS[mark].fullmatch(text):
+        return None
+    value = float(re.sub(rf"[^\deE+{mark}-]", "", text).replace(mark, "."))
+    return value if math.isfinite(value) else None
+
+
+def _standard(text: str, column: Column, mark: str) -> str:
+    if not text or (column.kind in ("number", "flag") and text.lower() in _NO_VALUE):
+        if column.required or column.kind == "id":
+            raise ValueError("has no value")
+        return ""
+    if column.kind == "number":
+        if (value := _number(text, mark)) is None:
+            raise ValueError(f"is {text!r}, which is not a number like 1234{mark}5")
+        return repr(value)
+    if column.kind == "flag":
+        if text.lower() not in _FLAGS:
+            raise ValueError(f"is {text!r}, which is neither True nor False")
+        return _FLAGS[text.lower()]
+    if not re.fullmatch(column.pattern, text):
+        raise ValueError(f"is {text!r:.80}, which does not match {column.pattern}")
+    return text
