@@ -1,0 +1,8 @@
+"""Misses the last image."""
+
+import numpy as np
+
+
+def run(train_path, test_path):
+    count = len(np.load(test_path)["images"])
+    return [1] * (count - 1)
