@@ -1,0 +1,1 @@
+../seed/simulator/frozen_problem.py

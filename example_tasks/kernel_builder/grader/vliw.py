@@ -1,0 +1,1 @@
+../seed/simulator/vliw.py
