@@ -1,0 +1,1 @@
+../seed/schema.sql
