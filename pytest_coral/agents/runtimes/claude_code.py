@@ -62,7 +62,12 @@ class ClaudeCode:
     def read_line(self, line: str) -> Event:
         data = json_object(line)
         if data is None:
-            return Event(line)
+            return Event(line, fatal=line if "Please run /login" in line else None)
+        if data.get("subtype") == "api_retry":
+            text = f"The API answers {data.get('error_status')}: {data.get('error')}"
+            # It retries a bad key for minutes, and only the first tries may renew a token.
+            hopeless = data.get("error") in _FATAL and data.get("attempt") not in (1, 2)
+            return Event(text, fatal=text if hopeless else None)
         blocks = dig(data, "message", "content") if data.get("type") == "assistant" else None
         text = "\n".join(filter(None, map(_describe, blocks))) if isinstance(blocks, list) else ""
         error = data.get("error")

@@ -40,10 +40,13 @@ class Codex:
     def read_line(self, line: str) -> Event:
         data = json_object(line)
         if data is None:
-            return Event(line)
+            noise = line.startswith("Reading additional input")
+            return Event("" if noise else line, fatal=line if "Not logged in" in line else None)
         if problem := text_at(data, "error", "message") or text_at(data, "message"):
             refused = "401 Unauthorized" in problem or "Missing environment variable" in problem
-            return Event(problem, fatal=problem if refused else None)
+            return Event(
+                problem, fatal=problem if refused and "Reconnecting" not in problem else None
+            )
         if data.get("type") == "item.started":
             return Event(text_at(data, "item", "command"))
         return Event(text_at(data, "item", "text"), text_at(data, "thread_id") or None)

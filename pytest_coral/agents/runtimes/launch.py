@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import shutil
 import sys
 from collections.abc import Sequence
@@ -48,7 +49,7 @@ def prepare_launch(runtime: Runtime, turn: Turn, home: Path, path: Sequence[Path
     invocation = runtime.invocation(turn)
     search = os.pathsep.join([*map(str, path), *_user_path(turn)])
     program, installed = _find_program(runtime, invocation, turn, search)
-    _furnish(home, invocation)
+    _furnish(home, invocation, search)
     patterns = (*_ALWAYS, *invocation.inherit, *_strings(turn, "env"))
     env = {k: v for k, v in turn.environ.items() if any(fnmatchcase(k, p) for p in patterns)}
     env |= {"HOME": str(home), "TMPDIR": str(home / "tmp"), "PATH": search, "TERM": "dumb"}
@@ -63,6 +64,11 @@ def prepare_launch(runtime: Runtime, turn: Turn, home: Path, path: Sequence[Path
         endpoint=invocation.endpoint,
         secrets=_secrets(env, [*logins, *invocation.settings.values()]),
     )
+
+
+def check_program(runtime: Runtime, turn: Turn) -> None:
+    """Raise what `prepare_launch` would for a missing program, without making anything."""
+    _find_program(runtime, runtime.invocation(turn), turn, os.pathsep.join(_user_path(turn)))
 
 
 def _user_path(turn: Turn) -> list[str]:
@@ -108,11 +114,14 @@ def _interpreter(program: str) -> str | None:
     return os.fsdecode(first[1]) if first else None
 
 
-def _furnish(home: Path, invocation: Invocation) -> None:
+def _furnish(home: Path, invocation: Invocation, search: str) -> None:
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder = UntrustedFolder(home)
     try:
         folder.write("tmp/.keep", b"")
+        # Some programs run each command in a login shell, whose system profile resets PATH.
+        for profile in (".profile", ".zprofile"):
+            folder.write(profile, os.fsencode(f"export PATH={shlex.quote(search)}\n"))
         for name, source in invocation.settings.items():
             if source.is_file():
                 folder.write(name, source.read_bytes())

@@ -1,0 +1,134 @@
+"""One agent's life: started, watched, interrupted when silent, and started again when it exits."""
+
+from __future__ import annotations
+
+import signal
+import time
+from collections.abc import Callable
+
+from pytest_coral.agents.instructions import prompt
+from pytest_coral.agents.quarters import Quarters
+from pytest_coral.agents.restarts import Backoff
+from pytest_coral.agents.runtimes.registry import find_runtime
+from pytest_coral.agents.settings import AgentSettings
+from pytest_coral.agents.state import AgentState, RunState
+from pytest_coral.agents.transcript import Transcript
+from pytest_coral.engine.confine import Confined
+from pytest_coral.errors import UnavailableError
+from pytest_coral.sdk.coral.types import Attempt
+
+GRACE_SECONDS = 3
+"""How long an agent has to save its session after it is interrupted."""
+
+
+class Agent:
+    def __init__(
+        self,
+        settings: AgentSettings,
+        quarters: Quarters,
+        run_state: RunState,
+        announce: Callable[[str], None],
+    ) -> None:
+        self._settings, self._quarters, self._announce = settings, quarters, announce
+        self._runtime = find_runtime(settings.runtime)
+        self._instructions = quarters.furnish(settings, self._runtime, run_state)
+        self._backoff = Backoff(quarters.settings.restarts)
+        self._process: tuple[Confined, Transcript] | None = None
+        self._last: Attempt | None = None
+        self.state = AgentState(settings.id, settings.runtime, settings.model)
+        for before in run_state.agents:
+            if (before.id, before.runtime) == (settings.id, settings.runtime):
+                self.state.session, self.state.restarts = before.session, before.restarts
+        self.notices: list[str] = []
+        self.due = 0.0
+        """When to start it; or, once it has been interrupted, when to end it."""
+        self.level: str | None = None
+        self.failure = ""
+
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None and self._process[0].poll() is None
+
+    def made(self, attempt: Attempt) -> None:
+        self._last = attempt
+        self._backoff.made_attempt()
+
+    def tend(self, pending: Attempt | None) -> None:
+        """Take the next step, if one is due. `pending` is its attempt that awaits a score."""
+        now = time.monotonic()
+        if self._process is None:
+            if self.state.state != "failed" and now >= self.due:
+                self._start(pending or self._last)
+            return
+        process, transcript = self._process
+        self._listen(transcript)
+        if pending:
+            transcript.heard = now  # Waiting for a score is no stall.
+        patience = self._quarters.settings.stall_seconds
+        if (status := process.poll()) is not None or transcript.fatal:
+            self._exited(status or 0, transcript)
+        elif self.state.state == "stalled":
+            if now >= self.due:
+                self._exited(-signal.SIGKILL, transcript)
+        elif patience and now - transcript.heard > patience:
+            self._announce(f"{self.state.id} was silent for {patience:g}s, and is interrupted.")
+            self.notices.append(f"You were silent for {patience:g} seconds, and were interrupted.")
+            self.state.state, self.due = "stalled", now + GRACE_SECONDS
+            self.interrupt()
+        else:
+            self.state.state = "evaluating" if pending else "working"
+
+    def interrupt(self) -> None:
+        if self._process:
+            self._process[0].signal(signal.SIGINT)
+
+    def end(self) -> None:
+        """End the agent and all that it started."""
+        if self._process:
+            (process, transcript), self._process = self._process, None
+            process.stop()
+            transcript.finish()
+            self._listen(transcript)
+        if self.state.state != "failed":
+            self.state.state = "stopped"
+
+    def _start(self, last: Attempt | None) -> None:
+        text = prompt(self._instructions, last, self.notices)
+        launch = self._quarters.launch(self._settings, self._runtime, text, self.state.session)
+        transcript = Transcript(self._quarters.run.log(self.state.id), self._runtime, launch.redact)
+        try:
+            process = self._quarters.confine(self._settings, launch, transcript.writer)
+        finally:
+            transcript.start()
+        self._process, self.level, self.notices = (process, transcript), process.level, []
+        self.state.restarts += self.state.state != "waiting"
+        self.state.state = "working"
+
+    def _listen(self, transcript: Transcript) -> None:
+        self.state.session = transcript.session or self.state.session
+        if transcript.last_words:
+            self.state.activity = transcript.last_words[-1]
+
+    def _exited(self, status: int, transcript: Transcript) -> None:
+        stalled, name = self.state.state == "stalled", self.state.id
+        self.end()
+        if transcript.fatal:
+            self.state.state = "failed"
+            raise UnavailableError(
+                f"{self._runtime.name} cannot work for {name}. It says: {transcript.fatal}\nLog in"
+                " or set its key, then run `coral resume`."
+            )
+        now, crashed = time.monotonic(), status != 0 and not stalled
+        self.state.state, wait = self._backoff.exited(clean=not crashed, now=now)
+        self.due = now + wait
+        if self._backoff.crashes_in_a_row > 1:
+            self.state.session = None  # The saved conversation may be what it trips over.
+        ending = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
+        if self.state.state == "failed":
+            said = "".join(f"\n  {line}" for line in transcript.last_words) or " nothing."
+            times = self._backoff.crashes_in_a_row
+            self.failure = f"{name} {ending}, its failure number {times} in a row. It said:{said}"
+            self._announce(f"{name} keeps failing, and is given up. It last {ending}.")
+        elif crashed:
+            verb = "is paused for" if self.state.state == "paused" else "starts again in"
+            self._announce(f"{name} {ending}, and {verb} {wait:g}s.")

@@ -1,0 +1,136 @@
+"""The dashboard's routes. They serve what the agents themselves may read, and nothing else."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware
+from starlette.requests import Request
+from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from pytest_coral.agents.attempts import contenders, is_real, ranked
+from pytest_coral.agents.knowledge import read_notes, read_skills
+from pytest_coral.agents.run import Run
+from pytest_coral.agents.runtimes.registry import find_runtime
+from pytest_coral.agents.transcript import read_transcript
+from pytest_coral.agents.views import show_status, summarize
+from pytest_coral.errors import CoralError
+from pytest_coral.reports.attachments import Attachments
+from pytest_coral.reports.html import ASSETS as SHARED_ASSETS
+from pytest_coral.reports.text import cut_middle
+
+_ASSETS = Path(__file__).with_name("assets")
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self';"
+        " img-src data:; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-cache",
+}
+_LINES_SHOWN = 200
+_LONGEST_TEXT = 20_000
+
+
+def make_app(run: Run, hosts: Collection[str]) -> Starlette:
+    """`hosts` are the names that the page answers to: any other is another site's, rebound."""
+
+    async def guard(request: Request, serve: Callable[[Request], Awaitable[Response]]) -> Response:
+        host = request.headers.get("host", "").lower()
+        name, _, port = host.rpartition(":")
+        if (name if port.isdigit() else host) not in hosts:
+            return PlainTextResponse("The dashboard does not answer to this host name.", 400)
+        try:
+            response = await serve(request)
+        except CoralError as error:
+            response = PlainTextResponse(str(error), 500)
+        response.headers.update(_HEADERS)
+        return response
+
+    def api(path: str, read: Callable[..., object]) -> Route:
+        return Route(
+            f"/api/{path}", lambda request: _json(request, read(run, **request.path_params))
+        )
+
+    routes = [
+        Route("/", lambda _: FileResponse(_ASSETS / "index.html")),
+        api("run", _summary),
+        api("attempts", _attempts),
+        api("attempts/{commit}", _attempt),
+        api("agents/{name}", _agent),
+        api("pages", _pages),
+        Mount("/shared", StaticFiles(directory=SHARED_ASSETS)),
+        Mount("/assets", StaticFiles(directory=_ASSETS)),
+    ]
+    return Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=guard)])
+
+
+def _json(request: Request, data: object) -> Response:
+    """The page asks every second, and what has not changed is not sent again."""
+    body = json.dumps(data).encode()
+    tag = f'"{hashlib.sha256(body).hexdigest()[:32]}"'
+    if request.headers.get("if-none-match") == tag:
+        return Response(status_code=304, headers={"ETag": tag})
+    return Response(body, media_type="application/json", headers={"ETag": tag})
+
+
+def _summary(run: Run) -> dict[str, Any]:
+    return summarize(run, run.state(), run.attempts.all())
+
+
+def _attempts(run: Run) -> list[dict[str, Any]]:
+    """Best first. Only those whose scores compare have a rank."""
+    attempts = run.attempts.all()
+    rivals = len(contenders(attempts))
+    return [
+        {
+            "commit": attempt.commit_hash,
+            "agent": attempt.agent_id,
+            "title": attempt.title,
+            "score": attempt.score,
+            "status": show_status(attempt),
+            "real": is_real(attempt),
+            "time": attempt.timestamp,
+            "rank": place if place <= rivals else None,
+        }
+        for place, attempt in enumerate(ranked(attempts, run.state().direction), 1)
+    ]
+
+
+def _attempt(run: Run, commit: str) -> dict[str, Any]:
+    attempt = next((a for a in run.attempts.all() if a.commit_hash == commit), None)
+    if attempt is None:
+        raise HTTPException(404, "There is no such attempt.")
+    return {
+        **attempt.to_dict(),
+        "feedback": cut_middle(attempt.feedback, _LONGEST_TEXT),
+        "diff": run.repository.diff(attempt.parent_hash or run.state().seed_commit, commit),
+        "files": Attachments().read(run.eval_logs(commit)),
+    }
+
+
+def _agent(run: Run, name: str) -> list[str]:
+    agent = next((agent for agent in run.state().agents if agent.id == name), None)
+    if agent is None:
+        raise HTTPException(404, "There is no such agent.")
+    lines = read_transcript(run.log(agent.id), find_runtime(agent.runtime))
+    return [cut_middle(line, _LONGEST_TEXT) for line in lines[-_LINES_SHOWN:]]
+
+
+def _pages(run: Run) -> list[dict[str, str]]:
+    return [
+        {**asdict(page), "kind": kind, "text": cut_middle(page.text, _LONGEST_TEXT)}
+        for kind, pages in (("note", read_notes(run)), ("skill", read_skills(run)))
+        for page in pages
+    ]

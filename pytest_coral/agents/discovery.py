@@ -1,0 +1,98 @@
+"""Which run a command means: the one that it is in, the one that it names, or the latest."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from pytest_coral.agents.run import Run
+from pytest_coral.errors import UsageError, nearest
+from pytest_coral.results.folder import make_coral_dir
+
+RUN_VARIABLE = "CORAL_RUN_DIR"
+AGENT_VARIABLE = "CORAL_AGENT_ID"
+_PLACES = (".coral/runs/*", "results/*/*", "*/results/*/*")
+
+
+def slug(name: str) -> str:
+    return re.sub(r"[\W_]+", "-", name.lower()).strip("-")[:60] or "task"
+
+
+def remember(run: Run) -> None:
+    """Let commands in the working folder find the run, wherever its task keeps results."""
+    link = Path(".coral", "runs", f"{run.root.parent.name}-{run.id}")
+    with suppress(OSError):  # In a folder that is read-only, `--task` still finds the run.
+        make_coral_dir(Path(".coral"))
+        link.parent.mkdir(exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(run.root)
+
+
+def enclosing_run() -> Run | None:
+    """The outermost run, since an agent could dress a folder of its own up as one."""
+    if folder := os.environ.get(RUN_VARIABLE):
+        return Run(Path(folder))
+    here = Path.cwd()
+    return next((Run(f) for f in reversed([here, *here.parents]) if _is_run(f)), None)
+
+
+def find_runs(task: str | None = None) -> list[Run]:
+    """The runs in sight, oldest first. `task` is a task's name, folder or file."""
+    if task and (file := _task_file(Path(task))):
+        folders = _runs_of(file)
+    else:
+        folders = (f for f in _nearby() if not task or f.parent.name == slug(task))
+    return sorted((Run(f) for f in set(folders) if _is_run(f)), key=lambda r: (r.id, r.root))
+
+
+def find_run(task: str | None = None, name: str | None = None) -> Run:
+    """`name` is a run's id, the start of one, or its folder."""
+    if name and _is_run(Path(name)):
+        return Run(Path(name).resolve())
+    if not (task or name) and (run := enclosing_run()):
+        return run
+    runs = find_runs(task)
+    if not runs:
+        raise UsageError(
+            f"there is no run {f'of {task!r} ' if task else ''}here. Start one with `coral start"
+            " -c task.yaml`, or name one with --task FOLDER or --run FOLDER."
+        )
+    if name in (None, "latest"):
+        return runs[-1]
+    matches = [r for r in runs if r.id == name] or [r for r in runs if r.id.startswith(str(name))]
+    if len(matches) != 1:
+        problem = f"{len(matches)} runs match" if matches else "there is no run"
+        hint = "" if matches else nearest(str(name), [run.id for run in runs])
+        raise UsageError(f"{problem} {name!r}.{hint} `coral runs` lists them.")
+    return matches[0]
+
+
+def _is_run(folder: Path) -> bool:
+    return os.path.isfile(Run(folder).state_file)
+
+
+def _nearby() -> Iterator[Path]:
+    if run := enclosing_run():
+        yield run.root
+        if not os.environ.get(RUN_VARIABLE):
+            yield from (folder.resolve() for folder in run.root.parent.iterdir())
+        return
+    for pattern in _PLACES:
+        yield from (folder.resolve() for folder in Path.cwd().glob(pattern))
+
+
+def _task_file(path: Path) -> Path | None:
+    return next((file for file in (path, path / "task.yaml") if os.path.isfile(file)), None)
+
+
+def _runs_of(file: Path) -> Iterator[Path]:
+    from pytest_coral.tasks.load import load_task
+    from pytest_coral.tasks.sources import results_folder
+
+    task = load_task(file)
+    folder = Path(results_folder(task), slug(task.name))
+    yield from (run.resolve() for run in folder.glob("*"))
+    yield from (run for run in _nearby() if run.parent.name == folder.name)

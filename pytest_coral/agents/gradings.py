@@ -1,0 +1,172 @@
+"""From an agent's request to a graded attempt.
+
+An attempt is on disk as `pending` before its request is removed, and its result is in the history
+before the attempt is finished. So whenever the supervisor dies, nothing is lost or graded twice.
+"""
+
+from __future__ import annotations
+
+import os
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_coral.agents.attempts import SHORT, best_of, is_real, merit
+from pytest_coral.agents.heartbeats import due_prompts
+from pytest_coral.agents.records import timestamp
+from pytest_coral.agents.repository import GitError
+from pytest_coral.agents.run import Run
+from pytest_coral.agents.settings import Settings
+from pytest_coral.agents.spool import Spool
+from pytest_coral.engine.grader import Grader
+from pytest_coral.results.history import History
+from pytest_coral.results.model import Result
+from pytest_coral.sdk.coral.types import Attempt
+from pytest_coral.tasks.files import copy_file, remove_tree
+from pytest_coral.tasks.submissions import Submission
+
+_OWN_FACTS = ("budget_class", "verdict", "reason", "grader_version", "duration_s", "heartbeats")
+
+
+def submission_name(attempt: Attempt) -> str:
+    """What the history, and so every report, calls an attempt."""
+    return f"{attempt.agent_id}/{attempt.commit_hash[:12]}"
+
+
+class Gradings:
+    """Called from the supervisor's thread alone. Only the gradings themselves run in others."""
+
+    def __init__(
+        self, run: Run, settings: Settings, history: History, real: Grader, tune: Grader
+    ) -> None:
+        self._run, self._settings, self._history = run, settings, history
+        self._graders = {True: real, False: tune}
+        self._task = real.task
+        self._seed = run.state().seed_commit
+        self._spools = {agent.id: Spool(run.spool(agent.id)) for agent in settings.agents}
+        self._workers = self._task.max_workers or min(len(settings.agents), os.cpu_count() or 1)
+        self._pool = ThreadPoolExecutor(self._workers, "coral-grading")
+        self._running: dict[str, tuple[Attempt, Future[Result]]] = {}
+        """By agent: each one's attempts go in order, since a tier depends on the earlier ones."""
+        self._attempts = {attempt.commit_hash: attempt for attempt in run.attempts.all()}
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        return list(self._attempts.values())
+
+    def pending(self, agent: str | None = None) -> list[Attempt]:
+        waiting = (attempt for attempt in self._attempts.values() if attempt.status == "pending")
+        return [attempt for attempt in waiting if agent in (None, attempt.agent_id)]
+
+    def accept(self, closed: str | None = None) -> None:
+        """Take in new requests, or refuse them all for the reason `closed`."""
+        most = self._task.max_pending_per_agent
+        for agent, spool in self._spools.items():
+            for commit in spool.waiting()[:1]:  # One a turn, so that no agent can hog the loop.
+                if closed or not most or len(self.pending(agent)) < most:
+                    spool.settle(commit, closed or self._take(agent, spool, commit))
+
+    def advance(self) -> list[Attempt]:
+        """Record the gradings that have ended, start others, and return the finished attempts."""
+        finished = []
+        for agent, (attempt, future) in list(self._running.items()):
+            if future.done():
+                del self._running[agent]
+                finished.append(self._finish(attempt, future.result()))
+        for attempt in self.pending():
+            if attempt.agent_id not in self._running and len(self._running) < self._workers:
+                earlier = [other.to_dict() for other in self._earlier(attempt)]
+                future = self._pool.submit(self._grade, attempt, earlier)
+                self._running[attempt.agent_id] = attempt, future
+        return finished
+
+    def close(self) -> None:
+        """End the gradings in flight. Their attempts stay pending, for `coral resume`."""
+        for grader in self._graders.values():
+            grader.close()
+        self._pool.shutdown()
+
+    def _take(self, agent: str, spool: Spool, commit: str) -> str | None:
+        """Returns why the request is refused, if it is."""
+        if known := self._attempts.get(commit):
+            mine = known.agent_id == agent
+            return None if mine else f"{commit[:SHORT]} is already an attempt of {known.agent_id}."
+        try:
+            request = spool.request(commit)
+            most = self._settings.stop.max_real_attempts
+            if most and not request.tune and sum(map(is_real, self.attempts)) >= most:
+                return f"the run has had its {most} attempts, and is ending."
+            self._run.repository.receive(commit, spool.pack(commit))
+        except (OSError, GitError) as error:
+            return f"the supervisor cannot take commit {commit[:SHORT]}: {error}"
+        parent = self._run.repository.nearest_ancestor(commit, {self._seed, *self._attempts})
+        budget = {"budget_class": "tune" if request.tune else "real"}
+        self._save(
+            Attempt(
+                commit, agent, request.title, None, "pending", parent, timestamp(), metadata=budget
+            )
+        )
+        return None
+
+    def _earlier(self, attempt: Attempt) -> list[Attempt]:
+        return [
+            a for a in self.attempts if a.agent_id == attempt.agent_id and a.status != "pending"
+        ]
+
+    def _grade(self, attempt: Attempt, earlier: list[dict[str, object]]) -> Result:
+        name = submission_name(attempt)
+        if stored := self._history.query(submission=name, limit=1):
+            return stored[0].result
+        submission = Submission(name, "git", self._run.repository.path, attempt.commit_hash)
+        grader = self._graders[is_real(attempt)]
+        return grader.grade(submission, attempts=earlier, history=self._history)
+
+    def _finish(self, attempt: Attempt, result: Result) -> Attempt:
+        feedback = result.feedback
+        if result.logs and os.path.isdir(result.logs):
+            _publish_logs(Path(result.logs), self._run.eval_logs(attempt.commit_hash))
+            written = f"eval_logs/{Path(result.logs).name}"
+            feedback = feedback.replace(written, f"eval_logs/{attempt.commit_hash}")
+        alike = [a for a in self._earlier(attempt) if is_real(a) == is_real(attempt)]
+        status = self._status(result, alike)
+        metadata = {
+            **{key: value for key, value in result.metadata.items() if key not in _OWN_FACTS},
+            **attempt.metadata,
+            "verdict": result.verdict,
+            "reason": result.reason,
+            "grader_version": result.grader_version,
+            "duration_s": result.duration_s,
+        }
+        statuses = [*(a.status for a in alike), status]
+        if is_real(attempt) and (prompts := due_prompts(self._settings.heartbeats, statuses)):
+            metadata["heartbeats"] = prompts
+        return self._save(
+            replace(
+                attempt, score=result.score, status=status, feedback=feedback, metadata=metadata
+            )
+        )
+
+    def _status(self, result: Result, earlier: list[Attempt]) -> str:
+        if result.score is None:
+            return "timeout" if result.reason == "timeout" else "crashed"
+        direction = self._task.direction
+        same = (a for a in earlier if a.metadata.get("grader_version") == result.grader_version)
+        best = best_of(same, direction)
+        new, old = merit(result.score, direction), merit(best.score if best else None, direction)
+        return "improved" if new > old else "baseline" if new == old else "regressed"
+
+    def _save(self, attempt: Attempt) -> Attempt:
+        self._run.attempts.save(attempt)
+        self._attempts[attempt.commit_hash] = attempt
+        return attempt
+
+
+def _publish_logs(source: Path, target: Path) -> None:
+    """Copy plain files alone: a submission may have left a link to the answers among the logs."""
+    remove_tree(target)
+    for folder, _, names in os.walk(source):
+        inside = target / os.path.relpath(folder, source)
+        inside.mkdir(parents=True, exist_ok=True)
+        for path in (Path(folder, name) for name in names):
+            if path.is_file() and not path.is_symlink() and os.access(path, os.R_OK):
+                copy_file(path, inside / path.name, executable=False)

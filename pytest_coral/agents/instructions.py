@@ -1,0 +1,54 @@
+"""What agents are told: their standing instructions, and the prompt of each start."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from pytest_coral.agents.attempts import SHORT
+from pytest_coral.agents.settings import AgentSettings, Settings
+from pytest_coral.reports.text import cut_middle
+from pytest_coral.results.items import show_score
+from pytest_coral.sdk.coral.types import Attempt
+from pytest_coral.tasks.model import Task
+
+_TEMPLATE = Path(__file__).parent / "templates" / "instructions.md"
+_LONGEST_FEEDBACK = 4000
+
+
+def instructions(
+    task: Task, settings: Settings, agent: AgentSettings, seed_score: float | None
+) -> str:
+    from jinja2 import StrictUndefined, Template
+
+    template = Template(
+        _TEMPLATE.read_text(),
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        undefined=StrictUndefined,
+    )
+    text: str = template.render(
+        task=task,
+        agent=agent,
+        agents=len(settings.agents),
+        stop=settings.stop,
+        seed_score=None if seed_score is None else show_score(seed_score),
+    )
+    return text
+
+
+def prompt(file: str, last: Attempt | None, notices: list[str]) -> str:
+    """`notices` are what the user or the supervisor has to say at this start alone."""
+    parts = [f"Follow the instructions in {file}: improve the solution, and use `coral eval`."]
+    if last and last.status == "pending":
+        parts.append(
+            f"Your last attempt, {last.commit_hash[:SHORT]}, is being graded. `coral show` will"
+            " have its score."
+        )
+    elif last:
+        score = "had no score" if last.score is None else f"scored {show_score(last.score)}"
+        parts.append(f"Your last attempt, {last.commit_hash[:SHORT]}, {score} ({last.status}).")
+        parts.append(cut_middle(last.feedback, _LONGEST_FEEDBACK))
+        parts.extend(last.metadata.get("heartbeats", {}).values())
+    # The prompt is a command's argument, which cannot hold a NUL.
+    text = "\n\n".join(filter(None, [*parts, *notices])).replace("\0", "")
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,75 @@
+"""The notes and skills that agents write for each other. All of it is untrusted text."""
+
+from __future__ import annotations
+
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from pytest_coral.agents.records import timestamp
+from pytest_coral.agents.run import Run
+from pytest_coral.agents.untrusted import UntrustedFolder
+
+_LARGEST = 2**20
+_MOST_NAMES = 2000
+_DEEPEST = 4
+
+
+@dataclass(frozen=True)
+class Page:
+    name: str
+    title: str
+    author: str
+    modified: str
+    text: str
+
+
+def read_notes(run: Run) -> list[Page]:
+    """Newest first."""
+    folder = UntrustedFolder(run.public / "notes")
+    names = (name for name in islice(_walk(folder, ""), _MOST_NAMES) if name.endswith(".md"))
+    pages = (_read(folder, name, name.removesuffix(".md")) for name in names)
+    return sorted(filter(None, pages), key=lambda page: page.modified, reverse=True)
+
+
+def read_skills(run: Run) -> list[Page]:
+    folder = UntrustedFolder(run.public / "skills")
+    pages = (_read(folder, f"{name}/SKILL.md", name) for name in folder.names()[:_MOST_NAMES])
+    return [page for page in pages if page]
+
+
+def _walk(folder: UntrustedFolder, inside: str) -> Iterator[str]:
+    for last in folder.names(inside):
+        name = f"{inside}/{last}" if inside else last
+        yield name
+        if name.count("/") < _DEEPEST:
+            yield from _walk(folder, name)
+
+
+def _read(folder: UntrustedFolder, file: str, name: str) -> Page | None:
+    """None for what is not a plain file of a readable size."""
+    try:
+        status = folder.status(file)
+        data = folder.read(file, _LARGEST) if stat.S_ISREG(status.st_mode) else None
+        modified = timestamp(status.st_mtime)
+    except (OSError, OverflowError):
+        return None
+    if data is None:
+        return None
+    encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+    text = data.decode(encoding, errors="replace").replace("\r\n", "\n")
+    facts, body = _front_matter(text)
+    heading = next((line.strip("# \t") for line in body.splitlines() if line.strip("# \t")), "")
+    title = facts.get("title") or facts.get("description") or heading
+    author = facts.get("author") or facts.get("creator") or ""
+    return Page(name.encode(errors="replace").decode(), title[:200], author[:60], modified, body)
+
+
+def _front_matter(text: str) -> tuple[dict[str, str], str]:
+    """Agents write this by hand, so it is read line by line and never refused as bad YAML."""
+    head, closed, body = text.removeprefix("---\n").partition("\n---\n")
+    if not (text.startswith("---\n") and closed):
+        return {}, text
+    pairs = (line.partition(":") for line in head.splitlines())
+    return {key.strip(): value.strip(" \"'") for key, _, value in pairs}, body.lstrip("\n")

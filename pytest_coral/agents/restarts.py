@@ -1,0 +1,50 @@
+"""How long an agent that has exited waits before it is started again, and when to give up."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+_FIRST_WAIT = 0.5
+_LONGEST_WAIT = 60.0
+_MOST_BURSTS = 3
+
+
+@dataclass(frozen=True)
+class RestartRules:
+    """`burst` unclean exits within `window` seconds pause an agent for `pause` seconds."""
+
+    burst: int = 3
+    window: float = 30
+    pause: float = 300
+
+
+@dataclass
+class Backoff:
+    """One agent's exits since it last made an attempt."""
+
+    rules: RestartRules
+    has_worked: bool = False
+    exits: int = 0
+    crashes: list[float] = field(default_factory=list)
+    crashes_in_a_row: int = 0
+
+    def made_attempt(self) -> None:
+        """Crashes still count towards a pause, so an agent cannot crash in a tight loop."""
+        self.has_worked, self.exits, self.crashes_in_a_row = True, 0, 0
+
+    def exited(
+        self, *, clean: bool, now: float
+    ) -> tuple[Literal["restarting", "paused", "failed"], float]:
+        """The agent's next state, and the seconds until it starts again."""
+        self.exits += 1
+        self.crashes_in_a_row = 0 if clean else self.crashes_in_a_row + 1
+        # One that has never worked is set up wrongly, and waiting will not mend that.
+        if self.crashes_in_a_row >= self.rules.burst * (_MOST_BURSTS if self.has_worked else 1):
+            return "failed", 0
+        if not clean:
+            self.crashes = [at for at in self.crashes if now - at <= self.rules.window] + [now]
+            if len(self.crashes) >= self.rules.burst:
+                self.crashes = []
+                return "paused", self.rules.pause
+        return "restarting", min(_FIRST_WAIT * 2 ** min(self.exits - 1, 16), _LONGEST_WAIT)

@@ -1,0 +1,52 @@
+"""What the supervisor publishes about a run, for `coral status`, the dashboard and `resume`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from pytest_coral.tasks.model import Direction
+
+LIVE = ("starting", "running", "stopping")
+
+
+@dataclass
+class AgentState:
+    id: str
+    runtime: str
+    model: str | None = None
+    state: str = "waiting"
+    """waiting, working, evaluating, stalled, restarting, paused, failed or stopped."""
+    restarts: int = 0
+    session: str | None = None
+    activity: str = ""
+    """The last thing that it said or did."""
+
+
+@dataclass
+class RunState:
+    task: str
+    direction: Direction
+    seed_commit: str
+    started_at: str
+    state: str = "starting"
+    """One of `LIVE`; or finished, stopped, failed, or interrupted where the supervisor died."""
+    reason: str = ""
+    seed_score: float | None = None
+    elapsed_s: float = 0.0
+    """The time that agents have been running, over every resume."""
+    stop: dict[str, float | None] = field(default_factory=dict)
+    agents: list[AgentState] = field(default_factory=list)
+    sandbox: str | None = None
+    dashboard: str | None = None
+    pid: int | None = None
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> RunState:
+        """Fields that a later release added are passed over."""
+        agents = [AgentState(**_known(AgentState, agent)) for agent in data["agents"]]
+        return cls(**{**_known(cls, data), "agents": agents})
+
+
+def _known(record: type[Any], data: dict[str, Any]) -> dict[str, Any]:
+    return {f.name: data[f.name] for f in fields(record) if f.name in data}

@@ -1,0 +1,216 @@
+"""The one process that owns a run: it keeps the agents going, and alone grades and records."""
+
+from __future__ import annotations
+
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
+from typing import Protocol
+
+from pytest_coral.agents.agent import GRACE_SECONDS, Agent
+from pytest_coral.agents.attempts import best_of, contenders, is_real, merit
+from pytest_coral.agents.creation import Recipe, write_command
+from pytest_coral.agents.gradings import Gradings
+from pytest_coral.agents.quarters import Quarters
+from pytest_coral.agents.run import Run
+from pytest_coral.agents.settings import Settings
+from pytest_coral.agents.state import RunState
+from pytest_coral.engine.grader import Grader
+from pytest_coral.engine.options import Options
+from pytest_coral.errors import CoralError, NoScoreError, UnavailableError
+from pytest_coral.results.history import History
+from pytest_coral.results.items import count, show_score
+from pytest_coral.results.report import Report
+from pytest_coral.sdk.coral.types import Attempt
+from pytest_coral.tasks.files import write_atomic
+from pytest_coral.tasks.model import Task
+from pytest_coral.tasks.submissions import Submission
+
+_TICK_SECONDS = 0.05
+_PUBLISH_SECONDS = 0.5
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Display(Protocol):
+    def announce(self, text: str) -> None: ...
+
+    def graded(self, attempt: Attempt) -> None: ...
+
+    def refresh(self, state: RunState, attempts: list[Attempt]) -> None: ...
+
+
+class Supervisor:
+    """Make one while holding `run.supervised()`."""
+
+    def __init__(
+        self, run: Run, recipe: Recipe, task: Task, settings: Settings, display: Display
+    ) -> None:
+        self._run, self._recipe, self._task, self._settings = run, recipe, task, settings
+        self._display = display
+        self._agents: dict[str, Agent] = {}
+        self._asked_to_stop = False
+        self._published = 0.0
+        self.state = replace(
+            run.state(), state="starting", reason="", pid=os.getpid(), stop=asdict(settings.stop)
+        )
+
+    def supervise(self, instruction: str | None = None) -> None:
+        """Run until a stop rule holds or a signal comes. `instruction` goes to every agent."""
+        state = self.state
+        try:
+            with self._on_signals(self._abandon), ExitStack() as stack:
+                self._run.publish(state)
+                gradings = self._prepare(stack, instruction)
+                stack.enter_context(self._on_signals(self._ask_to_stop))
+                try:
+                    state.reason = self._loop(gradings)
+                    self._wind_down(gradings)
+                finally:
+                    for agent in self._agents.values():
+                        agent.end()
+                    gradings.close()
+            state.state = "stopped" if self._asked_to_stop else "finished"
+        except KeyboardInterrupt:
+            state.state, state.reason = "stopped", "Stopped on request."
+        except BaseException as error:
+            state.state = "failed"
+            # The state is public, and what a task's set-up printed is not.
+            public = isinstance(error, CoralError) and bool(self._agents)
+            state.reason = str(error) if public else "The supervisor failed; its output says why."
+            raise
+        finally:
+            state.pid = state.dashboard = None
+            self._run.publish(state)
+
+    def _prepare(self, stack: ExitStack, instruction: str | None) -> Gradings:
+        run, recipe, settings = self._run, self._recipe, self._settings
+        history = stack.enter_context(History(run.private))
+        stack.callback(self._write_report, history)
+        options = Options(
+            with_packages=recipe.packages, sandbox=recipe.sandbox, coral_dir=run.private
+        )
+        real = stack.enter_context(Grader(self._task, options))
+        tune = stack.enter_context(Grader(self._task, replace(options, tune=True)))
+        real.install()
+        if recipe.grade_seed:
+            self._grade_seed(real, history)
+        environments = real.submission_environments()
+        path = (write_command(run), *(folder / "bin" for folder in environments[:1]))
+        quarters = Quarters(run, self._task, settings, recipe.sandbox, path, environments)
+        gradings = Gradings(run, settings, history, real, tune)
+        for place, wanted in enumerate(settings.agents):
+            agent = Agent(wanted, quarters, self.state, self._display.announce)
+            agent.due = time.monotonic() + place * settings.stagger_seconds
+            agent.notices += [f"From the user: {instruction}"] if instruction else []
+            self._agents[wanted.id] = agent
+        for attempt in gradings.attempts:
+            self._tell_agent(attempt)
+        self.state.agents = [agent.state for agent in self._agents.values()]
+        return gradings
+
+    def _grade_seed(self, grader: Grader, history: History) -> None:
+        """Find a broken grader before any agent spends anything on it."""
+        known = history.query(submission="seed", grader_version=grader.version, limit=1)
+        if known and known[0].result.verdict != "error":
+            result = known[0].result
+        else:
+            seed = Submission("seed", "git", self._run.repository.path, self.state.seed_commit)
+            result = grader.grade(seed, history=history)
+        if result.verdict == "error":
+            raise NoScoreError(f"the task cannot be graded ({result.reason}): {result.feedback}")
+        self.state.seed_score = result.score
+        self._display.announce(
+            f"The seed has no score ({result.reason}): {result.feedback}"
+            if result.score is None
+            else f"The seed scores {show_score(result.score)}."
+        )
+
+    def _loop(self, gradings: Gradings) -> str:
+        """Returns why the run ends."""
+        state, agents = self.state, self._agents.values()
+        state.state = "running"
+        origin = time.monotonic() - state.elapsed_s
+        while True:
+            state.elapsed_s = round(time.monotonic() - origin, 3)
+            for attempt in gradings.advance():
+                self._tell_agent(attempt)
+                self._display.graded(attempt)
+            if reason := self._reason_to_stop(gradings):
+                return reason
+            gradings.accept()
+            for agent in agents:
+                agent.tend(next(iter(gradings.pending(agent.state.id)), None))
+                state.sandbox = agent.level or state.sandbox
+            if all(agent.failure for agent in agents) and not gradings.pending():
+                raise UnavailableError(f"no agent can work. {next(iter(agents)).failure}")
+            self._rest(gradings)
+
+    def _reason_to_stop(self, gradings: Gradings) -> str | None:
+        rules, direction, attempts = self._settings.stop, self._task.direction, gradings.attempts
+        if self._asked_to_stop:
+            return "Stopped on request."
+        if rules.score_threshold is not None:
+            best = best_of(contenders(attempts), direction)
+            if best and merit(best.score, direction) >= merit(rules.score_threshold, direction):
+                return f"Reached run.stop.score_threshold, {rules.score_threshold:g}."
+        graded = sum(is_real(attempt) and attempt.status != "pending" for attempt in attempts)
+        if rules.max_real_attempts and graded >= rules.max_real_attempts:
+            return f"Reached run.stop.max_real_attempts, {count(graded, 'attempt')}."
+        if rules.max_seconds and self.state.elapsed_s >= rules.max_seconds:
+            return f"Reached run.stop.max_seconds, {rules.max_seconds:g}s."
+        return None
+
+    def _wind_down(self, gradings: Gradings) -> None:
+        """Let the agents read their last scores, then interrupt them, before they are ended."""
+        self.state.state = "stopping"
+        if not self._asked_to_stop:
+            self._wait_for_agents(gradings)
+        for agent in self._agents.values():
+            agent.interrupt()
+        self._wait_for_agents(gradings)
+
+    def _wait_for_agents(self, gradings: Gradings) -> None:
+        deadline = time.monotonic() + GRACE_SECONDS
+        while time.monotonic() < deadline and any(a.is_running for a in self._agents.values()):
+            gradings.accept(closed=f"the run is ending. {self.state.reason}")
+            self._rest(gradings)
+
+    def _tell_agent(self, attempt: Attempt) -> None:
+        if attempt.agent_id in self._agents and attempt.status != "pending":
+            self._agents[attempt.agent_id].made(attempt)
+
+    def _rest(self, gradings: Gradings) -> None:
+        if time.monotonic() - self._published > _PUBLISH_SECONDS:
+            self._published = time.monotonic()
+            self._run.beat()
+            self._run.publish(self.state)
+            self._display.refresh(self.state, gradings.attempts)
+        time.sleep(_TICK_SECONDS)
+
+    def _write_report(self, history: History) -> None:
+        """The usual JSON artifact, for `coral report` and `coral compare`."""
+        if results := [stored.result for stored in reversed(history.query())]:
+            complete = all(attempt.status != "pending" for attempt in self._run.attempts.all())
+            report = Report(results, self.state.started_at, self.state.elapsed_s, complete)
+            write_atomic(self._run.private / "report.json", report.to_json())
+
+    def _abandon(self, *_: object) -> None:
+        raise KeyboardInterrupt
+
+    def _ask_to_stop(self, *_: object) -> None:
+        self._asked_to_stop = True
+
+    @contextmanager
+    def _on_signals(self, handler: Callable[..., None]) -> Iterator[None]:
+        # `nohup` asks for SIGHUP to be ignored, and that must stand.
+        ignored = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+        numbers = [number for number in _SIGNALS if not (ignored and number == signal.SIGHUP)]
+        before = {number: signal.signal(number, handler) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, earlier in before.items():
+                signal.signal(number, earlier)

@@ -1,0 +1,143 @@
+"""An agent's copy, as `eval`, `diff`, `checkout` and `revert` work on it."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import time
+from dataclasses import dataclass
+
+from pytest_coral.agents.attempts import SHORT, is_real
+from pytest_coral.agents.discovery import AGENT_VARIABLE
+from pytest_coral.agents.repository import GitError, git_environment, run_git
+from pytest_coral.agents.run import Run
+from pytest_coral.agents.spool import Request, Spool
+from pytest_coral.errors import UnavailableError, UsageError
+from pytest_coral.results.items import show_score
+from pytest_coral.sdk.coral.types import Attempt
+
+_POLL_SECONDS = 0.05
+_PATIENCE_SECONDS = 600
+"""How long a supervisor that lives may show no sign of work."""
+
+
+@dataclass(frozen=True)
+class WorkingCopy:
+    run: Run
+    agent: str
+
+    def head(self) -> str:
+        return self._text("rev-parse", "HEAD")
+
+    def changes(self) -> str:
+        """What the next `coral eval` would commit, new files included."""
+        self._git("add", "--all", "--intent-to-add")
+        return self._git("diff", "--no-ext-diff", "--no-color", "HEAD").decode(errors="replace")
+
+    def move_to(self, commit: str) -> str | None:
+        """Make the copy that commit. Returns a commit of the changes that this dropped, if any."""
+        self._git("add", "--all")
+        dropped = self._text("stash", "create") or None
+        self._git("reset", "--hard", commit)
+        return dropped
+
+    def parent(self) -> str:
+        parents = self._text("rev-list", "--parents", "-n", "1", "HEAD").split()[1:]
+        if not parents:
+            raise UsageError("this copy is at the seed, so there is no commit to drop.")
+        return parents[0]
+
+    def evaluate(self, message: str, *, tune: bool, again: bool) -> Attempt:
+        """Commit the copy, and wait for the supervisor to grade it."""
+        self._need_supervisor("Nothing was committed.")
+        commit = self._commit(message, tune=tune, again=again)
+        spool = Spool(self.run.spool(self.agent))
+        if self.run.attempts.get(commit) is None:
+            # `--local` leaves out all that the run's repository has.
+            pack = self._git("pack-objects", "--all", "--local", "--stdout", "-q")
+            spool.send(Request(commit, message, tune), pack)
+        return self._wait(commit, spool)
+
+    def _commit(self, message: str, *, tune: bool, again: bool) -> str:
+        self._git("add", "--all")
+        head = self.head()
+        if not self._text("diff", "--cached", "--name-only"):
+            known = self.run.attempts.get(head)
+            if known is None and head != self.run.state().seed_commit:
+                return head  # The agent made this commit itself, or it was never graded.
+            same_mode = known is not None and is_real(known) != tune
+            if known and same_mode and known.status == "pending" and known.agent_id == self.agent:
+                return head  # An earlier `coral eval` was cut off while it waited.
+            if not again and (known is None or same_mode):
+                raise UsageError(_nothing_changed(known))
+        self._git("commit", "--allow-empty", "--no-verify", "--no-gpg-sign", "-m", message)
+        return self.head()
+
+    def _wait(self, commit: str, spool: Spool) -> Attempt:
+        beat, heard = 0, time.monotonic()
+        while True:
+            alive = self.run.is_supervised()  # Asked first: its last act may be to answer us.
+            attempt = self.run.attempts.get(commit)
+            if attempt and attempt.status != "pending":
+                return attempt
+            if (refusal := spool.refusal(commit)) is not None:
+                raise UsageError(refusal)
+            kept = f"Commit {commit[:SHORT]} is kept, and will be graded when the run goes on."
+            if not alive:
+                self._need_supervisor(kept)
+            if (latest := self.run.lock_file.stat().st_mtime_ns) != beat:
+                beat, heard = latest, time.monotonic()
+            elif time.monotonic() - heard > _PATIENCE_SECONDS:
+                raise UnavailableError(f"the supervisor does not answer. {kept}")
+            time.sleep(_POLL_SECONDS)
+
+    def _need_supervisor(self, consequence: str) -> None:
+        if not self.run.is_supervised():
+            raise UnavailableError(
+                f"the supervisor of run {self.run.id} is gone. {consequence} `coral resume`"
+                " starts it again."
+            )
+
+    def _text(self, *words: str) -> str:
+        return self._git(*words).decode(errors="replace").strip()
+
+    def _git(self, *words: str) -> bytes:
+        if os.environ.get(AGENT_VARIABLE):
+            return run_git(words, self.run.copy(self.agent))
+        return self._confined_git(words)
+
+    def _confined_git(self, words: tuple[str, ...]) -> bytes:
+        """For a user at the keyboard: git here runs whatever the agent put in its settings."""
+        from pytest_coral.engine.confine import confined
+
+        folder = self.run.copy(self.agent)
+        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+            process = confined(
+                ["git", *words],
+                cwd=folder,
+                env=git_environment(),
+                read=[self.run.repository.path],
+                write=[folder],
+                hide=[],
+                network=False,
+                sandbox="auto",
+                limits=None,
+                stdout=output,
+                stderr=errors,
+            )
+            try:
+                status = process.wait(None)
+            finally:
+                process.stop()
+            output.seek(0)
+            errors.seek(0)
+            if status:
+                raise GitError(f"git: {errors.read().decode(errors='replace').strip()}")
+            return output.read()
+
+
+def _nothing_changed(known: Attempt | None) -> str:
+    since = "the seed"
+    if known:
+        since = f"attempt {known.commit_hash[:SHORT]} ({show_score(known.score)}, {known.status})"
+    return f"nothing has changed since {since}. Edit a file, or add --again to grade it as it is."

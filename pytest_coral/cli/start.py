@@ -1,0 +1,65 @@
+"""Start agents on a task, and supervise them until a rule of `run.stop` holds or you press Ctrl-C.
+
+The seed is graded first. Each agent then works in a confined copy of it, and gets its scores from
+`coral eval`.
+
+Example:
+  coral start -c examples/circle_packing/task.local.yaml --agents 4 --ui run.stop.max_seconds=60
+"""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_coral.agents.creation import Recipe, create_run
+from pytest_coral.agents.settings import parse_overrides
+from pytest_coral.cli import _supervising
+from pytest_coral.cli._runs import refuse_agents
+from pytest_coral.errors import UsageError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-c", "--config", required=True, type=Path, metavar="TASK", help="a task's file or folder"
+    )
+    parser.add_argument("--agents", type=int, metavar="N", help="how many agents (agents.count)")
+    parser.add_argument("--runtime", help="their program (agents.runtime)")
+    parser.add_argument("--model", help="their model (agents.model)")
+    parser.add_argument(
+        "--sandbox",
+        choices=("auto", "require", "landlock", "off"),
+        default="auto",
+        help="how agents and submissions are confined (default: auto)",
+    )
+    parser.add_argument(
+        "--with",
+        dest="packages",
+        action="append",
+        default=[],
+        metavar="PACKAGE",
+        help="add a package to the task's environments",
+    )
+    parser.add_argument(
+        "--skip-seed", action="store_true", help="do not grade the seed first, as it takes long"
+    )
+    _supervising.add_options(parser)
+    parser.set_defaults(instruction=None)
+
+
+def run(args: argparse.Namespace) -> int:
+    refuse_agents()
+    if not args.config.exists():
+        raise UsageError(f"{args.config} does not exist. Name a task.yaml, or its folder.")
+    flags = {
+        "agents.count": args.agents,
+        "agents.runtime": args.runtime,
+        "agents.model": args.model,
+    }
+    overrides = {key: value for key, value in flags.items() if value is not None}
+    overrides |= parse_overrides(args.overrides)
+    recipe = Recipe(args.config, overrides, args.sandbox, tuple(args.packages), not args.skip_seed)
+    task, settings = recipe.open()
+    recipe = replace(recipe, task_file=task.file)
+    return _supervising.supervise(create_run(recipe, task, settings), recipe, task, settings, args)

@@ -1,0 +1,28 @@
+"""Show the state of a run and of each of its agents.
+
+Example:
+  coral status --json
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+
+from pytest_coral.agents.views import status_lines, summarize
+from pytest_coral.cli._runs import add_run_options, chosen_run, terminal_width
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print it as JSON")
+    add_run_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    chosen = chosen_run(args)
+    summary = summarize(chosen, chosen.state(), chosen.attempts.all())
+    if args.json:
+        print(json.dumps({**summary, "folder": str(chosen.root)}, indent=2))
+    else:
+        print(*status_lines(summary, terminal_width()), sep="\n")
+    return 0

@@ -1,0 +1,43 @@
+"""Stop a run, and wait until its agents have ended. `coral resume` carries on from there.
+
+Example:
+  coral stop
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import time
+from contextlib import suppress
+
+from pytest_coral.cli._runs import add_run_options, chosen_run, refuse_agents
+from pytest_coral.errors import UnavailableError
+
+_PATIENCE_SECONDS = 60
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_run_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    refuse_agents()
+    chosen = chosen_run(args)
+    if not chosen.is_supervised():
+        print(f"Run {chosen.id} is not going: it is {chosen.state().state}.")
+        return 0
+    deadline, asked = time.monotonic() + _PATIENCE_SECONDS, None
+    while chosen.is_supervised():
+        if asked is None and (asked := chosen.state().pid):
+            with suppress(ProcessLookupError):
+                os.kill(asked, signal.SIGTERM)
+        if time.monotonic() > deadline:
+            raise UnavailableError(
+                f"the supervisor, process {asked}, has not stopped in {_PATIENCE_SECONDS}s. It is"
+                " safe to kill: its agents end with it, and no attempt is lost."
+            )
+        time.sleep(0.05)
+    print(f"Run {chosen.id} is stopped.")
+    return 0
