@@ -56,6 +56,7 @@ class _Page:
         self._report = report
         self._longest = max(1000, _TEXT_BUDGET // max(len(report.results), 1))
         self._attachments = Attachments()
+        self._places = {id(result): place for place, result in enumerate(report.results)}
 
     def data(self) -> dict[str, Any]:
         report = self._report
@@ -118,6 +119,7 @@ class _Page:
 
     def _result(self, result: Result) -> dict[str, Any]:
         data = result.to_dict() | {
+            "place": self._places[id(result)],
             "submission": visible(result.submission),
             "feedback": visible(cut_middle(result.feedback, self._longest)),
             "output": visible(cut_middle(result.output, self._longest)),

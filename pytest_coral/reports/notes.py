@@ -76,15 +76,12 @@ def notes(report: Report) -> list[Note]:
 
 
 def _warnings(report: Report) -> list[Note]:
-    times: Counter[str] = Counter()
-    first: dict[str, Result] = {}
-    for result in report.results:
-        for text in result.warnings:
-            times[text] += 1
-            first.setdefault(text, result)
+    said = [(text, label(result)) for result in report.results for text in result.warnings]
+    said += [(text, entry["task"]) for entry in report.audit for text in entry.get("warnings", ())]
+    times, sources = Counter(text for text, _ in said), dict(said)
     found = []
     for text, number in times.most_common(_MOST_WARNINGS):
-        source = label(first[text]) if number == 1 else count(number, "result")
+        source = sources[text] if number == 1 else count(number, "time")
         found.append(Note("warning", f"Warning ({source}): {text}"))
     if len(times) > _MOST_WARNINGS:
         more = count(len(times) - _MOST_WARNINGS, "more warning")

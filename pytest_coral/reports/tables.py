@@ -47,7 +47,7 @@ class Table:
 def tables(report: Report, most: int | None) -> list[Table]:
     """Every table of a report. A long one keeps about `most` rows, and says what it left out."""
     found = [_leaderboard(board, most) for board in leaderboards(report.items)]
-    found += [_repeats(report.stats, most), *_rollup(report.rollup, most), _audit(report.audit)]
+    found += [_repeats(report.stats, most), *_rollup(report.rollup, most), *_audit(report.audit)]
     return [table.without_empty_columns() for table in found if table.rows]
 
 
@@ -175,9 +175,13 @@ def _rollup(rollup: dict[str, dict[str, Any]], most: int | None) -> list[Table]:
     ]
 
 
-def _audit(entries: Sequence[dict[str, Any]]) -> Table:
-    rows = [[e["task"], e["probe"], audit_outcome(e), e.get("detail", "")] for e in entries]
-    return Table("Audit", ["task", "probe", "outcome", "detail"], rows)
+def _audit(entries: Sequence[dict[str, Any]]) -> list[Table]:
+    tasks: dict[str, list[list[str]]] = {}
+    for entry in entries:
+        row = [entry.get("name", entry["probe"]), audit_outcome(entry), entry.get("detail", "")]
+        tasks.setdefault(entry["task"], []).append(row)
+    headings = ["probe", "outcome", "detail"]
+    return [Table(f"Audit of {task}", headings, rows) for task, rows in tasks.items()]
 
 
 def _left_out(number: int) -> list[str]:

@@ -73,8 +73,9 @@ def table_lines(
     lines = [_paint(one_line(table.title), _BOLD, colour)] if table.title else []
     lines.append(_paint(lay_out(headings), _DIM, colour))
     for row in grid:
-        # An audit's finding or error is the whole point of its row, so it is never cut.
-        if prose and (wrap or "finding" in row or "error" in row) and columns(row[-1]) > sizes[-1]:
+        # What a probe found, or why it did not apply, is the point of its row: it is never cut.
+        whole = wrap or (headings[-1] == "detail" and "ok" not in row)
+        if prose and whole and columns(row[-1]) > sizes[-1]:
             lines += [lay_out([*row[:-1], ""]), *_wrap(row[-1], width, " " * 6)]
         else:
             lines.append(lay_out(row))

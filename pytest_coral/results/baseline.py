@@ -148,7 +148,9 @@ def compare(old: Item, new: Item, tolerance: Tolerance) -> Standing:
     base = stats.mean(before) if before else None
     if len(now) < len(new):
         return Standing("no_score", f"the baseline is {show_score(base)}", name, base)
-    warning = _other_conditions(old[0].conditions, new[0].conditions)
+    warning = _other_conditions(
+        *(item[0].conditions | {"repeats": len(item)} for item in (old, new))
+    )
     if base is None:
         return Standing("better", "better than the baseline, which has no score", name)
 

@@ -37,6 +37,8 @@ _TABLES = (
 
 def connect(path: Path) -> sqlite3.Connection:
     """Open the history, creating it if the file is absent or empty. Raises sqlite3.Error."""
+    if path.exists() and path.stat().st_size == 1:  # SQLite would take this for an empty file.
+        raise damaged(path, "file is not a database")
     connection = sqlite3.connect(
         path, timeout=_PATIENCE_S, isolation_level=None, check_same_thread=False
     )

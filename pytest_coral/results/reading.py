@@ -58,9 +58,12 @@ _RESULT = _Record(
     baseline=_Record({"status!": (str,)}, score=(*_NUMBER, _NULL), change=(*_NUMBER, _NULL)),
     pack_run=_Record(score=(*_NUMBER, _NULL), failure_labels=[(str,)], evidence_event_ids=(list,)),
 )
+_PROBE = _Record(
+    dict.fromkeys(("task!", "probe!", "outcome!", "detail", "name"), (str,)), warnings=[(str,)]
+)
 _REPORT = _Record(
     {"results!": [_RESULT], "complete!": (bool,), "started_at!": (str,), "duration_s!": _NUMBER},
-    audit=[_Record(dict.fromkeys(("task!", "probe!", "outcome!", "detail"), (str,)))],
+    audit=[_PROBE],
     shard=_Record({"index!": (int,), "count!": (int,)}),
     problems=[(str,)],
 )

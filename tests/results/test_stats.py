@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import random
 
 import pytest
 from hypothesis import given
@@ -11,7 +10,8 @@ from hypothesis import strategies as st
 from pytest_coral.reports.terminal import summary_lines
 from pytest_coral.results import stats
 from pytest_coral.results.gates import Gate
-from tests.results.samples import against, repeats, report
+from tests.results.false_alarms import alarm_rate, coin, long_low_tail, normal
+from tests.results.samples import repeats, report
 
 
 @pytest.mark.parametrize(
@@ -50,28 +50,6 @@ def test_the_published_airline_rewards_give_the_published_pass_hat_k(shared_data
     assert "0.420   0.273   0.220   0.200" in "\n".join(summary_lines(whole))
 
 
-def alarm_rate(draw, sizes, loss=0.0, runs=1000):
-    chance = random.Random(5)
-    alarms = 0
-    for _ in range(runs):
-        old = repeats([draw(chance) for _ in range(sizes[0])])
-        new = repeats([draw(chance) - loss for _ in range(sizes[1])])
-        alarms += against(old, new)[0].reason == "regressed"
-    return alarms / runs
-
-
-def normal(chance):
-    return chance.gauss(0.7, 0.05)
-
-
-def skewed(chance):
-    return chance.expovariate(1)
-
-
-def coin(chance):
-    return float(chance.random() < 0.5)
-
-
 @pytest.mark.parametrize(
     ("draw", "sizes"),
     [
@@ -79,7 +57,7 @@ def coin(chance):
         (normal, (5, 5)),
         (normal, (1, 5)),
         (normal, (2, 10)),
-        (skewed, (5, 5)),
+        (long_low_tail, (5, 5)),
         (coin, (5, 5)),
     ],
 )

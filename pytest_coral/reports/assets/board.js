@@ -110,7 +110,7 @@ Coral.board = (board, onChoose) => {
       x: Date.parse(result.started_at), y: result.score, label: result.submission, tone: result.verdict, item, result,
     })));
     const timed = points.every((point) => !isNaN(point.x));
-    if (timed) points.sort((a, b) => a.x - b.x);
+    points.sort((a, b) => (timed && a.x - b.x) || a.result.place - b.result.place);
     // A quick run has too few distinct moments to spread along a time axis.
     const time = timed && points.at(-1).x - points[0].x >= 1e4 &&
       new Set(points.map((point) => point.x)).size >= Math.min(points.length / 2, 100);

@@ -34,7 +34,7 @@
     facet: { label: "Outcome", value: (entry) => entry.outcome },
     columns: [
       { title: "Task", class: "name", value: (entry) => entry.task },
-      { title: "Probe", value: (entry) => entry.probe },
+      { title: "Probe", value: (entry) => entry.name ?? entry.probe },
       { title: "Outcome", value: (entry) => entry.outcome, cell: (entry) => badge(entry.outcome.replace("_", " "), entry.outcome) },
       { title: "Detail", class: "prose", value: (entry) => entry.detail },
     ],
