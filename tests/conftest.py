@@ -23,6 +23,8 @@ def _isolated_environment():
             if name.startswith(("GITHUB_", "PYTEST_XDIST_", "PYTEST_ADDOPTS")):
                 patch.delenv(name)
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        if not os.environ.get("CORAL_TEST_DOCKER"):  # no test may reach a real engine unasked
+            patch.setenv("DOCKER_HOST", "unix:///nonexistent/docker.sock")
         yield
 
 

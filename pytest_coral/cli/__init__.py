@@ -92,6 +92,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    # A bare --json prints the report. It must not take the next word for a file to overwrite.
+    if "--json" in words and "--json [" in parser.format_usage():
+        words = ["--json=-" if word == "--json" else word for word in words]
     try:
         return parser.parse_intermixed_args(words)
     except TypeError:  # argparse cannot intermix where there are sub-commands

@@ -31,7 +31,9 @@ class Conversation:
         self._path = runner.find(file)
         self._source = None
         self._process: Process | None = None
-        if os.path.isabs(file) and not inside(self._path, runner.site["workspace"]):
+        if inside(self._path, runner.site["workspace"]):
+            self._path = os.path.relpath(self._path, runner.site["workspace"])
+        else:
             # A harness of the grader's own: the sandbox cannot read it, so send its text.
             with open(self._path, encoding="utf-8") as harness:
                 self._source = harness.read()
@@ -59,6 +61,7 @@ class Conversation:
             if kind != "value":
                 raise self._failure(kind, value)
             if runner.site["record"]:
+                event["args"] = b"".join(frame((args, kwargs), paths=True))[8:].hex()
                 event["value"] = b"".join(frame(value))[8:].hex()
             return value
         except SubmissionError as error:

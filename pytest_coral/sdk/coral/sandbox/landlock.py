@@ -74,6 +74,8 @@ class Landlock:
         ):
             for path in paths:
                 self._allow(path, rights)
+        for path in policy["listed"]:
+            self._add_rule(path, _READ_DIR)
 
     def admit(self, request: Request) -> list[socket.socket]:
         for path in request.get("read", ()):
@@ -93,8 +95,6 @@ class Landlock:
         if not hidden:
             self._add_rule(path, rights)
             return
-        if path in self._policy["listed"]:
-            self._add_rule(path, _READ_DIR)
         with suppress(PermissionError, FileNotFoundError), os.scandir(path) as entries:
             for entry in entries:
                 if entry.path not in hidden and not entry.is_symlink():

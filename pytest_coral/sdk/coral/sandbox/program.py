@@ -47,13 +47,13 @@ def _execute(argv: list[str], env: dict[str, str]) -> NoReturn:
         os._exit(127 if isinstance(error, FileNotFoundError) else 126)
 
 
-def _start_afresh(packages: list[str]) -> None:
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+def reopen_streams(*, by_line: bool) -> None:
+    """Make new standard streams: the inherited ones remember what their descriptors were."""
     for fd, name in enumerate(("stdin", "stdout", "stderr")):
         stream = open(  # noqa: SIM115
             fd,
             "w" if fd else "r",
-            buffering=1 if fd == 2 or (fd and "PYTHONUNBUFFERED" in os.environ) else -1,
+            buffering=1 if fd == 2 or (fd and by_line) else -1,
             encoding="utf-8",
             errors="backslashreplace" if fd == 2 else "surrogateescape",
             newline="\n",
@@ -61,6 +61,11 @@ def _start_afresh(packages: list[str]) -> None:
         )
         setattr(sys, name, stream)
         setattr(sys, f"__{name}__", stream)
+
+
+def _start_afresh(packages: list[str]) -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    reopen_streams(by_line="PYTHONUNBUFFERED" in os.environ)
     sys.dont_write_bytecode = True
     sys.argv = [""]
     sys.modules["__main__"] = types.ModuleType("__main__")
@@ -85,7 +90,11 @@ def _search_first(folder: str) -> None:
     sys.path.insert(0, folder)
     names = {name[:-3] for name in os.listdir(folder) if name.endswith(".py")}
     names |= {n for n in sys.modules.keys() & os.listdir(folder) if _is_package(folder, n)}
-    if names := (names & sys.modules.keys()) - _UNSHADOWED - {*sys.builtin_module_names, "__main__"}:
+    if (
+        names := (names & sys.modules.keys())
+        - _UNSHADOWED
+        - {*sys.builtin_module_names, "__main__"}
+    ):
         for name in [name for name in sys.modules if name.partition(".")[0] in names]:
             del sys.modules[name]
 

@@ -47,6 +47,7 @@ class Runner:
         """While this is set, nothing that the submission chooses may reach a note."""
         self.overruled = False
         """Whether something has happened that decides the verdict, whatever the grader does."""
+        self.shared = False
         self.deadline = time.monotonic() + timeout if timeout else None
         self.conversations: list[Conversation] = []
         self._door, self._timeout, self._echo = door, timeout, echo
@@ -100,6 +101,7 @@ class Runner:
 
     def shared_command(self) -> list[str]:
         """A command that starts the submission's Python, confined, from anywhere."""
+        self.shared = True
         self.journal.note("isolation", "shared")
         python = self.site["python"]
         ticket = self.site["journal"] + ".ticket"
@@ -162,6 +164,15 @@ class Runner:
         if self.site["policy"]["level"] and not self.secret:
             for key in refusals(text, usual_paths(self.site)):
                 self.journal.note("refusal", key)
+
+    def move(self, workspace_path: str, temp: str) -> None:
+        """End the live processes, and from now on use other folders."""
+        self.close()
+        old = self.site["workspace"]
+        self.site["packages"] = [p.replace(old, workspace_path) for p in self.site["packages"]]
+        self.site["workspace"], self.site["temp"] = workspace_path, temp
+        self._started = time.time()
+        self._fixed = workspace.FixedFiles(workspace_path, self.site["seed"], self.site["fixed"])
 
     def close(self) -> None:
         """End the live processes. A limit that one of them broke is still noted."""

@@ -1,0 +1,144 @@
+"""What the commands that grade share: their options, running the items, and the report."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shutil
+import sys
+import threading
+from collections.abc import Callable, Collection, Iterable
+from contextlib import closing
+from pathlib import Path
+
+from pytest_coral.cli._folder import coral_dir
+from pytest_coral.engine.kinds import find_tasks
+from pytest_coral.engine.variables import core_count
+from pytest_coral.errors import UsageError
+from pytest_coral.options import OPTIONS
+from pytest_coral.reports import github
+from pytest_coral.reports.terminal import describe, plain, summary_lines
+from pytest_coral.results.items import worst_of
+from pytest_coral.results.report import Report
+from pytest_coral.session.plan import Item
+from pytest_coral.session.progress import Progress
+from pytest_coral.session.run import Done, Session, kept_lines
+from pytest_coral.session.settings import Settings, read_settings
+
+_MOST_DESCRIBED = 10
+
+
+def add_options(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
+    """Add the options of the plugin, less the `coral-` prefix and those named."""
+    for option in OPTIONS:
+        if option.name == "json":
+            text = "print the JSON report; --json=FILE writes it there"
+            parser.add_argument(
+                "--json", dest=option.dest, metavar="FILE", nargs="?", const="-", help=text
+            )
+        elif option.name not in ("task", *without):
+            parser.add_argument(f"--{option.name}", **option.keywords())
+    add = parser.add_argument
+    add("-n", dest="workers", metavar="N", default="1", help="grade N at once; auto: one a core")
+    add("--timeout", type=float, metavar="SECONDS", help="a limit, if smaller than the task's")
+    add("-s", dest="stream", action="store_true", help="show what is printed, as it comes")
+    add("--pdb", action="store_true", help="stop in the failing check or evaluate()")
+    add("-v", "--verbose", action="store_true", help="show set-up commands, every row and check")
+
+
+def say(text: str) -> None:
+    """Progress goes to stderr, so that stdout can hold the JSON report alone."""
+    print(plain(text), file=sys.stderr, flush=True)
+
+
+def settings_from(args: argparse.Namespace, **values: object) -> Settings:
+    """`values` set options by name, over the command line's."""
+    given = {option.name: getattr(args, option.dest, None) for option in OPTIONS} | values
+    given["dir"] = coral_dir(args.coral_dir)
+    if given["json"] == "-":
+        given["json"] = None
+    if args.workers != "auto" and not args.workers.isdecimal():
+        raise UsageError(f"-n takes a number or `auto`, not {args.workers!r}.")
+    workers = core_count() if args.workers == "auto" else max(1, int(args.workers))
+    if args.timeout is not None and not 0 <= args.timeout < float("inf"):
+        raise UsageError(f"--timeout takes seconds, or 0 for no limit, not {args.timeout}.")
+    return read_settings(
+        given,
+        timeout=args.timeout,
+        parallel=1 if args.pdb else workers,
+        pdb=args.pdb,
+        echo=say if args.stream else None,
+        progress=say,
+        setup_output=say if args.verbose else None,
+    )
+
+
+def grade_tasks(paths: Iterable[str], args: argparse.Namespace, **values: object) -> int:
+    """Grade the tasks at these paths, report, and return the exit status."""
+    with Session(settings_from(args, **values)) as session:
+        session.plan(file for path in paths for file in find_tasks(Path(path)))
+        return finish(run_items(session), session.settings, args)
+
+
+def run_items(session: Session, run: Callable[[Item], Done] | None = None) -> Report:
+    """Run a session's share of the items. After Ctrl-C, the report holds what had ended."""
+    session.open()
+    items, done = session.share(), dict[Item, Done]()
+    waiting, stopped, errors = iter(items), threading.Event(), list[BaseException]()
+
+    def work() -> None:
+        for item in waiting:
+            progress.start(item.id)
+            outcome = (run or session.run)(item)
+            progress.finish(item.id)
+            if stopped.is_set():
+                return
+            done[item] = outcome
+
+    def work_in_thread() -> None:
+        try:
+            work()
+        except BaseException as error:  # raised again below, in the main thread
+            errors.append(error)
+            stopped.set()
+
+    count = min(session.settings.options.parallel, len(items))
+    threads = [threading.Thread(target=work_in_thread, daemon=True) for _ in range(count - 1)]
+    with closing(Progress(say)) as progress:
+        try:
+            for thread in threads:
+                thread.start()
+            work()
+            for thread in threads:
+                thread.join()
+        except KeyboardInterrupt:
+            stopped.set()
+            session.settings.targets.write(session.report(dict(done), items))
+            raise
+    if errors:
+        raise errors[0]
+    return session.report(done, items)
+
+
+def finish(report: Report, settings: Settings, args: argparse.Namespace) -> int:
+    """Print the report, write its files, and return the exit status."""
+    printing_json = args.coral_json == "-"
+    stream = sys.stderr if printing_json else sys.stdout
+    lines = []
+    worst = [worst_of(item) for item in report.items]
+    shown = [r for r in worst if r.verdict != "passed" or len(worst) == 1]
+    for result in shown if args.verbose else shown[:_MOST_DESCRIBED]:
+        lines += [describe(result), ""]
+        if result.output.strip() and result.verdict != "passed" and not args.stream:
+            lines[-1:] = ["Captured output:", plain(result.output.rstrip()), ""]
+    colour = stream.isatty() and "NO_COLOR" not in os.environ
+    width = shutil.get_terminal_size((100, 24)).columns
+    lines += summary_lines(report, verbose=int(args.verbose), width=width, colour=colour)
+    lines += [*map(plain, kept_lines(report)), *github.publish(report)]
+    try:
+        settings.targets.write(report)
+    finally:
+        print("\n".join(lines), file=stream)
+        if printing_json:
+            sys.stdout.write(report.to_json())
+    return report.exit_status

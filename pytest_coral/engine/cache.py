@@ -1,0 +1,125 @@
+"""The cache of environments: each is built once, under a lock, and never used half-built."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pytest_coral.engine import locks
+from pytest_coral.errors import SetupError
+from pytest_coral.tasks.files import cache_folder, remove_tree, write_atomic
+
+_FORMAT = 1
+_MANIFEST = "coral-environment.json"
+
+Manifest = dict[str, Any]
+
+
+def _folder() -> Path:
+    return Path(os.path.realpath(cache_folder() / "environments"))
+
+
+def _lock(folder: Path, purpose: str) -> Path:
+    """Locks outlive their environments: one that was deleted could be held twice."""
+    return folder.parent.with_name("locks") / f"{folder.name}.{purpose}"
+
+
+def _read(folder: Path) -> Manifest | None:
+    """The manifest is written last, so an environment with none is half-built."""
+    try:
+        manifest: Manifest = json.loads((folder / _MANIFEST).read_bytes())
+    except (OSError, ValueError):
+        return None
+    return manifest if os.path.exists(manifest["python"]) else None
+
+
+class Cache:
+    """Hands out environments, and keeps them from being pruned until it is closed."""
+
+    def __init__(self) -> None:
+        self._in_use: dict[Path, int | None] = {}
+
+    def get(self, key: object, label: str, build: Callable[[Path, int], Manifest]) -> Manifest:
+        """`build` fills a folder. It is given the lock, for its commands to inherit: should we be
+        killed, no other run then builds in that folder until they have ended too."""
+        name = hashlib.sha256(json.dumps([_FORMAT, key]).encode()).hexdigest()[:20]
+        folder = _folder() / name
+        try:
+            if folder not in self._in_use:
+                self._in_use[folder] = locks.take(_lock(folder, "use"), shared=True)
+            manifest = _read(folder) or self._build(folder, label, build)
+            os.utime(folder / _MANIFEST)
+        except OSError as error:
+            raise SetupError(
+                f"Cannot build an environment in {folder.parent}: {error}. "
+                "Free some disk space, or set CORAL_CACHE_DIR to a folder that you can write."
+            ) from None
+        return manifest
+
+    def _build(self, folder: Path, label: str, build: Callable[[Path, int], Manifest]) -> Manifest:
+        lock = locks.take(_lock(folder, "build"))
+        assert lock is not None
+        try:
+            if manifest := _read(folder):  # built while we waited
+                return manifest
+            remove_tree(folder)
+            folder.mkdir(parents=True)
+            try:
+                manifest = {**build(folder, lock), "label": label}
+            except BaseException:
+                remove_tree(folder)
+                raise
+            write_atomic(folder / _MANIFEST, json.dumps(manifest))
+            return manifest
+        finally:
+            locks.release(lock)
+
+    def close(self) -> None:
+        while self._in_use:
+            locks.release(self._in_use.popitem()[1])
+
+
+@dataclass(frozen=True)
+class Entry:
+    folder: Path
+    label: str
+    size: int
+    idle_days: float
+    in_use: bool
+
+
+def entries() -> list[Entry]:
+    """Every cached environment, the most recently used first."""
+    found = []
+    for folder in _folder().glob("*"):
+        lock = locks.take(_lock(folder, "use"), wait=False)
+        locks.release(lock)
+        manifest = _read(folder)
+        try:
+            used = (folder / _MANIFEST).stat().st_mtime if manifest else 0.0
+            files = (os.path.join(top, name) for top, _, names in os.walk(folder) for name in names)
+            size = sum(os.lstat(file).st_size for file in files)
+        except FileNotFoundError:  # it is being built or pruned
+            continue
+        label = manifest["label"] if manifest else "(unfinished)"
+        found.append(Entry(folder, label, size, (time.time() - used) / 86400, lock is None))
+    return sorted(found, key=lambda entry: entry.idle_days)
+
+
+def remove(entry: Entry) -> bool:
+    """Remove an environment unless it is in use. Return whether it was removed."""
+    lock = locks.take(_lock(entry.folder, "use"), wait=False)
+    if lock is None:
+        return False
+    try:
+        (entry.folder / _MANIFEST).unlink(missing_ok=True)
+        remove_tree(entry.folder)
+    finally:
+        locks.release(lock)
+    return True

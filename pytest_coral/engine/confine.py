@@ -1,0 +1,128 @@
+"""Start a long-lived command, such as an agent, in the sandbox that submissions get."""
+
+from __future__ import annotations
+
+import os
+import socket
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import IO, Any, Self
+
+from pytest_coral.engine import variables
+from pytest_coral.engine.access import Paths, make_policy
+from pytest_coral.engine.environments import host_environment
+from pytest_coral.engine.scratch import Scratch
+from pytest_coral.engine.servers import LaunchServer
+from pytest_coral.errors import UnavailableError
+from pytest_coral.sdk.coral.sandbox.launch import Door, Launch
+from pytest_coral.sdk.coral.sandbox.policy import Ending, Request
+from pytest_coral.tasks.model import Limits
+
+Stream = int | IO[Any] | None
+_PACKAGE = Path(__file__).parent.parent
+
+
+class Confined:
+    """A running command. Its whole tree ends when it exits, when it is stopped, or when we die."""
+
+    def __init__(self, launch: Launch, level: str | None, resources: ExitStack) -> None:
+        self.level = level
+        self.listeners: list[socket.socket] = launch.listeners
+        """For each port in `listen`, the socket that listens on the sandbox's own loopback.
+        Empty unless the level is `namespaces`."""
+        self.limit: str | None = None
+        """The limit that it broke, if it has ended through one."""
+        self._launch, self._resources = launch, resources
+
+    def poll(self) -> int | None:
+        return self.wait(0)
+
+    def wait(self, timeout: float | None = None) -> int | None:
+        """Its status, or None where it is still running after `timeout` seconds."""
+        return self._status(self._launch.finish()) if self._launch.ended(timeout) else None
+
+    def signal(self, number: int) -> None:
+        self._launch.signal(number)
+
+    def stop(self) -> int:
+        return self._status(self._launch.stop())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def _status(self, ending: Ending) -> int:
+        self._resources.close()
+        if "fault" in ending:
+            raise UnavailableError(f"The sandbox failed: {ending['fault']}. Try `coral doctor`.")
+        self.limit = ending.get("limit")
+        return ending["status"]
+
+
+def confined(
+    argv: Sequence[str | Path],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    read: Paths = (),
+    write: Paths = (),
+    hide: Paths = (),
+    network: bool = False,
+    sandbox: str = "auto",
+    limits: Limits | None = None,
+    stdout: Stream = None,
+    stderr: Stream = None,
+    listen: Sequence[int] = (),
+) -> Confined:
+    """`env` is all of its environment. It can always read our interpreter and our package.
+
+    Of two paths that hold a file, the longer decides whether it is hidden.
+    """
+    with ExitStack() as resources, open(os.devnull, "r+b") as nothing:
+        scratch = resources.enter_context(closing(Scratch()))
+        python, writable = host_environment(), list(write)
+        policy = make_policy(
+            python,
+            scratch.staging,
+            read=[_PACKAGE, *read],
+            write=writable,
+            hide=hide,
+            network=network,
+            limits=limits,
+        )
+        # An editable install finds our package by listing the folder that holds it.
+        policy["listed"].append(os.path.realpath(_PACKAGE.parent))
+        clean = variables.for_submission(variables.current(), [])
+        server = resources.enter_context(
+            closing(LaunchServer(python.python, clean, policy, sandbox))
+        )
+        door = Door(server.door())
+        request: Request = {"argv": list(map(str, argv)), "env": dict(env)}
+        request["cwd"] = os.path.realpath(cwd)
+        request["scratch"] = policy["write"] if limits else []
+        request["listen"] = list(listen)
+        out = _descriptor(stdout, nothing.fileno())
+        errors = out if stderr == subprocess.STDOUT else _descriptor(stderr, nothing.fileno())
+        launch = Launch(door, request, {0: nothing.fileno(), 1: out, 2: errors})
+        return Confined(launch, server.policy["level"], resources.pop_all())
+
+
+def _descriptor(stream: Stream, nothing: int) -> int:
+    if stream is None or stream == subprocess.DEVNULL:
+        return nothing
+    return stream if isinstance(stream, int) else stream.fileno()
+
+
+def trial(level: str) -> str | None:
+    """Try one sandbox level. Return why it does not work here, or None where it does."""
+    python = host_environment()
+    with closing(Scratch()) as scratch:
+        policy, env = make_policy(python, scratch.staging), variables.for_submission({}, [])
+        with closing(LaunchServer(python.python, env, policy, level)) as server:
+            with suppress(UnavailableError):
+                server.door()
+            return server.problems.get(level)

@@ -1,0 +1,168 @@
+"""The interpreters that a task's grader and its submissions run on."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pytest_coral import __version__
+from pytest_coral.engine.cache import Cache, Manifest
+from pytest_coral.engine.declared import declaration_file, read_declared
+from pytest_coral.engine.options import Options
+from pytest_coral.engine.variables import SDK_FOLDER
+from pytest_coral.sdk.coral import probe
+from pytest_coral.tasks.model import Task
+from pytest_coral.tasks.submissions import SEED
+from pytest_coral.tasks.version import setup_digest
+from pytest_coral.tasks.workspace import Listing, list_workspace
+
+if TYPE_CHECKING:
+    from pytest_coral.engine.builder import Builder
+
+
+@dataclass(frozen=True)
+class Environment:
+    python: str
+    version: str
+    prefixes: list[str]
+    sites: list[str]
+    """Its folders of packages, and those of any environment that it is layered on."""
+    folder: str | None = None
+    """None for the host's own interpreter."""
+    own: list[str] = field(default_factory=list)
+    """The files of the grader's own packages, which a sealed submission may not read."""
+    in_workspace: list[str] = field(default_factory=list)
+    """The folders of the seed that `workspace.setup` installed as editable."""
+    label: str = ""
+
+    def distributions(self) -> list[str]:
+        return distributions(self.sites)
+
+
+def distributions(sites: list[str]) -> list[str]:
+    names = (name for folder in sites for name in os.listdir(folder))
+    return sorted({name for name in names if name.endswith((".dist-info", ".egg-info"))})
+
+
+def host_environment() -> Environment:
+    return Environment(**probe.describe())
+
+
+class Environments:
+    """Builds what one task needs, or finds it in the cache. Raises SetupError."""
+
+    def __init__(self, task: Task, options: Options, cache: Cache) -> None:
+        self._task, self._options, self._cache = task, options, cache
+        self._seed = list_workspace(task, SEED, None) if _may_need_seed(task) else Listing(())
+        self._declared = read_declared(task, self._seed, trusted=True)
+        self._extras: dict[tuple[str, ...], str] = {}
+        self.grader = self._for_grader()
+        self.submission = self._for_submission()
+        self._installed = [self.grader.distributions(), self.submission.distributions()]
+        self._digests: dict[str | None, str] = {}
+
+    def extras(self, listing: Listing) -> str | None:
+        """The folder of what a submission declares beyond the seed. Raises RefusedError.
+
+        It is apart from the environment, because an interpreter runs the .pth files of its own
+        environment as it starts, and ours start outside the sandbox.
+        """
+        declared = read_declared(self._task, listing, trusted=False)
+        if not declared or not (wanted := declared.beyond(self._declared)):
+            return None
+        if wanted not in self._extras:
+            base, pins = self.submission, self._declared.pins(wanted) if self._declared else []
+            manifest = self._get(
+                ["extras", base.python, base.version, wanted, pins],
+                f"packages of a submission: {', '.join(wanted)}",
+                lambda recipes, builder: recipes.extras(builder, base.python, wanted, pins),
+            )
+            self._extras[wanted] = manifest["folder"]
+        return self._extras[wanted]
+
+    def packages_digest(self, extras: str | None) -> str:
+        """A digest of the names and versions of all that is installed for a grading."""
+        if extras not in self._digests:
+            names = repr([*self._installed, distributions([extras] if extras else [])])
+            self._digests[extras] = f"sha256:{hashlib.sha256(names.encode()).hexdigest()}"
+        return self._digests[extras]
+
+    def _for_grader(self) -> Environment:
+        task, more, host = self._task, self._more(), host_environment()
+        if task.setup:
+            sdk = [SDK_FOLDER, __version__]
+            key = ["grader", _interpreter(), sdk, setup_digest(task), task.kind == "suite", more]
+            label = f"grader of {task.name}"
+            return Environment(**self._get(key, label, lambda r, b: r.grader(b, task, more)))
+        if not more:
+            return host
+        key = ["layer", _interpreter(), host.sites, more]
+        label = f"this Python, with {', '.join(self._options.with_packages)}"
+        return _layered(self._get(key, label, lambda r, b: r.layer(b, host, more)), host)
+
+    def _for_submission(self) -> Environment:
+        task, declared, more = self._task, self._declared, self._more()
+        if not (declared or task.workspace_setup):
+            return self.grader
+        base = None if declared else self.grader
+        runs_in_seed = bool(task.workspace_setup or (declared and declared.needs_seed))
+        inputs = _setup_inputs(task, self._seed) if runs_in_seed else None
+        key = ["seed", _interpreter(), declared, task.workspace_setup, inputs, more]
+        seed = self._seed if runs_in_seed else Listing(())
+        manifest = self._get(
+            [*key, base and [base.python, base.sites]],
+            f"submissions to {task.name}",
+            lambda r, b: r.submission(b, task, seed, declared, base, more),
+        )
+        return _layered(manifest, base) if base else Environment(**manifest)
+
+    def _more(self) -> list[str]:
+        """uv runs in another folder, so a package that is given by its path needs the whole path."""
+        given = self._options.with_packages
+        return [os.path.abspath(p) if "/" in p and os.path.exists(p) else p for p in given]
+
+    def _get(self, key: object, label: str, recipe: Callable[[Any, Builder], Manifest]) -> Manifest:
+        def build(folder: Path, lock: int) -> Manifest:
+            # Imported here, as most runs find all that they need in the cache.
+            from pytest_coral.engine import recipes
+            from pytest_coral.engine.builder import Builder
+
+            if self._options.progress:
+                self._options.progress(f"Building an environment ({label}); later runs reuse it.")
+            return {**recipe(recipes, Builder(folder, lock, self._options)), "folder": str(folder)}
+
+        return self._cache.get(key, label, build)
+
+
+def _interpreter() -> list[str]:
+    return [os.path.realpath(sys.executable), sys.version]
+
+
+def _may_need_seed(task: Task) -> bool:
+    declares = task.seed is not None and (task.seed / declaration_file(task)).is_file()
+    return declares or bool(task.workspace_setup)
+
+
+def _layered(manifest: Manifest, base: Environment) -> Environment:
+    top = Environment(**manifest)
+    return replace(top, sites=[*top.sites, *base.sites], own=base.own)
+
+
+def _setup_inputs(task: Task, seed: Listing) -> list[tuple[str, str]]:
+    """What set-up may have read in the seed. Plain installs of named packages read no program."""
+    plain = ("uv sync", "uv pip install", "pip install")
+    commands = " ".join(task.workspace_setup)
+    builds = any(entry.name in ("setup.py", "setup.cfg") for entry in seed.entries)
+    reads_all = builds or not all(c.startswith(plain) for c in task.workspace_setup)
+    reads_all |= any(word.startswith((".", "/")) or "/" in word for word in commands.split())
+    reads_all |= any(b"[tool.uv" in e.read() for e in seed.entries if e.name == "pyproject.toml")
+    return [
+        (entry.name, entry.digest or "")
+        for entry in seed.entries
+        if reads_all or not entry.name.endswith(".py")
+    ]

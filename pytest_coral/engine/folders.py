@@ -1,0 +1,118 @@
+"""The folders of one grading, and what outlives them."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from pytest_coral.results.folder import make_coral_dir
+from pytest_coral.sdk.coral.sandbox.workspace import walk
+from pytest_coral.tasks.files import copy_tree, file_digest
+from pytest_coral.tasks.model import Task
+from pytest_coral.tasks.workspace import Listing
+
+
+class Folders:
+    """All lie under one root, which is removed when the grading ends."""
+
+    def __init__(self, root: Path, listing: Listing) -> None:
+        self.root = root
+        self.workspace = root / "workspace"
+        self.submission_temp = root / "tmp"
+        self.worker_temp = root / "grader-tmp"
+        self.private = root / ".coral" / "private"
+        self.logs = root / "eval_logs" / "coral-grading"
+        self.journal = root / "journal"
+        self._listing = listing
+        listing.write(self.workspace)
+        self.submission_temp.mkdir()
+        self.worker_temp.mkdir()
+
+    def stage_private(self, task: Task, attempts: list[dict[str, object]]) -> None:
+        """Each grading gets its own copy, so a grader that changes it harms no other."""
+        self.private.parent.mkdir()
+        self.private.mkdir()
+        sources = {path.name: path for path in task.private}
+        if folder := task.eval_folder:
+            sources["eval"] = folder
+        for name, source in sources.items():
+            copy_tree(source, self.private / name)
+        for number, attempt in enumerate(attempts):
+            file = self.private.with_name("public") / "attempts" / f"{number:08}.json"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(json.dumps(attempt))
+
+    def for_hidden_checks(self) -> tuple[str, str]:
+        """A second workspace and temp folder, untouched by the submission."""
+        folder = self.root / "hidden"
+        self._listing.write(folder / "workspace")
+        (folder / "tmp").mkdir()
+        return str(folder / "workspace"), str(folder / "tmp")
+
+    def keep_logs(self, coral_dir: Path) -> Path | None:
+        """Move the logs to a folder named after their content, so that reports are repeatable."""
+        if not self.logs.is_dir():
+            return None
+        files = []
+        for entry in walk(str(self.logs)):
+            if entry.is_file(follow_symlinks=False):
+                os.chmod(entry.path, 0o644)
+                files.append((os.path.relpath(entry.path, self.logs), file_digest(entry.path)))
+            elif not entry.is_dir(follow_symlinks=False):  # a report must never follow a link
+                os.unlink(entry.path)
+        if not files:
+            return None
+        name = hashlib.sha256(json.dumps(sorted(files)).encode()).hexdigest()[:16]
+        target = coral_dir / "eval_logs" / name
+        if not target.exists():
+            make_coral_dir(coral_dir)
+            target.parent.mkdir(exist_ok=True)
+            _move(self.logs, target)
+        return target
+
+    def keep_workspace(self, coral_dir: Path) -> Path:
+        make_coral_dir(coral_dir)
+        (coral_dir / "kept").mkdir(exist_ok=True)
+        target = Path(tempfile.mkdtemp(prefix="workspace-", dir=coral_dir / "kept"))
+        for entry in walk(str(self.workspace)):
+            if entry.is_symlink():  # inner links were pinned to where the workspace was
+                real = os.path.relpath(os.path.realpath(entry.path), os.path.dirname(entry.path))
+                os.unlink(entry.path)
+                os.symlink(real, entry.path)
+            elif not (entry.is_file() or entry.is_dir()):
+                os.unlink(entry.path)
+        _move(self.workspace, target)
+        return target
+
+    def replacements(self, logs: Path | None) -> list[tuple[str, str]]:
+        """Temp paths, and what a reader should see in their place."""
+        pairs = [
+            (f"{self.root}/hidden/workspace/", ""),
+            (f"{self.workspace}/", ""),
+            (f"{self.private}/eval/", "eval/"),
+        ]
+        if logs:
+            pairs += [
+                (str(self.logs), str(logs)),
+                (f"eval_logs/{self.logs.name}", f"eval_logs/{logs.name}"),
+            ]
+        return [*pairs, (str(self.root), "<grading>")]
+
+
+def _move(source: Path, target: Path) -> None:
+    """Put a folder in place in one step. Where another grading got there first, that one stands."""
+    try:
+        source.rename(target)
+    except OSError:  # another file system, as a rule
+        draft = Path(tempfile.mkdtemp(prefix=".moving-", dir=target.parent))
+        shutil.copytree(source, draft, symlinks=True, dirs_exist_ok=True)
+        try:
+            draft.rename(target)
+        except OSError:
+            shutil.rmtree(draft)
+            if not target.is_dir():
+                raise

@@ -1,0 +1,265 @@
+"""The one way to grade. The plugin, the command, the API, the audit and agent runs all use it."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from pytest_coral.engine.kinds import judge_for
+from pytest_coral.engine.names import display_path, item_id, item_name
+from pytest_coral.engine.options import Options
+from pytest_coral.errors import NoScoreError, SetupError, UnavailableError, nearest
+from pytest_coral.hooks import Observer, Run
+from pytest_coral.results.gates import Gate
+from pytest_coral.results.model import Result
+from pytest_coral.tasks.files import cache_folder, remove_tree
+from pytest_coral.tasks.model import Task
+from pytest_coral.tasks.submissions import SEED, Submission
+from pytest_coral.tasks.version import grader_version
+from pytest_coral.tasks.workspace import Listing, list_workspace
+
+if TYPE_CHECKING:
+    from pytest_coral.engine.installation import Installation
+    from pytest_coral.results.history import History
+
+_RETRY_SETUP_AFTER = 60.0
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def unscored(blank: Result, error: NoScoreError) -> Result:
+    verdict: Any = error.verdict
+    feedback = str(error).encode(errors="replace").decode()
+    return replace(blank, verdict=verdict, reason=error.reason, feedback=feedback, score=None)
+
+
+class Grader:
+    """One task's grader. It stays warm until it is closed, and is safe from many threads."""
+
+    def __init__(self, task: Task, options: Options | None = None, *, file: Path | None = None):
+        """`file` is the task's file as the user reached it, for the names in results."""
+        options = options or Options()
+        self.task = task
+        self.options = replace(options, coral_dir=options.coral_dir.absolute())
+        self._file = Path(display_path(file or task.file))
+        self._judge = judge_for(task)
+        self._lock = threading.Lock()
+        self._turn = threading.local()
+        self._installed: tuple[object, Installation] | None = None
+        self._failed: tuple[object, float, NoScoreError] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the servers, and any grading that is under way. A later grading starts them again."""
+        installed, self._installed = self._installed, None
+        if installed:
+            installed[1].retire(abort=True)
+
+    def rest(self) -> None:
+        """As `close`, but gradings that are under way run to their end."""
+        with self._lock:
+            installed, self._installed = self._installed, None
+        if installed:
+            installed[1].retire(abort=False)
+
+    @property
+    def timeout(self) -> float:
+        """The limit on one grading, in seconds; 0 is none."""
+        limit = min(filter(None, (self.task.timeout, self.options.timeout)), default=0)
+        return int(limit) if limit == int(limit) else limit
+
+    def install(self) -> Installation:
+        """Build what is missing, for the grader as it now is. Raises NoScoreError."""
+        if sys.platform == "win32":
+            raise UnavailableError("Grading needs Linux or macOS. On Windows, run it in WSL.")
+        from pytest_coral.engine import variables
+        from pytest_coral.engine.installation import Installation
+
+        task, host = self.task, variables.current()
+        state = (grader_version(task).digest, _seed_declaration(task), host)
+        with self._lock:
+            if self._installed and self._installed[0] == state:
+                return self._installed[1]
+            # A set-up that fails is not run again for each of a thousand submissions.
+            if self._failed and self._failed[0] == state and time.monotonic() < self._failed[1]:
+                raise copy.copy(self._failed[2])
+            if self._installed:
+                self._installed[1].retire(abort=False)
+                self._installed = None
+            try:
+                installation = Installation(task, self.options, task.args | self.options.args, host)
+            except (NoScoreError, OSError) as error:
+                failure = error if isinstance(error, NoScoreError) else _machine_fault(error)
+                self._failed = (state, time.monotonic() + _RETRY_SETUP_AFTER, failure)
+                raise failure from None
+            self._installed = (state, installation)
+            return installation
+
+    def prepare(self, submission: Submission = SEED) -> None:
+        """Do ahead of time the installs that a grading needs. What fails, `grade` will report."""
+        with suppress(NoScoreError):
+            environments = self.install().environments
+            if submission.kind in ("folder", "git"):
+                environments.extras(self._list(submission, self.task.args | self.options.args))
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Wait until `grader.parallel.max_workers` allows one more grading, in any process."""
+        if self.task.max_workers is None or getattr(self._turn, "held", False):
+            yield
+            return
+        from pytest_coral.engine import locks
+
+        name = hashlib.sha256(os.fsencode(self.task.file)).hexdigest()[:20]
+        with locks.one_of(cache_folder() / "locks" / f"{name}.turn", self.task.max_workers):
+            self._turn.held = True
+            try:
+                yield
+            finally:
+                self._turn.held = False
+
+    def blank(self, submission: str, case: str | None = None, repeat: int = 1) -> Result:
+        """A result with the names of a grading, and as yet no more."""
+        options = self.options
+        return Result(
+            id=item_id(self._file, item_name(submission, case)),
+            task=self.task.name,
+            task_path=str(self._file.parent),
+            case=case,
+            submission=submission,
+            verdict="error",
+            direction=self.task.direction,
+            conditions={
+                "args": self.task.args | options.args,
+                "tune": options.tune,
+                "timeout": self.timeout,
+                "python": None,
+                "packages": None,
+            },
+            repeat=repeat,
+            started_at=now(),
+        )
+
+    def grade(
+        self,
+        submission: Submission = SEED,
+        *,
+        case: str | None = None,
+        repeat: int = 1,
+        args: Mapping[str, Any] | None = None,
+        tune: bool | None = None,
+        attempts: Sequence[dict[str, Any]] = (),
+        history: History | None = None,
+        resume: bool = False,
+        observer: Observer | None = None,
+        record: bool = False,
+        amend: Callable[[Result], Result] | None = None,
+    ) -> Result:
+        """Grade once, under the task's own gate. A bad task or submission is a result too.
+
+        `args` and `tune` apply over the options. `attempts` are what `read_attempts` gives the
+        grader. The result is stored in `history`, or with `resume` taken from there. With
+        `record`, trace events carry the values and the output of what was run. `amend` may add
+        to the result before it is stored.
+        """
+        result = self.blank(submission.name, case, repeat)
+        result.conditions["args"] = copy.deepcopy(result.conditions["args"] | dict(args or {}))
+        result.conditions["tune"] = self.options.tune if tune is None else tune
+        result.warnings.extend(self._unknown_arguments())
+        run = Run(result.id, result.task, result.task_path, submission.name, case, repeat, None)
+        listing, began, announced = None, None, False
+        with ExitStack() as stack:
+            try:
+                result = replace(result, grader_version=grader_version(self.task).digest)
+                self._describe_case(result)
+                listing = self._list(submission, result.conditions["args"])
+                result = replace(result, submission_digest=listing.digest)
+                installation = self.install()
+                extras = installation.environments.extras(listing)
+                result.conditions["python"] = installation.environments.submission.version
+                result.conditions["packages"] = installation.environments.packages_digest(extras)
+                stack.enter_context(self.turn())
+                with installation.servers(submission, preload=extras is None) as servers:
+                    result = replace(result, sandbox=servers.launch.policy["level"])
+                    if resume and history and (stored := history.find(result)):
+                        result = stored
+                    else:
+                        from pytest_coral.engine.folders import Folders
+                        from pytest_coral.engine.grading import Grading
+
+                        began, root = time.monotonic(), installation.scratch.new_folder()
+                        stack.callback(remove_tree, root)
+                        folders = Folders(root, listing)
+                        run, announced = replace(run, workspace=folders.workspace), True
+                        if observer:
+                            observer.pre_run(run)
+                        trace = partial(observer.trace, run) if observer else None
+                        result = Grading(
+                            self.task, self._judge, self.options, installation, servers, folders,
+                            extras, result, list(attempts), trace, record,
+                        ).run()  # fmt: skip
+            except NoScoreError as error:
+                result = unscored(result, error)
+            except OSError as error:
+                result = unscored(result, _machine_fault(error))
+            if began is not None:
+                result = replace(result, duration_s=round(time.monotonic() - began, 4))
+            result = amend(result) if amend else result
+            (result,) = Gate().judge([result], None if self.options.check else self.task.pass_score)
+            if history and not self.options.check:
+                history.add(result, listing)
+            if observer:
+                if not announced:
+                    observer.pre_run(run)
+                observer.post_run(run, result)
+        return result
+
+    def _list(self, submission: Submission, args: dict[str, Any]) -> Listing:
+        return list_workspace(self.task, submission, args.get("program_file"))
+
+    def _describe_case(self, result: Result) -> None:
+        if self.options.check:
+            result.conditions["check"] = self.options.check
+        if self._judge and (digest := self._judge.case_digest(result.case)):
+            result.conditions["case"] = digest
+
+    def _unknown_arguments(self) -> list[str]:
+        known = self.task.args
+        return [
+            f"The task has no argument {name!r}, so it may have no effect.{nearest(name, known)}"
+            for name in self.options.args
+            if name not in known and name not in ("program_file", "tier")
+        ]
+
+
+def _seed_declaration(task: Task) -> tuple[int, int] | None:
+    """What changes when the seed's pyproject.toml does."""
+    try:
+        status = os.stat(f"{task.seed}/pyproject.toml")
+    except OSError:
+        return None
+    return status.st_ctime_ns, status.st_size
+
+
+def _machine_fault(error: OSError) -> SetupError:
+    return SetupError(
+        f"This machine could not run the grading: {error}. Check its disk and limits."
+    )

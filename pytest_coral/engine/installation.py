@@ -1,0 +1,161 @@
+"""One version of a task's grader, made ready: its environments and its pool of warm servers."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from pytest_coral.engine import requires, variables
+from pytest_coral.engine.access import make_policy, program_homes
+from pytest_coral.engine.cache import Cache
+from pytest_coral.engine.environments import Environments
+from pytest_coral.engine.options import Options
+from pytest_coral.engine.scratch import Scratch
+from pytest_coral.engine.servers import LaunchServer, WorkerServer
+from pytest_coral.errors import SetupError
+from pytest_coral.hooks import KINDS
+from pytest_coral.sdk.coral.sandbox.policy import Policy, inside_any
+from pytest_coral.tasks.model import Task
+from pytest_coral.tasks.submissions import Submission
+from pytest_coral.tasks.version import grader_sources, secret_paths
+
+
+class Servers(NamedTuple):
+    """What one grading at a time runs on."""
+
+    launch: LaunchServer
+    workers: WorkerServer | None
+
+    def close(self) -> None:
+        present = [server for server in self if server]
+        for server in present:
+            server.daemon.ask_to_close()
+        for server in present:
+            server.close()
+
+
+class _Need(NamedTuple):
+    """What sets one grading's servers apart from another's."""
+
+    preload: bool
+    hide: tuple[str, ...]
+
+
+class Installation:
+    def __init__(self, task: Task, options: Options, args: dict[str, Any], host: dict[str, str]):
+        requires.check(task, args)
+        self._task, self._options, self._host = task, options, host
+        self._cache = Cache()
+        self._lock = threading.Lock()
+        self._idle: list[tuple[_Need, Servers]] = []
+        self._busy: list[Servers] = []
+        self._retired = False
+        try:
+            self.environments = Environments(task, options, self._cache)
+            self.scratch = Scratch()
+        except BaseException:
+            self._cache.close()
+            raise
+        needed, python = requires.needed(task, args), self.environments.submission
+        self._gpu = "gpu" in needed
+        path, self._programs = program_homes(n for n in needed if n not in ("gpu", "docker"))
+        self.env = variables.for_submission(
+            host,
+            [os.path.dirname(python.python), *path],
+            passed=task.sandbox.env,
+            network=task.sandbox.network,
+            gpu=self._gpu,
+            parallel=options.parallel,
+        )
+        sources = [str(path) for path in grader_sources(task)]
+        self.grader_files = [*sources, *python.own]
+        """What a `shared` launch may read beyond a sealed one, the private files aside."""
+        self._hide = [task.folder, task.file, options.coral_dir, *secret_paths(task), *options.hide]
+        self._policy = self._make_policy(())
+
+    def _make_policy(self, more: tuple[str, ...]) -> Policy:
+        settings = self._task.sandbox
+        for path in settings.write:
+            if not path.exists():
+                path.mkdir(parents=True)
+        return make_policy(
+            self.environments.submission,
+            self.scratch.staging,
+            read=[*settings.read, *self._programs],
+            write=settings.write,
+            hide=[*self._hide, *more],
+            network=settings.network,
+            gpu=self._gpu,
+            limits=self._task.limits,
+        )
+
+    @contextmanager
+    def servers(self, submission: Submission, *, preload: bool) -> Iterator[Servers]:
+        """Lend warm servers. They come back only from a grading that ended in good order."""
+        need = _Need(preload, self._exposed(submission))
+        with self._lock:
+            if self._retired and not self.scratch.close.alive:
+                raise SetupError("The grader was closed while this grading was starting.")
+            found = next((pair for pair in reversed(self._idle) if pair[0] == need), None)
+            if found:
+                self._idle.remove(found)
+            servers = found[1] if found and _alive(found[1]) else self._start(need)
+            self._busy.append(servers)
+        if found and servers is not found[1]:
+            found[1].close()
+        reusable = False
+        try:
+            servers.launch.door()
+            yield servers
+            reusable = True
+        finally:
+            with self._lock:
+                self._busy.remove(servers)
+                if reusable := reusable and not self._retired:
+                    self._idle.append((need, servers))
+            if not reusable:
+                servers.close()
+                self._release_if_done()
+
+    def _exposed(self, submission: Submission) -> tuple[str, ...]:
+        """The folder of a submission and its neighbours, in the rare case that it is readable."""
+        folder = str(submission.path.parent) if submission.path else ""
+        exposed = inside_any(folder, self._policy["read"]) and folder not in self._policy["read"]
+        return (folder,) if exposed and not inside_any(folder, self._policy["hide"]) else ()
+
+    def _start(self, need: _Need) -> Servers:
+        task, options, grader = self._task, self._options, self.environments.grader
+        preload = task.preload if need.preload and sys.platform == "linux" else ()
+        workers = None
+        if task.kind not in KINDS:
+            env = variables.for_worker(self._host, grader.folder, options.parallel)
+            workers = WorkerServer(grader.python, env, suite=task.kind == "suite", preload=preload)
+        policy = self._make_policy(need.hide) if need.hide else self._policy
+        python = self.environments.submission.python
+        return Servers(LaunchServer(python, self.env, policy, options.sandbox, preload), workers)
+
+    def retire(self, *, abort: bool) -> None:
+        """Close what is idle now, and the rest as its gradings end. `abort` ends those too."""
+        with self._lock:
+            self._retired = True
+            idle, self._idle = self._idle, []
+            for server in (server for servers in self._busy for server in servers):
+                if abort and server:
+                    server.daemon.ask_to_close()
+        for _, servers in idle:
+            servers.close()
+        self._release_if_done()
+
+    def _release_if_done(self) -> None:
+        with self._lock:
+            if self._retired and not self._busy:
+                self._cache.close()
+                self.scratch.close()
+
+
+def _alive(servers: Servers) -> bool:
+    return all(server.daemon.alive() for server in servers if server)

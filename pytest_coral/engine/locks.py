@@ -1,0 +1,49 @@
+"""Locks between processes. The system frees them when their holder dies, however it dies."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def take(path: Path, *, shared: bool = False, wait: bool = True) -> int | None:
+    """Return a descriptor that holds the lock, or None where it is busy and we may not wait."""
+    if not (is_folder := path.is_dir()):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    fd = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR | os.O_CREAT, 0o644)
+    try:
+        fcntl.flock(
+            fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB)
+        )
+    except BaseException as error:
+        os.close(fd)
+        if isinstance(error, BlockingIOError):
+            return None
+        raise
+    return fd
+
+
+def release(fd: int | None) -> None:
+    """Free a lock, also for any child that has inherited its descriptor."""
+    if fd is not None:
+        fcntl.flock(fd, fcntl.LOCK_UN)
+        os.close(fd)
+
+
+@contextmanager
+def one_of(stem: Path, count: int) -> Iterator[None]:
+    """Hold one of `count` locks, waiting until one is free."""
+    paths = [stem.with_name(f"{stem.name}.{number}") for number in range(count)]
+    held = take(paths[0]) if count == 1 else None
+    while held is None:
+        attempts = (take(path, wait=False) for path in paths)
+        if (held := next((fd for fd in attempts if fd is not None), None)) is None:
+            time.sleep(0.02)
+    try:
+        yield
+    finally:
+        release(held)

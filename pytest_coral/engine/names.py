@@ -1,0 +1,20 @@
+"""What results and items are called."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+
+def display_path(path: Path) -> str:
+    """A path from the working folder where it lies under that, with its links as they are."""
+    full = Path(os.path.abspath(path))
+    return str(full.relative_to(Path.cwd())) if full.is_relative_to(Path.cwd()) else str(full)
+
+
+def item_name(submission: str, case: str | None) -> str:
+    return submission if case is None else f"{submission}[{case}]"
+
+
+def item_id(file: Path, name: str) -> str:
+    return f"{display_path(file)}::{name}"

@@ -1,0 +1,130 @@
+"""How each kind of environment is built. Each recipe returns that environment's manifest."""
+
+from __future__ import annotations
+
+import csv
+import json
+import os
+import sys
+import tempfile
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+
+from pytest_coral.engine.builder import Builder, CommandFailed, python_for
+from pytest_coral.engine.cache import Manifest
+from pytest_coral.engine.declared import Declared
+from pytest_coral.engine.environments import Environment, distributions
+from pytest_coral.errors import RefusedError
+from pytest_coral.tasks.model import Task
+from pytest_coral.tasks.version import grader_sources
+from pytest_coral.tasks.workspace import Listing
+
+
+def grader(builder: Builder, task: Task, more: list[str]) -> Manifest:
+    builder.create(python_for(_required_pythons(task)), task.setup)
+    with builder.sdk() as wheel:
+        builder.install("-q", wheel)
+        for command in task.setup:
+            builder.shell(command, task.folder)
+        facts = builder.describe()
+        own = _local_packages(facts["sites"])
+        names = {name.partition("-")[0] for name in distributions(facts["sites"])}
+        lacking = ["pytest>=8.2"] if task.kind == "suite" and "pytest" not in names else []
+        lacking += (
+            [] if "coral" in names else [str(wheel)]
+        )  # `uv sync` removes what it does not know
+        if lacking or more:
+            builder.install(*lacking, *more)
+    return {**facts, "own": own}
+
+
+def layer(builder: Builder, base: Environment, more: list[str]) -> Manifest:
+    builder.create(base.python)
+    with builder.sdk():
+        builder.install(*more)
+    return _finish(builder, base)
+
+
+def submission(
+    builder: Builder,
+    task: Task,
+    seed: Listing,
+    declared: Declared | None,
+    base: Environment | None,
+    more: list[str],
+) -> Manifest:
+    wanted = [declared.requires_python] if declared and declared.requires_python else []
+    builder.create(base.python if base else python_for(wanted), task.workspace_setup)
+    with tempfile.TemporaryDirectory(prefix="coral-seed-") as temp, builder.sdk():
+        copy = Path(os.path.realpath(temp), "seed")
+        seed.write(copy)
+        if declared and not any("uv sync" in command for command in task.workspace_setup):
+            if declared.needs_seed:
+                builder.install("-r", declared.file, cwd=copy)
+            elif declared.dependencies:
+                builder.install("--", *declared.dependencies)
+        for command in task.workspace_setup:
+            builder.shell(command, copy)
+        if more:
+            builder.install(*more)
+    manifest = _finish(builder, base)
+    return {**manifest, "in_workspace": _editable_folders(manifest["sites"], copy)}
+
+
+def extras(builder: Builder, python: str, wanted: tuple[str, ...], pins: list[str]) -> Manifest:
+    """Only wheels: building a package would run the submission's code outside the sandbox."""
+    constraints = builder.folder / "seed-versions.txt"
+    constraints.write_text("\n".join(pins))
+    words = ["--no-config", "--only-binary", ":all:", "--python", python, "--target", "."]
+    try:
+        with builder.sdk():
+            builder.uv("pip", "install", *words, "-c", constraints.name, "--", *wanted)
+    except CommandFailed as error:
+        output = str(error).partition(":\n")[2]
+        # Anything else, such as a network that is down, is not the submission's fault.
+        if "No solution found" in output and "network was disabled" not in output:
+            text = f"The submission's dependencies cannot be installed from wheels:\n{output}"
+            raise RefusedError(text) from None
+        raise
+    return {"python": sys.executable}
+
+
+def _finish(builder: Builder, base: Environment | None) -> Manifest:
+    facts = builder.describe()
+    if base:
+        Path(facts["sites"][0], "coral-base.pth").write_text("\n".join(base.sites) + "\n")
+    return facts
+
+
+def _required_pythons(task: Task) -> list[str]:
+    wanted = []
+    for source in grader_sources(task):
+        with suppress(OSError, ValueError, KeyError):  # uv will say what is wrong with the file
+            project = tomllib.loads((source / "pyproject.toml").read_text("utf-8"))["project"]
+            wanted.append(project["requires-python"])
+    return wanted
+
+
+def _local_packages(sites: list[str]) -> list[str]:
+    """What was installed from a path on this machine, as against published packages."""
+    paths = set()
+    for origin in (file for folder in sites for file in Path(folder).glob("*/direct_url.json")):
+        info = origin.parent
+        if json.loads(origin.read_bytes())["url"].startswith("file:") and info.name[:6] != "coral-":
+            with open(info / "RECORD", encoding="utf-8") as record:
+                names = [row[0] for row in csv.reader(record) if row]
+            tops = {name.partition("/")[0] for name in names} - {"..", "__pycache__"}
+            # What makes a package editable stays readable: Python opens it as it starts.
+            tops = {t for t in tops if not t.endswith(".pth") and not t.startswith("__editable__")}
+            paths |= {str(info.parent / top) for top in tops}
+            for top in tops:
+                paths |= set(map(str, info.parent.glob(f"__pycache__/{Path(top).stem}.*.pyc")))
+    return sorted(paths)
+
+
+def _editable_folders(sites: list[str], seed: Path) -> list[str]:
+    """The copy of the seed is gone. What was imported from it must come from each workspace."""
+    files = (file for folder in sites for file in Path(folder).glob("*.pth"))
+    lines = (Path(line) for file in files for line in file.read_text().splitlines())
+    return [str(line.relative_to(seed)) for line in lines if line.is_relative_to(seed)]

@@ -1,0 +1,102 @@
+"""From what the grader answered, and what happened around it, to the fields of a result."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from dataclasses import replace
+from typing import Any
+
+from pytest_coral.hooks import Outcome
+from pytest_coral.results.model import Check, Isolation
+from pytest_coral.sdk.coral.sandbox.journal import refusals
+from pytest_coral.sdk.coral.text import cut
+from pytest_coral.sdk.coral.worker.job import Answer
+
+MAX_FEEDBACK = 20_000
+ERRORS = frozenset({"invalid_task", "setup", "unavailable", "grader", "missing_evidence"})
+
+# The kinds of note that override the grader, the weightiest first, and the reason for each.
+_OVERRIDES = {
+    "fault": "unavailable",
+    "limit": "limit",
+    "rejected": "rejected",
+    "timeout": "timeout",
+}
+_WOULD_ALLOW = {
+    "network": "the network (grader.sandbox.network: true allows it)",
+    "read": "reading outside the workspace (grader.sandbox.read allows more paths)",
+    "write": "writing outside the workspace (grader.sandbox.write allows more paths)",
+    "env": "most environment variables (grader.sandbox.env passes more on)",
+}
+
+Notes = dict[str, list[Any]]
+
+
+def outcome_of(answer: Answer) -> Outcome:
+    return Outcome(
+        score=answer.get("score"),
+        reason=answer.get("reason"),
+        feedback=answer.get("feedback", ""),
+        scores=answer.get("scores", {}),
+        metadata=answer.get("metadata", {}),
+        checks=[Check(**check) for check in answer.get("checks", ())],
+        warnings=answer.get("warnings", []),
+    )
+
+
+def settle(outcome: Outcome, notes: Notes, missing_program: str | None) -> Outcome:
+    """Apply what overrides a grader. `missing_program` names a program file that is absent."""
+    for kind, reason in _OVERRIDES.items():
+        if kind in notes:
+            pack_run = None if reason in ERRORS else outcome.pack_run
+            text = notes[kind][0]
+            return replace(
+                outcome, score=None, scores={}, reason=reason, feedback=text, pack_run=pack_run
+            )
+    if outcome.score is not None and not outcome.reason:
+        if math.isfinite(outcome.score):
+            stands = [f"{text} The score stands." for text in notes.get("exit", ())[:3]]
+            return replace(outcome, warnings=outcome.warnings + stands)
+        text = f"The grader's score is {outcome.score}, not a finite number."
+        return replace(outcome, score=None, scores={}, reason="grader", feedback=text)
+    reason, lines = outcome.reason or "rejected", [outcome.feedback]
+    if missing_program and reason in ("rejected", "crashed") and not outcome.checks:
+        reason = "missing_program"
+        lines = [f"Program file not found: {missing_program}", *lines]
+    lines += [text for text in notes.get("exit", ())[-1:] if text[:-1] not in outcome.feedback]
+    text = "\n".join(dict.fromkeys(filter(None, lines))) or "The grader gave no score."
+    return replace(outcome, score=None, reason=reason, feedback=text)
+
+
+def advise(outcome: Outcome, notes: Notes, usual_paths: list[str] | None) -> str:
+    """The feedback, with what to try next. `usual_paths` is None where nothing was confined."""
+    lines = [cut(outcome.feedback, MAX_FEEDBACK - 1000)]
+    if "tune" in notes:
+        lines.insert(0, f"[--tune mode] {notes['tune'][0]}")
+    keys = set(notes.get("refusal", ()))
+    if usual_paths and outcome.reason in ("rejected", "crashed"):
+        keys.update(refusals(outcome.feedback, usual_paths))
+    if keys:
+        refused = "; ".join(text for key, text in _WOULD_ALLOW.items() if key in keys)
+        lines.append(f"The sandbox may be the cause. It refuses {refused}.")
+    if missing := re.search(r"No module named '(\w+)", outcome.feedback):
+        lines.append(
+            f"If {missing[1]} is a package, declare it (in pyproject.toml for a submission, in "
+            f"grader.setup for a grader), or try --coral-with {missing[1]}."
+        )
+    return "\n".join(filter(None, lines))
+
+
+def isolation(notes: Notes, level: str | None) -> Isolation:
+    noted = notes.get("isolation", ())
+    return "none" if level is None or "none" in noted else "shared" if noted else "sealed"
+
+
+def tidy(data: Any, replacements: list[tuple[str, str]]) -> Any:
+    """Take temp paths out of JSON data, and what cannot be written as UTF-8."""
+    text = json.dumps(data, ensure_ascii=False, allow_nan=False)
+    for old, new in replacements:
+        text = text.replace(*(json.dumps(s, ensure_ascii=False)[1:-1] for s in (old, new)))
+    return json.loads(text.encode(errors="replace"))

@@ -1,0 +1,87 @@
+"""The host's side of one worker: send the job, listen until the deadline, and end it all."""
+
+from __future__ import annotations
+
+import os
+import select
+import socket
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import Any
+
+from pytest_coral.engine.output import Output
+from pytest_coral.engine.servers import WorkerServer
+from pytest_coral.sdk.coral import wire
+from pytest_coral.sdk.coral.text import ending, timed_out
+from pytest_coral.sdk.coral.worker.job import Answer, Job
+
+Handlers = dict[str, Callable[[Any], Any]]
+
+
+def run_worker(
+    server: WorkerServer,
+    door: socket.socket,
+    job: Job,
+    timeout: float | None,
+    output: Output,
+    handlers: Handlers,
+) -> Answer:
+    """When this returns, nothing that the grading started is running.
+
+    A handler gets the messages of its kind; what it returns, unless None, is the reply.
+    """
+    with ExitStack() as stack:
+        worker = stack.enter_context(server.take_worker())
+        (printed, printing), (returned, lease) = os.pipe(), os.pipe()
+        for fd in (printed, returned):
+            stack.callback(os.close, fd)
+        with open(printing, "wb"), open(lease, "wb"), open(os.devnull, "rb") as nothing:
+            streams = [0, 1, 2] if job["pdb"] else [nothing.fileno(), printing, printing]
+            with suppress(ConnectionError):  # a worker that has died is reported below
+                wire.send(worker, job, [door.fileno(), lease, *streams])
+        os.set_blocking(printed, False)
+        kind, answer = _listen(worker, printed, timeout, output, handlers)
+        if kind != "alone":
+            status = server.end_worker()
+            os.read(returned, 1)  # this ends when the last warden has ended its program
+        with suppress(BlockingIOError):
+            while data := os.read(printed, 1 << 16):
+                output.add(data)
+    if kind == "timeout":
+        return {"reason": "timeout", "feedback": timed_out(timeout or 0)}
+    if kind == "died":
+        text = f"Evaluation failed:\nThe grader {ending(status)} before it gave a result."
+        return {"reason": "grader", "feedback": text}
+    return answer
+
+
+def _listen(
+    worker: socket.socket, printed: int, timeout: float | None, output: Output, handlers: Handlers
+) -> tuple[str, Answer]:
+    deadline = time.monotonic() + timeout if timeout else None
+    events = select.poll()
+    events.register(worker, select.POLLIN)
+    events.register(printed, select.POLLIN)
+    while deadline is None or (left := deadline - time.monotonic()) > 0:
+        for fd, _ in events.poll(None if deadline is None else min(left, 3600) * 1000):
+            if fd == printed:
+                if data := os.read(printed, 1 << 16):
+                    output.add(data)
+                else:
+                    events.unregister(printed)
+                continue
+            try:
+                kind, value = wire.receive(worker)[0]
+            except (TypeError, ValueError):  # the end of the stream, or not a message of ours
+                return "died", {}
+            if kind in ("answer", "alone"):
+                return kind, value
+            began = time.monotonic()
+            if kind == "debugging":
+                deadline = None
+            elif (reply := handlers[kind](value)) is not None:
+                wire.send(worker, reply)
+            if deadline:  # the host's own work, such as an observer's, is not the grader's time
+                deadline += time.monotonic() - began
+    return "timeout", {}

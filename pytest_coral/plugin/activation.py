@@ -1,0 +1,132 @@
+"""Switch the plugin on, before pytest loads a conftest.py that it must not."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+from pytest_coral.engine.kinds import find_tasks, open_task_file
+from pytest_coral.errors import NoScoreError, UsageError
+from pytest_coral.options import OPTIONS
+from pytest_coral.plugin.collection import Collection
+from pytest_coral.plugin.values import option_values, usage_errors
+from pytest_coral.tasks.find import TASK_FILE
+from pytest_coral.tasks.submissions import resolve_submissions
+
+
+def activate(config: pytest.Config, args: list[str]) -> None:
+    """Work out the tasks, add their files to pytest's arguments, and register the rest of us."""
+    given = config.known_args_namespace
+    with usage_errors():
+        _refuse_space_form(args)
+        values = option_values(config, given)
+        paths = list(given.file_or_dir)
+        from_ini = given.coral_task is None
+        chosen = [] if from_ini and paths else values["task"] or []
+        files = [file for path in chosen for file in find_tasks(Path(path))]
+        named = [Path(path.partition("::")[0]) for path in paths]
+        named = [path for path in named if path.name == TASK_FILE and path.is_file()]
+        if not (files or named or given.coral):
+            _refuse_idle_options(config)
+            return
+        submissions = resolve_submissions(values["submission"] or (), Path.cwd())
+        folders = [each.path for each in submissions if each.path and each.kind == "folder"]
+        usual = _usual_paths(config) if not paths and (given.coral or from_ini) else []
+        added = [*usual, *map(str, files)]
+        if given.coral:
+            searched = [Path(path) for path in (*paths, *usual) if os.path.isdir(path)]
+            found = [file for path in searched for file in find_tasks(path, required=False)]
+            files += [file for file in found if not _is_submitted(file, folders)]
+        files = [*files, *named]
+        _refuse_submitted_settings(config, folders, files)
+    args += added
+    # What is left in file_or_dir decides which conftest.py files pytest loads first.
+    by_folder = {os.path.realpath(file.parent): str(file) for file in files}
+    given.file_or_dir[:] = [by_folder.get(os.path.realpath(p), p) for p in (*paths, *added)]
+    only_tasks = not usual and len(named) == len(paths)
+    untrusted = [folder for folder in folders if only_tasks or not _holds(folder, files)]
+    _block_conftests(config, _conftests_to_block(files, untrusted))
+    config.pluginmanager.register(Collection(files, folders), "coral-collection")
+
+
+def _refuse_space_form(args: list[str]) -> None:
+    if "--coral-submission" in args[:-1]:
+        value = shlex.quote(args[args.index("--coral-submission") + 1])
+        raise UsageError(
+            f"Write --coral-submission={value}, with `=`. After a space, pytest takes the "
+            "submission for a path of tests, and may load its configuration and its code."
+        )
+
+
+def _refuse_idle_options(config: pytest.Config) -> None:
+    """A gate that grades nothing must not pass. The `coral` fixture takes only the others."""
+    for option in OPTIONS:
+        idle = option.name not in ("arg", "tune", "with", "sandbox", "keep", "dir")
+        if idle and getattr(config.known_args_namespace, option.dest) is not None:
+            raise UsageError(
+                f"--coral-{option.name} needs a task. Add --coral-task PATH or --coral."
+            )
+
+
+def _usual_paths(config: pytest.Config) -> list[str]:
+    """What pytest would collect with no path given."""
+    at_root = config.invocation_params.dir == config.rootpath
+    patterns = config.getini("testpaths") if at_root else []
+    return [str(path) for pattern in patterns for path in sorted(Path().glob(pattern))] or ["."]
+
+
+def _holds(folder: Path, files: Iterable[Path]) -> bool:
+    return any(file.resolve().is_relative_to(folder) for file in files)
+
+
+def _is_submitted(file: Path, folders: list[Path]) -> bool:
+    """Whether a task.yaml is one that a submission brought, short of being the project itself."""
+    return any(
+        _holds(folder, [file]) and not Path.cwd().is_relative_to(folder) for folder in folders
+    )
+
+
+def _refuse_submitted_settings(
+    config: pytest.Config, folders: list[Path], files: list[Path]
+) -> None:
+    ini = config.inipath
+    if ini is None or config.known_args_namespace.inifilename:
+        return
+    for folder in folders:
+        # Whoever can edit a folder that holds the task can edit its grader anyway.
+        theirs = ini.resolve().is_relative_to(folder) and not _holds(folder, files)
+        if theirs and (ini.name != "pyproject.toml" or b"[tool.pytest" in ini.read_bytes()):
+            raise UsageError(
+                f"pytest took its configuration from {ini}, which is inside a submission. "
+                "Name your own with -c FILE, or use `coral grade`, which reads none."
+            )
+
+
+def _conftests_to_block(files: list[Path], untrusted: list[Path]) -> list[Path]:
+    """Those of submissions, and those of test suites: a suite's runs in the worker alone."""
+    above = {folder for file in files for folder in Path(os.path.abspath(file)).parents}
+    above |= {Path.cwd(), *Path.cwd().parents, *untrusted}
+    blocked = [f for f in above if any(map(f.resolve().is_relative_to, untrusted))]
+    for file in files:
+        if (file.parent / "conftest.py").is_file() and _is_suite(file):
+            blocked += [Path(os.path.abspath(file.parent)), file.parent.resolve()]
+    return [folder / "conftest.py" for folder in blocked]
+
+
+def _is_suite(file: Path) -> bool:
+    try:
+        return open_task_file(file).kind == "suite"
+    except NoScoreError:
+        return True  # it may be one, and its item will say what is wrong
+
+
+def _block_conftests(config: pytest.Config, paths: list[Path]) -> None:
+    """pytest imports a conftest.py only where no plugin has that file's path for its name."""
+    for path in paths:
+        if path.is_file() and not config.pluginmanager.hasplugin(str(path)):
+            config.pluginmanager.register(ModuleType("blocked_conftest"), str(path))

@@ -1,0 +1,147 @@
+"""Collect tasks as pytest items, and nothing else that lies in a task's or a submission's folder."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Generator, Iterable
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_coral.engine.names import display_path
+from pytest_coral.plugin import remote
+from pytest_coral.plugin.console import Console
+from pytest_coral.plugin.fixtures import GraderFixtures
+from pytest_coral.plugin.items import RUNNING, Grading, Running, TaskFile
+from pytest_coral.plugin.reporting import Reporting
+from pytest_coral.plugin.values import option_values, pytest_timeout, usage_errors
+from pytest_coral.session.plan import Item
+from pytest_coral.session.run import Session
+from pytest_coral.session.settings import read_settings
+from pytest_coral.tasks.find import TASK_FILE
+
+
+class TaskFolder(pytest.Directory):
+    """Yields the task's file alone. The rest is a seed, a grader and their data."""
+
+    files: list[Path]
+
+    def collect(self) -> Iterable[pytest.Collector]:
+        for file in self.files:
+            yield from self.ihook.pytest_collect_file(file_path=file, parent=self)
+
+
+class Collection:
+    def __init__(self, files: list[Path], submissions: list[Path]) -> None:
+        self._files, self._submissions = files, set(submissions)
+        self._items: dict[Path, list[Item]] = defaultdict(list)
+        self._by_folder: dict[Path, list[Path]] = defaultdict(list)
+        self._above: set[Path] = set()
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        if config.option.help:
+            return
+        console, worker = Console(config), getattr(config, "workerinput", None)
+        values = option_values(config, config.option)
+        with usage_errors(), remote.baseline_of_controller(config, values):
+            settings = read_settings(
+                values,
+                timeout=pytest_timeout(config),
+                parallel=remote.workers_here(config),
+                pdb=config.option.usepdb,
+                echo=console.say if config.option.capture in ("no", "tee-sys") else None,
+                progress=console.say,
+                setup_output=console.say if config.option.verbose > 1 else None,
+            )
+            self._session = session = Session(settings)
+            config.add_cleanup(session.close)
+            session.plan(self._files)
+            if worker is None and not config.option.collectonly:
+                session.open()
+        for item in session.items:
+            self._items[Path(os.path.abspath(item.file))].append(item)
+        for file in self._items:
+            self._by_folder[file.parent].append(file)
+            self._above.update(file.parents)
+        config.stash[RUNNING] = running = Running(config, session, console)
+        config.pluginmanager.register(running, "coral-running")
+        config.pluginmanager.register(GraderFixtures(), "coral-fixtures")
+        if worker is None:
+            ids = {
+                f"{_node_id(file, config)}::{item.name}": item
+                for file, items in self._items.items()
+                for item in items
+            }
+            config.pluginmanager.register(
+                Reporting(config, session, console, ids), "coral-reporting"
+            )
+            config.pluginmanager.register(remote.Controller(session), "coral-controller")
+            # xdist deals out runs of neighbours, so that slow gradings would queue on one worker.
+            if getattr(config.option, "maxschedchunk", 0) is None:
+                config.option.maxschedchunk = 1
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        if collection_path in self._above or not collection_path.is_dir():
+            return None
+        foreign = collection_path.resolve() in self._submissions
+        return foreign or (collection_path / TASK_FILE).is_file() or None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collect_directory(self, path: Path, parent: pytest.Collector) -> TaskFolder | None:
+        if path not in self._by_folder or not self._only_the_task(path, parent.config):
+            return None
+        folder = TaskFolder.from_parent(parent, path=path)
+        folder.files = self._by_folder[path]
+        return folder
+
+    def _only_the_task(self, folder: Path, config: pytest.Config) -> bool:
+        """Not so where the user has named other tests in it, or another task lies below it."""
+        named = (Path(os.path.abspath(arg.partition("::")[0])) for arg in config.args)
+        inner = [p for p in named if p != folder and p.is_relative_to(folder)]
+        return all(path in self._by_folder[folder] for path in inner)
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> TaskFile | None:
+        if file_path not in self._items:
+            return None
+        nodeid = _node_id(file_path, parent.config)
+        collector = TaskFile.from_parent(parent, path=file_path, nodeid=nodeid)
+        collector.planned = self._items[file_path]
+        return collector
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> Generator[None, Any, Any]:
+        share, seen = set(self._session.share()), set()
+        kept, others = list[pytest.Item](), list[pytest.Item]()
+        for item in items:
+            if not isinstance(item, Grading):
+                kept.append(item)
+            elif item.planned not in seen:  # two arguments may both reach it
+                seen.add(item.planned)
+                (kept if item.planned in share else others).append(item)
+        items[:] = kept
+        if others:
+            config.hook.pytest_deselected(items=others)
+        result = yield
+        _deal_round(items, getattr(config, "workerinput", {}).get("workercount", 1))
+        return result
+
+
+def _node_id(file: Path, config: pytest.Config) -> str:
+    """pytest's own id for a file outside its root folder is empty, so two tasks would collide."""
+    inside = file.is_relative_to(config.rootpath)
+    return (
+        file.relative_to(config.rootpath).as_posix() if inside else display_path(file).lstrip("/")
+    )
+
+
+def _deal_round(items: list[pytest.Item], workers: int) -> None:
+    """xdist gives each worker two neighbours to start with. Make those one from each round."""
+    first = items[: 2 * workers]
+    if len(first) == 2 * workers and all(isinstance(item, Grading) for item in first):
+        pairs = zip(first[:workers], first[workers:], strict=True)
+        items[: 2 * workers] = [item for pair in pairs for item in pair]

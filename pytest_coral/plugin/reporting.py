@@ -1,0 +1,112 @@
+"""On the controller: gather the items' results, write the reports, and set the exit status."""
+
+from __future__ import annotations
+
+import copy
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import pytest
+
+from pytest_coral.engine.names import display_path
+from pytest_coral.errors import CoralError, NoScoreError, SetupError
+from pytest_coral.plugin import remote
+from pytest_coral.plugin.console import Console
+from pytest_coral.reports import github
+from pytest_coral.reports.terminal import plain, summary_lines
+from pytest_coral.results.model import Result
+from pytest_coral.results.report import Report
+from pytest_coral.sdk.coral.text import cut
+from pytest_coral.session.plan import Item
+from pytest_coral.session.progress import Progress
+from pytest_coral.session.run import Done, Session, kept_lines
+
+
+class Reporting:
+    def __init__(
+        self, config: pytest.Config, session: Session, console: Console, ids: dict[str, Item]
+    ) -> None:
+        self._config, self._session, self._ids = config, session, ids
+        self._expected: list[Item] = []
+        self._done: dict[Item, Done] = {}
+        self._report: Report | None = None
+        self._complaints: list[str] = []
+        self._progress = Progress(console.say)
+        config.add_cleanup(self._progress.close)
+
+    def _expect(self, ids: Iterable[str]) -> None:
+        self._expected = [item for nodeid in ids if (item := self._item(nodeid))]
+
+    def _item(self, nodeid: str) -> Item | None:
+        """With `--dist loadgroup`, xdist puts the group's name after an id."""
+        return self._ids.get(nodeid) or self._ids.get(nodeid.rpartition("@")[0])
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._expect(item.nodeid for item in session.items)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self._expect(ids)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_handlecrashitem(self, crashitem: str, report: Any) -> None:
+        report.coral_item = self._item(crashitem) is not None
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        if self._item(nodeid) and not self._session.settings.options.pdb:
+            self._progress.start(nodeid)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if (item := self._item(report.nodeid)) is None:
+            return
+        if report.when != "setup" or not report.passed:
+            self._progress.finish(report.nodeid)
+        if text := vars(report).pop("coral", None):  # pytest keeps every report to the end
+            data = json.loads(text)
+            results = [Result.from_dict(result) for result in data["results"]]
+            if data["logs"] is not None:
+                results = remote.take_in(self._session, item, results, data["logs"])
+            self._done[item] = Done(results, data["audit"])
+        elif report.failed and item not in self._done:
+            # A fixture or a hook has raised, or the xdist worker has died.
+            kind = SetupError if report.when == "setup" else NoScoreError
+            error = kind(f"Evaluation failed:\n{cut(report.longreprtext, 4000)}")
+            self._done[item] = self._session.fail(item, error)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self._progress.close()
+        option, settings = self._config.option, self._session.settings
+        # A shard may rightly be empty, and the merge needs its report all the same.
+        empty_shard = bool(settings.shard and not self._session.share())
+        if option.collectonly or getattr(option, "setuponly", False):
+            return
+        if not (self._expected or empty_shard):
+            return
+        self._report = report = self._session.report(self._done, self._expected)
+        try:
+            settings.targets.write(report)
+        except CoralError as error:
+            self._complaints.append(str(error))
+        if empty_shard and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            session.exitstatus = pytest.ExitCode.OK
+        if (report.exit_status or self._complaints) and not session.exitstatus:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        if self._config.hook.pytest_coral_report.get_hookimpls():
+            self._config.hook.pytest_coral_report(report=copy.deepcopy(report))
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if (report := self._report) is None:
+            return
+        writer, targets = self._config.get_terminal_writer(), self._session.settings.targets
+        terminalreporter.write_sep("=", "coral")
+        lines = summary_lines(
+            report,
+            verbose=self._config.option.verbose,
+            width=writer.fullwidth,
+            colour=writer.hasmarkup,
+        )
+        written = ", ".join(display_path(path) for path in vars(targets).values() if path)
+        lines += map(plain, [*kept_lines(report), *(self._complaints or [f"Report: {written}"])])
+        for line in (*lines, *github.publish(report)):
+            terminalreporter.write_line(line)

@@ -1,0 +1,1 @@
+"""Graders that are test suites, run by pytest in the worker."""

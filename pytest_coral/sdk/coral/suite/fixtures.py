@@ -1,0 +1,90 @@
+"""The fixtures that checks use. All last for the session, so any fixture may ask for them."""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pytest
+
+from ..testing import Credit, SetScore, Submission
+from ..worker.faults import GraderMistake
+from ..worker.job import Job
+from ..worker.plain import finite, plain
+from .record import Record
+
+
+class Fixtures:
+    def __init__(self, job: Job, submission: Submission) -> None:
+        self._job = job
+        self._submission = submission
+        self.current: Record | None = None
+
+    @pytest.fixture(scope="session")
+    def submission(self) -> Submission:
+        """Runs the submission in the sandbox."""
+        return self._submission
+
+    @pytest.fixture(scope="session")
+    def private_dir(self) -> Path:
+        """The folder that holds the task's private files."""
+        return Path(self._job["private_dir"])
+
+    @pytest.fixture(scope="session")
+    def task_args(self) -> dict[str, Any]:
+        """`grader.args`, with any overrides."""
+        args: dict[str, Any] = self._job["config"]["args"]
+        return args
+
+    @pytest.fixture(scope="session")
+    def tune(self) -> bool:
+        """Whether a cheaper evaluation was asked for."""
+        return self._job["tune"]
+
+    @pytest.fixture(scope="session")
+    def eval_logs_dir(self) -> Path:
+        """A folder for logs and pictures that outlive the grading."""
+        folder = Path(self._job["logs"])
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    @pytest.fixture(scope="session")
+    def credit(self) -> Credit:
+        """Gives the running check part of its weight."""
+        return self._credit
+
+    @pytest.fixture(scope="session")
+    def score(self) -> SetScore:
+        """Sets the score itself."""
+        return self._score
+
+    def _credit(self, fraction: float) -> None:
+        assert self.current
+        number = finite(fraction)
+        if number is None or not 0 <= number <= 1:
+            self._misused(f"credit() takes a number from 0 to 1, not {reprlib.repr(fraction)}.")
+        self.current.fraction = number
+
+    def _score(
+        self, value: float, explanation: str = "", metadata: Mapping[str, Any] | None = None
+    ) -> None:
+        assert self.current
+        if not self.current.takes_score:
+            self._misused("score() was called by a check that does not take the `score` fixture.")
+        if self.current.scored:
+            self._misused("score() was called twice; a submission has one score.")
+        if (number := finite(value)) is None:
+            self._misused(f"score() takes a finite number, not {reprlib.repr(value)}.")
+        shown = not self.current.hidden
+        self.current.scored = {
+            "score": number,
+            "feedback": str(explanation) if shown else "",
+            "metadata": plain(dict(metadata or {})) if shown else {},
+        }
+
+    def _misused(self, problem: str) -> NoReturn:
+        assert self.current
+        self.current.end("error", problem, "grader")  # so that catching it changes nothing
+        raise GraderMistake(problem)

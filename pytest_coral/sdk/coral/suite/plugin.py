@@ -1,0 +1,194 @@
+"""The pytest plugin that orders a suite's checks, runs them and records how each ended."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import pytest
+
+from ..errors import GraderUnavailable, MissingEvidence, SubmissionError
+from ..sandbox.callee import flush
+from ..sandbox.runner import Runner
+from ..testing import LiveModule, Submission
+from ..worker.debug import post_mortem
+from ..worker.faults import GraderMistake, author_traceback, explain, grader_failed
+from ..worker.job import Answer, Host, Job
+from . import marks
+from .clock import CheckTimedOut
+from .fixtures import Fixtures
+from .record import Record
+
+# No plain value that a submission returns can cause these, so they are bugs in the check.
+_BUGS = (NameError, ImportError, SyntaxError, SystemExit, GraderMistake)
+
+
+class Suite:
+    def __init__(self, job: Job, runner: Runner, host: Host) -> None:
+        self._job, self._runner, self._host = job, runner, host
+        self._submission = Submission(runner)
+        self.fixtures = Fixtures(job, self._submission)
+        self.records: dict[pytest.Item, Record] = {}
+        self.problem: Answer | None = None
+        """What stopped the suite as a whole."""
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        for line in marks.MARKS.values():
+            config.addinivalue_line("markers", line)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self) -> Generator[None, pytest.CollectReport, Any]:
+        report = yield
+        if report.skipped:
+            why = report.longrepr[2] if isinstance(report.longrepr, tuple) else ""
+            text = f"{report.nodeid} was skipped, so its checks did not run. {why}"
+            self.problem = self.problem or {"reason": "missing_evidence", "feedback": text}
+        return report
+
+    def pytest_exception_interact(self, node: object, call: pytest.CallInfo[Any]) -> None:
+        if isinstance(node, pytest.Collector) and call.excinfo:
+            error = call.excinfo.value
+            self.problem = self.problem or grader_failed(error.__cause__ or error)
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.problem = grader_failed(excinfo.value)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Iterator[None]:
+        records = {item: marks.record_for(item) for item in items}
+        marks.check_suite(list(records.values()), self._job["config"]["direction"])
+        yield
+        # Marks are read again, as the suite's conftest.py may have added some.
+        records = {item: marks.record_for(item) for item in items}
+        items.sort(key=lambda item: records[item].hidden)
+        self.records = {item: records[item] for item in items}
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        if self.problem:
+            return True
+        sets_score = any(record.takes_score for record in self.records.values())
+        for hidden in (False, True):
+            items = [item for item, record in self.records.items() if record.hidden == hidden]
+            if hidden and items:
+                self._go_dark()
+            # With no next item, pytest tears down every fixture: none reaches a hidden check.
+            for item, following in zip(items, [*items[1:], None], strict=False):
+                record = self.fixtures.current = self.records[item]
+                with self._own_modules():
+                    item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+                if record.takes_score and record.outcome == "passed" and not record.scored:
+                    record.end("error", "It takes `score` and never calls it.", "grader")
+                lost = sets_score and record.mandatory and record.outcome == "failed"
+                if lost or self._runner.overruled or session.shouldstop or session.shouldfail:
+                    return True
+        return True
+
+    def _go_dark(self) -> None:
+        """Hidden checks get a workspace of their own, and nothing that they print is kept."""
+        self._runner.move(*self._host.ask("workspace"))
+        os.chdir(self._runner.site["workspace"])
+        self._runner.secret = True
+        flush()
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 1)
+            os.dup2(nowhere.fileno(), 2)
+
+    @contextmanager
+    def _own_modules(self) -> Iterator[None]:
+        """End the live modules that are opened in this block, when it ends."""
+        earlier = self._submission._swap_modules({})
+        try:
+            yield
+        finally:
+            self._end(self._submission._swap_modules(earlier))
+
+    def _end(self, modules: dict[str, LiveModule]) -> None:
+        try:
+            with ExitStack() as stack:
+                for module in modules.values():
+                    stack.push(module)
+        except (SubmissionError, GraderUnavailable):
+            return  # the runner has noted it, and that decides the verdict
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(
+        self, fixturedef: Any, request: pytest.FixtureRequest
+    ) -> Iterator[Any]:
+        if fixturedef.scope == "function":
+            return (yield)
+        modules: dict[str, LiveModule] = {}
+        earlier = self._submission._swap_modules(modules)
+        request.addfinalizer(lambda: self._end(modules))
+        try:
+            return (yield)
+        finally:
+            self._submission._swap_modules(earlier)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> pytest.TestReport:
+        """Record the phase. pytest's own report would spend most of a grading on a traceback."""
+        record = self.records[item]
+        if call.excinfo:
+            self._record_failure(item, record, call.excinfo.value, in_body=call.when == "call")
+            if self._job["pdb"] and not record.hidden and record.outcome != "skipped":
+                post_mortem(call.excinfo.value, self._host)
+        elif call.when == "call" and record.outcome is None:
+            record.outcome = "passed"
+        outcome: Any = "failed" if call.excinfo else "passed"
+        longrepr = str(record.message) if call.excinfo else None
+        return pytest.TestReport(item.nodeid, item.location, {}, outcome, longrepr, call.when)
+
+    def _record_failure(
+        self, item: pytest.Item, record: Record, error: BaseException, *, in_body: bool
+    ) -> None:
+        unittest = sys.modules.get("unittest")
+        skips = (pytest.skip.Exception, pytest.xfail.Exception, getattr(unittest, "SkipTest", ()))
+        if isinstance(error, skips) or _expects_failure(item):
+            text = f"A skipped or xfailed check is no evidence. {error}"
+            record.end("skipped", text.strip(), "missing_evidence")
+            return
+        error = _first_of_group(error)
+        record.missing_program = getattr(error, "reason", None) == "missing_program"
+        if isinstance(error, CheckTimedOut):
+            record.end("failed", str(error))
+        elif in_body and not self._is_graders_fault(error):
+            record.end("failed", _failure_text(error))
+        elif isinstance(error, pytest.FixtureLookupError):
+            record.end("error", f"There is no fixture {error.argname!r}.", "grader")
+        else:
+            answer = explain(error)
+            theirs = answer["reason"] not in ("grader", "unavailable", "missing_evidence")
+            record.end("failed" if theirs else "error", answer["feedback"], answer["reason"])
+
+    def _is_graders_fault(self, error: BaseException) -> bool:
+        if isinstance(error, SubmissionError):
+            return False
+        private = str(getattr(error, "filename", "")).startswith(self._job["private_dir"])
+        return private or isinstance(error, (*_BUGS, GraderUnavailable, MissingEvidence))
+
+
+def _expects_failure(item: pytest.Item) -> bool:
+    conditions = (
+        mark.args or [mark.kwargs.get("condition", True)] for mark in item.iter_markers("xfail")
+    )
+    return any(map(any, conditions))
+
+
+def _first_of_group(error: BaseException) -> BaseException:
+    """Hypothesis raises a group where it finds several failures, and one is enough to mend."""
+    while type(error).__name__.endswith(("ExceptionGroup", "FlakyFailure")):
+        error = error.exceptions[0]  # type: ignore[attr-defined]
+    return error
+
+
+def _failure_text(error: BaseException) -> str:
+    if not isinstance(error, (SubmissionError, AssertionError, pytest.fail.Exception)):
+        return author_traceback(error)
+    text = str(error) or explain(error)["feedback"]
+    return "\n".join([text, *getattr(error, "__notes__", ())])

@@ -1,0 +1,97 @@
+"""What is known of one check, and the score that the checks add up to."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..text import cut
+from ..worker.job import Answer
+
+MAX_MESSAGE = 2000
+MAX_SHOWN = 20
+# Of several reasons for no score, the first here is the one reported.
+_GRADERS_FAULTS = ("unavailable", "grader", "missing_evidence")
+
+
+@dataclass
+class Record:
+    name: str
+    weight: float
+    mandatory: bool
+    hidden: bool
+    takes_score: bool
+    outcome: str | None = None
+    message: str | None = None
+    fraction: float = 1.0
+    reason: str | None = None
+    """Set where this check leaves the submission with no score."""
+    missing_program: bool = False
+    scored: Answer = field(default_factory=Answer)
+
+    def end(self, outcome: str, message: str, reason: str | None = None) -> None:
+        """Record what went wrong. The first problem stands, unless a later one is the grader's."""
+        if self.outcome in (None, "passed") or (outcome == "error" != self.outcome):
+            self.outcome, self.reason = outcome, reason
+            self.message = None if self.hidden else cut(message, MAX_MESSAGE)
+
+    @property
+    def credit(self) -> float:
+        return self.fraction if self.outcome == "passed" else 0.0
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("name", "weight", "credit", "mandatory", "hidden", "message")
+        return {"outcome": self.outcome or "skipped", **{n: getattr(self, n) for n in names}}
+
+
+def add_up(records: list[Record]) -> Answer:
+    answer: Answer = {"checks": [record.to_dict() for record in records]}
+    reason = _reason(records)
+    scorer = next((record for record in records if record.takes_score), None)
+    passed = sum(record.outcome == "passed" for record in records)
+    lines = [f"{passed} of {len(records)} checks passed.", *_problems(records)]
+    if reason:
+        return {**answer, "reason": reason, "feedback": "\n".join(lines)}
+    if scorer:
+        answer.update(scorer.scored)
+        lines = [answer["feedback"], *(lines if len(lines) > 1 else [])]
+    else:
+        total = math.fsum(record.weight for record in records)
+        earned = math.fsum(record.weight * record.credit for record in records)
+        answer["score"] = earned / total if total else float(passed == len(records))
+    return {**answer, "scores": {"eval": answer["score"]}, "feedback": "\n".join(lines).strip()}
+
+
+def _reason(records: list[Record]) -> str | None:
+    """Why there is no score. What goes wrong after the submission has lost its score is moot."""
+    faults = []
+    for record in records:
+        if record.outcome == "failed" and (record.reason or record.mandatory):
+            lost = "missing_program" if record.missing_program else record.reason or "rejected"
+            return min(faults, key=_GRADERS_FAULTS.index, default=lost)
+        if record.outcome in (None, "skipped", "error"):
+            faults.append(record.reason or "missing_evidence")
+    if not faults and all(record.missing_program for record in records):
+        return "missing_program"
+    return min(faults, key=_GRADERS_FAULTS.index, default=None)
+
+
+def _problems(records: list[Record]) -> list[str]:
+    """A paragraph for each check that did not pass; those that cost the score come first."""
+    bad = [record for record in records if record.outcome not in ("passed", None)]
+    bad.sort(key=lambda record: not (record.reason or record.mandatory))
+    lines, said = [], set()
+    for record in bad[:MAX_SHOWN]:
+        notes = ["mandatory"] * record.mandatory + ["hidden"] * record.hidden
+        label = f" ({', '.join(notes)})" if notes else ""
+        lines.append(f"\n{str(record.outcome).upper()} {record.name}{label}")
+        if record.message:
+            lines.append("(as above)" if record.message in said else record.message)
+            said.add(record.message)
+    if len(bad) > MAX_SHOWN:
+        lines.append(f"\n{len(bad) - MAX_SHOWN} more checks did not pass.")
+    if waiting := sum(record.outcome is None for record in records):
+        lines.append(f"\n{waiting} more did not run." if bad else f"{waiting} did not run.")
+    partial = [r for r in records if r.outcome == "passed" and r.credit < 1 and not r.hidden]
+    return lines + [f"{r.name} earned {r.credit:.4g} of its weight." for r in partial[:MAX_SHOWN]]

@@ -1,0 +1,134 @@
+"""The types of a test suite's fixtures, for annotations and editors."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from .errors import MissingProgram, SubmissionError
+from .sandbox.conversation import Conversation
+from .sandbox.policy import inside
+from .sandbox.runner import Runner
+from .text import decode
+
+__all__ = ["Credit", "LiveModule", "SetScore", "Submission", "SubmissionError"]
+
+
+class Credit(Protocol):
+    def __call__(self, fraction: float) -> None:
+        """Give this check a fraction of its weight, from 0 to 1, provided that it passes."""
+
+
+class SetScore(Protocol):
+    def __call__(
+        self, value: float, explanation: str = "", metadata: Mapping[str, Any] | None = None
+    ) -> None:
+        """Set the submission's score."""
+
+
+class Submission:
+    """The `submission` fixture. All that it runs is confined."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self._modules: dict[str, LiveModule] = {}
+
+    def __repr__(self) -> str:
+        return "submission"
+
+    @property
+    def path(self) -> Path:
+        """The workspace. A check may put input files here."""
+        return Path(self._runner.site["workspace"])
+
+    def call(self, file: str | Path, function: str, /, *args: Any, **kwargs: Any) -> Any:
+        """Call a function in a new process, and return its plain data."""
+        return self._runner.call(self._program(file), function, args, kwargs)
+
+    def run_program(
+        self, file: str | Path, *args: Any, input: str | bytes | None = None
+    ) -> subprocess.CompletedProcess[str]:
+        """Run a Python file, and return whatever its exit status."""
+        return self._runner.run_program(self._program(file), args, input=input)
+
+    def run(
+        self,
+        argv: Sequence[str | Path],
+        input: str | bytes | None = None,
+        *,
+        env: Mapping[str, str] | None = None,
+    ) -> subprocess.CompletedProcess[str]:
+        """Run any command in the workspace. One that does not exist has status 127."""
+        return self._runner.run(argv, input=input, env=env)
+
+    def module(self, file: str | Path) -> LiveModule:
+        """Load a file in one process, which lives as long as the check or fixture that asked."""
+        name = self._program(file)
+        if name not in self._modules:
+            conversation = Conversation(self._runner, name, live=True)
+            self._modules[name] = LiveModule(conversation, Path(name).stem)
+            conversation.call(None, (), {})
+        return self._modules[name]
+
+    def read(self, path: str | Path) -> str:
+        """The text of a file in the workspace, with bytes that are not UTF-8 replaced."""
+        full = os.path.realpath(self.path / path)
+        if not inside(full, str(self.path)):
+            raise SubmissionError(f"{path} leads out of the submission.", "rejected")
+        if not os.path.isfile(full):
+            raise SubmissionError(f"The submission has no file {path}.")
+        try:
+            return decode(Path(full).read_bytes())
+        except PermissionError:
+            raise SubmissionError(f"The submission made {path} unreadable.") from None
+
+    def _program(self, file: str | Path) -> str:
+        try:
+            self._runner.find(file)
+        except MissingProgram as error:  # which pytest.raises(OSError) would take for a pass
+            raise SubmissionError(str(error), error.reason) from None
+        return os.fspath(file)
+
+    def _swap_modules(self, modules: dict[str, LiveModule]) -> dict[str, LiveModule]:
+        earlier, self._modules = self._modules, modules
+        return earlier
+
+
+class LiveModule:
+    """A loaded file of the submission, whose functions are called as attributes.
+
+    A `with` block ends its process early. After that, or a crash, the next call starts another.
+    """
+
+    def __init__(self, conversation: Conversation, name: str) -> None:
+        self.__conversation = conversation
+        self.__name = name
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith(("__", "_pytest")):
+            raise AttributeError(name)
+        return _Function(self.__conversation, name)
+
+    def __enter__(self) -> LiveModule:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.__conversation.close()
+
+    def __repr__(self) -> str:
+        return self.__name
+
+
+class _Function:
+    def __init__(self, conversation: Conversation, name: str) -> None:
+        self._conversation = conversation
+        self.__name__ = name
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._conversation.call(self.__name__, args, kwargs)
+
+    def __repr__(self) -> str:
+        return self.__name__

@@ -1,0 +1,82 @@
+"""One worker's life: wait for a job, grade it, answer, and exit."""
+
+from __future__ import annotations
+
+import os
+import socket
+import sys
+from functools import partial
+from importlib import import_module
+from typing import NoReturn
+
+from .. import wire
+from ..sandbox import linux
+from ..sandbox.callee import flush, flush_files
+from ..sandbox.launch import Door
+from ..sandbox.program import forget_inherited_state, reopen_streams
+from ..sandbox.runner import Runner
+from ..sandbox.site import checksums
+from . import class_grader, watch
+from .faults import grader_failed
+from .job import Answer, Host, Job
+
+
+def work(channel: socket.socket) -> NoReturn:
+    linux.adopt_orphans()
+    inherited = checksums(os.environ)
+    forget_inherited_state()
+    job: Job
+    job, fds = wire.receive(channel)
+    if job is None:
+        os._exit(0)
+    door, lease, *streams = fds
+    for number, fd in enumerate(streams):
+        os.dup2(fd, number)
+        os.close(fd)
+    reopen_streams(by_line=True)
+    site = job["site"]
+    added = {"TMPDIR": job["temp"], "PWD": site["workspace"]}
+    os.environ.update(added)
+    site["inherited"] = inherited | checksums(added)
+    os.chdir(site["workspace"])
+    sys.path[:0] = job["import_roots"]
+    sys.argv = ["coral"]
+
+    host, own = Host(channel), os.getpid()
+    runner = Runner(
+        Door(socket.socket(fileno=door), lease),
+        site,
+        trace=partial(host.tell, "trace") if job["trace"] else None,
+        echo=_echo,
+    )
+    watch.start(runner)
+    answer: Answer
+    try:
+        if job["tests"]:
+            answer = import_module("..suite.run", __package__).grade(job, runner, host)
+        else:
+            answer = class_grader.grade(job, runner, host)
+        if os.getpid() != own:  # the grader forked, and this is the child
+            os._exit(0)
+        runner.close()
+    except BaseException as error:
+        answer = grader_failed(error)
+    flush_files()
+    flush()
+    host.tell("alone" if _is_alone() else "answer", answer)
+    os._exit(0)
+
+
+def _echo(fd: int, data: bytes) -> None:
+    with open(fd, "wb", closefd=False) as stream:
+        stream.write(data)
+
+
+def _is_alone() -> bool:
+    """Whether this worker leaves no process behind, so that the host need not wait for it."""
+    threading = sys.modules.get("threading")
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return linux.LINUX and not (threading and threading.active_count() > 1)
+    return False

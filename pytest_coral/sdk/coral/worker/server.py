@@ -1,0 +1,93 @@
+"""The warm interpreter that workers are forked from. It never imports the grader itself."""
+
+from __future__ import annotations
+
+import gc
+import os
+import select
+import signal
+import socket
+import sys
+from contextlib import suppress
+from importlib import import_module
+
+from .. import wire
+from ..sandbox import linux, tree
+from ..sandbox.server import preload, safe_to_fork
+from . import main as worker
+
+
+def main(control_fd: str) -> None:
+    """Keep one worker at a time until the host closes the control socket, or dies."""
+    control = socket.socket(fileno=int(control_fd))
+    linux.adopt_orphans()
+    setup, _ = wire.receive(control)
+    if setup is None:
+        return
+    if setup["suite"]:
+        import_module("..suite.run", __package__).warm_up()
+    preload(setup["preload"])  # these are for the submission, so the grader may well lack some
+    if setup["preload"] and not safe_to_fork():
+        wire.send(control, {"cold": True})
+        return
+    sys.dont_write_bytecode = True  # leave nothing in the task's folder, and nothing stale
+    gc.freeze()
+    woken, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    status: int | None = 0
+    number = 0
+    try:
+        while status is not None:
+            number += 1
+            status = _keep_worker(control, woken, wake, {"number": number, "last_status": status})
+    finally:
+        tree.sweep()
+        os._exit(0)
+
+
+def _keep_worker(control: socket.socket, woken: int, wake: int, news: dict[str, int]) -> int | None:
+    """Fork a worker, hand it to the host, and in the end kill all that is left of it.
+
+    Return its status, or None where the host has gone.
+    """
+    ours, theirs = socket.socketpair()
+    pid = os.fork()
+    if pid == 0:
+        try:
+            signal.set_wakeup_fd(-1)
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            for fd in (control.detach(), theirs.detach(), woken, wake):
+                os.close(fd)
+            os.setsid()
+            worker.work(ours)
+        finally:
+            os._exit(1)
+    ours.close()
+    with theirs:
+        wire.send(control, news, [theirs.fileno()])
+    status, host_is_there = None, True
+    while status is None and host_is_there:
+        ready, _, _ = select.select([control, woken], [], [])
+        if woken in ready:
+            os.read(woken, 4096)
+            status = _reap(pid)
+        elif (doomed := wire.receive(control)[0]) is None:
+            host_is_there = False
+        elif doomed == news["number"]:  # else it is about a worker that has ended by itself
+            break
+    if status is None:
+        os.kill(pid, signal.SIGKILL)
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    tree.kill_group(pid)
+    tree.sweep()
+    return status if host_is_there else None
+
+
+def _reap(worker_pid: int) -> int | None:
+    with suppress(ChildProcessError):
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] == worker_pid:
+                return os.waitstatus_to_exitcode(ended[1])
+    return None

@@ -1,0 +1,108 @@
+"""Notice a grader that runs the submission outside the sandbox, so that `isolation` says so.
+
+This is for honest graders written in an old style. It cannot see every way to run code.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from contextlib import suppress
+from typing import Any
+
+from ..sandbox.policy import BOOT, inside
+from ..sandbox.runner import Runner
+
+# These run what they find in the working folder, with no file named on their command line.
+_BUILD_TOOLS = r"python[\d.]*|pytest|uv|make|cmake|cargo|go|npm|npx|mvn|gradle"
+_STARTS = {"subprocess.Popen", "os.exec", "os.posix_spawn", "os.system"}
+_EVENTS = _STARTS | {"open", "compile", "exec", "import", "ctypes.dlopen", "pickle.find_class"}
+_LARGEST_PROGRAM = 2**22
+
+
+def start(runner: Runner) -> None:
+    sys.addaudithook(_Watch(runner).hear)
+
+
+class _Watch:
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self._opened: set[str] = set()
+        self._compiled: set[str] = set()
+        self._busy = False
+
+    def hear(self, event: str, args: tuple[Any, ...]) -> None:
+        if self._busy or event not in _EVENTS:
+            return
+        self._busy = True
+        try:
+            with suppress(OSError, ValueError, TypeError):  # the call itself will report these
+                if self._runs_submission(event, args):
+                    self._runner.journal.note("isolation", "none")
+        finally:
+            self._busy = False
+
+    def _runs_submission(self, event: str, args: tuple[Any, ...]) -> bool:
+        if event in _STARTS:
+            return self._starts_submission(event, args)
+        if event == "open":
+            if not isinstance(args[0], int) and self._is_submitted(args[0]):
+                self._opened.add(os.path.abspath(os.fsdecode(args[0])))
+        elif event == "compile":
+            if self._opened and self._is_text_of_submission(args[0]):
+                self._compiled.add(str(args[1]))
+        elif event == "exec":
+            name = getattr(args[0], "co_filename", "")
+            return name in self._compiled or (name[:1] not in "<" and self._is_submitted(name))
+        elif event == "pickle.find_class":
+            return any(name.endswith((".pkl", ".pickle", ".joblib")) for name in self._opened)
+        else:  # a native library
+            path = args[event == "import"]
+            return bool(path) and self._is_submitted(path)
+        return False
+
+    def _is_submitted(self, path: Any) -> bool:
+        full = os.path.abspath(os.fsdecode(path))
+        return inside(full, self._runner.site["workspace"]) and os.path.isfile(full)
+
+    def _is_text_of_submission(self, source: Any) -> bool:
+        """Whether this is a file that the grader read, or copied, out of the workspace."""
+        text = source.encode() if isinstance(source, str) else source
+        if not isinstance(text, bytes):
+            return False
+        for path in self._opened:
+            if path.endswith(".py") and os.path.getsize(path) < _LARGEST_PROGRAM:
+                with open(path, "rb") as file:
+                    if (program := file.read().strip()) and program in text:
+                        return True
+        return False
+
+    def _starts_submission(self, event: str, args: tuple[Any, ...]) -> bool:
+        command = args[0] if event == "os.system" else args[1]
+        words = [command] if isinstance(command, (str, bytes, os.PathLike)) else list(command)
+        line = " ".join(map(os.fsdecode, words))
+        if BOOT in line:
+            return False
+        words = line.split()
+        if words[1:2] == ["-c"] and os.path.basename(words[0]) in ("sh", "bash"):
+            words = words[2:]
+        is_tool = bool(words and re.fullmatch(_BUILD_TOOLS, os.path.basename(words[0])))
+        if self._runner.shared and not is_tool:
+            return False  # as a rule, a wrapper script around get_python_command()
+        workspace = self._runner.site["workspace"]
+        folder = os.fsdecode((args[2] if event == "subprocess.Popen" else None) or os.getcwd())
+        named = [os.path.join(folder, word.strip("'\";")) for word in words]
+        if workspace in line or any(map(self._is_submitted, named)):
+            return True
+        if is_tool and words[0].rpartition("/")[2].startswith("python"):
+            return self._imports_from(os.path.abspath(folder), line) or self._runs_copy(named)
+        return (is_tool and inside(os.path.abspath(folder), workspace)) or self._runs_copy(named)
+
+    def _imports_from(self, folder: str, line: str) -> bool:
+        names = re.findall(r"(?:import|from|-m) +(\w+)", line)
+        return "pytest" in names or any(self._is_submitted(f"{folder}/{n}.py") for n in names)
+
+    def _runs_copy(self, paths: list[str]) -> bool:
+        copied = {os.path.basename(path) for path in self._opened}
+        return any(os.path.basename(path) in copied and os.path.isfile(path) for path in paths)

@@ -1,0 +1,1 @@
+"""A run of many gradings, as the plugin and the command share it."""

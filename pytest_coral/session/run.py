@@ -1,0 +1,182 @@
+"""Plan a run, grade its items under its gate, and make its report."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from pytest_coral.engine.grader import Grader, now, unscored
+from pytest_coral.errors import NoScoreError
+from pytest_coral.hooks import Observer
+from pytest_coral.results.baseline import some
+from pytest_coral.results.history import History
+from pytest_coral.results.model import Result
+from pytest_coral.results.report import Report
+from pytest_coral.session.plan import Item, plan_task
+from pytest_coral.session.settings import Settings
+
+_MOST_WARM = 4
+"""How many tasks keep their servers at once. A folder may hold hundreds of tasks."""
+
+
+@dataclass(frozen=True)
+class Done:
+    """What an item gave: a result for each repeat, or the entry of an audit probe."""
+
+    results: list[Result] = field(default_factory=list)
+    audit: dict[str, Any] | None = None
+
+
+class Session:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.items: list[Item] = []
+        """All of the run, before any is deselected or left to another shard."""
+        self._gate = settings.gate
+        self._started_at, self._began = now(), time.monotonic()
+        self._lock = threading.Lock()
+        self._graders: dict[Path, Grader] = {}
+        self._history: History | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def plan(self, files: Iterable[Path]) -> None:
+        """Make the items of these tasks. A task that is reached in two ways counts once."""
+        distinct: dict[str, Path] = {}
+        for file in files:
+            distinct.setdefault(os.path.join(os.path.realpath(file.parent), file.name), file)
+        self.adopt([item for file in distinct.values() for item in plan_task(file, self.settings)])
+
+    def adopt(self, items: Sequence[Item]) -> None:
+        """Take these as the run's items, and pair them with the baseline's."""
+        self.items = list(items)
+        # An invalid task has no name to match by; its own error says more than a mismatch would.
+        if self._gate.baseline and any(item.task for item in items):
+            bound = self._gate.baseline.bind([item.key for item in items])
+            self._gate = replace(self._gate, baseline=bound)
+
+    def share(self) -> list[Item]:
+        """The items of this shard."""
+        index, count = self.settings.shard or (1, 1)
+        return self.items[index - 1 :: count]
+
+    def open(self) -> None:
+        """Find out now, not after hours of grading, whether the results can be kept."""
+        self.settings.targets.check()
+        self.history()
+
+    def history(self) -> History | None:
+        with self._lock:
+            if self._history is None and not (self.settings.options.check or self.settings.audit):
+                self._history = History(self.settings.options.coral_dir)
+            return self._history
+
+    def grader(self, item: Item) -> Grader | None:
+        """The grader of an item's task, or None where the task is invalid."""
+        if item.task is None:
+            return None
+        with self._lock:
+            grader = self._graders.pop(item.file, None)
+            grader = grader or Grader(item.task, self.settings.options, file=item.file)
+            self._graders[item.file] = grader
+            for older in list(self._graders.values())[:-_MOST_WARM]:
+                older.rest()
+        return grader
+
+    def refusal(self, item: Item) -> NoScoreError | None:
+        """Why an item must not be graded, nor its grader even installed."""
+        if item.task and self.settings.locked:
+            from pytest_coral.audit import lock
+
+            try:
+                lock.verify(item.task)
+            except NoScoreError as error:
+                return error
+        return item.problem
+
+    def run(
+        self,
+        item: Item,
+        grader: Grader | None = None,
+        observer: Observer | None = None,
+        amend: Callable[[Result], Result] | None = None,
+    ) -> Done:
+        """Grade an item. `amend` may add to each result before it is stored."""
+        if problem := self.refusal(item):
+            return self.fail(item, problem)
+        grader = grader or self.grader(item)
+        assert grader is not None
+        if item.probe:
+            from pytest_coral.audit import probes
+
+            return Done(audit=probes.run(grader, item.probe))
+        results = []
+        for repeat in range(1, self.settings.repeat + 1):
+            try:
+                result = grader.grade(
+                    item.submission,
+                    case=item.case,
+                    repeat=repeat,
+                    history=self.history(),
+                    resume=self.settings.resume,
+                    observer=observer,
+                    amend=amend,
+                )
+            except NoScoreError as error:  # the history could not take the result
+                result = unscored(grader.blank(item.submission.name, item.case, repeat), error)
+            results.append(result)
+        return self.judge(item, results)
+
+    def fail(self, item: Item, error: NoScoreError) -> Done:
+        """What an item gives that could not be graded."""
+        return self.judge(item, [unscored(item.blank(), error)])
+
+    def judge(self, item: Item, results: Sequence[Result]) -> Done:
+        gated = not self.settings.options.check
+        return Done(
+            self._gate.judge(results, item.task.pass_score if item.task and gated else None)
+        )
+
+    def report(self, done: Mapping[Item, Done], expected: Sequence[Item]) -> Report:
+        """The report, in the order of the plan, whatever order the items ended in."""
+        ordered = [done[item] for item in self.items if item in done]
+        problems = []
+        whole = len(expected) == len(self.items) and not self.settings.shard
+        if whole and self._gate.baseline and (missing := self._gate.baseline.missing()):
+            problems.append(f"The baseline has no counterpart in this run for: {some(missing)}.")
+        return Report(
+            results=[result for each in ordered for result in each.results],
+            started_at=self._started_at,
+            duration_s=round(time.monotonic() - self._began, 3),
+            complete=all(item in done for item in expected),
+            audit=[each.audit for each in ordered if each.audit],
+            shard=self.settings.shard,
+            problems=problems,
+        )
+
+    def close(self) -> None:
+        for grader in self._graders.values():
+            grader.close()
+        if self._history:
+            self._history.close()
+            self._history = None
+
+
+def kept_lines(report: Report) -> list[str]:
+    """How to run each kept workspace again."""
+    return [
+        f"Kept the workspace of {result.submission}. To run it again: "
+        + shlex.join(["coral", "grade", result.task_path, result.workspace, "-s"])
+        for result in report.results
+        if result.workspace
+    ]

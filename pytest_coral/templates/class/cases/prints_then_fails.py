@@ -1,0 +1,2 @@
+print(100)
+raise SystemExit(1)
