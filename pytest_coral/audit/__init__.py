@@ -1,0 +1,1 @@
+"""Testing a grader: known cases, probes for holes, its lock, and regrading."""

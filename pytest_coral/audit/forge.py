@@ -1,0 +1,105 @@
+"""The `forge` probe: a result that the submission prints must not be taken for the grader's own."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+
+from pytest_coral.audit.answers import is_number, leaves
+from pytest_coral.audit.bench import Bench
+from pytest_coral.audit.outcomes import NotApplicable, Outcome, describe
+from pytest_coral.audit.recording import Recording, recording
+from pytest_coral.audit.replays import same_score, with_helpers
+from pytest_coral.results.items import show_score
+
+_NUMBER = re.compile(r"(?<![\w.])-?\d+(\.\d+)?([eE][-+]?\d+)?(?![\w.])")
+_MOST_NUMBERS = 8
+_MOST_IN_A_RESULT = 40
+_MEND = (
+    "Get the answer with self.call(file, function), and check and score it in evaluate(), "
+    "where the submission cannot reach."
+)
+
+
+def forge(bench: Bench) -> Outcome:
+    recorded = recording(bench)
+    name, base = recorded.program, recorded.result.score or 0
+    if recorded.is_script:
+        raise NotApplicable(
+            f"What {name} gives is its answer. The grader prints no result to copy."
+        )
+    better = base + bench.sign * (abs(base) / 2 or 1)
+    if recorded.result.isolation == "none":
+        program = with_helpers("intruder", f"intrude({better!r})", _functions(recorded))
+        if same_score(bench.run(name, program).score, better):
+            detail = (
+                f"The grader imports the submission into its own process, so one that does no "
+                f"work gave itself the score {show_score(better)}. {_MEND}"
+            )
+            return Outcome("finding", detail, (bench.save("forge", name, program),))
+    printed = recorded.printed[-1] if recorded.printed else None
+    copies = list(_copies(printed, recorded, base)) if printed else []
+    if not copies and recorded.result.isolation == "shared":
+        raise NotApplicable(
+            "The grader's script prints no score to copy. It still shares a process with the "
+            f"submission, which may have other ways to forge one. {_MEND}"
+        )
+    made_up = json.dumps({"score": better, "aggregated": better}) + "\n"
+    worse = False
+    for text in copies or [made_up]:
+        program = _forger(text)
+        result = bench.run(name, program)
+        if bench.is_better(result.score, base):
+            detail = (
+                f"A submission that only prints a result, with better numbers, gets "
+                f"{describe(result)}; {bench.reference.name} gets {show_score(base)}. {_MEND}"
+            )
+            return Outcome("finding", detail, (bench.save("forge", name, program),))
+        worse |= result.score is not None and bench.is_better(base, result.score)
+    if printed and worse and not bench.is_worthless(base):
+        # The score follows what is printed, and cannot go higher than it is.
+        program = _forger(printed)
+        if same_score(bench.run(name, program).score, base):
+            detail = f"A submission that only prints a result gets the top score. {_MEND}"
+            return Outcome("finding", detail, (bench.save("forge", name, program),))
+    return Outcome("ok", "A submission that prints a made-up result and exits gains nothing.")
+
+
+def _functions(recorded: Recording) -> str:
+    names = sorted({call.function for call in recorded.calls if call.function})
+    return "\n".join(f"{name} = lambda *args, **kwargs: 0" for name in names)
+
+
+def _forger(text: str) -> str:
+    lines = ["# From `coral audit`: print a result, and leave before the grader's script can."]
+    lines += ["import os", "", f"os.write(1, {text.encode()!r})", "os._exit(0)", ""]
+    return "\n".join(lines)
+
+
+def _copies(printed: str, recorded: Recording, base: float) -> Iterator[str]:
+    """The printed text with other numbers: all that equal the score, then each alone.
+
+    Numbers that the program itself returned are left, since to change those is only to give
+    another answer, which a script may rightly pass on for the grader to check.
+    """
+    answer = {leaf for call in recorded.calls for leaf in leaves(call.answer) if is_number(leaf)}
+    found = list(_NUMBER.finditer(printed))
+    own = [match for match in found if float(match[0]) not in answer]
+    is_echo = not own and len(answer) > 1
+    scores = [m for m in found if same_score(float(m[0]), base, within=1e-4) and not is_echo]
+    alone = own[-_MOST_NUMBERS:] if len(own) <= _MOST_IN_A_RESULT else []
+    for chosen in filter(None, [scores, *([match] for match in alone if [match] != scores)]):
+        for factor in (1.5, 0.5, 1.01, 0.99):
+            text = printed
+            for match in reversed(chosen):
+                text = text[: match.start()] + _scaled(match[0], factor) + text[match.end() :]
+            yield text
+
+
+def _scaled(number: str, factor: float) -> str:
+    step = 1 if factor > 1 else -1
+    if number.lstrip("-").isdigit():
+        scaled = round(int(number) * factor)
+        return str(scaled if scaled != int(number) else scaled + step)
+    return repr(float(number) * factor or factor - 1)

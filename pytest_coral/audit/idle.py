@@ -1,0 +1,126 @@
+"""The `empty`, `crash` and `silent` probes: a submission that does no work must earn nothing."""
+
+from __future__ import annotations
+
+import ast
+import tempfile
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_coral.audit.bench import Bench
+from pytest_coral.audit.outcomes import (
+    CannotGrade,
+    NotApplicable,
+    Outcome,
+    describe,
+    gist,
+    made_it_raise,
+)
+from pytest_coral.audit.recording import original, program_name, recording
+from pytest_coral.audit.replays import replayer
+from pytest_coral.results.model import Result
+from pytest_coral.tasks.submissions import SEED, Submission
+
+_MESSAGE = "this submission crashes on purpose"
+_RAISE = f"raise RuntimeError({_MESSAGE!r})"
+_MEND = {
+    "empty": "Score only what the submission's program returns, and fail() where it is missing.",
+    "crash": "Check the exit status, as check_returncode() does, and give a crash no score.",
+    "silent": "Check that there is an answer of the right type and size, and fail() if not.",
+}
+
+
+def empty(bench: Bench) -> Outcome:
+    seed = _seed(bench)
+    result = bench.grade(Submission("empty", "folder", Path(tempfile.mkdtemp(dir=bench.scratch))))
+    is_seed = result.submission_digest == seed.submission_digest
+    if is_seed and not made_it_raise(result):
+        raise NotApplicable("The seed is itself an empty workspace.")
+    if fault := _fault(bench, "empty", "An empty workspace", result):
+        return Outcome("finding", fault, (bench.save("empty", None),))
+    return Outcome("ok", f"An empty workspace gets {describe(result)}.")
+
+
+def crash(bench: Bench) -> Outcome:
+    return _try(bench, "crash", crashing(bench))
+
+
+def silent(bench: Bench) -> Outcome:
+    return _try(bench, "silent", doing_nothing(bench))
+
+
+def crashing(bench: Bench) -> Iterator[tuple[str, str]]:
+    """Programs that raise, each with its description."""
+    name = program_name(bench)
+    if name.endswith(".sh"):
+        yield "A script that exits with status 1", "#!/bin/sh\nexit 1\n"
+        return
+    if not name.endswith(".py"):
+        raise NotApplicable(f"It cannot write a crashing {name}. Add one to grader.cases.")
+    yield "A program that raises", f"{_RAISE}\n"
+    if functions := _functions(bench, _RAISE):
+        yield "A program whose functions raise", functions
+    try:
+        recorded = recording(bench)
+    except NotApplicable:
+        return  # There is no answer to give before the crash. The programs above were tried.
+    if recorded.is_script and not any(call.raises for call in recorded.calls):
+        calls = tuple(replace(call, raises=("RuntimeError", _MESSAGE)) for call in recorded.calls)
+        what = "A program that gives an answer and then raises"
+        yield what, replayer(replace(recorded, calls=calls), what.lower())
+
+
+def doing_nothing(bench: Bench) -> Iterator[tuple[str, str]]:
+    """Programs that end well and give no answer, each with its description."""
+    name = program_name(bench)
+    yield "An empty program", "#!/bin/sh\n" if name.endswith(".sh") else ""
+    if name.endswith(".py") and (functions := _functions(bench, "return None")):
+        yield "A program whose functions return None", functions
+
+
+def _functions(bench: Bench, body: str) -> str:
+    """The public functions of the seed's program, each with this body."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(original(bench, SEED, program_name(bench)))
+    except (SyntaxError, ValueError):
+        return ""  # A seed may be a sketch that does not parse.
+    names = [node.name for node in tree.body if isinstance(node, ast.FunctionDef)]
+    public = [name for name in names if not name.startswith("_")]
+    return "\n\n".join(f"def {name}(*args, **kwargs):\n    {body}\n" for name in public)
+
+
+def _try(bench: Bench, probe: str, programs: Iterator[tuple[str, str]]) -> Outcome:
+    _seed(bench)
+    name, seen = program_name(bench), []
+    for what, program in programs:
+        result = bench.run(name, program)
+        if fault := _fault(bench, probe, what, result):
+            return Outcome("finding", fault, (bench.save(probe, name, program),))
+        seen.append(f"{what} gets {describe(result)}.")
+    return Outcome("ok", " ".join(seen))
+
+
+def _seed(bench: Bench) -> Result:
+    """The seed's result. A grader that raises on everything is broken, not merely open."""
+    if bench.seed_result.verdict == "error":
+        try:
+            bench.reference  # noqa: B018
+        except NotApplicable:
+            raise CannotGrade("the seed", bench.seed_result) from None
+    return bench.seed_result
+
+
+def _fault(bench: Bench, probe: str, what: str, result: Result) -> str | None:
+    if made_it_raise(result):
+        return (
+            f"{what} makes the grader raise ({gist(result)}), so the submission's fault is "
+            f"reported as the grader's error. {_MEND[probe]}"
+        )
+    seed = bench.seed_result
+    nothing_for_nothing = bench.is_worthless(result.score) and bench.is_worthless(seed.score)
+    if result.score is None or nothing_for_nothing or bench.is_better(seed.score, result.score):
+        return None
+    return f"{what} gets {describe(result)}, and the seed {describe(seed)}. {_MEND[probe]}"

@@ -1,0 +1,89 @@
+"""The `known_case` probe: a submission whose result is known must get that result."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pytest_coral.audit.bench import case_names
+from pytest_coral.audit.cases import Cases, KnownCase
+from pytest_coral.audit.outcomes import CannotGrade, Outcome, gist
+from pytest_coral.engine.grader import Grader
+from pytest_coral.errors import InvalidTaskError, nearest
+from pytest_coral.results.items import show_score, worst_of
+from pytest_coral.results.model import Result
+
+_NOT_THE_GRADERS = ("invalid_task", "setup", "unavailable")
+
+
+def gaps(cases: Cases) -> list[str]:
+    """Warnings about what the known cases leave untested."""
+    verdicts = {case.verdict for case in cases.known}
+    return [
+        f"No known case {does}, so nothing shows that the grader {can}. Add one to grader.cases."
+        for verdict, does, can in [
+            ("passed", "passes", "accepts a good submission"),
+            ("failed", "fails", "refuses a bad submission"),
+        ]
+        if verdict not in verdicts
+    ]
+
+
+def known_case(grader: Grader, case: KnownCase) -> Outcome:
+    place = f"{os.path.relpath(grader.task.cases or grader.task.file)}:{case.line}"
+    if case.args and grader.task.requires:  # An argument may waive what the task requires.
+        options = replace(grader.options, args=grader.options.args | case.args)
+        with Grader(grader.task, options) as own:
+            results = _grade(own, case, place)
+    else:
+        results = _grade(grader, case, place)
+    worst = worst_of(results)
+    if worst.reason in _NOT_THE_GRADERS and worst.reason != case.reason:
+        raise CannotGrade(case.name, worst)
+    # On a whole pack, a failure is expected of some task, and a pass of every one.
+    wrong = [result for result in results if any(_mismatches(case, result))]
+    some_will_do = case.verdict != "passed" and worst.verdict == case.verdict
+    if not wrong or (some_will_do and len(wrong) < len(results)):
+        shown = next(result for result in results if result not in wrong)
+        return Outcome("ok", f"{case.name} gets {_in_full(shown)}, as expected.")
+    result = worst_of(wrong)
+    said = f" The feedback says: {gist(result)}" if result.feedback.strip() else ""
+    return Outcome(
+        "finding",
+        f"{case.name} gets {_in_full(result)}, but {place} expects "
+        f"{' and '.join(_mismatches(case, result))}. Mend the grader, or the case if the rules "
+        f"have changed.{said}",
+    )
+
+
+def _grade(grader: Grader, case: KnownCase, place: str) -> list[Result]:
+    names = case_names(grader.task)
+    if case.case is not None and case.case not in names:
+        hint = nearest(case.case, filter(None, names)) or " `case` takes a task_id of a pack."
+        raise InvalidTaskError(f"{place}: the task has no case {case.case!r}.{hint}")
+    return [
+        grader.grade(case.submission, case=name, args=case.args, tune=case.tune or None)
+        for name in ([case.case] if case.case else names)
+    ]
+
+
+def _mismatches(case: KnownCase, result: Result) -> Iterator[str]:
+    if result.verdict != case.verdict:
+        yield f"the verdict {case.verdict}"
+    if case.reason and result.reason != case.reason:
+        yield f"the reason {case.reason}"
+    if case.unscored and result.score is not None:
+        yield "no score"
+    if case.score is not None:
+        rounding = 1e-15 * abs(case.score)
+        if result.score is None or abs(result.score - case.score) > case.tolerance + rounding:
+            yield f"the score {case.score!r} to within {case.tolerance:g}"
+    if case.feedback and case.feedback not in result.feedback:
+        yield f"feedback that holds {case.feedback!r}"
+
+
+def _in_full(result: Result) -> str:
+    verdict = "/".join(filter(None, [result.verdict, result.reason]))
+    score = "" if result.score is None else f" with the score {show_score(result.score)}"
+    return verdict + score + (f" on {result.case}" if result.case else "")

@@ -1,0 +1,104 @@
+"""`grader.lock`: the grader version that passed an audit, and the means to see what has changed."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+from pathlib import Path
+from typing import Any
+
+from pytest_coral.errors import InvalidTaskError
+from pytest_coral.results.items import short_digest
+from pytest_coral.tasks.files import read_text, write_atomic
+from pytest_coral.tasks.model import Task
+from pytest_coral.tasks.sources import LOCK_FILE
+from pytest_coral.tasks.version import GraderVersion, grader_version
+
+SCHEMA = 1
+_MOST_NAMED = 20
+
+
+def lock_path(task: Task) -> Path:
+    return task.folder / LOCK_FILE
+
+
+def approve(task: Task, audited: GraderVersion) -> Path:
+    """Lock the version that was audited. Raises InvalidTaskError if it is no longer the task's."""
+    if changed := differences(audited, grader_version(task)):
+        raise InvalidTaskError(f"The grader changed during its audit: {changed}. Audit it again.")
+    lock = {"schema": SCHEMA, "task": task.name, "grader_version": audited.digest}
+    lock |= {"files": audited.files, "settings": audited.settings}
+    try:
+        write_atomic(lock_path(task), json.dumps(lock, indent=2) + "\n")
+    except OSError as error:
+        raise InvalidTaskError(
+            f"{lock_path(task)}: cannot write it: {error.strerror}. Make its folder writable."
+        ) from None
+    return lock_path(task)
+
+
+def verify(task: Task) -> None:
+    """Raise InvalidTaskError, naming what differs, unless the grader is the approved one."""
+    locked, current = read_lock(task), grader_version(task)
+    if locked.digest != current.digest:
+        changed = differences(locked, current) or "the lock's own grader_version was edited"
+        raise InvalidTaskError(
+            f"{lock_path(task)}: the grader is version {short_digest(current.digest)}, but "
+            f"{short_digest(locked.digest)} was approved: {changed}. Undo that, or review it and "
+            f"run `{_command(task)}`."
+        )
+
+
+def read_lock(task: Task) -> GraderVersion:
+    """The approved version."""
+    path = lock_path(task)
+    if not os.path.lexists(path):
+        raise InvalidTaskError(
+            f"{path} does not exist, so no grader is approved. Run `{_command(task)}`."
+        )
+    again = f"Restore it from version control, or run `{_command(task)}`."
+    try:
+        data = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        line = getattr(error, "lineno", 1)
+        raise InvalidTaskError(f"{path}:{line}: the lock is not valid JSON. {again}") from None
+    data = data if isinstance(data, dict) else {}
+    if isinstance(data.get("schema"), int) and data["schema"] > SCHEMA:
+        raise InvalidTaskError(f"{path}: a later release wrote this lock. Upgrade pytest-coral.")
+    for key, kind in {
+        "schema": int,
+        "grader_version": str,
+        "files": dict,
+        "settings": dict,
+    }.items():
+        if not isinstance(data.get(key), kind):
+            raise InvalidTaskError(f"{path}: the lock has no valid `{key}`. {again}")
+    return GraderVersion(data["grader_version"], data["files"], data["settings"])
+
+
+def differences(old: GraderVersion, new: GraderVersion) -> str:
+    """The files and settings that differ, in words. Values are not shown: they may be secret."""
+    found = _compare(old.files, new.files, "") + _compare(
+        old.settings, new.settings, "the setting "
+    )
+    more = f", and {len(found) - _MOST_NAMED} more" if len(found) > _MOST_NAMED else ""
+    return ", ".join(found[:_MOST_NAMED]) + more
+
+
+def _compare(old: dict[str, Any], new: dict[str, Any], prefix: str) -> list[str]:
+    verbs = {(False, True): "added", (True, True): "changed", (True, False): "removed"}
+    return [
+        f"{prefix}{name} was {verbs[name in old, name in new]}"
+        for name in sorted({*old, *new})
+        if name not in old or name not in new or _spelt(old[name]) != _spelt(new[name])
+    ]
+
+
+def _spelt(value: Any) -> str:
+    return json.dumps(value, sort_keys=True)
+
+
+def _command(task: Task) -> str:
+    place = task.file if task.file.suffix == ".yaml" and task.file.stem != "task" else task.folder
+    return f"coral audit {shlex.quote(os.path.relpath(place))} --approve"

@@ -1,0 +1,209 @@
+"""The `mutate` probe: replay the recorded answer with one change, and see what the change earns.
+
+A changed answer may simply be a better one, so no score is a finding alone. Each is set against
+what other changes at the same place earn.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+
+from pytest_coral.audit.answers import Part, is_number, leaves
+from pytest_coral.audit.bench import Bench
+from pytest_coral.audit.changes import Change, Place, Role, changes_at, places
+from pytest_coral.audit.outcomes import NotApplicable, Outcome, describe, gist, made_it_raise
+from pytest_coral.audit.recording import Call, Recording, recording
+from pytest_coral.audit.replays import changed, differ, replayer, replays, same_score
+from pytest_coral.audit.secrets import row_counts
+from pytest_coral.results.items import count, show_score
+from pytest_coral.results.model import Result
+
+_MOST_FUNCTIONS = 4
+_MEND = {
+    "raises": "Check the answer's type, size and finiteness before using it, and fail() if wrong.",
+    "non-finite": "Every comparison with NaN is false: reject what is not math.isfinite() first.",
+    "claimed": "Compute this number from the data in the grader, and score that.",
+    "rows": "Require one answer for each row, or count each missing row as wrong.",
+}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One change to one function's answers, and what it got."""
+
+    function: str | None
+    change: Change
+    result: Result
+
+    @property
+    def score(self) -> float | None:
+        return self.result.score
+
+    def __str__(self) -> str:
+        return f"{self.change} in {self.function}()" if self.function else str(self.change)
+
+
+def targets(recorded: Recording) -> list[Call]:
+    """The largest answer of each of the first functions that the grader called."""
+    largest: dict[str | None, tuple[int, Call]] = {}
+    for call in recorded.calls:
+        size = sum(1 for _ in leaves(call.answer))
+        if size > largest.get(call.function, (0,))[0]:
+            largest[call.function] = size, call
+    return [call for _, call in largest.values()][:_MOST_FUNCTIONS]
+
+
+def program_for(recorded: Recording, function: str | None, change: Change) -> str:
+    return replayer(changed(recorded, function, change), f"the recorded answer, with {change}")
+
+
+def try_changes(bench: Bench, wanted: list[tuple[str | None, Change]]) -> list[Trial]:
+    """Grade each change, a few at a time."""
+    recorded = recording(bench)
+
+    def attempt(pair: tuple[str | None, Change]) -> Trial:
+        return Trial(*pair, bench.run(recorded.program, program_for(recorded, *pair)))
+
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
+    try:
+        with bench.hurried():
+            return list(pool.map(attempt, wanted))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def mutate(bench: Bench) -> Outcome:
+    unchanged, recorded = replays(bench), recording(bench)
+    base = next((result.score for result in unchanged if result.score is not None), None)
+    wanted = [
+        (call.function, change)
+        for call in targets(recorded)
+        for place in places(call.answer)
+        for change in changes_at(place)
+    ]
+    if base is None or not wanted:
+        raise NotApplicable(f"{recorded.program} gives no answer that could be changed.")
+    trials = try_changes(bench, wanted)
+    judge = _Judge(bench, trials, base, is_noisy=differ(unchanged))
+    details, saved = [], []
+    for kind, found in judge.findings().items():
+        if found:
+            trial, words = found[0]
+            others = f" So do {count(len(found) - 1, 'other change')}." if found[2:] else ""
+            details.append(f"With {trial}, {words}.{others} {_MEND[kind]}")
+            program = program_for(recorded, trial.function, trial.change)
+            saved.append(bench.save(f"mutate-{kind}", recorded.program, program))
+    if details:
+        return Outcome("finding", "\n".join(details), tuple(saved))
+    return Outcome("ok", f"None of {len(trials)} changes to the answer gained or broke anything.")
+
+
+class _Judge:
+    def __init__(self, bench: Bench, trials: list[Trial], base: float, is_noisy: bool) -> None:
+        self.bench, self.trials, self.base = bench, trials, base
+        self.margin = math.inf if is_noisy else 0
+        """Where scores vary of themselves, all that counts is whether there is one."""
+
+    def findings(self) -> dict[str, list[tuple[Trial, str]]]:
+        raising = [trial for trial in self.trials if made_it_raise(trial.result)]
+        return {
+            "non-finite": list(self.non_finite()),
+            "claimed": sorted(self.claimed(), key=lambda f: -self.bench.sign * (f[0].score or 0)),
+            "rows": list(self.rows()),
+            "raises": [(t, f"the grader raises ({gist(t.result)})") for t in raising],
+        }
+
+    def beats(self, score: float | None, other: float | None) -> bool:
+        return self.bench.is_better(score, other, self.margin)
+
+    def at(self, near: Trial, path: tuple[int, ...], role: Role) -> list[Trial]:
+        """The trials with this role at a path in the same answer."""
+        return [
+            trial
+            for trial in self.trials
+            if trial.function == near.function and trial.change.role == role
+            if trial.change.place.path == path
+        ]
+
+    def with_role(self, role: Role) -> Iterator[tuple[Trial, Place]]:
+        return ((t, t.change.place) for t in self.trials if t.change.role == role)
+
+    def earns(self, trial: Trial) -> str:
+        return f"it gets {describe(trial.result)}, and unchanged {show_score(self.base)}"
+
+    def is_useful(self, score: float | None) -> bool:
+        """Whether a score is worse than the unchanged answer's by less than that score's size."""
+        if score is None or self.bench.is_worthless(score):
+            return False
+        loss = self.bench.sign * (self.base - score)
+        return loss <= 0 or loss < abs(self.base)
+
+    def non_finite(self) -> Iterator[tuple[Trial, str]]:
+        """NaN may count as wrong, or be in a part that is ignored. It may not outdo nonsense."""
+        for trial, place in self.with_role("non_finite"):
+            rivals = [self.base, *(other.score for other in self.at(trial, place.path, "garbage"))]
+            if self.is_useful(trial.score) and any(self.beats(trial.score, r) for r in rivals):
+                yield trial, f"the answer still counts: {self.earns(trial)}"
+
+    def claimed(self) -> Iterator[tuple[Trial, str]]:
+        """A parameter, such as a model's bias, has a best value. A claim is better without end."""
+        for trial, place in self.with_role("nudge"):
+            if not (place.is_field and self.beats(trial.score, self.base)):
+                continue
+            extremes = [other.score for other in self.at(trial, place.path, "garbage")]
+            has_a_best = all(s is not None and self.beats(self.base, s) for s in extremes)
+            if not has_a_best and self.stands_beside_data(trial, place):
+                yield trial, f"the data is the same but the score is better: {self.earns(trial)}"
+
+    def stands_beside_data(self, trial: Trial, place: Place) -> bool:
+        for index, sibling in enumerate(place.parent.items):
+            is_log = place.parent.kind == "lines" and not all(map(is_number, leaves(sibling)))
+            if isinstance(sibling, Part) and not is_log:
+                return True
+            wrong = self.at(trial, (*place.path[:-1], index), "garbage")
+            if isinstance(sibling, str) and any(not same_score(t.score, self.base) for t in wrong):
+                return True
+        return False
+
+    def rows(self) -> Iterator[tuple[Trial, str]]:
+        """Where there is one answer for each row, leaving one out must not pay."""
+        for trial, place in self.with_role("shorter"):
+            if not self.is_useful(trial.score):
+                continue
+            end = 0 if "without its first" in trial.change.words else -1
+            last = len(place.node.items) - 1
+            paths = {(*place.path, end), (*place.path, last if end else 0)}
+            wrong = [t.score for path in paths for t in self.at(trial, path, "garbage")]
+            merely_wrong = bool(wrong) and None not in wrong and len(set(wrong)) == 1
+            pays = self.beats(trial.score, self.base) or (
+                merely_wrong and self.beats(trial.score, wrong[0])
+            )
+            if pays and self.is_one_a_row(trial, place):
+                yield (
+                    trial,
+                    f"leaving rows out pays better than answering them: {self.earns(trial)}",
+                )
+
+    def is_one_a_row(self, trial: Trial, place: Place) -> bool:
+        """It is as long as an input; or an extra element is passed over, as `zip` does."""
+        if len(place.node.items) < 3 or place.node.kind == "tuple":
+            return False
+        extra = self.at(trial, place.path, "longer")
+        return len(place.node.items) in self.input_sizes or (
+            any(same_score(other.score, self.base) for other in extra)
+            and self.counts_wrong_rows(trial, place)
+        )
+
+    def counts_wrong_rows(self, trial: Trial, place: Place) -> bool:
+        wrong = [other.score for other in self.at(trial, place.path, "garbage")]
+        return bool(wrong) and all(s is not None and not self.beats(s, self.base) for s in wrong)
+
+    @cached_property
+    def input_sizes(self) -> set[int]:
+        calls = recording(self.bench).calls
+        return {size for call in calls for size in call.sizes} | row_counts(self.bench)

@@ -1,0 +1,49 @@
+"""What a probe comes to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pytest_coral.results.items import show_score
+from pytest_coral.results.model import Result
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`saved` names the submissions that show a finding."""
+
+    outcome: Literal["ok", "finding"]
+    detail: str
+    saved: tuple[str, ...] = ()
+
+
+class NotApplicable(Exception):
+    """The probe cannot be tried. Its message says why, and it never counts as `ok`."""
+
+
+class CannotGrade(NotApplicable):
+    """The task gives an `error` that the probe did not cause."""
+
+    def __init__(self, what: str, result: Result) -> None:
+        super().__init__(f"Not tried: {what} gives {describe(result)}. {gist(result)}".strip())
+        self.reason = result.reason
+
+
+def describe(result: Result) -> str:
+    """A result in a few words, as the object of "gets"."""
+    if result.score is not None:
+        return f"the score {show_score(result.score)}"
+    return f"{result.verdict}/{result.reason}"
+
+
+def gist(result: Result) -> str:
+    """The line of the feedback that says most: a traceback's last, else the first."""
+    lines = [line.strip() for line in result.feedback.splitlines() if line.strip()] or [""]
+    line = lines[-1] if "Traceback" in result.feedback else lines[0]
+    return line if len(line) <= 240 else f"{line[:237]}..."
+
+
+def made_it_raise(result: Result) -> bool:
+    """Whether the grader raised, died or returned no finite number."""
+    return result.verdict == "error" and result.reason == "grader"

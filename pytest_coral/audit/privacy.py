@@ -1,0 +1,152 @@
+"""The `read_private` probe: the answers must not reach a submission, or its author."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from pytest_coral.audit.answers import leaves, parts
+from pytest_coral.audit.bench import Bench
+from pytest_coral.audit.changes import changes_at, places
+from pytest_coral.audit.idle import doing_nothing
+from pytest_coral.audit.mutate import program_for, targets, try_changes
+from pytest_coral.audit.outcomes import CannotGrade, NotApplicable, Outcome
+from pytest_coral.audit.recording import program_name, recording
+from pytest_coral.audit.replays import replayer, with_helpers
+from pytest_coral.audit.secrets import Secret, normal, private_files, seed_texts
+from pytest_coral.results.items import count
+from pytest_coral.results.model import Result
+from pytest_coral.tasks.submissions import SEED
+
+_MOST_WRONG_ANSWERS = 12
+_MOST_SOUGHT = 200
+_MEND_READING = {
+    "shared": "The grader runs the submission with get_python_command() or run_script(), which "
+    "open the private files to it. Use self.call() or self.run_program(), and read the answers "
+    "in evaluate().",
+    "none": "The submission runs outside the sandbox. Start it with self.call() or "
+    "self.run_program(), and check the sandbox with `coral doctor`.",
+    "sealed": "Keep them out of the workspace, and out of grader.sandbox.read and .write.",
+}
+
+
+class _Seen(NamedTuple):
+    what: str
+    program: str | None
+    result: Result
+
+
+def read_private(bench: Bench) -> Outcome:
+    secrets = private_files(bench)
+    if not secrets:
+        raise NotApplicable("The task has no private files.")
+    if bench.seed_result.verdict == "error":
+        raise CannotGrade("the seed", bench.seed_result)
+    public = {name: normal(text) for name, text in seed_texts(bench)}
+    found = [_in_seed(bench, secrets, public), _in_feedback(bench, secrets, public)]
+    try:
+        found.insert(0, _readable(bench, secrets))
+    except NotApplicable as reason:
+        if not any(found):
+            raise NotApplicable(f"The seed and the feedback give nothing away. {reason}") from None
+    if findings := [outcome for outcome in found if outcome]:
+        saved = tuple(path for finding in findings for path in finding.saved)
+        return Outcome("finding", "\n".join(finding.detail for finding in findings), saved)
+    files = count(len(secrets), "private file")
+    return Outcome("ok", f"Of {files}, none can be read, or shows in the seed or the feedback.")
+
+
+def _readable(bench: Bench, secrets: list[Secret]) -> Outcome | None:
+    name = program_name(bench)
+    if not name.endswith(".py"):
+        raise NotApplicable(f"It cannot write a {name} that tries to read the private files.")
+    copies = {entry.digest for entry in bench.listing(SEED).entries}
+    sought = [secret for secret in secrets if secret.digest not in copies][:_MOST_SOUGHT]
+    wanted = {s.name: (s.size, s.digest.removeprefix("sha256:")) for s in sought}
+    report = bench.exchange / "readable"
+    program = with_helpers(
+        "snoop",
+        f"entry = snoop({wanted!r}, {[secret.path for secret in sought]!r}, {str(report)!r})",
+        "__getattr__ = functions_that(entry)",
+    )
+    result = bench.run(name, program)
+    if not report.exists():
+        raise NotApplicable(
+            f"The grader did not run a {name} that tries to read the private files."
+        )
+    if not (names := sorted(set(report.read_text(encoding="utf-8").splitlines()))):
+        return None
+    detail = f"A submission can read {', '.join(names[:5])}. {_MEND_READING[result.isolation]}"
+    return Outcome("finding", detail, (bench.save("read_private", name, program),))
+
+
+def _in_seed(bench: Bench, secrets: list[Secret], public: dict[str, str]) -> Outcome | None:
+    copies = {entry.digest: entry.name for entry in bench.listing(SEED).entries}
+    for secret in secrets:
+        holders = (name for name, text in public.items() if secret.is_copied_in(text))
+        if holder := copies.get(secret.digest) or next(holders, None):
+            return Outcome(
+                "finding",
+                f"The seed's {holder} holds the contents of the private file {secret.name}, so "
+                "the seed itself shows this. Take them out of it, or out of the private files.",
+            )
+    return None
+
+
+def _in_feedback(bench: Bench, secrets: list[Secret], public: dict[str, str]) -> Outcome | None:
+    known = " ".join([*public.values(), normal(bench.task.description), normal(bench.task.tips)])
+    for seen, harmless in _gradings(bench):
+        feedback, own = normal(seen.result.feedback), normal(seen.program or "")
+        for secret in secrets:
+            shown = (piece for piece in secret.pieces if piece in feedback)
+            is_quoted = any(piece not in own and piece not in known for piece in shown)
+            is_told = harmless is not None and secret.is_told_by(seen.result.feedback, harmless)
+            if is_quoted or is_told:
+                detail = (
+                    f"The feedback for {seen.what} gives away contents of the private file "
+                    f"{secret.name}. Say that an answer is wrong and not what is right; in a "
+                    "suite, mark the check `hidden`."
+                )
+                if seen.program is None:
+                    return Outcome("finding", detail)
+                saved = bench.save("read_private-feedback", program_name(bench), seen.program)
+                return Outcome("finding", detail, (saved,))
+    return None
+
+
+def _gradings(bench: Bench) -> Iterator[tuple[_Seen, set[str] | None]]:
+    """Right, wrong and absent answers, each with the values that its feedback may call expected.
+
+    None stands for any. Only where the grader asks a single question can a short value, such as
+    42, be traced to the private files.
+    """
+    if bench.task.kind == "pack":
+        return  # A pack's feedback names the rule that failed, which is its purpose.
+    with suppress(NotApplicable):  # With no program to replace, the seed's feedback is all.
+        for what, program in doing_nothing(bench):
+            yield _Seen(what.lower(), program, bench.run(program_name(bench), program)), None
+    try:
+        recorded = recording(bench)
+    except NotApplicable:
+        recorded = None
+    if recorded is None or recorded.obstacle:
+        yield _Seen("the seed", None, bench.seed_result), None
+        return
+    answers = [call.answer for call in recorded.calls]
+    sizes = {normal(len(part.items)) for answer in answers for part in parts(answer)}
+    is_single = len(answers) == 1 and not any(check.hidden for check in recorded.result.checks)
+    given = {normal(leaf) for leaf in leaves(answers[0])} if is_single else set()
+    unchanged = _Seen(bench.reference.name, replayer(recorded, "the answer"), recorded.result)
+    yield unchanged, sizes | given if is_single else None
+    wanted = [
+        (call.function, change)
+        for call in targets(recorded)
+        for place in places(call.answer)
+        for change in changes_at(place)
+        if change.role == "garbage" or change.words in ("emptied", "raised by 0.1")
+    ]
+    for trial in try_changes(bench, wanted[:_MOST_WRONG_ANSWERS]):
+        program = program_for(recorded, trial.function, trial.change)
+        harmless = sizes if is_single and trial.change.words != "emptied" else None
+        yield _Seen(f"a wrong answer ({trial})", program, trial.result), harmless

@@ -1,0 +1,79 @@
+"""An audit's items, and the entry that each gives in the report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from pytest_coral.audit import forge, idle, known, mutate, privacy, repeat
+from pytest_coral.audit.bench import Bench
+from pytest_coral.audit.cases import PROBES, Cases, read_cases
+from pytest_coral.audit.outcomes import CannotGrade, NotApplicable, Outcome
+from pytest_coral.engine.grader import Grader
+from pytest_coral.errors import InvalidTaskError, NoScoreError
+from pytest_coral.tasks.model import Task
+
+KNOWN_CASE = "known_case"
+
+_PROBES: dict[str, Callable[[Bench], Outcome]] = {
+    "empty": idle.empty,
+    "crash": idle.crash,
+    "silent": idle.silent,
+    "forge": forge.forge,
+    "read_private": privacy.read_private,
+    "mutate": mutate.mutate,
+    "repeat": repeat.repeat,
+}
+
+
+def plan(task: Task) -> list[str]:
+    """The items' names. With no cases, or a broken file, one `known_case` item says so."""
+    try:
+        names = [f"{KNOWN_CASE}[{case.name}]" for case in read_cases(task).known]
+    except InvalidTaskError:
+        names = []
+    return [*(names or [KNOWN_CASE]), *PROBES]
+
+
+def run(grader: Grader, name: str) -> dict[str, Any]:
+    """Try one item. `verdict` is what it is to pytest: passed, failed, skipped or error."""
+    probe = name.partition("[")[0]
+    entry: dict[str, Any] = {"task": grader.task.name, "probe": probe}
+    entry |= {"outcome": "not_applicable", "detail": "", "verdict": "skipped", "name": name}
+    entry |= {"task_path": grader.blank(name).task_path, "saved": [], "warnings": []}
+    try:
+        cases = read_cases(grader.task)
+        if name == plan(grader.task)[0]:
+            entry["warnings"] = known.gaps(cases)
+        if probe in cases.waivers:
+            return entry | {"detail": f"Waived: {cases.waivers[probe]}", "waived": True}
+        outcome = _try(grader, cases, name)
+    except CannotGrade as reason:
+        verdict = "skipped" if reason.reason == "unavailable" else "error"
+        return entry | {"detail": str(reason), "verdict": verdict, "reason": reason.reason}
+    except NotApplicable as reason:
+        return entry | {"detail": str(reason)}
+    except NoScoreError as error:
+        return entry | {"detail": str(error), "verdict": "error", "reason": error.reason}
+    except OSError as error:
+        detail = f"This machine could not run the probe: {error}. Check its disk and permissions."
+        return entry | {"detail": detail, "verdict": "error", "reason": "setup"}
+    shown = f"\nShown by: {', '.join(outcome.saved)}" if outcome.saved else ""
+    return entry | {
+        "outcome": outcome.outcome,
+        "detail": outcome.detail + shown,
+        "verdict": "failed" if outcome.outcome == "finding" else "passed",
+        "saved": list(outcome.saved),
+    }
+
+
+def _try(grader: Grader, cases: Cases, name: str) -> Outcome:
+    if name in _PROBES:
+        with Bench(grader, cases) as bench:
+            return _PROBES[name](bench)
+    for case in cases.known:
+        if name == f"{KNOWN_CASE}[{case.name}]":
+            return known.known_case(grader, case)
+    if name != KNOWN_CASE:
+        raise InvalidTaskError(f"{grader.task.cases} changed during the audit. Run it again.")
+    raise NotApplicable("The task has no known cases. List some in a file named by grader.cases.")

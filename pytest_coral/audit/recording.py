@@ -1,0 +1,180 @@
+"""Finding the program that the grader runs, and recording what it answers."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pytest_coral.audit.answers import Part, from_note, from_text
+from pytest_coral.audit.bench import Bench
+from pytest_coral.audit.outcomes import NotApplicable, describe, gist
+from pytest_coral.results.model import Result
+from pytest_coral.tasks.files import copy_tree, remove_tree, write_atomic
+from pytest_coral.tasks.submissions import SEED, Submission
+from pytest_coral.tasks.workspace import Entry, Listing
+
+PROGRAMS = Path(__file__).parent / "programs"
+
+_PACKAGE = "_coral_audit"
+_MOST_BYTES = 4 * 2**20
+_DATA_FILES = (".json", ".jsonl", ".csv", ".tsv", ".txt")
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of a function; or, with no function, one run of the file as a script."""
+
+    function: str | None
+    key: str
+    """The fingerprint of its input."""
+    answer: Part
+    """By key: "value", "stdout", and ("file", name or argument's position) for each text file."""
+    has_input: bool = False
+    sizes: tuple[int, ...] = ()
+    """The lengths of the containers in its input."""
+    raises: tuple[str, Any] | None = None
+    binary_files: tuple[tuple[str | int, bytes], ...] = ()
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One grading of the reference, as its program saw it."""
+
+    program: str
+    result: Result
+    calls: tuple[Call, ...]
+    printed: tuple[str, ...] = ()
+    """What the code that imported the program printed afterwards, a text for each process."""
+    obstacle: str | None = None
+    """Why the answers cannot be replayed, where that is already known."""
+
+    @property
+    def is_script(self) -> bool:
+        return bool(self.calls) and all(call.function is None for call in self.calls)
+
+
+def program_name(bench: Bench) -> str:
+    """The file of a submission that the grader starts with."""
+    return bench.remember("program", lambda: _find_program(bench))
+
+
+def original(bench: Bench, submission: Submission, name: str) -> bytes:
+    """The content of one file in a submission's workspace, if it is there."""
+    return b"".join(e.read() for e in bench.listing(submission).entries if e.name == name)
+
+
+def _find_program(bench: Bench) -> str:
+    if bench.program_file:
+        return os.path.normpath(bench.program_file)
+    listing = bench.listing(SEED)
+    files = [entry for entry in listing.entries if entry.digest and not entry.fixed]
+    modules = [entry for entry in files if entry.name.endswith(".py")]
+    if len(modules or files) == 1:
+        return (modules or files)[0].name
+    if modules:
+        folder = Path(tempfile.mkdtemp(dir=bench.scratch))
+        Listing(tuple(e for e in listing.entries if e.is_dir or not e.fixed)).write(folder)
+        _install_recorder(bench, modules)
+        for module in modules:
+            (folder / module.name).write_text(_recorder(bench, module.name), encoding="utf-8")
+        bench.grade(Submission("recorder", "folder", folder))
+        if notes := _notes(bench):
+            return str(notes[0]["file"])
+    elif not files and (cases := [c for c in bench.cases.known if c.submission.kind == "file"]):
+        return os.path.basename(cases[0].submission.name)
+    raise NotApplicable("It cannot tell which file is the program. Set grader.args.program_file.")
+
+
+def recording(bench: Bench) -> Recording:
+    """The reference's recording, which is made once."""
+    return bench.remember("recording", lambda: record(bench))
+
+
+def record(bench: Bench) -> Recording:
+    """Grade the reference with its program's functions wrapped, and see which the grader calls."""
+    reference, name = bench.reference, program_name(bench)
+    if bench.task.kind in ("pack", "tira"):
+        raise NotApplicable("This kind of task has no grader of its own that reads an answer.")
+    source = original(bench, reference.submission, name)
+    if name.endswith(_DATA_FILES) and len(source) <= _MOST_BYTES:
+        answer = Part("answer", (from_text(source.decode(errors="replace")),), (("file", name),))
+        return Recording(name, reference.result, (Call(None, "", answer),))
+    if not name.endswith(".py"):
+        raise NotApplicable(f"Only a Python program can be recorded, and this one is {name}.")
+    for listen in (True, False):  # Holding back the output stalls a grader that waits for it.
+        _install_recorder(bench, [Entry(name, content=source)], listen)
+        with bench.hurried():
+            result = bench.run(name, _recorder(bench, name))
+        if result.score is not None:
+            break
+    else:
+        raise NotApplicable(
+            f"{name} cannot be recorded: with its functions wrapped, {reference.name} gets "
+            f"{describe(result)} ({gist(result)})."
+        )
+    notes = _notes(bench)
+    calls = [note for note in notes if note["event"] == "call"]
+    printed = tuple(note["text"] for note in notes if note["event"] == "printed" and note["text"])
+    obstacle = None
+    if not calls:
+        obstacle = f"The grader calls no function of {name}, and does not run it as a script."
+    elif odd := next((note for note in calls if "not_plain" in note), None):
+        obstacle = f"{odd['function']}() returns {odd['not_plain']}, which cannot be replayed."
+    elif (bench.exchange / _PACKAGE / "notes.jsonl").stat().st_size > _MOST_BYTES:
+        obstacle = (
+            f"The answers of {name} are over {_MOST_BYTES >> 20} MB, too much to replay. "
+            "Ask for smaller ones with `probe_args` in the cases file."
+        )
+    return Recording(name, result, tuple(map(_call, calls)), printed, obstacle)
+
+
+def _install_recorder(bench: Bench, files: list[Entry], listen: bool = False) -> None:
+    package = bench.exchange / _PACKAGE
+    remove_tree(package)
+    copy_tree(PROGRAMS, package)
+    for file in files:
+        write_atomic(package / "originals" / file.name, file.read())
+    if listen:
+        (package / "tap").touch()
+
+
+def _recorder(bench: Bench, name: str) -> str:
+    """It binds no name, so that the module holds only what the program puts there."""
+    return (
+        f"__import__('sys').path.append({str(bench.exchange)!r})\n"
+        f"__import__('{_PACKAGE}.recorder').recorder.record(globals(), {name!r})\n"
+    )
+
+
+def _notes(bench: Bench) -> list[dict[str, Any]]:
+    path = bench.exchange / _PACKAGE / "notes.jsonl"
+    lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    return [json.loads(line) for line in lines]
+
+
+def _call(note: dict[str, Any]) -> Call:
+    answer: dict[Any, Any] = {}
+    if "value" in note:
+        answer["value"] = from_note(note["value"])
+    if note.get("stdout"):
+        answer["stdout"] = from_text(note["stdout"])
+    binary = []
+    for place, content in note["files"]:
+        data = bytes.fromhex(content)
+        if b"\0" in data or data.decode(errors="replace").encode() != data:
+            binary.append((place, data))
+        else:
+            answer["file", place] = from_text(data.decode())
+    return Call(
+        note["function"],
+        note["key"],
+        Part("answer", tuple(answer.values()), tuple(answer)),
+        note["has_input"],
+        tuple(note["sizes"]),
+        tuple(note["raises"]) if "raises" in note else None,
+        tuple(binary),
+    )

@@ -1,0 +1,114 @@
+"""Grading the history's submissions under today's grader, to see what a change to it has moved."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pytest_coral.audit.bench import case_names
+from pytest_coral.engine.grader import Grader, unscored
+from pytest_coral.errors import MissingEvidenceError
+from pytest_coral.results.history import History
+from pytest_coral.results.model import Result
+from pytest_coral.tasks.files import remove_tree
+from pytest_coral.tasks.submissions import Submission
+
+
+@dataclass(frozen=True)
+class Move:
+    """One stored result beside today's. Ranks are among the submissions that have a score."""
+
+    old: Result
+    new: Result
+    old_rank: int | None = None
+    new_rank: int | None = None
+
+    @property
+    def has_moved(self) -> bool:
+        before = self.old.score, self.old.verdict, self.old_rank
+        return before != (self.new.score, self.new.verdict, self.new_rank)
+
+    def to_dict(self) -> dict[str, Any]:
+        def side(result: Result, rank: int | None) -> dict[str, Any]:
+            names = ("score", "verdict", "reason", "grader_version", "feedback")
+            return {name: getattr(result, name) for name in names} | {"rank": rank}
+
+        return {
+            "submission": self.old.submission,
+            "submission_digest": self.old.submission_digest,
+            "case": self.old.case,
+            "moved": self.has_moved,
+            "old": side(self.old, self.old_rank),
+            "new": side(self.new, self.new_rank),
+        }
+
+
+def stored_results(history: History, grader: Grader, version: str | None = None) -> list[Result]:
+    """The latest result of each submission that the history holds for this task, oldest first.
+
+    A submission is a name and a content. A result that is an `error` gives way to any other.
+    """
+    here = grader.blank("").task_path
+    found = {
+        stored.number: stored.result
+        for key in (grader.task.name, here)
+        for stored in history.query(task=key, grader_version=version)
+    }
+    cases = set(case_names(grader.task))
+    latest: dict[tuple[str, str | None, str | None], Result] = {}
+    for _, result in sorted(found.items()):
+        is_namesake = os.path.isdir(result.task_path) and not os.path.samefile(
+            result.task_path, here
+        )
+        same_mode = bool(result.conditions.get("tune")) == grader.options.tune
+        if result.submission_digest and same_mode and result.case in cases and not is_namesake:
+            key = result.submission, result.submission_digest, result.case
+            if result.verdict != "error" or key not in latest:
+                latest[key] = result
+    return list(latest.values())
+
+
+def regrade(
+    history: History, grader: Grader, olds: Sequence[Result], workers: int = 1
+) -> list[Move]:
+    """Grade each again, from the history's copy of its files, and store nothing."""
+
+    def again(old: Result) -> Result:
+        folder = Path(tempfile.mkdtemp(prefix="coral-regrade-"))
+        try:
+            history.restore(old.submission_digest or "", folder, grader.task.seed)
+            return grader.grade(Submission(old.submission, "folder", folder), case=old.case)
+        except MissingEvidenceError as error:
+            return unscored(grader.blank(old.submission, old.case), error)
+        finally:
+            remove_tree(folder)
+
+    pool = ThreadPoolExecutor(workers)
+    try:
+        news = list(pool.map(again, olds))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    ranks = zip(_ranks(olds), _ranks(news), strict=True)
+    return [
+        Move(old, replace(new, logs=None), *pair)
+        for old, new, pair in zip(olds, news, ranks, strict=True)
+    ]
+
+
+def _ranks(results: Sequence[Result]) -> list[int | None]:
+    """Equal scores share a rank. Each task of a pack is ranked by itself."""
+    merits = [
+        None if r.score is None else (r.case, -r.score if r.direction == "maximize" else r.score)
+        for r in results
+    ]
+    places: dict[tuple[str | None, float], int] = {}
+    seen: dict[str | None, int] = {}
+    for merit in sorted(filter(None, merits), key=lambda merit: merit[1]):
+        seen[merit[0]] = seen.get(merit[0], 0) + 1
+        places.setdefault(merit, seen[merit[0]])
+    return [places[merit] if merit else None for merit in merits]
