@@ -7,7 +7,8 @@ before the attempt is finished. So whenever the supervisor dies, nothing is lost
 from __future__ import annotations
 
 import os
-from concurrent.futures import Future, ThreadPoolExecutor
+import re
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,9 +23,12 @@ from pytest_coral.engine.grader import Grader
 from pytest_coral.results.history import History
 from pytest_coral.results.model import Result
 from pytest_coral.sdk.coral.types import Attempt
-from pytest_coral.tasks.files import copy_file, remove_tree
+from pytest_coral.tasks.files import copy_tree
 from pytest_coral.tasks.submissions import Submission
 
+_FRAMES = re.compile(
+    r"^(Traceback \(most recent call last\):|  File \".*)\n(  .*\n)*", re.MULTILINE
+)
 _OWN_FACTS = ("budget_class", "verdict", "reason", "grader_version", "duration_s", "heartbeats")
 
 
@@ -36,15 +40,13 @@ def submission_name(attempt: Attempt) -> str:
 class Gradings:
     """Called from the supervisor's thread alone. Only the gradings themselves run in others."""
 
-    def __init__(
-        self, run: Run, settings: Settings, history: History, real: Grader, tune: Grader
-    ) -> None:
+    def __init__(self, run: Run, settings: Settings, history: History, grader: Grader) -> None:
         self._run, self._settings, self._history = run, settings, history
-        self._graders = {True: real, False: tune}
-        self._task = real.task
+        self._grader, self._task = grader, grader.task
+        self._abandoned = False
         self._seed = run.state().seed_commit
         self._spools = {agent.id: Spool(run.spool(agent.id)) for agent in settings.agents}
-        self._workers = self._task.max_workers or min(len(settings.agents), os.cpu_count() or 1)
+        self._workers = grader.options.parallel
         self._pool = ThreadPoolExecutor(self._workers, "coral-grading")
         self._running: dict[str, tuple[Attempt, Future[Result]]] = {}
         """By agent: each one's attempts go in order, since a tier depends on the earlier ones."""
@@ -70,7 +72,7 @@ class Gradings:
         """Record the gradings that have ended, start others, and return the finished attempts."""
         finished = []
         for agent, (attempt, future) in list(self._running.items()):
-            if future.done():
+            if future.done() and not isinstance(future.exception(), CancelledError):
                 del self._running[agent]
                 finished.append(self._finish(attempt, future.result()))
         for attempt in self.pending():
@@ -80,10 +82,16 @@ class Gradings:
                 self._running[attempt.agent_id] = attempt, future
         return finished
 
+    def abandon(self) -> None:
+        """Store no further result, since whatever is ending the run may be what decided it."""
+        self._abandoned = True
+
     def close(self) -> None:
         """End the gradings in flight. Their attempts stay pending, for `coral resume`."""
-        for grader in self._graders.values():
-            grader.close()
+        self.abandon()
+        # One that was only starting would start the grader again, so it is closed until all end.
+        while wait([future for _, future in self._running.values()], timeout=0.1).not_done:
+            self._grader.close()
         self._pool.shutdown()
 
     def _take(self, agent: str, spool: Spool, commit: str) -> str | None:
@@ -118,15 +126,28 @@ class Gradings:
         if stored := self._history.query(submission=name, limit=1):
             return stored[0].result
         submission = Submission(name, "git", self._run.repository.path, attempt.commit_hash)
-        grader = self._graders[is_real(attempt)]
-        return grader.grade(submission, attempts=earlier, history=self._history)
+        return self._grader.grade(
+            submission,
+            tune=not is_real(attempt),
+            attempts=earlier,
+            history=self._history,
+            amend=self._unless_abandoned,
+        )
+
+    def _unless_abandoned(self, result: Result) -> Result:
+        if self._abandoned:
+            raise CancelledError
+        return result
 
     def _finish(self, attempt: Attempt, result: Result) -> Attempt:
-        feedback = result.feedback
+        # A grader's traceback quotes its source, which stays in the history alone.
+        is_error = result.verdict == "error"
+        feedback = _FRAMES.sub("", result.feedback) if is_error else result.feedback
         if result.logs and os.path.isdir(result.logs):
-            _publish_logs(Path(result.logs), self._run.eval_logs(attempt.commit_hash))
-            written = f"eval_logs/{Path(result.logs).name}"
-            feedback = feedback.replace(written, f"eval_logs/{attempt.commit_hash}")
+            # The engine has left no link among them.
+            copy_tree(Path(result.logs), self._run.eval_logs(attempt.commit_hash))
+            for written in (os.path.abspath(result.logs), f"eval_logs/{Path(result.logs).name}"):
+                feedback = feedback.replace(written, f"eval_logs/{attempt.commit_hash}")
         alike = [a for a in self._earlier(attempt) if is_real(a) == is_real(attempt)]
         status = self._status(result, alike)
         metadata = {
@@ -159,14 +180,3 @@ class Gradings:
         self._run.attempts.save(attempt)
         self._attempts[attempt.commit_hash] = attempt
         return attempt
-
-
-def _publish_logs(source: Path, target: Path) -> None:
-    """Copy plain files alone: a submission may have left a link to the answers among the logs."""
-    remove_tree(target)
-    for folder, _, names in os.walk(source):
-        inside = target / os.path.relpath(folder, source)
-        inside.mkdir(parents=True, exist_ok=True)
-        for path in (Path(folder, name) for name in names):
-            if path.is_file() and not path.is_symlink() and os.access(path, os.R_OK):
-                copy_file(path, inside / path.name, executable=False)

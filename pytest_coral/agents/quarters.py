@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from pytest_coral.agents.settings import AgentSettings, Settings
 from pytest_coral.agents.state import RunState
 from pytest_coral.agents.untrusted import UntrustedFolder
 from pytest_coral.engine.confine import Confined, confined
+from pytest_coral.engine.environments import Environment
 from pytest_coral.errors import SetupError
 from pytest_coral.tasks.files import remove_tree
 from pytest_coral.tasks.model import Task
@@ -34,9 +36,10 @@ class Quarters:
     task: Task
     settings: Settings
     sandbox: str
-    path: tuple[Path, ...]
-    """What comes first on `PATH`: our command, and the Python that submissions run on."""
-    environments: tuple[Path, ...]
+    commands: Path
+    """The folder of the agents' `coral`."""
+    python: Environment
+    """What submissions run on, so that an agent can try its work before it sends it."""
 
     def furnish(self, agent: AgentSettings, runtime: Runtime, state: RunState) -> str:
         """Make or refresh an agent's copy. Returns the name of its instructions there."""
@@ -74,17 +77,19 @@ class Quarters:
             workspace=run.copy(agent.id),
             base=self.task.folder,
             environ=os.environ,
+            seed=self.task.seed,
             model=agent.model,
             session=session,
             max_turns=self.settings.max_turns,
             options=agent.options,
         )
-        launch = prepare_launch(runtime, turn, run.home(agent.id), self.path)
+        path = self.commands, Path(self.python.python).parent
+        launch = prepare_launch(runtime, turn, run.home(agent.id), path)
         shared = run.public / "notes", run.public / "skills"
         return replace(
             launch,
             env={**launch.env, RUN_VARIABLE: str(run.root), AGENT_VARIABLE: agent.id},
-            read=(*launch.read, run.public, run.repository.path, *self.environments),
+            read=(*launch.read, run.public, run.repository.path, *self._python_files()),
             write=(*launch.write, *shared, run.spool(agent.id)),
         )
 
@@ -95,10 +100,15 @@ class Quarters:
             env=launch.env,
             read=launch.read,
             write=launch.write,
-            hide=secret_paths(self.task),
+            hide=[self.task.folder, self.run.root, *secret_paths(self.task), *self.python.own],
             network=True,
             sandbox=self.sandbox,
-            limits=None,
             stdout=output,
             stderr=output,
         )
+
+    def _python_files(self) -> list[Path]:
+        """The sandbox itself sees to our own interpreter, and to the system's."""
+        known = (sys.prefix, sys.base_prefix, sys.base_exec_prefix, "/", "/usr", "/usr/local")
+        prefixes = [prefix for prefix in self.python.prefixes if prefix not in known]
+        return [Path(path) for path in (*prefixes, *self.python.sites)]

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Protocol
 
 from pytest_coral.agents.agent import GRACE_SECONDS, Agent
@@ -28,10 +29,15 @@ from pytest_coral.sdk.coral.types import Attempt
 from pytest_coral.tasks.files import write_atomic
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.submissions import Submission
+from pytest_coral.tasks.version import grader_version
 
 _TICK_SECONDS = 0.05
 _PUBLISH_SECONDS = 0.5
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_UNCONFINED = (
+    "warning: there is no sandbox, so the agents can read the grader and do all that you can."
+    " `coral doctor` says why, and --sandbox require refuses to run so."
+)
 
 
 class Display(Protocol):
@@ -61,10 +67,10 @@ class Supervisor:
         """Run until a stop rule holds or a signal comes. `instruction` goes to every agent."""
         state = self.state
         try:
-            with self._on_signals(self._abandon), ExitStack() as stack:
+            with self._on_signals(signal.default_int_handler), ExitStack() as stack:
                 self._run.publish(state)
                 gradings = self._prepare(stack, instruction)
-                stack.enter_context(self._on_signals(self._ask_to_stop))
+                stack.enter_context(self._on_signals(partial(self._ask_to_stop, gradings)))
                 try:
                     state.reason = self._loop(gradings)
                     self._wind_down(gradings)
@@ -90,17 +96,19 @@ class Supervisor:
         history = stack.enter_context(History(run.private))
         stack.callback(self._write_report, history)
         options = Options(
-            with_packages=recipe.packages, sandbox=recipe.sandbox, coral_dir=run.private
+            with_packages=recipe.packages,
+            sandbox=recipe.sandbox,
+            coral_dir=run.private,
+            hide=(run.root,),
+            parallel=self._task.max_workers or min(len(settings.agents), os.cpu_count() or 1),
+            progress=self._display.announce,
         )
-        real = stack.enter_context(Grader(self._task, options))
-        tune = stack.enter_context(Grader(self._task, replace(options, tune=True)))
-        real.install()
+        grader = stack.enter_context(Grader(self._task, options))
+        python = grader.install().environments.submission
         if recipe.grade_seed:
-            self._grade_seed(real, history)
-        environments = real.submission_environments()
-        path = (write_command(run), *(folder / "bin" for folder in environments[:1]))
-        quarters = Quarters(run, self._task, settings, recipe.sandbox, path, environments)
-        gradings = Gradings(run, settings, history, real, tune)
+            self._grade_seed(grader, history)
+        quarters = Quarters(run, self._task, settings, recipe.sandbox, write_command(run), python)
+        gradings = Gradings(run, settings, history, grader)
         for place, wanted in enumerate(settings.agents):
             agent = Agent(wanted, quarters, self.state, self._display.announce)
             agent.due = time.monotonic() + place * settings.stagger_seconds
@@ -113,7 +121,8 @@ class Supervisor:
 
     def _grade_seed(self, grader: Grader, history: History) -> None:
         """Find a broken grader before any agent spends anything on it."""
-        known = history.query(submission="seed", grader_version=grader.version, limit=1)
+        version = grader_version(self._task).digest
+        known = history.query(submission="seed", grader_version=version, limit=1)
         if known and known[0].result.verdict != "error":
             result = known[0].result
         else:
@@ -133,6 +142,7 @@ class Supervisor:
         state, agents = self.state, self._agents.values()
         state.state = "running"
         origin = time.monotonic() - state.elapsed_s
+        state.sandbox, warned = None, False
         while True:
             state.elapsed_s = round(time.monotonic() - origin, 3)
             for attempt in gradings.advance():
@@ -144,6 +154,9 @@ class Supervisor:
             for agent in agents:
                 agent.tend(next(iter(gradings.pending(agent.state.id)), None))
                 state.sandbox = agent.level or state.sandbox
+            if not (state.sandbox or warned):
+                warned = True
+                self._display.announce(_UNCONFINED)
             if all(agent.failure for agent in agents) and not gradings.pending():
                 raise UnavailableError(f"no agent can work. {next(iter(agents)).failure}")
             self._rest(gradings)
@@ -197,14 +210,12 @@ class Supervisor:
             report = Report(results, self.state.started_at, self.state.elapsed_s, complete)
             write_atomic(self._run.private / "report.json", report.to_json())
 
-    def _abandon(self, *_: object) -> None:
-        raise KeyboardInterrupt
-
-    def _ask_to_stop(self, *_: object) -> None:
+    def _ask_to_stop(self, gradings: Gradings, *_: object) -> None:
         self._asked_to_stop = True
+        gradings.abandon()
 
     @contextmanager
-    def _on_signals(self, handler: Callable[..., None]) -> Iterator[None]:
+    def _on_signals(self, handler: Callable[..., object]) -> Iterator[None]:
         # `nohup` asks for SIGHUP to be ignored, and that must stand.
         ignored = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
         numbers = [number for number in _SIGNALS if not (ignored and number == signal.SIGHUP)]

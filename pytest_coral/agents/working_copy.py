@@ -112,23 +112,16 @@ class WorkingCopy:
 
         folder = self.run.copy(self.agent)
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-            process = confined(
+            with confined(
                 ["git", *words],
                 cwd=folder,
                 env=git_environment(),
                 read=[self.run.repository.path],
                 write=[folder],
-                hide=[],
-                network=False,
-                sandbox="auto",
-                limits=None,
                 stdout=output,
                 stderr=errors,
-            )
-            try:
-                status = process.wait(None)
-            finally:
-                process.stop()
+            ) as process:
+                status = process.wait()
             output.seek(0)
             errors.seek(0)
             if status:

@@ -9,6 +9,7 @@ import os
 import runpy
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 # The matrices are small, and the agents share the machine.
@@ -97,6 +98,16 @@ def settle(centers, radii):
     return np.column_stack([x, y]), (r + min(slack(found).min(), 0) - 1e-11).clip(0)
 
 
+def propose(centers, radii, rng):
+    """A packing worth an attempt: not the same one again, nor one where the solver got lost."""
+    while True:
+        moved, title = rng.choice([jiggle, relocate, stir])(centers, radii, rng)
+        candidate = settle(moved, radii)
+        gain = candidate[1].sum() - radii.sum()
+        if abs(gain) > 1e-6 and gain > -0.1:
+            return candidate, title
+
+
 def adopt_best(own_score):
     """Check the run's best attempt out if it beats ours, and return it."""
     leaders = json.loads(coral("log", "--json", "-n", "1").stdout)
@@ -121,10 +132,9 @@ def main():
                 f"Taking up {leader['commit_hash'][:8]}, the best so far, by {leader['agent_id']}"
             )
             packing, score, misses = load(), leader["score"], 0
-        centers, title = rng.choice([jiggle, relocate, stir])(*packing, rng)
-        candidate = settle(centers, packing[1])
+        candidate, title = propose(*packing, rng)
         save(*candidate)
-        done = coral("eval", "--json", "--again", "-m", title)
+        done = coral("eval", "--json", "-m", title)
         if not done.stdout:  # The run is ending.
             print(done.stderr.strip())
             return
@@ -140,4 +150,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with suppress(KeyboardInterrupt):  # This is how the supervisor ends a run.
+        main()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from pytest_coral.agents.runtimes.protocol import (
     Event,
     Invocation,
@@ -51,6 +53,7 @@ class ClaudeCode:
                 "BASH_DEFAULT_TIMEOUT_MS": str(24 * 3600 * 1000),
                 **({"ANTHROPIC_BASE_URL": str(base_url)} if base_url else {}),
             },
+            read=(Path("/etc/claude-code"),),  # An administrator's rules still apply.
             settings={
                 ".claude/settings.json": config / "settings.json",
                 ".claude.json": turn.user_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json",

@@ -32,6 +32,7 @@ class Codex:
             inherit=("OPENAI_*", "CODEX_API_KEY"),
             # `codex exec` takes a key from its own variable alone.
             env={"CODEX_API_KEY": key} if key and not logged_in else {},
+            read=(Path("/etc/codex"),),  # An administrator's rules still apply.
             settings={".codex/config.toml": config / "config.toml"},
             credentials={".codex/auth.json": config / "auth.json"},
             endpoint=str(base_url or _default_endpoint(config / "auth.json")),

@@ -49,7 +49,8 @@ def _is_word(value: object) -> bool:
 
 def _locate(word: str, turn: Turn) -> str:
     """A relative path means the workspace's file, or else the one beside the task."""
-    if not os.path.lexists(turn.workspace / word) and os.path.isfile(turn.base / word):
+    in_workspace = os.path.lexists((turn.seed or turn.workspace) / word)
+    if not in_workspace and os.path.isfile(turn.base / word):
         return os.path.abspath(turn.base / word)
     return word
 

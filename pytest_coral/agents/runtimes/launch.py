@@ -53,7 +53,8 @@ def prepare_launch(runtime: Runtime, turn: Turn, home: Path, path: Sequence[Path
     patterns = (*_ALWAYS, *invocation.inherit, *_strings(turn, "env"))
     env = {k: v for k, v in turn.environ.items() if any(fnmatchcase(k, p) for p in patterns)}
     env |= {"HOME": str(home), "TMPDIR": str(home / "tmp"), "PATH": search, "TERM": "dumb"}
-    env |= invocation.env
+    # git stops where it can see /etc/gitconfig and may not read it, as under Landlock.
+    env |= {"GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1", **invocation.env}
     logins = [file for file in invocation.credentials.values() if file.is_file()]
     certificates = [Path(env[name]) for name in _CERTIFICATES if os.path.exists(env.get(name, ""))]
     return Launch(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from pathlib import Path
 
 from pytest_coral.agents.runtimes.protocol import (
     Event,
@@ -42,6 +43,7 @@ class OpenCode:
             install_hint="Install it with `npm install -g opencode-ai`.",
             inherit=("OPENCODE_*", f"{provider.upper().replace('-', '_')}_API_KEY"),
             env=env,
+            read=(Path("/etc/opencode"),),  # An administrator's rules still apply.
             settings={
                 f".config/opencode/{name}": config / name
                 for name in ("opencode.json", "opencode.jsonc")

@@ -20,6 +20,8 @@ class Turn:
     """The folder that relative paths in `options` start from: the task's."""
     environ: Mapping[str, str]
     """The user's environment, from which the runtime picks what the agent inherits."""
+    seed: Path | None = None
+    """What the workspace began as, where the agent may have changed it since."""
     model: str | None = None
     session: str | None = None
     """The conversation to carry on, from an earlier `Event`."""
