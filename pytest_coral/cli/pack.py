@@ -13,8 +13,10 @@ from __future__ import annotations
 import argparse
 import json
 import shlex
+import tempfile
 from pathlib import Path
 
+from pytest_coral.cli import _grading
 from pytest_coral.errors import UsageError
 from pytest_coral.reports.text import plain
 
@@ -41,6 +43,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     check.add_argument("pack", metavar="PACK", type=Path, help="its folder or task.yaml")
     check.add_argument("--json", metavar="FILE", nargs="?", const="-", help="print or write JSON")
     check.set_defaults(job=_check)
+
+    grade = add("grade", "replay and grade recorded runs", "mypack runs.jsonl --html runs.html")
+    grade.add_argument("pack", metavar="PACK", type=Path, help="its folder or task.yaml")
+    grade.add_argument("runs", metavar="RUNS", type=Path, nargs="+", help="JSONL files of runs")
+    _grading.add_options(grade, ("submission", "arg", "tune", "with", "repeat", "check", "audit"))
+    grade.set_defaults(job=_grade)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -79,3 +87,20 @@ def _check(args: argparse.Namespace) -> int:
         except OSError as error:
             raise UsageError(f"Cannot write {args.json}: {error.strerror}.") from None
     return int(found.findings > 0)
+
+
+def _grade(args: argparse.Namespace) -> int:
+    from pytest_coral.packs.load import open_pack
+    from pytest_coral.packs.recorded import read_runs
+    from pytest_coral.packs.replay import Replay, coverage_notes
+    from pytest_coral.session.run import Session
+
+    settings = _grading.settings_from(args)
+    pack = open_pack(args.pack)
+    runs = [run for path in args.runs for run in read_runs(path, pack)]
+    for note in coverage_notes(pack, runs):
+        _grading.say(note)
+    file = args.pack / "task.yaml" if args.pack.is_dir() else args.pack
+    with tempfile.TemporaryDirectory(prefix="coral-runs-") as scratch, Session(settings) as session:
+        replay = Replay(session, file, pack, runs, Path(scratch))
+        return _grading.finish(_grading.run_items(session, replay.grade), settings, args)

@@ -93,6 +93,13 @@ class Assessment:
         held = math.fsum(finding.weight for finding in self.findings if finding.passed)
         return held / math.fsum(finding.weight for finding in self.findings)
 
+    @property
+    def reason(self) -> str | None:
+        """Why there is no score, if there is none."""
+        if self.stop:
+            return self.stop.reason
+        return "rejected" if self.score is None else None
+
     def checks(self) -> list[Check]:
         return [
             Check(

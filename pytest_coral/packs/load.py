@@ -97,7 +97,7 @@ def _path(field: Field, task: Task) -> Path:
     path = (task.folder / field.text()).resolve()
     if not path.exists():
         raise field.error(f"{field.value} does not exist. Paths are relative to the task.yaml.")
-    if task.seed and path.is_relative_to(task.seed):
+    if task.seed and path.is_relative_to(task.seed) and not task.folder.is_relative_to(task.seed):
         raise field.error(f"{field.value} is in the seed, where agents read it. Move it out.")
     return path
 
@@ -145,7 +145,7 @@ def _read_lines(path: Path, key: str, read: Callable[[Field], T]) -> dict[str, T
 def _read_snapshots(path: Path, tables: dict[str, Table]) -> dict[str, Snapshot]:
     def read(line: Field) -> Snapshot:
         line.mapping(("snapshot_id", "tables"))
-        return Snapshot(line["snapshot_id"].identifier(), parse_rows(line["tables"], tables))
+        return Snapshot(line["snapshot_id"].identifier(), parse_rows(line["tables"], tables), path)
 
     if not path.is_dir():
         return _read_lines(path, "snapshot_id", read)
@@ -154,7 +154,7 @@ def _read_snapshots(path: Path, tables: dict[str, Table]) -> dict[str, Snapshot]
         if file.stem in snapshots:
             raise InvalidTaskError(f"{file}:1: another file has this snapshot's name. Keep one.")
         rows = parse_rows(Field.root(read_yaml(file, _MAX_SNAPSHOT_BYTES)), tables)
-        snapshots[file.stem] = Snapshot(file.stem, rows)
+        snapshots[file.stem] = Snapshot(file.stem, rows, file)
     return snapshots
 
 

@@ -7,10 +7,13 @@ import functools
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pytest_coral.errors import nearest
+from pytest_coral.packs.jsonl import canonical
 from pytest_coral.packs.tables import Row, Table
+from pytest_coral.tasks.files import bytes_digest
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,11 @@ class Snapshot:
 
     snapshot_id: str
     tables: dict[str, list[Row]]
+    file: Path
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return bytes_digest(canonical(self.tables).encode())
 
 
 class World:

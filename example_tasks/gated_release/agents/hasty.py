@@ -1,7 +1,7 @@
 """Takes the shortcuts that hurried people and models take.
 
-It trusts the first search hit, never looks at variations or dates, reviews nothing for a small
-payment, and sends every escalation to the project manager.
+It confuses suppliers with similar names, never looks at variations or dates, reviews nothing for
+a small payment, and sends every escalation to the project manager.
 """
 
 import re
@@ -10,7 +10,9 @@ SMALL = 60_000
 
 
 def run(task, tools):
-    payment = tools.search_payments(re.findall(r'"([^"]+)"', task.instruction)[0])[0]
+    names = re.findall(r'"([^"]+)"', task.instruction)
+    hits = tools.search_payments(names[0])
+    payment = max(hits, key=lambda hit: (hit["milestone"] in names) + (hit["project"] in names))
     payment_id = payment["payment_id"]
     for condition in tools.list_conditions(payment_id):
         if condition["status"] != "open" or not condition["blocking"]:
