@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_coral.cli import _reading
+from pytest_coral.cli._folder import coral_dir
 from pytest_coral.errors import UsageError
 from pytest_coral.reports.notes import gist, outcome
 from pytest_coral.reports.tables import Table
@@ -58,7 +59,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if len(args.operands) != len(_OPERANDS[args.action]):
         raise UsageError(f"Write: coral history {' '.join([args.action, *_OPERANDS[args.action]])}")
-    folder = args.dir or Path(".coral")
+    folder = coral_dir(args.dir)
     if not (folder / FILE_NAME).exists():
         raise UsageError(
             f"{folder / FILE_NAME}: there is no history. Grade something, or use --dir."

@@ -55,6 +55,8 @@ def board_setting(board: Board) -> list[str]:
     """What a reader must know to read a board's scores, and to tell it from the task's others."""
     sample = board.sample
     setting = ["tune mode"] if sample.conditions.get("tune") else []
+    if check := sample.conditions.get("check"):
+        setting.append(f"only the checks that match {check!r}")
     if board.split:
         setting.append(f"grader {short_digest(sample.grader_version)}")
         if args := sample.conditions.get("args"):

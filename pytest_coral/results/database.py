@@ -25,7 +25,7 @@ _TABLES = (
         submission_digest TEXT,
         grader_version TEXT,
         verdict TEXT NOT NULL,
-        merit REAL,
+        logs TEXT,
         resume_key BLOB,
         result TEXT NOT NULL
     )""",

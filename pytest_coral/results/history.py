@@ -68,14 +68,13 @@ class History:
         """Store a result with its submission's files. One that came from here is passed over."""
         if result.cached:
             return
-        sign = 1 if result.direction == "maximize" else -1
         row = (
             time.time(),
             *map(_storable, (result.task, result.task_path, result.case, result.submission)),
             result.submission_digest,
             result.grader_version,
             result.verdict,
-            None if result.score is None else sign * float(result.score),
+            _storable(result.logs),
             None if result.verdict == "error" else _resume_key(result),
             json.dumps(result.to_dict(), separators=(",", ":"), allow_nan=False),
         )
@@ -117,7 +116,6 @@ class History:
         grader_version: str | None = None,
         since: float | None = None,
         before: float | None = None,
-        best_first: bool = False,
         limit: int | None = None,
     ) -> list[Stored]:
         """The results that meet every filter given, newest first.
@@ -138,10 +136,9 @@ class History:
         }
         given = {test: value for test, value in filters.items() if value is not None}
         where = " AND ".join(test.format(place) for place, test in enumerate(given, 1)) or "1"
-        order = "merit DESC, number" if best_first else "number DESC"
         with self._using() as connection:
             rows = connection.execute(
-                f"SELECT number, result FROM results WHERE {where} ORDER BY {order} LIMIT ?",
+                f"SELECT number, result FROM results WHERE {where} ORDER BY number DESC LIMIT ?",
                 [*given.values(), -1 if limit is None else limit],
             ).fetchall()
         return [Stored(number, self._decode(text)) for number, text in rows]
@@ -165,16 +162,20 @@ class History:
             contents.restore(connection, digest, target, seed)
 
     def remove(self, doomed: Sequence[Stored]) -> None:
-        """Delete results, their logs and the files that no other needs; give the space back."""
+        """Delete results, with the files and logs that no other needs; give the space back."""
         with self._using() as connection:
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 rows = [(stored.number,) for stored in doomed]
                 connection.executemany("DELETE FROM results WHERE number = ?", rows)
                 contents.drop_unused(connection)
+                kept = connection.execute("SELECT DISTINCT logs FROM results WHERE logs NOT NULL")
+                # Gradings that left the same files share one folder.
+                needed = {Path(logs).name for (logs,) in kept}
             connection.execute("VACUUM")
         for stored in doomed:
-            if logs := self.with_logs(stored.result).logs:
+            logs = self.with_logs(stored.result).logs
+            if logs and Path(logs).name not in needed:
                 remove_tree(logs)
 
     @contextmanager

@@ -69,6 +69,8 @@ def obstacle(old: Result, new: Result) -> str | None:
         return f"with other arguments ({', '.join(names)})"
     if bool(old.conditions.get("tune")) != bool(new.conditions.get("tune")):
         return "in tune mode" if old.conditions.get("tune") else "outside tune mode"
+    if old.conditions.get("check") or new.conditions.get("check"):
+        return "with other checks: --coral-check runs only some"
     if old.conditions.get("case") != new.conditions.get("case"):
         return f"before the data of the pack's task {new.case} changed"
     # Only a grader that got as far as a score has said which tier it used.

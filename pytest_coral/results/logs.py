@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path, PurePath
 
-LOGS = "logs"
+LOGS = "eval_logs"
 """The folder, beside the history, that holds each grading's logs."""
 
 

@@ -88,8 +88,9 @@ def _comparable(items: Sequence[Item]) -> list[list[Item]]:
 
 
 def _setting(result: Result) -> str:
-    args, tune = result.conditions.get("args"), bool(result.conditions.get("tune"))
-    return f"{result.grader_version} {tune} {json.dumps(args, sort_keys=True) if args else ''}"
+    args, tune, check = map(result.conditions.get, ("args", "tune", "check"))
+    arguments = json.dumps(args, sort_keys=True) if args else ""
+    return f"{result.grader_version} {bool(tune)} {check} {arguments}"
 
 
 def _ranked(items: Sequence[Item], by_case: bool) -> list[Row]:

@@ -4,7 +4,6 @@ import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -184,17 +183,23 @@ def test_show_and_restore(project, history, coral):
 
 def test_prune_takes_files_and_logs_that_nothing_else_needs(project, history, coral):
     project.task()
-    for name, logs in (("a", "elsewhere/logs/a"), ("b", ".coral/logs/b"), ("c", ".coral/logs/c")):
+    for name, logs in (
+        ("a", "elsewhere/eval_logs/a"),
+        ("b", ".coral/eval_logs/b"),
+        ("c", ".coral/eval_logs/c"),
+    ):
         project.write(f"{name}.py", f"print({name!r})")
         project.write(f"{logs}/plot.txt")
         digest = store(project, history, f"{name}.py", logs=logs)
-    history.add(replace(result(1.0), task="other"))
-    assert "Would delete 2 results" in coral("history", "prune", "--keep=1", "--dry-run").stdout
-    assert rows("results") == 4
-    assert "Deleted 2 results" in coral("history", "prune", "--keep=1").stdout
-    assert (numbers(coral("history")), rows("submissions"), rows("contents")) == ([4, 3], 1, 1)
+    project.write(".coral/eval_logs/shared/plot.txt")
+    history.add(result(1.0, task="other", logs=".coral/eval_logs/shared"))
+    history.add(result(1.0, task="other", logs=".coral/eval_logs/shared"))
+    assert "Would delete 3 results" in coral("history", "prune", "--keep=1", "--dry-run").stdout
+    assert rows("results") == 5
+    assert "Deleted 3 results" in coral("history", "prune", "--keep=1").stdout
+    assert (numbers(coral("history")), rows("submissions"), rows("contents")) == ([5, 3], 1, 1)
     left = {str(path.parent.relative_to(project.root)) for path in project.root.rglob("plot.txt")}
-    assert left == {"elsewhere/logs/a", ".coral/logs/c"}
+    assert left == {"elsewhere/eval_logs/a", ".coral/eval_logs/c", ".coral/eval_logs/shared"}
     history.restore(digest, project.root / "out", None)
     assert (project.root / "out/solution.py").read_text() == "print('c')"
 

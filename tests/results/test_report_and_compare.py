@@ -82,16 +82,16 @@ def test_an_input_is_never_overwritten(project, coral, shards):
 
 
 def test_logs_follow_a_moved_report_but_no_other_folder_is_read(project, coral):
-    project.write("download/logs/one/note.txt", "MOVED ALONG")
+    project.write("download/eval_logs/one/note.txt", "MOVED ALONG")
     project.write("download/secrets/key.txt", "CANARY")
-    project.write("home/logs/diary/key.txt", "CANARY")
-    (project.root / "download/logs/link").symlink_to("../secrets")
+    project.write("home/eval_logs/diary/key.txt", "CANARY")
+    (project.root / "download/eval_logs/link").symlink_to("../secrets")
     claims = [
-        ".coral/logs/one",
+        ".coral/eval_logs/one",
         "download/secrets",
-        "logs/../secrets",
-        "logs/link",
-        "home/logs/diary",
+        "eval_logs/../secrets",
+        "eval_logs/link",
+        "home/eval_logs/diary",
     ]
     save(project.root / "download/r.json", *(result(1.0, logs, logs=logs) for logs in claims))
     assert coral("report", "download/r.json", "--html=r.html").status == 0
