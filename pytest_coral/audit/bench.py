@@ -85,12 +85,15 @@ class Bench:
             remove_tree(self.scratch)
 
     def remember(self, key: str, compute: Callable[[], T]) -> T:
-        """Compute a fact once for all of this task's probes, its not applying included."""
+        """Compute a fact once for all of this task's probes, its not applying included.
+
+        Where probes run at once, the first answer stands, so that all work from one recording.
+        """
         if key not in self._memory:
             try:
-                self._memory[key] = compute()
+                self._memory.setdefault(key, compute())
             except NotApplicable as reason:
-                self._memory[key] = reason
+                self._memory.setdefault(key, reason)
         if isinstance(self._memory[key], NotApplicable):
             raise self._memory[key]
         fact: T = self._memory[key]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,17 @@ _MOST_NAMED = 20
 
 def lock_path(task: Task) -> Path:
     return task.folder / LOCK_FILE
+
+
+def objection(entries: Sequence[dict[str, Any]]) -> str | None:
+    """Why an audit with these entries is no ground for approval, if it is not."""
+    if any(entry["verdict"] in ("failed", "error") for entry in entries):
+        return "its audit is not clean. Mend the grader, or waive the probe in the cases file"
+    if any(entry.get("reason") == "unavailable" for entry in entries):
+        return "this machine cannot run it. Audit it on one that can"
+    if not any(entry["outcome"] == "ok" for entry in entries):
+        return "no probe could be tried. Add known cases in grader.cases"
+    return None
 
 
 def approve(task: Task, audited: GraderVersion) -> Path:

@@ -1,0 +1,68 @@
+"""Look for holes in a task's grader: grade its known cases, and try submissions that cheat.
+
+Each finding says how to mend the grader, and names a saved submission that shows it. The exit
+status is 1 if there is a finding, and 3 if the task or its cases file is broken.
+
+Example:
+  coral audit mytask --approve
+"""
+
+from __future__ import annotations
+
+import argparse
+from contextlib import suppress
+from pathlib import Path
+
+from pytest_coral.audit import lock
+from pytest_coral.cli._grading import add_options, finish, run_items, say, settings_from
+from pytest_coral.engine.kinds import find_tasks
+from pytest_coral.engine.names import display_path
+from pytest_coral.errors import InvalidTaskError, UsageError
+from pytest_coral.results.items import short_digest
+from pytest_coral.session.plan import Item
+from pytest_coral.session.run import Done, Session
+from pytest_coral.tasks.version import GraderVersion, grader_version
+
+_NOT_FOR_AUDITS = {"submission", "min-score", "max-score", "baseline", "tolerance", "repeat"}
+_NOT_FOR_AUDITS |= {"resume", "keep", "check", "audit"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("task", help="a task's folder, its task.yaml, or a folder of tasks")
+    parser.add_argument(
+        "--approve", action="store_true", help="if the audit is clean, write grader.lock"
+    )
+    add_options(parser, without=_NOT_FOR_AUDITS)
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = settings_from(args, audit=True, **({"locked": False} if args.approve else {}))
+    if args.approve and settings.shard:
+        raise UsageError("--approve needs the whole audit. Leave out --shard.")
+    done: dict[Item, Done] = {}
+    with Session(settings) as session:
+        session.plan(find_tasks(Path(args.task)))
+        versions = _versions(session.items) if args.approve else {}
+        report = run_items(session, lambda item: done.setdefault(item, session.run(item)))
+    status = finish(report, settings, args)
+    for file in dict.fromkeys(item.file for item in session.items) if args.approve else ():
+        items = [item for item in session.items if item.file == file]
+        entries = [done[item].audit or {"verdict": "error"} for item in items]
+        task, why = items[0].task, lock.objection(entries)
+        if task and file in versions and not why:
+            path = display_path(lock.approve(task, versions[file]))
+            say(f"Approved version {short_digest(versions[file].digest)} in {path}. Commit it.")
+        else:
+            say(f"Not approved: {file.parent}, since {why or 'its files cannot be read'}.")
+            status = status or 3
+    return status
+
+
+def _versions(items: list[Item]) -> dict[Path, GraderVersion]:
+    """Taken before the audit, so that an edit made during it is never approved."""
+    versions = {}
+    for item in items:
+        with suppress(InvalidTaskError):  # The audit meets the same fault, and reports it.
+            if item.task:
+                versions[item.file] = grader_version(item.task)
+    return versions

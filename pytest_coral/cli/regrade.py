@@ -1,0 +1,119 @@
+"""Grade a task's stored submissions under today's grader, and show which scores and ranks moved.
+
+The history and the last report are left as they are. The exit status is 3 if a submission could
+not be graded, and otherwise 0.
+
+Example:
+  coral regrade mytask -n auto
+"""
+
+from __future__ import annotations
+
+import argparse
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_coral.audit import lock
+from pytest_coral.audit.regrade import Move, regrade, stored_results
+from pytest_coral.cli import _reading
+from pytest_coral.cli._grading import add_options, settings_from
+from pytest_coral.engine.grader import Grader
+from pytest_coral.engine.kinds import find_task, open_task_file
+from pytest_coral.errors import UsageError
+from pytest_coral.options import OPTIONS
+from pytest_coral.reports.notes import gist
+from pytest_coral.reports.tables import Table
+from pytest_coral.reports.text import plain
+from pytest_coral.results.history import FILE_NAME, History
+from pytest_coral.results.items import count, short_digest, show_score
+from pytest_coral.results.model import Result
+from pytest_coral.results.report import strict_json
+from pytest_coral.tasks.files import write_atomic
+
+_OPTIONS = {"arg", "tune", "with", "sandbox", "locked", "dir", "json"}
+_MOST_ROWS = 40
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("task", help="a task's folder, or its task.yaml")
+    parser.add_argument(
+        "--from",
+        dest="version",
+        metavar="VERSION",
+        help="compare with what this grader version gave (default: each one's latest result)",
+    )
+    add_options(parser, without={option.name for option in OPTIONS} - _OPTIONS)
+
+
+def run(args: argparse.Namespace) -> int:
+    settings, file = settings_from(args), find_task(Path(args.task))
+    task, folder = open_task_file(file), settings.options.coral_dir
+    if settings.locked:
+        lock.verify(task)
+    if args.coral_json not in (None, "-"):
+        settings.targets.check()
+    nothing = f"{folder} holds no such results of {task.name}. `coral grade` stores them."
+    if not (folder / FILE_NAME).exists():
+        raise UsageError(nothing)
+    with tempfile.TemporaryDirectory(prefix="coral-logs-") as logs, History(folder) as history:
+        options = replace(settings.options, coral_dir=Path(logs), hide=(folder,))
+        with Grader(task, options, file=file) as grader:
+            if not (olds := stored_results(history, grader, args.version)):
+                raise UsageError(nothing)
+            moves = regrade(history, grader, olds, options.parallel)
+    moves.sort(key=lambda move: (move.new.case or "", move.new_rank is None, move.new_rank or 0))
+    data = {"schema": 1, "task": task.name, "items": [move.to_dict() for move in moves]}
+    if args.coral_json == "-":
+        print(strict_json(data, indent=2))
+    else:
+        _show(moves, args.verbose)
+        if args.coral_json:
+            write_atomic(Path(args.coral_json), strict_json(data, indent=2) + "\n")
+    return 3 if any(move.new.verdict == "error" for move in moves) else 0
+
+
+def _show(moves: Sequence[Move], everything: bool) -> None:
+    moved = [move for move in moves if move.has_moved]
+    shown = moves if everything or len(moves) <= _MOST_ROWS else moved[:_MOST_ROWS]
+    left_out = f"... and {count(len(moves) - len(shown), 'more submission')}; -v shows all."
+    headings = ["submission", "case", "was", "now", "change", "rank", "note"]
+    today = moves[0].new
+    title = f"{today.task}, under grader {short_digest(today.grader_version)}"
+    footer = [left_out] if len(shown) < len(moves) else []
+    _reading.print_tables([Table(title, headings, list(map(_cells, shown)), footer)])
+    versions = list(dict.fromkeys(short_digest(move.old.grader_version) for move in moves))
+    if len(versions) > 1:
+        print(
+            f"The old scores come from {len(versions)} grader versions ({', '.join(versions)}), "
+            "so their ranks mix them. --from picks one."
+        )
+    scores = sum(move.old.score != move.new.score for move in moves)
+    ranks = sum(move.old_rank != move.new_rank for move in moves)
+    total = count(len(moves), "stored submission")
+    print(plain(f"Of {total}, {count(scores, 'score')} and {count(ranks, 'rank')} moved."))
+
+
+def _cells(move: Move) -> list[str]:
+    old, new = move.old, move.new
+    change = new.score - old.score if old.score is not None and new.score is not None else 0
+    ranks = dict.fromkeys(str(rank or "-") for rank in (move.old_rank, move.new_rank))
+    notes = [f"{old.verdict} -> {new.verdict}"] if old.verdict != new.verdict else []
+    if old.conditions.get("args") != new.conditions.get("args"):
+        notes.append("other arguments")
+    if new.score is None:
+        notes.append(gist(new))
+    return [
+        f"{old.submission} ({short_digest(old.submission_digest)[:6]})",
+        old.case or "",
+        _score(old),
+        _score(new),
+        f"{change:+.4g}" if change else "",
+        " -> ".join(ranks),
+        "; ".join(notes),
+    ]
+
+
+def _score(result: Result) -> str:
+    return result.reason or result.verdict if result.score is None else show_score(result.score)
