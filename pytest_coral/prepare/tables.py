@@ -85,7 +85,7 @@ def _cells(file: SourceFile, names: Sequence[str]) -> tuple[str, list[tuple[int,
     rows = []
     try:
         for cells in reader:
-            line, cells = start + reader.line_num, [cell.strip() for cell in cells]
+            line, cells = start + reader.line_num, [" ".join(cell.split()) for cell in cells]
             if not any(cells) or all(map(str.__eq__, map(_plain, cells), header)):
                 continue
             if len(cells) < width or any(cells[len(header) :]):

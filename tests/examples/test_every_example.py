@@ -1,0 +1,63 @@
+"""Every example's seed passes, its known cases hold, and its audit is clean."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.docs import run_page
+from tests.project import EXAMPLES
+
+LIGHT = ["address_update", "c_intervals", "circle_packing", "erdos", "kernel_builder"]
+HEAVY = ["mnist", "spaceship_titanic", "stanford_covid_vaccine", "kernel_engineering"]
+
+
+@pytest.fixture(autouse=True)
+def _no_cuda_download(monkeypatch):
+    """PyPI's build of PyTorch is several GB. Take a CPU wheel at hand, else PyTorch's own."""
+    wheels = Path(os.environ.get("PIP_FIND_LINKS", os.devnull))
+    if not any(wheels.glob(f"torch-2.13.0+cpu-cp3{sys.version_info.minor}-*")):
+        monkeypatch.setenv("UV_TORCH_BACKEND", "cpu")
+
+
+@pytest.mark.parametrize(
+    "name", [*LIGHT, *(pytest.param(n, marks=pytest.mark.peers) for n in HEAVY)]
+)
+def test_the_audit_is_clean(project, name):
+    outcome = project.coral("audit", EXAMPLES / name)
+    assert outcome.status == 0, outcome.text
+    known = [probe for probe in project.report()["audit"] if probe["probe"] == "known_case"]
+    assert len(known) > len(list((EXAMPLES / name / "cases").glob("*.*")))
+    assert {probe["outcome"] for probe in known} == {"ok"}
+
+
+@pytest.mark.peers
+def test_all_that_needs_nothing_special_passes(project):
+    outcome = project.pytest("--coral-task", EXAMPLES, "-n", "auto", "-m", "not coral_requires")
+    assert outcome.status == 0, outcome.text
+    isolation = {Path(r["task_path"]).name: r["isolation"] for r in project.report()["results"]}
+    for name in {*LIGHT, *HEAVY} - {"c_intervals", "kernel_engineering"}:
+        assert isolation[name] == "sealed"
+
+
+@pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="this machine has a GPU")
+def test_the_gpu_task_is_unavailable_without_one(project):
+    assert project.coral("validate", EXAMPLES / "kernel_engineering").status == 3
+    (result,) = project.results().values()
+    assert (result["verdict"], result["reason"]) == ("error", "unavailable")
+
+
+@pytest.mark.parametrize(
+    ("name", "program"), [("c_intervals", "solution.c"), ("kernel_builder", "kernel_builder.py")]
+)
+def test_a_program_that_a_harness_loads_can_be_missing(project, name, program):
+    project.write("empty/notes.txt")
+    project.coral("grade", EXAMPLES / name, "empty")
+    result = project.results()["empty"]
+    assert result["reason"] == "missing_program"
+    assert f"Program file not found: {program}" in result["feedback"]
+
+
+def test_the_page(project):
+    run_page(project, "benchmarks.md")
