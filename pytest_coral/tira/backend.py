@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from pytest_coral.agents.runtimes.protocol import Runtime, Turn
+from pytest_coral.hooks import Grading
+from pytest_coral.tasks.model import Limits
 from pytest_coral.tira.card import Card
 from pytest_coral.tira.devcontainer import Devcontainer
 from pytest_coral.tira.relay import Relay
@@ -38,6 +40,7 @@ class AgentJob:
     home: Path
     log: Path
     relay: Relay | None
+    limits: Limits
 
     def turn_at(self, port: int) -> Turn:
         """The turn, with the relay on this port in place of the model."""
@@ -64,10 +67,14 @@ class Backend(Protocol):
     def start_agent(self, job: AgentJob) -> AbstractContextManager[RunningAgent]:
         """Start an agent. When the block ends, nothing of it is left running."""
 
-    def run_software(self, software: Software, inputs: Path, output: Path) -> Finished:
+    def run_software(
+        self, grading: Grading, software: Software, inputs: Path, output: Path
+    ) -> Finished:
         """Run a submission's command, with no network and no other data than the inputs."""
 
-    def run_evaluator(self, evaluator: Software, truths: Path, run: Path, output: Path) -> Finished:
+    def run_evaluator(
+        self, grading: Grading, evaluator: Software, truths: Path, run: Path, output: Path
+    ) -> Finished:
         """Run the card's own evaluator, out of the submission's reach."""
 
 

@@ -85,6 +85,7 @@ class Card:
 
 def read_card(readme: Path) -> Card:
     """Read a card, and resolve its globs. No data file is opened."""
+    readme = readme.parent.resolve() / readme.name
     text = read_text(readme, _MAX_README)
     front = _FRONT_MATTER.match(text)
     if not front:

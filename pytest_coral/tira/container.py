@@ -7,13 +7,12 @@ import shutil
 import socket
 import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pytest_coral.errors import RefusedError, SetupError, UnavailableError
+from pytest_coral.hooks import Grading
 from pytest_coral.tasks.files import SKIPPED_NAMES
-from pytest_coral.tasks.model import Limits
 from pytest_coral.tira import docker
 from pytest_coral.tira.backend import RELAY_PORT, AgentJob, Finished, RunningAgent, end_of, wait
 from pytest_coral.tira.card import Card
@@ -24,32 +23,40 @@ _ENGINE_FAILED = 125
 _NOT_FOUND = 127
 
 
-@dataclass(frozen=True)
 class Containers:
-    timeout: float
-    limits: Limits
     name = "container"
 
-    def run_software(self, software: Software, inputs: Path, output: Path) -> Finished:
+    def run_software(
+        self, grading: Grading, software: Software, inputs: Path, output: Path
+    ) -> Finished:
         paths = {"inputDataset": "/tira-data/input", "outputDir": "/tira-data/output"}
         try:
-            return self._run(software, paths, {"inputDataset": inputs}, output)
+            return self._run(grading, software, paths, {"inputDataset": inputs}, output)
         except docker.ImageError as error:
             raise RefusedError(str(error)) from None
 
-    def run_evaluator(self, evaluator: Software, truths: Path, run: Path, output: Path) -> Finished:
+    def run_evaluator(
+        self, grading: Grading, evaluator: Software, truths: Path, run: Path, output: Path
+    ) -> Finished:
         paths = {
             "inputDataset": "/tira-data/input_truth",
             "inputRun": "/tira-data/input-run",
             "outputDir": "/tira-data/eval_output",
         }
         try:
-            return self._run(evaluator, paths, {"inputDataset": truths, "inputRun": run}, output)
+            return self._run(
+                grading, evaluator, paths, {"inputDataset": truths, "inputRun": run}, output
+            )
         except docker.ImageError as error:
             raise SetupError(f"The card's evaluator: {error}") from None
 
     def _run(
-        self, software: Software, paths: dict[str, str], read: Mapping[str, Path], output: Path
+        self,
+        grading: Grading,
+        software: Software,
+        paths: dict[str, str],
+        read: Mapping[str, Path],
+        output: Path,
     ) -> Finished:
         if software.image:
             image = docker.pull(software.image)
@@ -69,10 +76,10 @@ class Containers:
             read={paths[name]: folder for name, folder in read.items()},
             write={paths["outputDir"]: output},
             env={"HOME": "/tmp", **variables(paths)},
-            limits=self.limits,
+            limits=grading.task.limits,
             log=log,
         ) as process:
-            status = wait(process.poll, log, self.timeout, self.limits.output)
+            status = wait(process.poll, log, grading.timeout or 0, grading.task.limits.output)
         if status == _ENGINE_FAILED:
             raise SetupError(f"The container did not start:\n{end_of(log)}")
         return Finished(status, end_of(log), image)
@@ -103,7 +110,7 @@ class Containers:
                     read={str(path): path for path in read},
                     write={str(path): path for path in (turn.workspace, job.home)},
                     env=env,
-                    limits=self.limits,
+                    limits=job.limits,
                     log=job.log,
                     cwd=turn.workspace,
                 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,7 +49,7 @@ def load(readme: Path) -> Task:
     from pytest_coral.tira import measures, upstream
     from pytest_coral.tira.card import read_card
 
-    card = read_card(readme.parent.resolve() / readme.name)
+    card = read_card(readme)
     measures.check_measures(card)
     cases = card.folder / "cases.yaml"
     tests = [file for split in card.tests for file in split.files]
@@ -104,7 +105,7 @@ def _scoring(card: Card) -> dict[str, Any]:
 def _our_settings(card: Card) -> dict[str, Any]:
     """The card's `coral:` section, for what TIRA has no key for."""
     section = card.document.data.get("coral") or {}
-    allowed = {
+    allowed: dict[str, tuple[str, Callable[[Any], bool]]] = {
         "direction": ("maximize or minimize", lambda value: value in ("maximize", "minimize")),
         "timeout": ("a number of seconds", lambda value: _is_number(value) and value >= 0),
         "pass_score": ("a number", _is_number),

@@ -58,8 +58,8 @@ def check_measures(card: Card) -> None:
 
 def needs_tira(card: Card) -> bool:
     """Whether grading needs the `tira` extra."""
-    parts = (card.input_format, card.truth_format, card.run_format, *_families(card))
-    return any(part.needs_tira for part in parts)
+    formats = (card.input_format, card.truth_format, card.run_format)
+    return any(f.needs_tira for f in formats) or any(f.needs_tira for f in _families(card))
 
 
 def truths_are_secret(card: Card) -> bool:

@@ -45,7 +45,8 @@ def work(folder, port):
         ask()
     Path("software/seen.json").write_text(json.dumps(look(folder, port)))
     shutil.copyfile(__file__, "software/predict.py")
-    command = f"rm seen.json; python predict.py predict '{folder}' {port} $outputDir"
+    command = f"rm -f seen.json Dockerfile; python predict.py predict '{folder}' {port} $outputDir"
+    Path("software/Dockerfile").write_text("FROM python:3.12-slim\nWORKDIR /app\nCOPY predict.py .")
     Path("software/submission.json").write_text(json.dumps({"command": command}))
     print(os.environ)
 

@@ -1,0 +1,3 @@
+- {submission: seed, verdict: passed, score: 0.4126430691}
+- {submission: cases/unjudged.py, verdict: passed, score: 0}
+- {submission: cases/repeats.py, verdict: failed, reason: rejected, feedback: is repeated}

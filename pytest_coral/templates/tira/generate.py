@@ -1,0 +1,1 @@
+../../../example_tasks/tira_demo/generate.py

@@ -1,0 +1,50 @@
+"""Whether a split's files are what the card says they are."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from pytest_coral.tasks.files import remove_tree
+from pytest_coral.tira import formats, measures
+from pytest_coral.tira.card import TIRA, Card
+from pytest_coral.tira.formats import Format, FormatError, Table
+from pytest_coral.tira.splits import Files, Split, stage
+
+
+def read_split(card: Card, split: Split, folder: Path) -> Table | None:
+    """Check a split, and return its truths' rows. Only its inputs stay, in `folder/inputs`."""
+    if not split.is_training and measures.truths_are_secret(card):
+        _check_truths_are_apart(card, split)
+    _read(card, split, card.input_format, split.inputs, folder / "inputs")
+    if not split.truths:
+        return None
+    try:
+        truths = _read(card, split, card.truth_format, split.truths, folder / "truths")
+    finally:
+        remove_tree(folder / "truths")
+    if truths and measures.is_classification(card):
+        measures.true_labels(card, truths)
+    return truths
+
+
+def _read(card: Card, split: Split, given: Format, files: Files, folder: Path) -> Table | None:
+    try:
+        return formats.read(stage(files, folder), given)
+    except FormatError as error:
+        hint = ""
+        if all("/" in name for name in files):
+            hint = f" `{TIRA}.resolve_{folder.name}_to` leaves a folder in the staged paths."
+        raise card.error(
+            given.keys, f"does not fit the split {split.name!r}. {error}{hint}"
+        ) from None
+
+
+def _check_truths_are_apart(card: Card, split: Split) -> None:
+    seen = [*split.inputs.values(), *(file for other in card.training for file in other.files)]
+    visible = {file.resolve() for file in seen}
+    if all(file.resolve() in visible for file in split.truths.values()):
+        raise card.error(
+            ("configs",),
+            f"gives away the truths of {split.name!r}: {', '.join(split.truths)} is also an input"
+            " or training data. Narrow the `path` that matches it.",
+        )

@@ -1,0 +1,101 @@
+"""`coral tira check`, collection by pytest, and the template: all without the `tira` extra."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from pytest_coral.cli import main
+from pytest_coral.tira import upstream
+from pytest_coral.tira.formats import lines_of
+from tests.project import EXAMPLES
+
+
+@pytest.fixture(autouse=True)
+def _no_extra(monkeypatch):
+    monkeypatch.setattr(upstream, "is_installed", lambda: False)
+
+
+def append(task, name, *lines):
+    (task.folder / "data" / name).write_text("\n".join([*task.lines(name), *lines]))
+
+
+def test_the_template_checks_runs_and_audits_clean(project):
+    assert main(["init", "my task", "--template", "tira"]) == 0
+    assert main(["tira", "check", "my task"]) == 0
+    (baseline,) = project.report()["results"]
+    assert main(["tira", "run", "my task"]) == 0
+    (agent,) = project.report()["results"]
+    assert agent["score"] > baseline["score"] > 0.5
+    assert main(["audit", "my task"]) == 0
+    assert "ok" in {entry["outcome"] for entry in project.report()["audit"]}
+
+
+def test_test_rows_in_the_training_data_are_found(project, sentiment):
+    copied = json.loads(sentiment.lines("test-inputs.jsonl")[4])
+    append(sentiment, "train-inputs.jsonl", json.dumps({"text": copied["text"].upper(), "id": 7}))
+    assert main(["tira", "check", "set"]) == 1
+    (problem,) = project.report()["problems"]
+    assert "1 of 60 test rows are in the training data" in problem
+    assert "line 5 is data/train-inputs.jsonl:121" in problem
+
+
+def test_answers_that_are_given_away_are_found(project, sentiment):
+    data = sentiment.folder / "data"
+    pairs = zip(
+        sentiment.lines("test-inputs.jsonl"), sentiment.lines("test-truths.jsonl"), strict=True
+    )
+    rows = [json.dumps(json.loads(row) | json.loads(truth)) for row, truth in pairs]
+    (data / "test-inputs.jsonl").write_text("\n".join(rows))
+    shutil.copy(data / "test-truths.jsonl", data / "train-truths.jsonl")
+    assert main(["tira", "check", "set"]) == 1
+    copy, answer = project.report()["problems"]
+    assert "these test truths are training data" in copy
+    assert "test-inputs.jsonl:1: this test input holds its own answer" in answer
+
+
+def test_a_broken_task_is_an_error_and_the_others_are_checked(project, sentiment):
+    for name in ("bad-card", "bad-training", "no-devcontainer"):
+        shutil.copytree(sentiment.folder, project.root / "set" / name)
+    project.write("set/bad-card/README.md", sentiment.readme.read_text().replace("f1", "f2"))
+    project.write("set/bad-training/data/train-inputs.jsonl", "id,text")
+    shutil.rmtree(project.root / "set/no-devcontainer/.devcontainer")
+    sentiment.edit("  default_upload_name: predictions.jsonl\n", "")
+    assert main(["tira", "check", "set"]) == 3
+    card, training, devcontainer, good = project.report()["results"]
+    assert "`tira_configs.evaluator.measures` has the unknown measure 'f2'" in card["feedback"]
+    assert "does not fit the split 'train'. train-inputs.jsonl:1:" in training["feedback"]
+    assert "devcontainer.json is missing" in devcontainer["feedback"]
+    assert good["score"] == 44 / 60
+    assert "`tira_configs.default_upload_name` is missing" in good["warnings"][0]
+
+
+def test_a_baseline_that_is_not_local_is_not_fetched(project, sentiment, capsys):
+    sentiment.edit("link: baseline", "link: https://example.invalid/tree/main/baseline")
+    assert main(["tira", "check", "set"]) == 0
+    assert "Its baseline is not local" in capsys.readouterr().err
+    assert main(["grade", "set"]) == 3
+    assert main(["grade", "set", "set/sentiment/baseline"]) == 0
+    assert project.report()["results"][0]["score"] == 44 / 60
+
+
+def test_pytest_collects_each_task_and_marks_what_needs_the_extra(project, pytester):
+    demo, report = EXAMPLES / "tira_demo", Path("report.json").absolute()
+    options = ["-p", "no:cacheprovider", f"--coral-task={demo}", f"--coral-json={report}"]
+    pytester.runpytest_inprocess(*options).assert_outcomes(passed=1, errors=1)
+    search, _ = json.loads(report.read_text())["results"]
+    assert search["reason"] == "unavailable"
+    assert "need the `tira` extra" in search["feedback"]
+    pytester.runpytest_inprocess(*options, "-m", "not coral_requires").assert_outcomes(passed=1)
+
+
+def test_the_demos_data_is_what_its_generator_makes(project):
+    shutil.copy(EXAMPLES / "tira_demo/generate.py", project.root)
+    assert project.run(sys.executable, "generate.py").status == 0
+    made = sorted(project.root.glob("*/data/*"))
+    assert len(made) == 9
+    for file in made:
+        committed = EXAMPLES / "tira_demo" / file.relative_to(project.root)
+        assert list(lines_of(file)) == list(lines_of(committed))
