@@ -57,6 +57,8 @@ def _checked(data: dict[str, Any]) -> Attempt:
     texts = attempt.commit_hash, attempt.agent_id, attempt.title, attempt.status, attempt.timestamp
     if not all(isinstance(text, str) for text in (*texts, attempt.feedback)):
         raise TypeError("a field is not text")
+    if not isinstance(attempt.metadata, dict):
+        raise TypeError("the metadata is not a mapping")
     if isinstance(data["score"], bool) or not math.isfinite(data["score"] or 0):
         raise ValueError("the score is not a finite number")
     return attempt

@@ -27,6 +27,8 @@ class _Console(Console):
 
 
 class TerminalDisplay:
+    """A terminal that has been closed fails every write, and the run must still end in order."""
+
     def __init__(self, run: Run) -> None:
         self._run = run
         self._console = _Console(soft_wrap=True)
@@ -38,14 +40,14 @@ class TerminalDisplay:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with suppress(OSError):  # The terminal has been closed.
+        with suppress(OSError):
             self._live.stop()
 
     def announce(self, text: str) -> None:
-        self._console.print(Text(plain(text)))
+        self._print(Text(plain(text)))
 
     def graded(self, attempt: Attempt) -> None:
-        self._console.print(Text(attempt_line(attempt), _STYLES.get(attempt.status, "")))
+        self._print(Text(attempt_line(attempt), _STYLES.get(attempt.status, "")))
 
     def refresh(self, state: RunState, attempts: list[Attempt]) -> None:
         if self._live.is_started:
@@ -53,4 +55,9 @@ class TerminalDisplay:
                 summarize(self._run, state, attempts), self._console.width
             )
             text = Text.assemble("\n", (heading, "bold"), "\n", "\n".join(rest), no_wrap=True)
-            self._live.update(text, refresh=True)
+            with suppress(OSError):
+                self._live.update(text, refresh=True)
+
+    def _print(self, text: Text) -> None:
+        with suppress(OSError):
+            self._console.print(text)

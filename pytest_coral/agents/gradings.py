@@ -51,14 +51,14 @@ class Gradings:
         self._running: dict[str, tuple[Attempt, Future[Result]]] = {}
         """By agent: each one's attempts go in order, since a tier depends on the earlier ones."""
         self._attempts = {attempt.commit_hash: attempt for attempt in run.attempts.all()}
+        self._pending = [attempt for attempt in self.attempts if attempt.status == "pending"]
 
     @property
     def attempts(self) -> list[Attempt]:
         return list(self._attempts.values())
 
     def pending(self, agent: str | None = None) -> list[Attempt]:
-        waiting = (attempt for attempt in self._attempts.values() if attempt.status == "pending")
-        return [attempt for attempt in waiting if agent in (None, attempt.agent_id)]
+        return [attempt for attempt in self._pending if agent in (None, attempt.agent_id)]
 
     def accept(self, closed: str | None = None) -> None:
         """Take in new requests, or refuse them all for the reason `closed`."""
@@ -179,4 +179,5 @@ class Gradings:
     def _save(self, attempt: Attempt) -> Attempt:
         self._run.attempts.save(attempt)
         self._attempts[attempt.commit_hash] = attempt
+        self._pending = [other for other in self.attempts if other.status == "pending"]
         return attempt

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -83,6 +84,9 @@ class Quarters:
             max_turns=self.settings.max_turns,
             options=agent.options,
         )
+        # An agent that was ended in the middle of a commit would be locked out of its own copy.
+        with suppress(OSError):
+            UntrustedFolder(turn.workspace).remove(".git/index.lock")
         path = self.commands, Path(self.python.python).parent
         launch = prepare_launch(runtime, turn, run.home(agent.id), path)
         shared = run.public / "notes", run.public / "skills"

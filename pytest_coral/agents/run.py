@@ -108,7 +108,14 @@ class Run:
                             f"run {self.id} is still going. `coral stop` ends it."
                         ) from None
                     time.sleep(0.02)
+            file.truncate(0)
+            os.write(file.fileno(), str(os.getpid()).encode())
             yield
+
+    def supervisor_pid(self) -> int | None:
+        """From the lock, since the state may still name a supervisor that was killed."""
+        text = self.lock_file.read_text() if self.is_supervised() else ""
+        return int(text) if text.isdigit() else None
 
     def beat(self) -> None:
         os.utime(self.lock_file)

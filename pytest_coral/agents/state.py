@@ -45,7 +45,12 @@ class RunState:
     def from_dict(cls, data: dict[str, Any]) -> RunState:
         """Fields that a later release added are passed over."""
         agents = [AgentState(**_known(AgentState, agent)) for agent in data["agents"]]
-        return cls(**{**_known(cls, data), "agents": agents})
+        state = cls(**{**_known(cls, data), "agents": agents})
+        if state.direction not in ("maximize", "minimize"):
+            raise ValueError(f"the direction is {state.direction!r}")
+        if not all(isinstance(n, int | float) for n in (state.elapsed_s, state.seed_score or 0)):
+            raise TypeError("a number is written as text")
+        return state
 
 
 def _known(record: type[Any], data: dict[str, Any]) -> dict[str, Any]:

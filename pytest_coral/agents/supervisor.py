@@ -62,6 +62,8 @@ class Supervisor:
         self.state = replace(
             run.state(), state="starting", reason="", pid=os.getpid(), stop=asdict(settings.stop)
         )
+        for agent in self.state.agents:
+            agent.state = "stopped"  # whatever a supervisor that was killed last said
 
     def supervise(self, instruction: str | None = None) -> None:
         """Run until a stop rule holds or a signal comes. `instruction` goes to every agent."""
@@ -142,7 +144,7 @@ class Supervisor:
         state, agents = self.state, self._agents.values()
         state.state = "running"
         origin = time.monotonic() - state.elapsed_s
-        state.sandbox, warned = None, False
+        warned = False
         while True:
             state.elapsed_s = round(time.monotonic() - origin, 3)
             for attempt in gradings.advance():
@@ -153,7 +155,7 @@ class Supervisor:
             gradings.accept()
             for agent in agents:
                 agent.tend(next(iter(gradings.pending(agent.state.id)), None))
-                state.sandbox = agent.level or state.sandbox
+                state.sandbox = agent.level if agent.state.state != "waiting" else state.sandbox
             if not (state.sandbox or warned):
                 warned = True
                 self._display.announce(_UNCONFINED)

@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     deadline, asked = time.monotonic() + _PATIENCE_SECONDS, None
     while chosen.is_supervised():
-        if asked is None and (asked := chosen.state().pid):
+        if asked is None and (asked := chosen.supervisor_pid()):
             with suppress(ProcessLookupError):
                 os.kill(asked, signal.SIGTERM)
         if time.monotonic() > deadline:

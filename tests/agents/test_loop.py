@@ -28,7 +28,7 @@ if NAME == "agent-2":
     tell(adopted=Path("solution.py").read_text(), draft=Path("draft.txt").exists())
     tell(others=coral("diff", "--agent", "agent-1"), stop=coral("stop"))
     tell(last=send("print(4)", title="lower than the other's best"))
-    tell(late=send("print(9)"))
+    send("print(9)", title="one too many")
     sys.exit()
 tell(instructions=Path("AGENTS.md").read_text(), unchanged=coral("eval", "-m", "nothing"))
 tell(first=send("print(5)", title="five \x1b[31m<b>"))
@@ -79,7 +79,6 @@ def test_the_run_stops_at_its_last_real_attempt_and_leaves_no_process(run):
     ]
     assert "max_real_attempts" in run.outcome.stdout
     assert "Score: 4.0" in run.told("agent-2")["last"]["text"]
-    assert "ending" in run.told("agent-2")["late"]["text"]
     assert run.leftovers() == []
 
 

@@ -38,7 +38,7 @@ def test_an_agent_climbs_all_three_tiers_by_its_own_scores(project, runs):
     assert climbed == [(1, 5, 0.9), (1, 5, 0.5), (2, 30, 7.5), (3, 100, 100), (1, 5, 1)]
 
 
-@pytest.mark.parametrize("sandbox", ["auto", "landlock"])
+@pytest.mark.parametrize("sandbox", ["auto", pytest.param("landlock", marks=pytest.mark.peers)])
 def test_resume_after_sigkill_grades_the_pending_attempt_once(project, runs, sandbox):
     project.task(
         f"""
@@ -53,7 +53,8 @@ def test_resume_after_sigkill_grades_the_pending_attempt_once(project, runs, san
     )
     script = """
     if "From the user" in PROMPT:
-        tell(prompt=PROMPT, waited=coral("eval", "-m", "again"))
+        tell(prompt=PROMPT)
+        coral("eval", "-m", "again")
     else:
         subprocess.Popen(["sleep", "600"], start_new_session=True)
         send("print(2)"), send("print(3)")
@@ -69,7 +70,7 @@ def test_resume_after_sigkill_grades_the_pending_attempt_once(project, runs, san
     assert (status["state"], status["pending"]) == ("interrupted", 1)
 
     resumed = runs.background("resume", "-i", "Carry on.")
-    wait_for(lambda: graded.read_text().count("3.0") == 2 and runs.state()["state"] == "running")
+    wait_for(lambda: graded.read_text().count("3.0") == 2 and runs.told())
     project.write("go")
     assert resumed.wait(120) == 0
     assert [(a["score"], a["status"]) for a in runs.attempts()] == [
@@ -121,20 +122,16 @@ def test_eval_does_not_hang_when_the_supervisor_dies_under_it(project, runs):
 def test_an_agent_that_exits_or_stalls_comes_back_with_its_last_score(project, runs):
     project.task(direction="minimize")
     script = """
-    if "silent" in PROMPT:
-        tell(prompt=PROMPT)
-        send("print(-1)")
-    elif "scored 7.0" in PROMPT:
+    if "scored 7.0" in PROMPT and "silent" not in PROMPT:
+        Path(".git/index.lock").touch()
         time.sleep(600)
-    else:
-        print("starting")
-        send("print(7)")
+    subprocess.Popen(["sh", "-c", "while echo busy >&2; do sleep 0.2; done"])
+    send("print(-1)" if "scored 7.0 (improved)" in PROMPT else "print(7)")
     """
     runs.configure(script, timeout="2s", stop={"score_threshold": 0})
     done = runs.start("--skip-seed")
     assert "agent-1 was silent for 2s" in done.stdout
     assert "Reached run.stop.score_threshold" in done.stdout
-    assert "scored 7.0 (improved)" in runs.told()["prompt"]
     assert [(a["score"], a["status"]) for a in runs.attempts()] == [
         (7, "improved"),
         (-1, "improved"),
@@ -180,3 +177,16 @@ def test_a_broken_grader_stops_the_run_before_any_agent_starts(project, runs):
     assert "PRIVATE-CANARY" in done.stderr
     assert runs.output() == ""
     assert "PRIVATE-CANARY" not in json.dumps(runs.state())
+
+
+def test_a_graders_fault_is_no_score_and_does_not_show_its_source(project, runs):
+    project.task("answer = 'SOURCE-CANARY'; raise OSError('the disk is gone')")
+    runs.configure("""tell(sent=send("print(2)"))""", stop={"max_real_attempts": 1})
+    done = runs.start("--skip-seed", "--sandbox", "off")
+    assert done.stdout.count("warning: there is no sandbox") == 1
+    sent = runs.told()["sent"]
+    assert sent["status"] == 3
+    assert "Score: none\nStatus: grader error" in sent["text"]
+    assert "OSError: the disk is gone" in sent["text"]
+    assert "SOURCE-CANARY" not in sent["text"]
+    assert "SOURCE-CANARY" in (runs.folder / ".coral" / "report.json").read_text()

@@ -21,6 +21,7 @@
   const inspector = el("section", { class: "card stack sticky inspector", "aria-label": "Details" },
     el("p", { class: "muted" }, "The first attempt will show here."));
   const chart = Coral.chart({ label: "Best score over time", height: 280, onSelect: (point) => open(point.row) });
+  const gainsOnly = el("input", { type: "checkbox", onchange: () => run && drawChart() });
   const pageKey = (page) => `${page.kind}/${page.name}`;
   const clock = (time) => new Date(time).toLocaleTimeString([], { hourCycle: "h23" });
 
@@ -158,17 +159,30 @@
     drawAgents();
   }
 
-  function drawAttempts() {
+  /** Only where it lies near the scores: from afar it would flatten every line. */
+  function seedRule(points) {
+    const scores = points.map((point) => point.y).filter((y) => y != null).sort((a, b) => a - b);
+    const [seed, low, high] = [run.seed_score, scores[0], scores.at(-1)];
+    const isFar = high > low && Math.max(low - seed, seed - high) > high - low;
+    return seed == null || isFar ? undefined : { y: seed, label: "seed" };
+  }
+
+  function drawChart() {
     const plotted = attempts
+      .filter((row) => !gainsOnly.checked || row.status === "improved")
       .filter((row) => row.rank || (row.real && row.score == null && row.status !== "pending"))
       .map((row) => ({ x: Date.parse(row.time), y: row.score, label: `${row.agent}, ${panels.short(row.commit)}`, row }))
       .sort((a, b) => a.x - b.x);
     chart.update({
       time: true,
       minimize: run.direction === "minimize",
-      rule: run.seed_score == null ? undefined : { y: run.seed_score, label: "seed" },
+      rule: seedRule(plotted),
       series: run.agents.map(({ id }) => ({ name: id, points: plotted.filter((point) => point.row.agent === id) })),
     });
+  }
+
+  function drawAttempts() {
+    drawChart();
     put(tabs.get(board), `Leaderboard (${attempts.length.toLocaleString("en")})`);
     board.update(attempts);
     if (isFollowing && attempts.length && chosen?.attempt !== attempts[0].commit) {
@@ -206,7 +220,12 @@
   put(document.getElementById("tools"), Coral.themeButton());
   put(document.querySelector("main"),
     trouble, heading, tiles,
-    el("div", { class: "split level" }, card("Best score over time", chart.element), card("Agents", agents)),
+    el("div", { class: "split level" },
+      el("section", { class: "card stack tight" },
+        el("div", { class: "row apart" },
+          el("h2", {}, "Best score over time"), el("label", { class: "muted" }, gainsOnly, " Improvements only")),
+        chart.element),
+      card("Agents", agents)),
     el("div", { class: "split" },
       el("section", { class: "card stack tight" },
         el("div", { class: "row tabs" }, [...tabs.values()]), board.element, library.element),
