@@ -13,7 +13,7 @@ from pytest_coral.packs.jsonl import flaw
 from pytest_coral.tasks.document import Document
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Field:
     """`value` is None where the key is absent, so a null and a missing key mean the same."""
 

@@ -53,7 +53,7 @@ class PackJudge:
         # The engine moves this folder into place in one step.
         (grading.logs_dir / RUN_FILE).write_text(jsonl.dumps([summary]))
         (grading.logs_dir / "trace.jsonl").write_text(jsonl.dumps([trace]))
-        source = {"source": json.loads(json.dumps(pack.source))} if pack.source else {}
+        source = {"source": pack.source} if pack.source else {}
         return Outcome(
             score=result.score,
             reason=result.reason,
@@ -99,13 +99,13 @@ class _RunIsOver(Exception):
 def _let_agent_act(run: Run, grading: Grading) -> Stop | None:
     """Answer the agent's calls until it finishes. All that it sends is doubted."""
 
-    def answer(request: Any) -> tuple[bool, Any]:
+    def answer(request: Any) -> str:
         if not (isinstance(request, list) and [type(part) for part in request] == [str, str]):
             raise SubmissionError("The agent sent something that is not a tool call.")
         event = run.step(Call(*request))
         if run.over:
             raise _RunIsOver
-        return event.ok, event.result
+        return json.dumps([event.ok, event.result])
 
     task, actions = run.task, run.pack.names.actions
     told = {
@@ -118,7 +118,9 @@ def _let_agent_act(run: Run, grading: Grading) -> Stop | None:
     program = grading.args.get("program_file") or "agent.py"
     try:
         grading.runner.find(program)
-        ending = grading.runner.call(_HARNESS, "main", (program, told, offers), {}, answer)
+        # JSON text crosses over several times faster than the same values one by one.
+        briefing = json.dumps([told, offers])
+        ending = grading.runner.call(_HARNESS, "main", (program, briefing), {}, answer)
     except _RunIsOver:
         return None
     except SubmissionError as error:

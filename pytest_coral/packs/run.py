@@ -6,7 +6,6 @@ Live agents, recorded runs and `coral pack check` all take their steps through `
 from __future__ import annotations
 
 import contextlib
-import copy
 import json
 import traceback
 from collections.abc import Callable, Iterable, Iterator
@@ -72,9 +71,9 @@ class Run:
             event = self._act(name, arguments, objection)
             self.ended = event.ok and self.pack.names.actions[name].ends_run
         with _pack_code("pytest_coral_trace"):
-            self.pack.hooks.call(pytest_coral_trace, run=self, event=_copy(event.to_dict()))
+            self.pack.hooks.call(pytest_coral_trace, run=self, event=_plain(event.to_dict()))
         if self._observe:
-            self._observe(_copy(event.to_dict()))
+            self._observe(_plain(event.to_dict()))
         return event
 
     def play(self, calls: Iterable[Call]) -> None:
@@ -114,7 +113,7 @@ class Run:
         with _pack_code(f"action {name}"):
             try:
                 with self.world.acting():
-                    result = _plain(action.function(self.world, **_copy(arguments)))
+                    result = _plain(action.function(self.world, **_plain(arguments)))
             except ActionError as error:
                 return self.world.log(name, arguments, str(error), ok=False)
         return self.world.log(name, arguments, result, ok=True)
@@ -164,12 +163,8 @@ def _read_arguments(given: Any) -> tuple[Any, str | None]:
     return arguments, None
 
 
-def _copy(value: Any) -> Any:
-    """Keep the log from the code that is handed its values."""
-    return copy.deepcopy(value)
-
-
 def _plain(value: Any) -> Any:
+    """A copy as JSON data, so that no code which is handed a value can change the log."""
     return json.loads(json.dumps(value, allow_nan=False))
 
 

@@ -12,7 +12,7 @@ from pytest_coral.packs.leaks import _p_value
 from tests.packs.packs import ALLOWED, GATED, call, line, rule, write_pack
 
 OUTCOMES = ["hold", "release", "request"]
-WORDS = "please check this payment now today supplier called twice about the late invoice".split()
+WORDS = ["please", "check", "this", "payment", "now", "today", "supplier", "called", "late"]
 
 
 def review(coral_here, pack):

@@ -3,9 +3,9 @@
 Nothing here is trusted. Each call goes to the host, which decides whether it is allowed.
 """
 
+import _thread
 import functools
 import json
-import threading
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
 
@@ -42,7 +42,7 @@ class Tools:
         self.schemas = [{"type": "function", "function": offer} for offer in offers]
         """The allowed actions, in the form that OpenAI-style chat APIs take as `tools`."""
         self._order = {offer["name"]: list(offer["parameters"]["properties"]) for offer in offers}
-        self._turn = threading.Lock()
+        self._turn = _thread.allocate_lock()  # Importing `threading` would slow every run.
 
     def call(
         self, action: str, arguments: dict[str, Any] | str | None = None, /, **named: Any
@@ -53,7 +53,7 @@ class Tools:
         elif named:
             raise TypeError("Give the arguments as JSON text or by name, not both.")
         with self._turn:
-            ok, result = callee.ask([str(action), arguments])
+            ok, result = json.loads(callee.ask([str(action), arguments]))
         if not ok:
             raise ToolError(result)
         return result
@@ -75,8 +75,9 @@ class Tools:
         return self.call(action, dict(zip(names, values, strict=False)), **named)
 
 
-def main(file: str, task: dict[str, Any], offers: list[dict[str, Any]]) -> dict[str, Any]:
+def main(file: str, briefing: str) -> dict[str, Any]:
     """Run the agent, and say how it ended."""
+    task, offers = json.loads(briefing)
     agent = callee.load(file)
     if not callable(getattr(agent, "run", None)):
         raise AttributeError(f"{file} must define run(task, tools).")

@@ -1,0 +1,188 @@
+"""`coral pack grade`: runs from other harnesses, whole or not."""
+
+import contextlib
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pytest_coral.cli import main
+from pytest_coral.packs.load import open_pack
+from pytest_coral.packs.recorded import read_runs
+from tests.packs.packs import call, line, write_lines, write_pack
+
+PUT = call("put", key="a", amount=5)
+LOOK = call("look", key="a")
+
+
+def asks(*calls, content=None):
+    functions = [{"name": c["action"], "arguments": json.dumps(c["arguments"])} for c in calls]
+    made = [{"id": f"c{n}", "type": "function", "function": f} for n, f in enumerate(functions)]
+    return {"role": "assistant", "content": content, "tool_calls": made}
+
+
+def answer(number=0):
+    return {"role": "tool", "tool_call_id": f"c{number}", "content": "made up"}
+
+
+USER = {"role": "user", "content": "Go."}
+DONE = {"role": "assistant", "content": [{"type": "text", "text": "Done."}]}
+GARBLED = {
+    "role": "assistant",
+    "tool_calls": [{"id": "c0", "function": {"name": "put", "arguments": "{oops"}}],
+}
+
+GRADED = {
+    "plain": ({"actions": [PUT]}, None, ["put"]),
+    "kwargs": ({"agent_actions": [{"name": "put", "kwargs": PUT["arguments"]}]}, None, ["put"]),
+    "chat": (
+        {"messages": [USER, asks(LOOK, PUT, content="Hm."), answer(0), answer(1), DONE]},
+        None,
+        ["look", "put", "respond"],
+    ),
+    "only the first ran": (
+        {"traj": [asks(LOOK, PUT), answer(0), DONE]},
+        "checks_failed",
+        ["look", "respond"],
+    ),
+    "garbled": ({"messages": [GARBLED, answer(), asks(PUT), answer()]}, None, ["put", "put"]),
+    "vouched for": ({"messages": [asks(PUT)], "complete": True}, None, ["put"]),
+    "left": ({"messages": [asks(PUT), answer(), asks(call("leave"))]}, None, ["put", "leave"]),
+    "nan": ({"actions": [call("put", key="a", amount=float("nan")), PUT]}, None, ["put", "put"]),
+    "too long": ({"actions": [PUT] * 9}, "limit", ["put"] * 7),
+    "out of steps": ({"actions": [PUT] * 6, "ended_by": "max_steps"}, "limit", ["put"] * 6),
+}
+GAPS = {
+    "no result": ({"messages": [asks(PUT)]}, "last tool call has no result"),
+    "half the results": ({"messages": [asks(PUT, LOOK), answer()]}, "last tool call has no result"),
+    "no assistant": ({"messages": [USER]}, "no message from the assistant"),
+    "flagged": ({"actions": [PUT], "complete": False}, "`complete` is false"),
+    "never ended": ({"actions": [PUT], "ended_by": None}, "`ended_by` is null"),
+    "lost its end": ({"actions": [PUT], "ended_by": "leave"}, "not among its actions"),
+    "harness error": ({"traj": [DONE], "info": {"error": "boom"}}, "`info` has an error"),
+    "no actions": ({"action": [PUT]}, "neither `actions` nor `messages`"),
+    "nameless": ({"actions": [PUT, {"arguments": {}}]}, "actions[1].action: expected text"),
+    "another api": (
+        {"messages": [{"role": "assistant", "content": [{"type": "tool_use"}]}]},
+        "'tool_use'",
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root = tmp_path_factory.mktemp("recorded")
+    write_pack(root / "p", [line(name) for name in [*GRADED, *GAPS, "torn"]])
+    return root
+
+
+@pytest.fixture(scope="module")
+def results(root):
+    runs = [{"task_id": name, **case[0]} for name, case in (GAPS | GRADED).items()]
+    more = [
+        {"task_id": "plane", "actions": []},
+        "[]",
+        '{"task_id": "torn", "actions": [{"action": "é',
+    ]
+    text = write_lines(root / "runs.jsonl", runs + more).read_text().replace("\n", "\r\n")
+    (root / "runs.jsonl").write_bytes(("\ufeff" + text).encode()[:-3])
+    with contextlib.chdir(root):
+        assert main(["pack", "grade", "p", "runs.jsonl"]) == 3
+    report = json.loads((root / ".coral" / "report.json").read_text())
+    return {result["case"]: result for result in report["results"]}
+
+
+@pytest.mark.parametrize("name", GRADED)
+def test_a_run_is_replayed(results, name):
+    _, reason, actions = GRADED[name]
+    assert (results[name]["submission"], results[name]["reason"]) == ("runs", reason)
+    assert [event["action"] for event in results[name]["metadata"]["events"]] == actions
+
+
+@pytest.mark.parametrize(("number", "name"), list(enumerate(GAPS, 1)))
+def test_a_run_with_a_gap_is_an_error_at_its_line(results, number, name):
+    result = results[name]
+    assert (result["verdict"], result["reason"], result["score"]) == (
+        "error",
+        "missing_evidence",
+        None,
+    )
+    assert result["feedback"].startswith(f"runs.jsonl:{number}: ")
+    assert GAPS[name][1] in result["feedback"]
+
+
+def test_no_line_is_dropped(results):
+    number = len(GAPS) + len(GRADED) + 2
+    assert "unknown task 'plane'. Did you mean 'plain'?" in results["plane"]["feedback"]
+    assert results[f"runs.jsonl:{number}"]["reason"] == "missing_evidence"
+    assert f"runs.jsonl:{number + 1}: this line is not valid JSON" in results["torn"]["feedback"]
+
+
+def test_agents_repeats_and_run_ids(project, coral_here):
+    write_pack(project.root / "p", [line(1), line(2)])
+    runs = [("x", "r1", [PUT]), ("y", "r2", [PUT]), ("x", "r3", [])]
+    listed = [{"task_id": 1, "agent": a, "run_id": r, "actions": c} for a, r, c in runs]
+    project.write("runs.json", json.dumps(listed, indent=2))
+    done = coral_here("pack", "grade", "p", "runs.json")
+    results = project.report()["results"]
+    assert [
+        (r["submission"], r["repeat"], r["pack_run"]["run_id"], r["score"]) for r in results
+    ] == [
+        ("x", 1, "r1", 1),
+        ("x", 2, "r3", 0),
+        ("y", 1, "r2", 1),
+    ]
+    for result in results:
+        assert json.loads(Path(result["logs"], "run.json").read_text()) == result["pack_run"]
+    assert project.report()["rollup"]["x"]["by_label"] == {"wrong": 1}
+    assert "x has runs of 1 of the pack's 2 tasks" in done.stderr
+
+
+def test_no_runs_is_a_usage_error(project, coral_here, root):
+    project.write("empty.jsonl", "\n")
+    for name in ("empty.jsonl", "absent.jsonl"):
+        done = coral_here("pack", "grade", root / "p", name)
+        assert (done.status, name in done.stderr) == (2, True)
+
+
+@pytest.fixture(scope="module")
+def pack(root):
+    return open_pack(root / "p")
+
+
+KEYS = st.sampled_from(
+    [
+        "role",
+        "content",
+        "tool_calls",
+        "function",
+        "function_call",
+        "name",
+        "arguments",
+        "id",
+        "type",
+    ]
+)
+ODD = st.recursive(
+    st.sampled_from([None, 0, True, "", "assistant", "tool", "text", "put"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4),
+    max_leaves=8,
+)
+MESSAGES = st.lists(
+    st.builds(lambda m, k, v: m | {k: v}, st.sampled_from([asks(PUT), answer(), DONE]), KEYS, ODD),
+    max_size=3,
+)
+
+
+@given(
+    st.dictionaries(
+        st.sampled_from(["messages", "actions", "ended_by", "info", "run_id"]), ODD | MESSAGES
+    )
+)
+def test_a_line_of_any_shape_is_one_run(root, pack, values):
+    file = write_lines(root / "odd.jsonl", [{"task_id": "plain", **values}])
+    (run,) = read_runs(file, pack)
+    assert run.task_id == "plain"
+    assert run.problem is None or run.problem.startswith(f"{file}:1: ")
