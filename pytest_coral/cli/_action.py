@@ -121,7 +121,7 @@ def _grade_base(inputs: _Inputs, path: Path) -> str:
         _grade(inputs, old, path, inputs.options("shard") if len(old) == len(places) else [])
     finally:
         print("::endgroup::", flush=True)
-    return str(path)
+    return str(path) if Report.load(path).results else ""  # A shard may be empty.
 
 
 def _base_name(name: str, submissions: int) -> str:

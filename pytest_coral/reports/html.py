@@ -23,7 +23,8 @@ from pytest_coral.results.report import Report, audit_outcome
 from pytest_coral.results.rollup import roll_up
 
 ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("dom.js", "table.js", "chart.js", "detail.js", "board.js", "report.js")
+_SCRIPTS = ("dom.js", "table.js", "chart.js", "detail.js", "pack.js", "board.js", "report.js")
+_LONGEST_FOLDER = 12
 _TEXT_BUDGET = 20 * 2**20
 """Characters of feedback, and again of output, shared equally among the results."""
 
@@ -47,6 +48,14 @@ def render(report: Report) -> str:
 def _hash(source: str) -> str:
     """The page's policy allows its own style and script, by these hashes, and nothing else."""
     return f"sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}"
+
+
+def _shared_folder(names: list[str]) -> str:
+    """The start of every name, which tables leave out where it would crowd out the rest."""
+    folder = names[0].rstrip("/").rpartition("/")[0]
+    while folder and not all(name.rstrip("/").startswith(f"{folder}/") for name in names):
+        folder = folder.rpartition("/")[0]
+    return f"{folder}/" if len(folder) > _LONGEST_FOLDER else ""
 
 
 class _Page:
@@ -78,6 +87,7 @@ class _Page:
         return {
             "task": visible(board.sample.task),
             "setting": visible(" · ".join([board.sample.task_path, *board_setting(board)])),
+            "folder": _shared_folder([visible(row.worst.submission) for row in board.rows]),
             "minimize": board.sample.direction == "minimize",
             "pack": any(row.is_pack for row in board.rows),
             "mean": stats.mean(scores) if scores else None,

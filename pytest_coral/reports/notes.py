@@ -91,8 +91,8 @@ def _warnings(report: Report) -> list[Note]:
 
 def gist(result: Result) -> str:
     """The one line that best tells why a result is as it is."""
-    if result.gate and (result.reason in ("below_threshold", "regressed", "missing_evidence")):
-        return result.gate
+    if result.gate and result.reason in ("below_threshold", "regressed", "missing_evidence"):
+        return result.gate.partition(" is ")[2] or result.gate  # The row has the score already.
     if result.verdict == "failed" and result.pack_run and result.pack_run.get("failure_labels"):
         return ", ".join(result.pack_run["failure_labels"])
     if result.reason == "checks_failed":

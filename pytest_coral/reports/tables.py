@@ -110,7 +110,7 @@ def _cells(row: Row) -> list[str]:
     return [
         "-" if row.rank is None else str(row.rank),
         result.submission,
-        show_score(row.score),
+        show_score(row.score, 10 if len(set(row.scores)) < 2 else 6),
         "" if margin is None else f"{margin:.3g}",
         f"{len(row.scores)} of {len(row.results)}" if partly and len(row.results) > 1 else "",
         f"{row.passed} of {len(row.items)}" if row.is_pack else "",

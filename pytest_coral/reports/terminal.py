@@ -14,6 +14,7 @@ from pytest_coral.results.report import Report
 __all__ = ["describe", "details", "plain", "summary_lines", "table_lines"]
 
 _MOST_ROWS = 20
+_NARROWEST = 16
 _RED, _GREEN, _YELLOW, _BOLD, _DIM = "31", "32", "33", "1", "2"
 _COLOURS = {
     **dict.fromkeys(("passed", "ok", "better"), _GREEN),
@@ -52,12 +53,18 @@ def table_lines(
     grid = [[one_line(cell) for cell in row] for row in table.rows]
     sizes = [max(map(columns, column)) for column in zip(headings, *grid, strict=True)]
     prose = bool(headings) and headings[-1] in _PROSE
-    if "submission" in headings:
+    spare = width - sum(size + 2 for size in (sizes[:-1] if prose else sizes))
+    if spare < 0 and "submission" in headings:
         place = headings.index("submission")
-        others = sum(size + 2 for size in (sizes[:-1] if prose else sizes)) - sizes[place]
-        sizes[place] = min(sizes[place], max(24, width - others - (22 if prose else 0)))
+        sizes[place] = max(sizes[place] + spare, min(sizes[place], _NARROWEST))
     if prose:
-        sizes[-1] = max(20, width - sum(size + 2 for size in sizes[:-1]) - 2)
+        room = spare - 2
+        if room < min(sizes[-1], _NARROWEST) and headings[-1] == "note" and not wrap:
+            # Whole names matter more than the first words of a note.
+            headings, grid, sizes = headings[:-1], [row[:-1] for row in grid], sizes[:-1]
+            prose = False
+        else:
+            sizes[-1] = max(room, _NARROWEST)
 
     def lay_out(row: list[str]) -> str:
         cells = []

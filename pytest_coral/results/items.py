@@ -84,11 +84,11 @@ def short_digest(digest: str | None) -> str:
     return "none" if digest is None else digest.removeprefix("sha256:")[:12]
 
 
-def show_score(score: float | None) -> str:
-    """A score as people read it: ten figures, which hides the dust of binary fractions."""
+def show_score(score: float | None, figures: int = 10) -> str:
+    """A score as people read it: ten figures hide the dust of binary fractions."""
     if score is None:
         return "-"
-    rounded = float(f"{score:.10g}")
+    rounded = float(f"{score:.{figures}g}")
     return repr(rounded if abs(rounded) != float("inf") else score)
 
 

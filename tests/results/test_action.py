@@ -120,7 +120,7 @@ def test_a_passing_and_a_regressing_change(repository, install):
     assert Path(job.outputs["html"]).is_file()
 
     commit(repository, {"solution/solution.py": "print(1)"})
-    job = run_action(repository, install, **inputs, workers="2")
+    job = run_action(repository, **inputs, workers="2")
     assert (job.status, job.outputs["verdict"], job.outputs["score"]) == (1, "failed", "1.0")
     assert len(job.commands) == 1 and "worse than the baseline 2.0" in job.commands[0]
     assert (
@@ -128,6 +128,7 @@ def test_a_passing_and_a_regressing_change(repository, install):
     )
 
 
+@pytest.mark.peers
 def test_under_the_guides_workflow_a_pull_request_cannot_edit_its_judge(repository):
     repository.task("return 1e9", name="task")
     commit(repository, {"solution/solution.py": "print(1)"})
@@ -141,6 +142,7 @@ def test_under_the_guides_workflow_a_pull_request_cannot_edit_its_judge(reposito
     assert (job.status, job.outputs["score"]) == (1, "1.0"), job.log
 
 
+@pytest.mark.peers
 def test_a_shallow_checkout_fetches_its_base_and_a_new_file_is_new(repository):
     commit(repository, {"solution/solution.py": "print(1.9)", "solution/extra.py": "print(5)"})
     clone = Project(repository.root.parent / "clone")

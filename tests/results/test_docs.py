@@ -9,7 +9,9 @@ from tests.project import REPOSITORY
 from tests.results.samples import schema
 
 
-@pytest.mark.parametrize("page", ["guides/results.md", "reference/json.md"])
+@pytest.mark.parametrize(
+    "page", [pytest.param("guides/results.md", marks=pytest.mark.peers), "reference/json.md"]
+)
 def test_the_examples_run(project, page):
     run_page(project, page)
 

@@ -3,6 +3,7 @@
 import base64
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -183,7 +184,10 @@ def test_repeats_the_baseline_and_a_second_task(show):
 
 @pytest.mark.peers
 def test_a_pack_shows_its_rollup_and_the_evidence_in_a_timeline(show):
-    page = show(report(*pack()))
+    page = show(
+        report(*(replace(run, submission=f"a/long/folder/{run.submission}") for run in pack()))
+    )
+    assert column(page, 2) == ["careful", "hasty"]
     assert column(page, 6) == ["2 of 2", "0 of 2"]
     assert column(page, 1, "Failure labels") == ["released_early", "wrong_role"]
     assert panel(page).locator(".timeline li").count() == 3

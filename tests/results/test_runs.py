@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import signal
 import sqlite3
 import subprocess
@@ -217,6 +218,7 @@ def start(project, *words):
     return subprocess.Popen(command, cwd=project.root, stdout=subprocess.DEVNULL)
 
 
+@pytest.mark.peers
 def test_after_sigkill_resume_grades_only_what_has_no_result(project):
     numbers(project, files={f"{n:03}": n for n in range(200)})
     marker = project.write("tally.hang")
@@ -244,6 +246,7 @@ def test_two_runs_at_once_lose_nothing(project):
     assert len(project.report()["results"]) == 30
 
 
+@pytest.mark.peers
 def test_coral_dir_moves_the_history_for_every_command(project, coral):
     numbers(project)
     project.write("pytest.ini", "[pytest]\ncoral_dir = out/coral\n")
@@ -269,6 +272,7 @@ def test_three_merged_shards_equal_one_run(project, coral):
     assert (merged["complete"], merged["problems"]) == (True, [])
 
 
+@pytest.mark.peers
 def test_a_killed_xdist_worker_costs_one_item(project):
     numbers(project, files=dict.fromkeys("abcd", 1))
     project.write(
@@ -304,3 +308,15 @@ def test_feedback_stays_text_in_the_actions_log(project, door):
     assert len(commands) == 1 and commands[0].startswith("::error file=t/task.yaml,title=seed on t")
     assert "\x1b" not in done.text and "##[" not in done.text
     assert "1 failed" in (project.root / "summary.md").read_text()
+
+
+def test_a_history_that_cannot_grow_gives_errors_and_loses_nothing(project, coral):
+    """A limit on the size of files stands in for a full disk."""
+    numbers(project, files={n: n for n in range(12)})
+    command = f"ulimit -f 160; exec {shlex.quote(sys.executable)} -m pytest_coral grade t 's/*.py'"
+    done = project.run("bash", "-c", command)
+    summary = project.report()["summary"]
+    assert done.status == 3 and summary["passed"] and summary["error"]
+    assert "the history cannot be used" in done.stdout and "Traceback" not in done.text
+    assert coral("grade", "t", "s/*.py", "--resume").status == 0
+    assert sum(result["cached"] for result in project.report()["results"]) == summary["passed"]

@@ -7,12 +7,18 @@ Coral.board = (board, onChoose) => {
   const items = board.rows.flatMap((row) => row.items.map((item) => Object.assign(item, { row })));
   const results = items.flatMap((item) => item.results);
   const shown = (item) => item.results[item.worst];
+  const failed = (item) => shown(item).verdict !== "passed";
+  if (board.pack) items.sort((a, b) => failed(b) - failed(a));
+  const shortName = (result) => result.submission.slice(board.folder.length);
   const outcome = (result) => [result.verdict, result.reason].filter(Boolean).join("/");
   const panel = el("section", { class: "card stack sticky", "aria-label": "Result", tabindex: -1 });
-  const chart = !board.pack && results.length > 1 && Coral.chart({
-    label: "Score over time. The leaderboard has the same figures.",
-    onSelect: (point) => table.select(point.item),
-  });
+  const chart =
+    !board.pack &&
+    results.length > 1 &&
+    Coral.chart({
+      label: "Score over time. The leaderboard has the same figures.",
+      onSelect: (point) => table.select(point.item),
+    });
 
   function change(standing) {
     if (!standing || standing.status === "no_score") return "";
@@ -22,35 +28,71 @@ Coral.board = (board, onChoose) => {
 
   function score(entry) {
     const partly = entry.scored < entry.graded && entry.graded > 1;
-    const aside = partly ? ` (${entry.scored} of ${entry.graded} scored)`
+    const aside = partly
+      ? ` (${entry.scored} of ${entry.graded} scored)`
       : entry.margin != null && ` ± ${number(entry.margin, 2)}`;
-    return [number(entry.score), aside && el("span", { class: "muted" }, aside)];
+    return [
+      number(entry.score, entry.graded > 1 ? 5 : 7),
+      aside && el("span", { class: "muted" }, aside),
+    ];
   }
 
-  const scoreColumn = (title) =>
-    ({ title, class: "number", value: (entry) => entry.score, cell: score, descending: !board.minimize });
-  const rankColumn = (row) =>
-    ({ title: "#", class: "number", value: (entry) => row(entry).rank, cell: (entry) => row(entry).rank ?? "–" });
+  const scoreColumn = (title) => ({
+    title,
+    class: "number",
+    value: (entry) => entry.score,
+    cell: score,
+    descending: !board.minimize,
+  });
+  const nameColumn = (item) => ({
+    title: "Submission",
+    class: "name",
+    value: (entry) => shortName(shown(item(entry))),
+  });
+  const rankColumn = (row) => ({
+    title: "#",
+    class: "number",
+    value: (entry) => row(entry).rank,
+    cell: (entry) => row(entry).rank ?? "–",
+  });
 
   const table = Coral.table({
     label: board.pack ? "Runs" : "Leaderboard",
     rows: items,
     columns: [
-      board.pack ? { title: "Task", class: "name", value: (item) => shown(item).case } : rankColumn((item) => item.row),
-      { title: "Submission", class: "name", value: (item) => shown(item).submission },
+      board.pack
+        ? { title: "Task", class: "name", value: (item) => shown(item).case }
+        : rankColumn((item) => item.row),
+      nameColumn((item) => item),
       board.pack && { title: "Difficulty", value: (item) => shown(item).pack_run?.difficulty },
       scoreColumn(results.length > items.length ? "Mean" : "Score"),
       results.some((result) => result.baseline) && {
-        title: "Change", class: "number", descending: !board.minimize,
-        value: (item) => shown(item).baseline?.change, cell: (item) => change(shown(item).baseline),
+        title: "Change",
+        class: "number",
+        descending: !board.minimize,
+        value: (item) => shown(item).baseline?.change,
+        cell: (item) => change(shown(item).baseline),
       },
-      { title: "Verdict", value: (item) => outcome(shown(item)), cell: (item) => verdict(shown(item)) },
+      {
+        title: "Verdict",
+        value: (item) => outcome(shown(item)),
+        cell: (item) => verdict(shown(item)),
+      },
       { title: "Note", class: "fill", value: (item) => item.gist },
     ].filter(Boolean),
-    search: items.length > 1 && ((item) => {
-      const result = shown(item);
-      return [result.submission, result.case, outcome(result), result.pack_run?.difficulty, item.gist, result.feedback].join(" ");
-    }),
+    search:
+      items.length > 1 &&
+      ((item) => {
+        const result = shown(item);
+        return [
+          result.submission,
+          result.case,
+          outcome(result),
+          result.pack_run?.difficulty,
+          item.gist,
+          result.feedback,
+        ].join(" ");
+      }),
     facet: items.length > 1 && { label: "Verdict", value: (item) => outcome(shown(item)) },
     onSelect(item) {
       showItem(item, item.worst);
@@ -64,10 +106,28 @@ Coral.board = (board, onChoose) => {
   function rates(stats) {
     const ks = Object.keys(stats.pass_at_k).filter((k, i, all) => i < 5 || i === all.length - 1);
     const line = (title, chances) =>
-      el("tr", {}, el("th", { scope: "row" }, title), ks.map((k) => el("td", { class: "number" }, chances[k].toFixed(3))));
-    return el("div", { class: "scroll" }, el("table", { "aria-label": "Pass rates" },
-      el("tr", {}, el("th", {}, "k"), ks.map((k) => el("th", { class: "number" }, k))),
-      line("pass@k", stats.pass_at_k), line("pass^k", stats.pass_hat_k)));
+      el(
+        "tr",
+        {},
+        el("th", { scope: "row" }, title),
+        ks.map((k) => el("td", { class: "number" }, chances[k].toFixed(3))),
+      );
+    return el(
+      "div",
+      { class: "scroll" },
+      el(
+        "table",
+        { "aria-label": "Pass rates" },
+        el(
+          "tr",
+          {},
+          el("th", {}, "k"),
+          ks.map((k) => el("th", { class: "number" }, k)),
+        ),
+        line("pass@k", stats.pass_at_k),
+        line("pass^k", stats.pass_hat_k),
+      ),
+    );
   }
 
   function repeats(item, current) {
@@ -76,48 +136,102 @@ Coral.board = (board, onChoose) => {
       showItem(item, place);
       panel.querySelector("[aria-pressed=true]").focus();
     };
-    return el("section", { class: "stack tight" },
+    return el(
+      "section",
+      { class: "stack tight" },
       el("h3", {}, `${stats.scored} of ${count(stats.n, "repeat")} scored`),
       Coral.facts([
         ["standard deviation", stats.stdev == null ? null : number(stats.stdev, 3)],
         ["95% interval", stats.ci95?.map((end) => number(end, 5)).join(" to ")],
       ]),
       rates(stats),
-      el("div", { class: "row" }, item.results.map((result, place) =>
-        el("button", { type: "button", "aria-pressed": String(place === current), onclick: () => pick(place) },
-          el("span", { class: "muted" }, `#${result.repeat} `), number(result.score, 4)))));
+      el(
+        "div",
+        { class: "row" },
+        item.results.map((result, place) =>
+          el(
+            "button",
+            {
+              type: "button",
+              "aria-pressed": String(place === current),
+              onclick: () => pick(place),
+            },
+            el("span", { class: "muted" }, `#${result.repeat} `),
+            number(result.score, 4),
+          ),
+        ),
+      ),
+    );
   }
 
   function showItem(item, place) {
     const result = item.results[place];
-    const against = result.baseline?.score != null &&
-      el("span", { class: "muted" }, change(result.baseline), ` baseline ${number(result.baseline.score)}`);
-    put(panel,
-      el("header", { class: "stack tight" },
-        el("div", { class: "row apart" },
-          el("h2", {}, result.submission, result.case != null && ` · ${result.case}`), verdict(result)),
-        el("div", { class: "row" },
-          el("span", { class: "figure" }, item.stats && item.score != null ? score(item) : result.score ?? "No score"),
-          against)),
+    const against =
+      result.baseline?.score != null &&
+      el(
+        "span",
+        { class: "muted" },
+        change(result.baseline),
+        ` baseline ${number(result.baseline.score)}`,
+      );
+    put(
+      panel,
+      el(
+        "header",
+        { class: "stack tight" },
+        el(
+          "div",
+          { class: "row apart" },
+          el("h2", {}, result.submission, result.case != null && ` · ${result.case}`),
+          verdict(result),
+        ),
+        el(
+          "div",
+          { class: "row" },
+          el(
+            "span",
+            { class: "figure" },
+            item.stats && item.score != null ? score(item) : (result.score ?? "No score"),
+          ),
+          against,
+        ),
+      ),
       item.stats && repeats(item, place),
-      Coral.detail(result));
+      Coral.detail(result),
+    );
     panel.scrollTop = 0;
     if (chart) chart.mark((point) => point.result === result);
   }
 
   function chartCard() {
-    const points = items.flatMap((item) => item.results.map((result) => ({
-      x: Date.parse(result.started_at), y: result.score, label: result.submission, tone: result.verdict, item, result,
-    })));
+    const points = items.flatMap((item) =>
+      item.results.map((result) => ({
+        x: Date.parse(result.started_at),
+        y: result.score,
+        label: result.submission,
+        tone: result.verdict,
+        item,
+        result,
+      })),
+    );
     const timed = points.every((point) => !isNaN(point.x));
     points.sort((a, b) => (timed && a.x - b.x) || a.result.place - b.result.place);
     // A quick run has too few distinct moments to spread along a time axis.
-    const time = timed && points.at(-1).x - points[0].x >= 1e4 &&
+    const time =
+      timed &&
+      points.at(-1).x - points[0].x >= 1e4 &&
       new Set(points.map((point) => point.x)).size >= Math.min(points.length / 2, 100);
     if (!time) points.forEach((point, place) => (point.x = place + 1));
-    const bases = [...new Set(results.map((result) => result.baseline?.score).filter((y) => y != null))];
+    const bases = [
+      ...new Set(results.map((result) => result.baseline?.score).filter((y) => y != null)),
+    ];
     const rule = bases.length === 1 && { y: bases[0], label: `baseline ${number(bases[0])}` };
-    chart.update({ series: [{ name: "best so far", points }], minimize: board.minimize, time, rule });
+    chart.update({
+      series: [{ name: "best so far", points }],
+      minimize: board.minimize,
+      time,
+      rule,
+    });
     return card(time ? "Score over time" : "Score over time, by order of grading", chart.element);
   }
 
@@ -125,73 +239,59 @@ Coral.board = (board, onChoose) => {
     const [best] = board.rows;
     const total = (name) => results.filter((result) => result.verdict === name).length;
     const counted = (label, name) =>
-      tile(label, total(name).toLocaleString("en"), `of ${count(results.length, "result")}`, total(name) ? name : "neutral");
-    const name = shown(best.items[0]).submission;
-    return el("div", { class: "tiles" },
-      best.rank == null ? tile("Best", "–", "nothing is ranked", "neutral")
-        : tile("Best", board.pack ? `${best.passed} of ${best.items.length}` : number(best.score), name),
-      tile("Mean", number(board.mean, 5), `${board.scored.toLocaleString("en")} of ${results.length.toLocaleString("en")} scored`),
-      counted("Passed", "passed"), counted("Failed", "failed"), counted("Errors", "error"));
-  }
-
-  const share = (passed, runs) =>
-    el("span", { class: "meter" }, `${passed} of ${runs}`, Coral.bar(passed / runs, "passed"));
-
-  function packCards() {
-    const levels = [...new Set(board.rows.flatMap((row) => Object.keys(row.rollup?.by_difficulty ?? {})))];
-    const name = (row) => shown(row.items[0]).submission;
-    const level = (title) => ({
-      title, descending: true,
-      value: (row) => row.rollup?.by_difficulty[title] && row.rollup.by_difficulty[title].passed / row.rollup.by_difficulty[title].runs,
-      cell(row) {
-        const tally = row.rollup?.by_difficulty[title];
-        return tally ? share(tally.passed, tally.runs) : "–";
-      },
-    });
-    const trials = Math.min(...board.rows.map((row) => Object.keys(row.stats?.pass_hat_k ?? {}).length));
-    const ranking = Coral.table({
-      label: "Leaderboard", rows: board.rows, pageSize: 10,
-      columns: [
-        rankColumn((row) => row),
-        { title: "Submission", class: "name", value: name },
-        scoreColumn("Mean"),
-        { title: "Passed", descending: true, value: (row) => row.passed / row.items.length, cell: (row) => share(row.passed, row.items.length) },
-        ...levels.map(level),
-        ...(trials ? [1, trials] : []).map((k) => ({
-          title: `pass^${k}`, class: "number", descending: true,
-          value: (row) => row.stats.pass_hat_k[k], cell: (row) => row.stats.pass_hat_k[k].toFixed(3),
-        })),
-      ],
-    });
-    const labels = board.rows.flatMap((row) =>
-      Object.entries(row.rollup?.by_label ?? {}).map(([label, runs]) => ({ row, label, runs })));
-    const failures = Coral.table({
-      label: "Failure labels", rows: labels.sort((a, b) => b.runs - a.runs), pageSize: 10,
-      columns: [
-        { title: "Label", class: "name", value: (entry) => entry.label },
-        { title: "Submission", class: "name", value: (entry) => name(entry.row) },
-        {
-          title: "Runs", descending: true, value: (entry) => entry.runs,
-          cell: (entry) => el("span", { class: "meter" },
-            `${entry.runs} of ${entry.row.rollup.runs}`, Coral.bar(entry.runs / entry.row.rollup.runs, "failed")),
-        },
-      ],
-      onSelect: (entry) => items.length > 1 && table.filter(`${name(entry.row)} ${entry.label}`),
-    });
-    return el("div", { class: "split even" },
-      card("Leaderboard, by difficulty", ranking.element),
-      card("Failures, by label", labels.length ? failures.element : el("p", { class: "muted" }, "No run has a failure label.")));
+      tile(
+        label,
+        total(name).toLocaleString("en"),
+        `of ${count(results.length, "result")}`,
+        total(name) ? name : "neutral",
+      );
+    const name = shortName(shown(best.items[0]));
+    return el(
+      "div",
+      { class: "tiles" },
+      best.rank == null
+        ? tile("Best", "–", "nothing is ranked", "neutral")
+        : tile(
+            "Best",
+            board.pack ? `${best.passed} of ${best.items.length}` : number(best.score),
+            name,
+          ),
+      tile(
+        "Mean",
+        number(board.mean, 5),
+        `${board.scored.toLocaleString("en")} of ${results.length.toLocaleString("en")} scored`,
+      ),
+      counted("Passed", "passed"),
+      counted("Failed", "failed"),
+      counted("Errors", "error"),
+    );
   }
 
   const listing = card(board.pack ? "Runs" : "Leaderboard", table.element);
-  const element = el("div", { class: "stack" },
+  const pack =
+    board.pack &&
+    Coral.packCards(board.rows, {
+      name: (row) => shortName(shown(row.items[0])),
+      columns: [rankColumn((row) => row), nameColumn((row) => row.items[0]), scoreColumn("Mean")],
+      onLabel: (words) => items.length > 1 && table.filter(words),
+    });
+  const element = el(
+    "div",
+    { class: "stack" },
     results.length > 1 && tiles(),
-    board.pack && packCards(),
-    results.length === 1 && !board.pack ? panel
-      : el("div", { class: "split" }, el("div", { class: "stack" }, chart && chartCard(), listing), panel));
+    pack.ranking,
+    results.length === 1 && !board.pack
+      ? panel
+      : el(
+          "div",
+          { class: "split" },
+          el("div", { class: "stack" }, chart && chartCard(), pack.labels, listing),
+          panel,
+        ),
+  );
   panel.classList.toggle("sticky", element.contains(listing));
 
   // With no choice made, show what a reader came for: why a short run is red, else the winner.
-  const failure = (board.pack || items.length <= 5) && items.find((item) => shown(item).verdict !== "passed");
+  const failure = (board.pack || items.length <= 5) && items.find(failed);
   return { element, choose: (place) => table.select(items[place] ?? (failure || items[0])) };
 };

@@ -7,7 +7,8 @@ const Coral = {};
   function fill(node, attributes, children) {
     for (const [name, value] of Object.entries(attributes)) {
       if (typeof value === "function") node.addEventListener(name.replace(/^on/, ""), value);
-      else if (value != null && value !== false) node.setAttribute(name, value === true ? "" : value);
+      else if (value != null && value !== false)
+        node.setAttribute(name, value === true ? "" : value);
     }
     return put(node, children);
   }
@@ -40,7 +41,9 @@ const Coral = {};
 
   function when(text) {
     const date = new Date(text);
-    return isNaN(date) ? text : date.toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+    return isNaN(date)
+      ? text
+      : date.toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
   }
 
   /** Any JSON value as text. */
@@ -53,8 +56,10 @@ const Coral = {};
   const MARKS = { passed: "✓", failed: "✕", error: "!" };
   const verdict = (result) =>
     badge(
-      `${MARKS[result.verdict]} ${(result.reason ?? result.verdict).replaceAll("_", " ")}`
-        .replace(/^! /, "! error: "),
+      `${MARKS[result.verdict]} ${(result.reason ?? result.verdict).replaceAll("_", " ")}`.replace(
+        /^! /,
+        "! error: ",
+      ),
       result.verdict,
     );
 
@@ -65,20 +70,31 @@ const Coral = {};
   }
 
   const tile = (label, value, detail, tone = "") =>
-    el("div", { class: `card tile ${tone}` },
+    el(
+      "div",
+      { class: `card tile ${tone}` },
       el("h3", {}, label),
       el("p", { class: "value", title: value }, value),
-      el("p", { class: "muted", title: detail }, detail));
+      el("p", { class: "muted", title: detail }, detail),
+    );
 
   const card = (title, ...children) =>
-    el("section", { class: "card stack tight", "aria-label": title }, el("h2", {}, title), children);
+    el(
+      "section",
+      { class: "card stack tight", "aria-label": title },
+      el("h2", {}, title),
+      children,
+    );
 
   /** A list of [name, value] pairs, without those that have no value. */
   const facts = (pairs) =>
-    el("dl", { class: "facts" },
+    el(
+      "dl",
+      { class: "facts" },
       pairs
         .filter(([, value]) => value != null && value !== "")
-        .map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
+        .map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]),
+    );
 
   /** Preformatted text that the keyboard can scroll. */
   const pre = (text) => el("pre", { tabindex: 0 }, text);
@@ -100,7 +116,22 @@ const Coral = {};
   }
 
   Object.assign(Coral, {
-    el, svg, put, number, signed, count, duration, when, show,
-    badge, verdict, bar, tile, card, facts, pre, themeButton,
+    el,
+    svg,
+    put,
+    number,
+    signed,
+    count,
+    duration,
+    when,
+    show,
+    badge,
+    verdict,
+    bar,
+    tile,
+    card,
+    facts,
+    pre,
+    themeButton,
   });
 })();

@@ -12,35 +12,64 @@
  * onSelect?(row): makes rows choosable. onOpen?(row) follows a click or Enter.
  * Returns {element, update(rows), select(row), filter(text)}.
  */
-Coral.table = ({ label, columns, rows, key = (row) => row, search, facet, onSelect, onOpen, pageSize = 25 }) => {
+Coral.table = ({
+  label,
+  columns,
+  rows,
+  key = (row) => row,
+  search,
+  facet,
+  onSelect,
+  onOpen,
+  pageSize = 25,
+}) => {
   const { el, put } = Coral;
   const collator = new Intl.Collator("en", { numeric: true });
   const state = { column: null, descending: false, page: 0, chosen: undefined };
   let shown = rows;
 
-  const box = search && el("input", {
-    type: "search", class: "filter", placeholder: "Filter…", "aria-label": `Filter ${label}`, oninput: restart,
-  });
+  const box =
+    search &&
+    el("input", {
+      type: "search",
+      class: "filter",
+      placeholder: "Filter…",
+      "aria-label": `Filter ${label}`,
+      oninput: restart,
+    });
   const menu = facet && el("select", { "aria-label": facet.label, onchange: restart });
   const heads = columns.map((column) =>
-    el("th", { scope: "col", class: column.class },
-      column.title && el("button", { type: "button", onclick: () => sortBy(column) }, column.title)));
+    el(
+      "th",
+      { scope: "col", class: column.class },
+      column.title && el("button", { type: "button", onclick: () => sortBy(column) }, column.title),
+    ),
+  );
   const body = el("tbody", { onkeydown: onKey });
   const status = el("span", { class: "muted", role: "status" });
   const back = el("button", { type: "button", onclick: () => turn(-1) }, "Previous");
   const next = el("button", { type: "button", onclick: () => turn(1) }, "Next");
   const foot = el("div", { class: "row apart" }, status, el("span", { class: "row" }, back, next));
-  const element = el("div", { class: "stack tight" },
+  const element = el(
+    "div",
+    { class: "stack tight" },
     (box || menu) && el("div", { class: "row" }, box, menu),
-    el("div", { class: "scroll" },
-      el("table", { "aria-label": label }, el("thead", {}, el("tr", {}, heads)), body)),
-    foot);
+    el(
+      "div",
+      { class: "scroll" },
+      el("table", { "aria-label": label }, el("thead", {}, el("tr", {}, heads)), body),
+    ),
+    foot,
+  );
 
   function sortBy(column) {
     state.descending = state.column === column ? !state.descending : Boolean(column.descending);
     state.column = column;
     heads.forEach((head) => head.removeAttribute("aria-sort"));
-    heads[columns.indexOf(column)].setAttribute("aria-sort", state.descending ? "descending" : "ascending");
+    heads[columns.indexOf(column)].setAttribute(
+      "aria-sort",
+      state.descending ? "descending" : "ascending",
+    );
     restart();
   }
 
@@ -80,10 +109,18 @@ Coral.table = ({ label, columns, rows, key = (row) => row, search, facet, onSele
     const page = shown.slice(first, first + pageSize);
     const chosen = page.findIndex((row) => key(row) === state.chosen);
     const stop = Math.max(chosen, 0);
-    put(body, page.map((row, index) => line(row, index === chosen, index === stop)));
+    put(
+      body,
+      page.map((row, index) => line(row, index === chosen, index === stop)),
+    );
     if (focused) body.children[stop]?.focus();
-    const [from, to, all] = [first + 1, first + page.length, shown.length].map((n) => n.toLocaleString("en"));
-    put(status, shown.length ? `${from}–${to} of ${all}` : rows.length ? "Nothing matches." : "Nothing yet.");
+    const [from, to, all] = [first + 1, first + page.length, shown.length].map((n) =>
+      n.toLocaleString("en"),
+    );
+    put(
+      status,
+      shown.length ? `${from}–${to} of ${all}` : rows.length ? "Nothing matches." : "Nothing yet.",
+    );
     back.disabled = first === 0;
     next.disabled = first + pageSize >= shown.length;
     back.hidden = next.hidden = shown.length <= pageSize;
@@ -101,15 +138,25 @@ Coral.table = ({ label, columns, rows, key = (row) => row, search, facet, onSele
       select(row);
       onOpen?.(row);
     };
-    return el("tr", { tabindex: isTabStop ? 0 : -1, "aria-current": chosen && "true", onclick }, cells);
+    return el(
+      "tr",
+      { tabindex: isTabStop ? 0 : -1, "aria-current": chosen && "true", onclick },
+      cells,
+    );
   }
 
   function onKey(event) {
     if (!onSelect || event.target.parentNode !== body || event.altKey || event.metaKey) return;
     const here = state.page * pageSize + event.target.sectionRowIndex;
     const step = {
-      ArrowDown: 1, ArrowUp: -1, PageDown: pageSize, PageUp: -pageSize,
-      Home: -Infinity, End: Infinity, Enter: 0, " ": 0,
+      ArrowDown: 1,
+      ArrowUp: -1,
+      PageDown: pageSize,
+      PageUp: -pageSize,
+      Home: -Infinity,
+      End: Infinity,
+      Enter: 0,
+      " ": 0,
     }[event.key];
     if (step === undefined) return;
     event.preventDefault();
@@ -132,8 +179,13 @@ Coral.table = ({ label, columns, rows, key = (row) => row, search, facet, onSele
       const counts = new Map(menu.value ? [[menu.value, 0]] : []);
       for (const value of rows.map(facet.value)) counts.set(value, (counts.get(value) ?? 0) + 1);
       const current = menu.value;
-      put(menu, el("option", { value: "" }, `${facet.label}: all`),
-        [...counts].sort().map(([value, n]) => el("option", { value }, `${value} (${n.toLocaleString("en")})`)));
+      put(
+        menu,
+        el("option", { value: "" }, `${facet.label}: all`),
+        [...counts]
+          .sort()
+          .map(([value, n]) => el("option", { value }, `${value} (${n.toLocaleString("en")})`)),
+      );
       menu.value = current;
     }
     arrange();
