@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -58,9 +59,9 @@ def _read(folder: UntrustedFolder, file: str, name: str) -> Page | None:
     if data is None:
         return None
     encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    text = data.decode(encoding, errors="replace").replace("\r\n", "\n")
+    text = re.sub(r"\r\n?", "\n", data.decode(encoding, errors="replace"))
     facts, body = _front_matter(text)
-    heading = next((line.strip("# \t") for line in body.splitlines() if line.strip("# \t")), "")
+    heading = body.strip().partition("\n")[0].lstrip("#").strip()
     title = facts.get("title") or facts.get("description") or heading
     author = facts.get("author") or facts.get("creator") or ""
     return Page(name.encode(errors="replace").decode(), title[:200], author[:60], modified, body)
@@ -68,8 +69,10 @@ def _read(folder: UntrustedFolder, file: str, name: str) -> Page | None:
 
 def _front_matter(text: str) -> tuple[dict[str, str], str]:
     """Agents write this by hand, so it is read line by line and never refused as bad YAML."""
-    head, closed, body = text.removeprefix("---\n").partition("\n---\n")
-    if not (text.startswith("---\n") and closed):
+    lines = text.split("\n")
+    fences = [place for place, line in enumerate(lines) if line.rstrip() == "---"]
+    if len(fences) < 2 or fences[0] != 0:
         return {}, text
-    pairs = (line.partition(":") for line in head.splitlines())
-    return {key.strip(): value.strip(" \"'") for key, _, value in pairs}, body.lstrip("\n")
+    pairs = (line.partition(":") for line in lines[1 : fences[1]])
+    facts = {key.strip(): value.strip().strip("\"'") for key, _, value in pairs}
+    return facts, "\n".join(lines[fences[1] + 1 :]).lstrip("\n")

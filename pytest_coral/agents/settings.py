@@ -186,8 +186,8 @@ def read_settings(task: Task, overridden: Collection[str] = ()) -> Settings:
 
 def _read_agents(agents: _Section) -> tuple[AgentSettings, ...]:
     count = agents.whole("count", 1)
-    runtime, model = agents.text("runtime") or "claude_code", agents.text("model")
-    shared = _read_options(agents)
+    shared, model = _read_options(agents), agents.text("model")
+    runtime = agents.text("runtime") or ("command" if "command" in shared else "claude_code")
     assignments = agents.sections("assignments")
     if assignments and "agents.count" in agents.overridden:
         raise UsageError(
@@ -197,8 +197,9 @@ def _read_agents(agents: _Section) -> tuple[AgentSettings, ...]:
     groups = [] if assignments else [(count, runtime, model, shared)]
     for entry in assignments:
         # The common model and options belong to the common runtime.
-        own = entry.text("runtime") or runtime
-        options = {**(shared if own == runtime else {}), **_read_options(entry)}
+        options = _read_options(entry)
+        own = entry.text("runtime") or ("command" if "command" in options else runtime)
+        options = {**(shared if own == runtime else {}), **options}
         own_model = entry.text("model") or (model if own == runtime else None)
         groups.append((entry.whole("count", 1), own, own_model, options))
     if sum(group[0] for group in groups) > MOST_AGENTS:

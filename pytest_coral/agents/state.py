@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -48,8 +49,8 @@ class RunState:
         state = cls(**{**_known(cls, data), "agents": agents})
         if state.direction not in ("maximize", "minimize"):
             raise ValueError(f"the direction is {state.direction!r}")
-        if not all(isinstance(n, int | float) for n in (state.elapsed_s, state.seed_score or 0)):
-            raise TypeError("a number is written as text")
+        if not math.isfinite(state.elapsed_s + (state.seed_score or 0)):
+            raise ValueError("a number is not finite")
         return state
 
 

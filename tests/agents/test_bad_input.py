@@ -2,6 +2,7 @@
 
 import pytest
 
+from pytest_coral.agents.creation import Recipe
 from pytest_coral.cli import main
 
 TASK = "task:\n  name: t\nagents:\n  runtime: command\n  runtime_options: {command: [sh]}\n"
@@ -64,6 +65,12 @@ def test_a_missing_runtime_says_how_to_install_it(refused, monkeypatch, tmp_path
     status, said = refused("start", "-c", "t", "--runtime=codex")
     assert status == 3
     assert "npm install -g @openai/codex" in said
+
+
+def test_a_command_with_no_runtime_does_not_start_a_model(project):
+    project.task()
+    file = project.write("t/task.yaml", TASK.replace("  runtime: command\n", ""))
+    assert [agent.runtime for agent in Recipe(file).open()[1].agents] == ["command"]
 
 
 @pytest.mark.parametrize("words", ["eval -m x", "diff", "revert", "checkout abc"])
