@@ -41,7 +41,8 @@ Path("new.txt").write_text("a new file\n")
 tell(diff=coral("diff"))
 Path(".coral/skills/fast").mkdir()
 Path(".coral/skills/fast/SKILL.md").write_text("---\ndescription: Go fast\n---\nUse less.")
-Path(".coral/notes/done.md").write_text("--- \r\nauthor: agent-1\n---\r# Five is best\n\nTwo is not.")
+note = "--- \r\nauthor: agent-1\n---\r# Five is best\n\nTwo is not."
+Path(".coral/notes/done.md").write_text(note)
 sys.exit(time.sleep(600))
 """
 
