@@ -33,6 +33,11 @@ class Field:
     def given(self) -> bool:
         return self.value is not None
 
+    @property
+    def _is_whole(self) -> bool:
+        """Data frames write 3 as 3.0."""
+        return type(self.value) is int or (type(self.value) is float and self.value.is_integer())
+
     def error(self, message: str) -> InvalidTaskError:
         """An error to raise, as "path:line: keys: message"."""
         name = "".join(f"[{k}]" if isinstance(k, int) else f".{k}" for k in self.keys).lstrip(".")
@@ -74,7 +79,7 @@ class Field:
 
     def identifier(self) -> str:
         """Text, or a whole number as text: other harnesses number their tasks."""
-        return str(self.value) if type(self.value) is int else self.text().strip()
+        return str(int(self.value)) if self._is_whole else self.text().strip()
 
     def one_of(self, what: str, known: Collection[str]) -> str:
         if (name := self.identifier()) not in known:
@@ -92,7 +97,7 @@ class Field:
         return default if self.value is None else self.value
 
     def count(self, default: int) -> int:
-        if self.given and (type(self.value) is not int or self.value < 1):
+        if self.given and not (self._is_whole and self.value >= 1):
             raise self.expected("a whole number above 0")
         return int(self.value or default)
 

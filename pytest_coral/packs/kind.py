@@ -44,12 +44,16 @@ class PackJudge:
         _, task = self._find(case)
         return bytes_digest(f"{jsonl.canonical(task.data)} {task.snapshot.digest}".encode())
 
+    def brings_packages(self, args: dict[str, Any]) -> bool:
+        return False
+
     def judge(self, grading: Grading) -> Outcome:
         pack, task = self._find(grading.case)
         with Run(pack, task, lambda event: grading.trace({"type": "tool", **event})) as run:
             result = run.assess(_let_agent_act(run, grading))
         summary = _summary(run, result, grading)
         trace = {"run_id": summary["run_id"], "task_id": task.task_id, "events": run.trace}
+        trace["complete"] = result.stop is None  # A replay must not pass what crashed.
         # The engine moves this folder into place in one step.
         (grading.logs_dir / RUN_FILE).write_text(jsonl.dumps([summary]))
         (grading.logs_dir / "trace.jsonl").write_text(jsonl.dumps([trace]))

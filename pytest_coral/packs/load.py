@@ -123,7 +123,13 @@ def _read_lines(path: Path, key: str, read: Callable[[Field], T]) -> dict[str, T
     found: dict[str, T] = {}
     lines: dict[str, int] = {}
     errors: list[str] = []
-    for number, line in jsonl.numbered_lines(read_text(path)):
+    text = read_text(path)
+    if text.startswith(("[\n", "[{", "{\n")):
+        raise InvalidTaskError(
+            f"{path}:1: this is JSON, not JSONL. Write each object on one line, with no list "
+            "around them and no commas between them."
+        )
+    for number, line in jsonl.numbered_lines(text):
         try:
             field = Field.root(jsonl.parse_line(path, number, line))
             field.mapping()

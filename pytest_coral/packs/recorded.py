@@ -14,13 +14,14 @@ from pytest_coral.packs import jsonl
 from pytest_coral.packs.actions import REPLY
 from pytest_coral.packs.fields import Field
 from pytest_coral.packs.model import Call, Pack
-from pytest_coral.tasks.document import Document
 from pytest_coral.tasks.files import decode_text
 
 _ACTION_KEYS = ("agent_actions", "actions", "events")
 _MESSAGE_KEYS = ("messages", "traj")
 _AGENT_KEYS = ("agent", "submission", "model")
 _UNFINISHED = (None, "", "error", "interrupted", "max_steps", "timeout")
+_SPANS_LINES = re.compile(r"\s*(?:\[(?=\s*\{)|(?=\{[ \t]*\n[ \t]+\"))")
+_NEXT_VALUE = re.compile(r"[^\s,\]]")
 _ROLES = ("assistant", "developer", "function", "system", "tool", "user")
 
 
@@ -40,12 +41,7 @@ class Recorded:
 
 def read_runs(path: Path, pack: Pack) -> list[Recorded]:
     """Read a JSONL file, or a JSON list. One run's fault never costs the others their grades."""
-    text = _read(path)
-    whole = _whole_document(path, text)
-    if whole is not None:
-        runs = [_read_run(field, f"{path}[{n}]", pack) for n, field in enumerate(whole)]
-    else:
-        runs = [_read_line(path, n, line, pack) for n, line in jsonl.numbered_lines(text)]
+    runs = [_read_piece(path, line, text, pack) for line, text in _pieces(_read(path))]
     if not runs:
         raise UsageError(f"{path} holds no runs. Give a file with one JSON object a line.")
     # A damaged line belongs with the others where they all name one agent.
@@ -71,26 +67,29 @@ def _read(path: Path) -> str:
         raise
 
 
-def _whole_document(path: Path, text: str) -> list[Field] | None:
-    """The runs of a file that is one JSON value, as τ-bench's trajectory files are."""
-    if text.lstrip().split("\n", 1)[0].strip() != "{" and not text.lstrip().startswith("["):
-        return None
-    try:
-        root = Field.root(Document(path, json.loads(text)))
-    except (ValueError, RecursionError):
-        return None
-    return root.entries() if isinstance(root.value, list) else [root]
+def _pieces(text: str) -> Iterator[tuple[int, str]]:
+    """Each run's text, with its first line: of JSONL, of a JSON list, or of indented objects."""
+    start = _SPANS_LINES.match(text)
+    if not start:
+        yield from jsonl.numbered_lines(text)
+        return
+    position, line, counted = start.end(), 1, 0
+    while found := _NEXT_VALUE.search(text, position):
+        line, counted = line + text.count("\n", counted, found.start()), found.start()
+        try:
+            _, position = json.JSONDecoder().raw_decode(text, found.start())
+        except (ValueError, RecursionError):
+            position = len(text)  # Nothing says where the next run starts, so the rest is one.
+        yield line, text[found.start() : position]
 
 
-def _read_line(path: Path, number: int, line: str, pack: Pack) -> Recorded:
+def _read_piece(path: Path, number: int, text: str, pack: Pack) -> Recorded:
     place = f"{path}:{number}"
     try:
-        document = jsonl.parse_line(path, number, line, strict=False)
+        document = jsonl.parse_line(path, number, text, strict=False)
     except InvalidTaskError as error:
-        problem = f"{error} The run may have been cut short."
-        return Recorded(
-            place, _salvage(line, "agent") or "", _salvage(line, "task_id"), problem=problem
-        )
+        agent, task_id = _salvage(text, "agent") or "", _salvage(text, "task_id")
+        return Recorded(place, agent, task_id, problem=f"{error} The run may have been cut short.")
     return _read_run(Field.root(document), place, pack)
 
 

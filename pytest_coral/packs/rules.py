@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from pytest_coral.errors import nearest
 from pytest_coral.packs.actions import Action
 from pytest_coral.packs.fields import Field
 from pytest_coral.packs.jsonl import canonical
@@ -108,9 +109,13 @@ def _table_unchanged(field: Field, names: Vocabulary) -> RunTest:
 
 
 def _messages(field: Field, names: Vocabulary) -> Callable[[Run], list[int]]:
-    role = (
-        parse_test(field["role"], lambda name: name in names.roles) if field["role"].given else None
-    )
+    def declared(name: Any) -> bool:
+        if name not in names.roles:
+            hint = nearest(str(name), names.roles) or " Add it to `pack.roles`."
+            raise field["role"].error(f"unknown role {name!r}.{hint}")
+        return True
+
+    role = parse_test(field["role"], declared) if field["role"].given else None
     wanted = field["contains"].text("").lower()
     removed = str.maketrans("", "", field["without"].text(""))
     return lambda run: [

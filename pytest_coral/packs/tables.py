@@ -108,6 +108,8 @@ def _names(field: Field, what: str) -> dict[str, Field]:
 
 def parse_rows(field: Field, tables: dict[str, Table]) -> dict[str, list[Row]]:
     """Check a snapshot's rows against the declared tables. A table that is left out is empty."""
+    if not field.given:
+        raise field.expected("tables, each with its rows (or {} for none)")
     for name, rows in field.mapping().items():
         if name not in tables:
             raise rows.unknown("table", name, tables)
@@ -117,7 +119,7 @@ def parse_rows(field: Field, tables: dict[str, Table]) -> dict[str, list[Row]]:
             if (key := row.value[table.key]) in keys:
                 raise row.error(f"the {table.key} {key!r} is repeated. Give each row its own.")
             keys.add(key)
-    return {name: rows or [] for name, rows in (field.data() or {}).items()}
+    return {name: rows or [] for name, rows in field.data().items()}
 
 
 def _check_row(row: Field, table: Table) -> None:

@@ -28,7 +28,9 @@ BAD_LINES = {
     "expected a number above 0": line("t2", rule("event", action="put", weight=0)),
     "expected true or false": line("t2", rule("event", action="put", mandatory="false")),
     "can never be '5'": line("t2", rule("row_absent", table="boxes", where={"amount": "5"})),
-    "can never be 'bos'": line("t2", rule("no_message", role={"$in": ["bos"]})),
+    "unknown role 'bos'. Did you mean 'boss'?": line(
+        "t2", rule("no_message", role={"$in": ["bos"]})
+    ),
     "can never be 'chief'": line("t2", rule("no_event", **call("tell", role="chief"))),
     "unknown key '$nott'": line("t2", rule("no_message", role={"$nott": "boss"})),
     "unknown argument 'kee'": line("t2", rule("no_event", **call("put", kee="a"))),
@@ -52,6 +54,7 @@ def test_a_bad_task_line(project, coral_here, message):
 
 
 BAD_TABLES = {
+    "expected tables, each with its rows": None,
     "unknown table 'box'": {"box": []},
     "boxes[0].amont: unknown column": {"boxes": [{"key": "a", "amont": 1}]},
     'expected a value of the type number, found "1"': {"boxes": [{"key": "a", "amount": "1"}]},
@@ -142,6 +145,12 @@ def test_several_bad_lines_are_reported_at_once(project, coral_here):
     errors = coral_here("pack", "check", "p").stderr
     assert "tasks.jsonl:10: " in errors
     assert "2 more lines are wrong" in errors
+
+
+def test_a_json_list_of_tasks_is_one_mistake(project, coral_here):
+    write_pack(project.root / "p", [json.dumps([line()], indent=2)])
+    (message,) = coral_here("pack", "check", "p").stderr.splitlines()
+    assert "tasks.jsonl:1: this is JSON, not JSONL" in message
 
 
 def test_what_is_not_a_pack_is_a_usage_error(project, coral_here):

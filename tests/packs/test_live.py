@@ -149,6 +149,7 @@ def test_an_agent_that_does_not_finish_fails_with_the_right_state(act, ending, r
     assert (run["passed"], run["score"], run["failure_labels"]) == (False, 0, [label])
     assert run["evidence_event_ids"] == [len(events(result))]
     assert said in result.feedback
+    assert json.loads(Path(result.logs, "trace.jsonl").read_text())["complete"] is False
 
 
 def test_an_agent_that_hangs_keeps_its_events(project):

@@ -123,7 +123,7 @@ def test_no_line_is_dropped(results):
 def test_agents_repeats_and_run_ids(project, coral_here):
     write_pack(project.root / "p", [line(1), line(2)])
     runs = [("x", "r1", [PUT]), ("y", "r2", [PUT]), ("x", "r3", [])]
-    listed = [{"task_id": 1, "agent": a, "run_id": r, "actions": c} for a, r, c in runs]
+    listed = [{"task_id": 1.0, "agent": a, "run_id": r, "actions": c} for a, r, c in runs]
     project.write("runs.json", json.dumps(listed, indent=2))
     done = coral_here("pack", "grade", "p", "runs.json")
     results = project.report()["results"]
@@ -150,6 +150,15 @@ def test_no_runs_is_a_usage_error(project, coral_here, root):
 @pytest.fixture(scope="module")
 def pack(root):
     return open_pack(root / "p")
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_list_that_is_cut_short_keeps_its_whole_runs(root, pack, indent):
+    runs = [{"task_id": name, "actions": [PUT]} for name in ("plain", "chat", "torn")]
+    file = root / "cut.json"
+    file.write_text(json.dumps(runs, indent=indent)[:-20])
+    read = [(run.task_id, len(run.calls), bool(run.problem)) for run in read_runs(file, pack)]
+    assert read == [("plain", 1, False), ("chat", 1, False), ("torn", 0, True)]
 
 
 KEYS = st.sampled_from(
