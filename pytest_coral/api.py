@@ -96,7 +96,7 @@ class OpenTask:
 
 
 _inherited: list[object] = []
-"""What a fork must neither use nor free: closing its copy of a database drops the parent's locks."""
+"""What a fork must neither use nor free: closing a database would drop its parent's locks."""
 
 
 def open_task(

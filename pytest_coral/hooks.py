@@ -92,6 +92,9 @@ class Judge(Protocol):
     def case_digest(self, case: str | None) -> str | None:
         """A digest of the data that decides this case alone."""
 
+    def brings_packages(self, args: dict[str, Any]) -> bool:
+        """Whether the submission runs somewhere that has its own packages, such as an image."""
+
     def judge(self, grading: Grading) -> Outcome: ...
 
 

@@ -1,5 +1,6 @@
 """A scratch project in which tests write tasks and run the two front doors."""
 
+import functools
 import os
 import tempfile
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from pytest_coral.engine.confine import trial
 from tests.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -35,3 +37,17 @@ def project(tmp_path, monkeypatch):
     root.mkdir()
     monkeypatch.chdir(root)
     return Project(root)
+
+
+@pytest.fixture(scope="session")
+def usable():
+    """A function that returns a sandbox level, or skips the test where the machine lacks it."""
+    problem = functools.cache(trial)
+
+    def check(level):
+        levels = ("namespaces", "landlock") if level == "require" else (level,)
+        if level != "off" and all(map(problem, levels)):
+            pytest.skip(f"no {level} sandbox here: {problem(levels[-1])}")
+        return level
+
+    return check

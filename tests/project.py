@@ -5,9 +5,12 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import yaml
 
 REPOSITORY = Path(__file__).resolve().parent.parent
@@ -84,3 +87,29 @@ class Project:
     def results(self, name=".coral/report.json"):
         """The report's results, by submission."""
         return {result["submission"]: result for result in self.report(name)["results"]}
+
+
+def processes_marked(mark):
+    """The live processes that have this text in their command line, working folder or TMPDIR."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            facts = [*process.cmdline(), process.cwd(), process.environ().get("TMPDIR", "")]
+            if process.pid != os.getpid() and any(str(mark) in fact for fact in facts):
+                found.append(process)
+    return found
+
+
+def eventually(condition, seconds=30):
+    """Wait for something that another process brings about."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return value
+
+
+def untimed(report):
+    """A report without what may differ between two runs of the same gradings."""
+    for part in (report, *report["results"]):
+        del part["started_at"], part["duration_s"]
+    return report

@@ -43,7 +43,8 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(
             f"Cannot write {folder}: {error.strerror}. Choose another place."
         ) from None
-    print(f"Made the task {name} in {folder}. Next: coral validate {shlex.quote(args.name)}")
+    command = "tira check" if args.template == "tira" else "validate"
+    print(f"Made the task {name} in {folder}. Next: coral {command} {shlex.quote(args.name)}")
     return 0
 
 

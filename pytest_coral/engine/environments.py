@@ -122,7 +122,7 @@ class Environments:
         return _layered(manifest, base) if base else Environment(**manifest)
 
     def _more(self) -> list[str]:
-        """uv runs in another folder, so a package that is given by its path needs the whole path."""
+        """uv runs in another folder, so a package given by its path needs the whole path."""
         given = self._options.with_packages
         return [os.path.abspath(p) if "/" in p and os.path.exists(p) else p for p in given]
 

@@ -116,9 +116,9 @@ class Grader:
     def prepare(self, submission: Submission = SEED) -> None:
         """Do ahead of time the installs that a grading needs. What fails, `grade` will report."""
         with suppress(NoScoreError):
-            environments = self.install().environments
+            installation, args = self.install(), self.task.args | self.options.args
             if submission.kind in ("folder", "git"):
-                environments.extras(self._list(submission, self.task.args | self.options.args))
+                self._extras(installation, self._list(submission, args), args)
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -193,7 +193,7 @@ class Grader:
                 listing = self._list(submission, result.conditions["args"])
                 result = replace(result, submission_digest=listing.digest)
                 installation = self.install()
-                extras = installation.environments.extras(listing)
+                extras = self._extras(installation, listing, result.conditions["args"])
                 result.conditions["python"] = installation.environments.submission.version
                 result.conditions["packages"] = installation.environments.packages_digest(extras)
                 stack.enter_context(self.turn())
@@ -234,6 +234,13 @@ class Grader:
 
     def _list(self, submission: Submission, args: dict[str, Any]) -> Listing:
         return list_workspace(self.task, submission, args.get("program_file"))
+
+    def _extras(
+        self, installed: Installation, listing: Listing, args: dict[str, Any]
+    ) -> str | None:
+        if self._judge and self._judge.brings_packages(args):
+            return None
+        return installed.environments.extras(listing)
 
     def _describe_case(self, result: Result) -> None:
         if self.options.check:

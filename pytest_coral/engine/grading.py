@@ -80,7 +80,7 @@ class Grading:
             pack_run=outcome.pack_run,
             isolation=isolation,
             sandbox=sandbox,
-            logs=logs and display_path(logs),
+            logs=display_path(logs) if logs else None,
             workspace=display_path(self.folders.keep_workspace(options.coral_dir))
             if options.keep
             else None,
@@ -100,7 +100,7 @@ class Grading:
             workspace=str(folders.workspace),
             temp=str(folders.submission_temp),
             packages=[*packages, *filter(None, [self.extras])],
-            seed=self.task.seed and str(self.task.seed),
+            seed=str(self.task.seed) if self.task.seed else None,
             fixed=list(self.task.fixed),
             journal=str(folders.journal),
             shared_read=[str(folders.private), *self.installation.grader_files],
@@ -136,7 +136,7 @@ class Grading:
                 "metadata": metadata,
             },
             config=config,
-            tests=task.tests and str(task.tests),
+            tests=str(task.tests) if task.tests else None,
             task_folder=str(task.folder),
             import_roots=[str(root) for root in roots],
             private_dir=str(folders.private),

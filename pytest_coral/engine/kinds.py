@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib import import_module
 from importlib.machinery import PathFinder
@@ -30,6 +31,14 @@ def find_tasks(path: Path, *, required: bool = True) -> list[Path]:
     if required and not found:
         raise UsageError(f"There is no task.yaml in or under {path}. `coral init NAME` makes one.")
     return sorted(found)
+
+
+def distinct(files: Iterable[Path]) -> list[Path]:
+    """A task that is reached in two ways counts once, under the first."""
+    found: dict[tuple[str, str], Path] = {}
+    for file in files:
+        found.setdefault((os.path.realpath(file.parent), file.name), file)
+    return list(found.values())
 
 
 def find_task(path: Path) -> Path:
@@ -66,5 +75,5 @@ def _with_installed_grader(task: Task) -> Task:
     if name == "coral" or PathFinder.find_spec(name, list(map(os.fspath, import_roots(task)))):
         return task
     spec = find_spec(name)
-    places = (spec.submodule_search_locations or [spec.origin]) if spec else []
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
     return replace(task, rule_files=tuple(Path(p) for p in places if p and os.path.exists(p)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import socket
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from pytest_coral.engine.options import SANDBOX_LEVELS
@@ -20,7 +21,7 @@ class _Server:
     def __init__(
         self, python: str, module: str, env: Mapping[str, str], setup: dict[str, Any]
     ) -> None:
-        self._launch = lambda given: Daemon([python], module, env, given)
+        self._launch = partial(Daemon, [python], module, env)
         self._setup = setup
         self.daemon = self._launch(setup)
         self.started_cold = False

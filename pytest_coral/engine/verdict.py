@@ -98,5 +98,6 @@ def tidy(data: Any, replacements: list[tuple[str, str]]) -> Any:
     """Take temp paths out of JSON data, and what cannot be written as UTF-8."""
     text = json.dumps(data, ensure_ascii=False, allow_nan=False)
     for old, new in replacements:
-        text = text.replace(*(json.dumps(s, ensure_ascii=False)[1:-1] for s in (old, new)))
+        old, new = (json.dumps(part, ensure_ascii=False)[1:-1] for part in (old, new))
+        text = text.replace(old, new)
     return json.loads(text.encode(errors="replace"))

@@ -10,7 +10,7 @@ from types import ModuleType
 
 import pytest
 
-from pytest_coral.engine.kinds import find_tasks, open_task_file
+from pytest_coral.engine.kinds import distinct, find_tasks, open_task_file
 from pytest_coral.errors import NoScoreError, UsageError
 from pytest_coral.options import OPTIONS
 from pytest_coral.plugin.collection import Collection
@@ -28,7 +28,7 @@ def activate(config: pytest.Config, args: list[str]) -> None:
         paths = list(given.file_or_dir)
         from_ini = given.coral_task is None
         chosen = [] if from_ini and paths else values["task"] or []
-        files = [file for path in chosen for file in find_tasks(Path(path))]
+        files = distinct(file for path in chosen for file in find_tasks(Path(path)))
         named = [Path(path.partition("::")[0]) for path in paths]
         named = [path for path in named if path.name == TASK_FILE and path.is_file()]
         if not (files or named or given.coral):
@@ -42,7 +42,7 @@ def activate(config: pytest.Config, args: list[str]) -> None:
             searched = [Path(path) for path in (*paths, *usual) if os.path.isdir(path)]
             found = [file for path in searched for file in find_tasks(path, required=False)]
             files += [file for file in found if not _is_submitted(file, folders)]
-        files = [*files, *named]
+        files = [*named, *files]
         _refuse_submitted_settings(config, folders, files)
     args += added
     # What is left in file_or_dir decides which conftest.py files pytest loads first.

@@ -1,4 +1,4 @@
-"""Collect tasks as pytest items, and nothing else that lies in a task's or a submission's folder."""
+"""Collect tasks as pytest items, and nothing else in a task's or a submission's folder."""
 
 from __future__ import annotations
 

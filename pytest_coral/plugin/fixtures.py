@@ -30,9 +30,12 @@ class GraderFixtures:
         return grader
 
     @pytest.fixture
-    def _coral_turn(self, coral_grader: Grader | None) -> Iterator[None]:
+    def _coral_turn(
+        self, request: pytest.FixtureRequest, coral_grader: Grader | None
+    ) -> Iterator[None]:
         """Wait for `max_workers` during set-up, where the wait counts against no limit."""
-        with coral_grader.turn() if isinstance(coral_grader, Grader) else nullcontext():
+        waits = not request.node.planned.probe  # a probe's own gradings each take a turn
+        with coral_grader.turn() if waits and isinstance(coral_grader, Grader) else nullcontext():
             yield
 
 

@@ -92,7 +92,7 @@ class Running:
         self._config, self._console = config, console
 
     def limit(self, item: Item) -> float:
-        limits = item.task and item.task.timeout, self.session.settings.options.timeout
+        limits = item.task.timeout if item.task else 0, self.session.settings.options.timeout
         return min(filter(None, limits), default=0)
 
     def backstop(self, item: Item) -> float:
@@ -158,7 +158,7 @@ class Running:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
-        lost = report.when == "???" and getattr(report, "coral_item", False)
+        lost = str(report.when) == "???" and getattr(report, "coral_item", False)
         return ("error", "E", "ERROR") if lost or report.when == GRADING_PHASE else None
 
 

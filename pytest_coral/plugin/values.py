@@ -22,8 +22,9 @@ def option_values(config: pytest.Config, given: argparse.Namespace) -> dict[str,
     base = config.inipath.parent if config.inipath else config.rootpath
     values = {}
     for option in OPTIONS:
-        value = getattr(given, option.dest)
-        if value is None and option.ini and (value := config.getini(option.ini) or None):
+        value: Any = getattr(given, option.dest)
+        if value is None and option.ini and config.getini(option.ini):
+            value = config.getini(option.ini)
             if option.name in _PATHS:
                 paths = [display_path(base / p) for p in (value if option.repeatable else [value])]
                 value = paths if option.repeatable else paths[0]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 import threading
 import time
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from pytest_coral.engine.grader import Grader, now, unscored
+from pytest_coral.engine.kinds import distinct
 from pytest_coral.errors import NoScoreError
 from pytest_coral.hooks import Observer
 from pytest_coral.results.baseline import some
@@ -51,11 +51,7 @@ class Session:
         self.close()
 
     def plan(self, files: Iterable[Path]) -> None:
-        """Make the items of these tasks. A task that is reached in two ways counts once."""
-        distinct: dict[str, Path] = {}
-        for file in files:
-            distinct.setdefault(os.path.join(os.path.realpath(file.parent), file.name), file)
-        self.adopt([item for file in distinct.values() for item in plan_task(file, self.settings)])
+        self.adopt([item for file in distinct(files) for item in plan_task(file, self.settings)])
 
     def adopt(self, items: Sequence[Item]) -> None:
         """Take these as the run's items, and pair them with the baseline's."""

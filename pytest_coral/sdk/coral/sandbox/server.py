@@ -42,7 +42,7 @@ def main(control_fd: str) -> None:
     hello = {"level": policy["level"], "problems": problems, "warnings": warnings}
     if setup["preload"] and not safe_to_fork():
         wire.send(control, {**hello, "cold": True})
-        return
+        os._exit(0)  # a plain exit would wait for those threads
     atexit._clear()
     gc.freeze()
     inner, outer = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
@@ -99,8 +99,10 @@ def _serve(level: Level, policy: Policy, door: socket.socket, control: socket.so
         pid, taken = warden.start(level, policy, door)
         wardens.add(pid)
         while True:
-            ready, _, _ = select.select([control, taken], [], [], 0.5 if len(wardens) > 1 else None)
-            if control in ready:
+            ready, _, _ = select.select(
+                [control.fileno(), taken], [], [], 0.5 if len(wardens) > 1 else None
+            )
+            if control.fileno() in ready:
                 return
             _reap(wardens)
             if ready:

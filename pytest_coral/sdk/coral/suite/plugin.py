@@ -140,9 +140,10 @@ class Suite:
                 post_mortem(call.excinfo.value, self._host)
         elif call.when == "call" and record.outcome is None:
             record.outcome = "passed"
+        when: Any = call.when
         outcome: Any = "failed" if call.excinfo else "passed"
         longrepr = str(record.message) if call.excinfo else None
-        return pytest.TestReport(item.nodeid, item.location, {}, outcome, longrepr, call.when)
+        return pytest.TestReport(item.nodeid, item.location, {}, outcome, longrepr, when)
 
     def _record_failure(
         self, item: pytest.Item, record: Record, error: BaseException, *, in_body: bool

@@ -65,7 +65,7 @@ def add_up(records: list[Record]) -> Answer:
 
 def _reason(records: list[Record]) -> str | None:
     """Why there is no score. What goes wrong after the submission has lost its score is moot."""
-    faults = []
+    faults: list[str] = []
     for record in records:
         if record.outcome == "failed" and (record.reason or record.mandatory):
             lost = "missing_program" if record.missing_program else record.reason or "rejected"

@@ -29,7 +29,7 @@ def main(control_fd: str) -> None:
     preload(setup["preload"])  # these are for the submission, so the grader may well lack some
     if setup["preload"] and not safe_to_fork():
         wire.send(control, {"cold": True})
-        return
+        os._exit(0)  # a plain exit would wait for those threads
     sys.dont_write_bytecode = True  # leave nothing in the task's folder, and nothing stale
     gc.freeze()
     woken, wake = os.pipe()
@@ -69,7 +69,7 @@ def _keep_worker(control: socket.socket, woken: int, wake: int, news: dict[str, 
         wire.send(control, news, [theirs.fileno()])
     status, host_is_there = None, True
     while status is None and host_is_there:
-        ready, _, _ = select.select([control, woken], [], [])
+        ready, _, _ = select.select([control.fileno(), woken], [], [])
         if woken in ready:
             os.read(woken, 4096)
             status = _reap(pid)

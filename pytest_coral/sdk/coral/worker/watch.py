@@ -80,8 +80,8 @@ class _Watch:
 
     def _starts_submission(self, event: str, args: tuple[Any, ...]) -> bool:
         command = args[0] if event == "os.system" else args[1]
-        words = [command] if isinstance(command, (str, bytes, os.PathLike)) else list(command)
-        line = " ".join(map(os.fsdecode, words))
+        given = [command] if isinstance(command, (str, bytes, os.PathLike)) else list(command)
+        line = " ".join(map(os.fsdecode, given))
         if BOOT in line:
             return False
         words = line.split()

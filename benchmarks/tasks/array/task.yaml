@@ -1,0 +1,2 @@
+task: {name: array}
+grader: {preload: [numpy], direction: minimize}

@@ -1,0 +1,3 @@
+import numpy
+
+print(numpy.ones(3).sum())

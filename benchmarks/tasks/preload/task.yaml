@@ -1,0 +1,2 @@
+task: {name: preload}
+grader: {preload: [numpy]}

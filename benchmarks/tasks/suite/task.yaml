@@ -1,0 +1,2 @@
+task: {name: suite}
+grader: {tests: checks.py}

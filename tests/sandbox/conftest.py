@@ -1,0 +1,12 @@
+import pytest
+
+# The last is what GitHub's runners give; before it, what the oldest kernel that we take gives.
+LEVELS = ["namespaces", "landlock", "landlock-3", "landlock-7"]
+
+
+@pytest.fixture(params=LEVELS)
+def level(request, usable, monkeypatch):
+    name, _, abi = request.param.partition("-")
+    if abi:
+        monkeypatch.setenv("CORAL_LANDLOCK_ABI", abi)
+    return usable(name)
