@@ -1,1 +1,4 @@
-"""The generator of the gated release pack. Its fixed files are in templates/gated_release."""
+"""The generator of the gated release pack.
+
+Its fixed files, in templates/gated_release, are links to the example's. A wheel holds copies.
+"""
