@@ -16,7 +16,7 @@ from pytest_coral.reports.tables import board_setting
 from pytest_coral.reports.terminal import summary_lines
 from pytest_coral.reports.text import cut_middle, visible
 from pytest_coral.results import stats
-from pytest_coral.results.items import Item, Key, scores_of, worst_of
+from pytest_coral.results.items import Item, Key, counted_scores, scores_of, worst_of
 from pytest_coral.results.model import Result
 from pytest_coral.results.ranking import Board, Row, leaderboards
 from pytest_coral.results.report import Report, audit_outcome
@@ -83,7 +83,7 @@ class _Page:
 
     def _board(self, board: Board) -> dict[str, Any]:
         results = [result for row in board.rows for result in row.results]
-        scores, worst = scores_of(results), worst_of(results)
+        scores, worst = counted_scores(results), worst_of(results)
         return {
             "task": visible(board.sample.task),
             "setting": visible(" · ".join([board.sample.task_path, *board_setting(board)])),

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
-
 from pytest_coral.reports.notes import label, notes, outcome, tally
 from pytest_coral.reports.tables import NUMERIC, Table, tables
 from pytest_coral.reports.text import clip, columns, one_line, plain
@@ -136,8 +134,13 @@ def _check_line(check: Check) -> str:
 
 def _wrap(text: str, width: int, indent: str = "") -> list[str]:
     """Wrapping can bring `::` to the start of a line, so each line is defused afterwards."""
+    text = one_line(text)
+    if len(indent) + len(text) <= width:
+        return [indent + text]
+    import textwrap
+
     lines = textwrap.wrap(
-        one_line(text),
+        text,
         max(width, 40),
         initial_indent=indent,
         subsequent_indent=indent or "  ",

@@ -6,16 +6,15 @@ import re
 import unicodedata
 
 # Control characters, marks that reverse the text's direction, and lone surrogates.
-_UNPRINTABLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
-_COMMAND = re.compile(r"^([^\S\n]*):(?=:)", re.MULTILINE)
+_UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
 
 def visible(text: str) -> str:
     """The text with each character that would act, and not show, spelt as an escape."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    if text.replace("\n", "").isprintable():  # Most runs are spared compiling the pattern.
+        return text
+    return re.sub(_UNPRINTABLE, lambda found: ascii(found[0])[1:-1], text)
 
 
 def plain(text: str) -> str:
@@ -23,7 +22,8 @@ def plain(text: str) -> str:
 
     The runner takes a line that starts with `::`, and `##[` anywhere, as a command.
     """
-    return _COMMAND.sub(r"\1: ", visible(text)).replace("##[", "## [")
+    text = visible(text).replace("##[", "## [")
+    return re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", text) if "::" in text else text
 
 
 def first_line(text: str) -> str:

@@ -50,6 +50,21 @@ def scores_of(results: Iterable[Result]) -> list[float]:
     return [result.score for result in results if result.score is not None]
 
 
+def counted_scores(results: Iterable[Result]) -> list[float]:
+    """The scores that a leaderboard averages.
+
+    A pack gives 0 to a run that crashed or broke a mandatory rule. Left out, such runs would
+    raise the agent's mean. An error is no fault of the agent's, and is never counted.
+    """
+    scores = (
+        result.pack_run.get("score")
+        if result.pack_run and result.verdict == "failed" and result.score is None
+        else result.score
+        for result in results
+    )
+    return [score for score in scores if score is not None]
+
+
 def worst_of(results: Sequence[Result]) -> Result:
     """The result that stands for several: an error, else one with no score, else a failure."""
     order: dict[Verdict, int] = {"error": 0, "failed": 1, "passed": 2}

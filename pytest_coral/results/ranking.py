@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pytest_coral.results import stats
-from pytest_coral.results.items import Item, scores_of, worst_of
+from pytest_coral.results.items import Item, counted_scores, worst_of
 from pytest_coral.results.model import Result
 
 
@@ -25,7 +25,7 @@ class Row:
 
     def __post_init__(self) -> None:
         self.results = [result for item in self.items for result in item]
-        self.scores = scores_of(self.results)
+        self.scores = counted_scores(self.results)
         self.score = stats.mean(self.scores) if self.scores else None
         self.worst = worst_of(self.results)
 

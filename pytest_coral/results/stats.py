@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from pytest_coral.results.items import Item, Key, scores_of
+from pytest_coral.results.items import Item, Key, counted_scores, scores_of
 from pytest_coral.results.model import Result
 
 _MOST_FREEDOM = 500
@@ -119,7 +119,7 @@ def statistics_of(items: Sequence[Item]) -> list[dict[str, Any]]:
     entries = [_entry(Key.of(item[0]), [item], scores_of(item)) for item in repeated]
     for key, cases in packs.items():
         # The repeats of one case are not independent evidence about the pack, but its mean is.
-        means = [mean(scores) for scores in map(scores_of, cases) if scores]
+        means = [mean(scores) for scores in map(counted_scores, cases) if scores]
         entries.append(_entry(key, cases, means))
     return entries
 

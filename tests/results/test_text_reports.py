@@ -53,6 +53,13 @@ def test_ties_share_a_rank_and_a_mean_with_gaps_has_none():
     assert ranking(run) == ["1 a", "1 b", "3 c", "- flaky", "- rejected", "- error"]
 
 
+def test_a_packs_mean_counts_a_rejected_run_as_zero_and_leaves_out_an_error():
+    rejected = result(None, "hasty", case="p4", pack_run={"passed": False, "score": 0.0})
+    run = report(*pack(), rejected, broken("hasty", case="p5"))
+    assert "2 hasty 0.5 4 of 5 1 of 5" in " ".join(" ".join(summary_lines(run)).split())
+    assert run.rollup["hasty"]["mean"] == 0.5
+
+
 def test_results_of_two_graders_are_not_ranked_together():
     run = report(result(1.0, "a"), result(2.0, "b", grader_version=OTHER_VERSION))
     assert ranking(run) == ["1 a", "1 b"]
