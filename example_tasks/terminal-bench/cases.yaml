@@ -1,18 +1,18 @@
-- name: the seed gets a score
-  submission: seed
+# The seed gets a score.
+- submission: seed
   verdict: passed
-- name: an agent that crashes on every instance scores 0, and is not excused
-  submission: cases/crashes.py
+# An agent that crashes on every instance scores 0, and is not excused.
+- submission: cases/crashes.py
   verdict: passed
   score: 0
   feedback: crashed
-- name: the right code under another name
-  submission: cases/misnamed.py
+# The right code under another name.
+- submission: cases/misnamed.py
   verdict: failed
   reason: rejected
   feedback: SolverAgent
-- name: a program that does not compile
-  submission: cases/unfinished.txt
+# A program that does not compile.
+- submission: cases/unfinished.txt
   verdict: failed
   reason: rejected
   feedback: does not compile

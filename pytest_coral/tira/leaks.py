@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from pytest_coral.tira.splits import Split
 
 _ROW_FILES = (".jsonl", ".tsv", ".csv")
 _USUAL_IDS = frozenset({"id", "qid", "query_id", "doc_id", "docno"})
+_CORPUS = re.compile("corpus|documents|docs|collection|passages", re.IGNORECASE)
 _MAX_SIZE_MB = 4096
 
 
@@ -36,8 +38,10 @@ def find_leaks(card: Card) -> list[str]:
 def _in_training(
     card: Card, split: Split, digests: dict[str, Path], seen: dict[str, str]
 ) -> Iterator[str]:
-    # A file that both splits list, beside files of their own, is shared by design: a corpus.
+    # Beside files of a split's own, a corpus or a file that both splits list is shared by design.
     shared = {file for other in card.training for file in other.inputs.values()}
+    if "run.txt" in card.run_format.names:
+        shared |= {file for file in split.inputs.values() if _CORPUS.search(file.name)}
     own = [file for file in split.inputs.values() if file not in shared]
     for file in own or split.inputs.values():
         rows = list(_rows(card, file))

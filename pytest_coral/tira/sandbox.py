@@ -19,6 +19,7 @@ from pytest_coral.engine.confine import confined
 from pytest_coral.errors import UnavailableError
 from pytest_coral.hooks import Grading
 from pytest_coral.tasks.files import copy_tree
+from pytest_coral.tira import template
 from pytest_coral.tira.backend import RELAY_PORT, AgentJob, Finished, RunningAgent, end_of, wait
 from pytest_coral.tira.software import MANIFEST, Software, expand, variables
 
@@ -103,7 +104,7 @@ class Sandbox:
                 env=launch.env,
                 read=launch.read,
                 write=launch.write,
-                hide=[job.card.folder, *job.card.secrets],
+                hide=[job.card.folder, *job.card.secrets, template.FILES],
                 network=is_open,
                 sandbox=level or "off",
                 stdout=stack.enter_context(job.log.open("ab")),

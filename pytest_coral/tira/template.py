@@ -8,12 +8,12 @@ from pathlib import Path
 
 from pytest_coral.tasks.files import copy_tree, write_atomic
 
-_FILES = Path(__file__).parent.parent / "templates" / "tira"
+FILES = Path(__file__).parent.parent / "templates" / "tira"
 
 
 def write(folder: Path, name: str) -> None:
     """The data is made now and not shipped, since a submission can read installed packages."""
-    copy_tree(_FILES, folder)
+    copy_tree(FILES, folder)
     card, generator = folder / "README.md.in", folder / "generate.py"
     text = card.read_text(encoding="utf-8")
     write_atomic(folder / "README.md", text.replace("\n# ", f"\n# {name}: ", 1))

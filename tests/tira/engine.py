@@ -40,7 +40,8 @@ class Handler(BaseHTTPRequestHandler):
         path, query = re.sub(r"^/v[\d.]+", "", url.path), parse_qs(url.query)
         body, engine = self.body(), self.server
         if path == "/build":
-            with tarfile.open(fileobj=io.BytesIO(body)) as context:
+            padded = io.BytesIO(body + bytes(2048))  # The client may leave out the last blocks.
+            with tarfile.open(fileobj=padded) as context:
                 engine.builds.append({**query, "files": context.getnames()})
             error = {"errorDetail": {"message": engine.build_error}, "error": engine.build_error}
             self.reply(error if engine.build_error else {"aux": {"ID": IMAGE}})

@@ -99,3 +99,18 @@ def test_the_demos_data_is_what_its_generator_makes(project):
     for file in made:
         committed = EXAMPLES / "tira_demo" / file.relative_to(project.root)
         assert list(lines_of(file)) == list(lines_of(committed))
+
+
+def test_a_copied_corpus_is_no_leak_but_a_copied_query_is(project, search):
+    shutil.copy(search.folder / "data/corpus.tsv", search.folder / "data/train-corpus.tsv")
+    search.edit("data/corpus.tsv", "data/train-corpus.tsv")
+    append(search, "train-queries.jsonl", search.lines("test-queries.jsonl")[0])
+    main(["tira", "check", "set"])
+    (problem,) = project.report()["problems"]
+    assert "test-queries.jsonl: 1 of 12 test rows" in problem
+
+
+def test_a_card_can_set_a_gate(project, sentiment):
+    sentiment.edit("tira_configs:", "coral: {pass_score: 0.8}\ntira_configs:")
+    assert main(["tira", "check", "set"]) == 1
+    assert project.report()["results"][0]["reason"] == "below_threshold"
