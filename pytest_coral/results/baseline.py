@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pytest_coral.errors import UsageError
 from pytest_coral.results import stats
@@ -19,8 +19,7 @@ Status = Literal["better", "same", "tolerated", "regressed", "new", "no_score", 
 OTHER_CONDITIONS = "The baseline was graded under other conditions"
 
 
-@dataclass(frozen=True)
-class Tolerance:
+class Tolerance(NamedTuple):
     """How much worse than the baseline a score may be."""
 
     amount: float = 0.0
@@ -44,8 +43,7 @@ class Tolerance:
         return abs(score) * (self.amount / 100) if self.relative else self.amount
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(NamedTuple):
     """One item against its baseline."""
 
     status: Status
@@ -60,7 +58,7 @@ class Standing:
     def to_dict(self) -> dict[str, Any]:
         """A result's `baseline`. The words go in its `gate` and its `warnings`."""
         return {
-            name: value for name, value in vars(self).items() if name not in ("text", "warning")
+            name: value for name, value in self._asdict().items() if name not in ("text", "warning")
         }
 
 

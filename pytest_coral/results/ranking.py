@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pytest_coral.results import stats
 from pytest_coral.results.items import Item, counted_scores, worst_of
@@ -48,8 +49,7 @@ class Row:
         return int(len(self.scores) < len(self.results)), 0, signed
 
 
-@dataclass
-class Board:
+class Board(NamedTuple):
     """One task's rows, best first. `sample` is a result that shows how they were graded."""
 
     sample: Result
