@@ -37,6 +37,7 @@ grader:
     max_workers: 1  # Two gradings on one GPU would slow each other down.
   limits:
     memory: 64GB
+  preload: [torch]
   cases: cases.yaml
   args:
     program_file: submission.py

@@ -17,6 +17,8 @@ def device(task_args):
         raise GraderUnavailable(f"The argument device must be cuda or cpu, not {name!r}.")
     if name == "cuda" and not torch.cuda.is_available():
         raise GraderUnavailable("PyTorch finds no GPU. For small cases, set device=cpu.")
+    if name == "cpu":
+        torch.set_num_threads(1)  # Idle threads spin, and would slow the submission down.
     return name
 
 

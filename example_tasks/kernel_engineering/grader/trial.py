@@ -14,10 +14,6 @@ from reference import HIDDEN, make_pairs, make_weights, ref_kernel, sketch
 TOLERANCE = 0.02
 ELEMENTS_A_FETCH = 2**22
 
-# With random signs, errors add in squares. So an output that is within tolerance everywhere has
-# a sketch that is off by about the length of the tolerances at worst.
-SKETCH_MARGIN = 3
-
 
 def run_test(harness, case, device):
     """Compare every element, on the case's own inputs."""
@@ -53,7 +49,7 @@ def _call(harness, case, seed, device):
             f"but returned {reply:.80}"
         )
     error = (_tensor(reply, expected.shape[:2], device) - sketch(expected, seed)).norm().item()
-    allowed = SKETCH_MARGIN * TOLERANCE * expected.abs().add_(1).norm().item()
+    allowed = _sketch_tolerance(expected)
     if not error <= allowed:
         _compare_rows(harness, case, expected, 0, 0, 1)  # An element says more than a sum.
         raise AssertionError(
@@ -61,6 +57,16 @@ def _call(harness, case, seed, device):
             f"{error:.3g}, and the tolerance allows {allowed:.3g}"
         )
     return seconds, expected
+
+
+def _sketch_tolerance(expected):
+    """How far off the sketch of an output may be, if all its elements are within tolerance.
+
+    Under random signs, errors add in squares, so at worst about the length of the tolerances.
+    The margin is for chance, which evens out as the rows grow in number.
+    """
+    margin = 1.5 + 14 / (expected.shape[0] * expected.shape[1]) ** 0.5
+    return margin * TOLERANCE * expected.abs().add_(1).norm().item()
 
 
 def _compare_rows(harness, case, expected, batch, start, stop):

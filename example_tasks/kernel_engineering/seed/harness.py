@@ -13,6 +13,8 @@ _state = {}
 
 
 def load(program_file, device):
+    if device == "cpu":
+        torch.set_num_threads(1)
     kernel = getattr(import_module(Path(program_file).stem), "custom_kernel", None)
     if not callable(kernel):
         raise NameError(f"{program_file} does not define the function custom_kernel")

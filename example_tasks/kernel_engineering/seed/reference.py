@@ -70,8 +70,9 @@ def _layout(dim, hidden, device):
 
 
 def sketch(output, seed):
-    """One number for each [b, i]: the sum of that whole row, with random signs."""
-    _, _, n, dim = output.shape
+    """One number for each [b, i]: the sum of that whole row, with random signs of its own."""
+    batch, n, _, dim = output.shape
     generator = torch.Generator(output.device).manual_seed(seed + 1)
-    signs = torch.randn(n + dim, generator=generator, device=output.device).sign_()
-    return (output @ signs[n:].to(output.dtype)).float() @ signs[:n]
+    signs = torch.randn(batch, n, n + dim, 1, generator=generator, device=output.device).sign_()
+    sums = (output @ signs[:, :, n:].to(output.dtype)).float()
+    return (sums * signs[:, :, :n]).sum(dim=(2, 3))
