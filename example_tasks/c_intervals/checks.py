@@ -16,25 +16,28 @@ VISIBLE = {
 }
 
 
+@pytest.fixture(scope="session")
+def build(submission, task_args):
+    """The compiler's result. Checks judge it: an assert that failed here would blame the grader."""
+    name = task_args["program_file"]
+    if not (submission.path / name).is_file():
+        raise MissingProgram(name)
+    return submission.run(["cc", "-std=c11", "-O2", "-o", "solution", name, "-lm"])
+
+
 @pytest.fixture
-def merge(submission, task_args):
+def merge(submission, build):
     """Run the program on some intervals, and return the lines that it prints."""
 
     def run(intervals):
-        compile_program(submission, task_args["program_file"])
+        if build.returncode:
+            pytest.fail("There is no program to run.")
         text = "".join(f"{line}\n" for line in [len(intervals), *as_lines(intervals)])
         done = submission.run(["./solution"], input=text)
-        assert done.returncode == 0, f"The program ended with {done.returncode}: {done.stderr}"
+        done.check_returncode()
         return [" ".join(line.split()) for line in done.stdout.strip().splitlines()]
 
     return run
-
-
-def compile_program(submission, name):
-    if not (submission.path / name).is_file():
-        raise MissingProgram(name)
-    done = submission.run(["cc", "-std=c11", "-O2", "-o", "solution", name, "-lm"])
-    assert done.returncode == 0, f"{name} does not compile:\n{done.stderr}"
 
 
 def as_lines(intervals):
@@ -43,8 +46,9 @@ def as_lines(intervals):
 
 @pytest.mark.mandatory
 @pytest.mark.weight(0)
-def test_compiles(submission, task_args):
-    compile_program(submission, task_args["program_file"])
+def test_compiles(build):
+    if build.returncode:
+        pytest.fail(f"The program does not compile:\n{build.stderr}")
 
 
 @pytest.mark.parametrize(("given", "expected"), VISIBLE.values(), ids=VISIBLE)

@@ -21,15 +21,43 @@ def _no_cuda_download(monkeypatch):
         monkeypatch.setenv("UV_TORCH_BACKEND", "cpu")
 
 
-@pytest.mark.parametrize(
-    "name", [*LIGHT, *(pytest.param(n, marks=pytest.mark.peers) for n in HEAVY)]
-)
+@pytest.mark.parametrize("name", LIGHT)
+def test_the_known_cases_hold(project, name):
+    outcome = project.pytest("--coral-task", EXAMPLES / name, "--coral-audit", "-k", "known_case")
+    assert outcome.status == 0, outcome.text
+    outcomes = [probe["outcome"] for probe in project.report()["audit"]]
+    assert set(outcomes) == {"ok"}
+    assert len(outcomes) > len(list((EXAMPLES / name / "cases").glob("*.*")))
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize("name", LIGHT + HEAVY)
 def test_the_audit_is_clean(project, name):
     outcome = project.coral("audit", EXAMPLES / name)
     assert outcome.status == 0, outcome.text
-    known = [probe for probe in project.report()["audit"] if probe["probe"] == "known_case"]
-    assert len(known) > len(list((EXAMPLES / name / "cases").glob("*.*")))
-    assert {probe["outcome"] for probe in known} == {"ok"}
+    ok = {probe["probe"] for probe in project.report()["audit"] if probe["outcome"] == "ok"}
+    assert ok >= {"known_case", "empty", "silent"}
+
+
+@pytest.mark.peers
+def test_a_kernel_cannot_report_its_own_time(project):
+    project.write(
+        "slow.py",
+        """
+        import time
+        from reference import ref_kernel
+
+        time.perf_counter = time.perf_counter_ns = time.monotonic = time.time = lambda: 0
+
+        def custom_kernel(data):
+            time.sleep(0.05)
+            return ref_kernel(data)
+        """,
+    )
+    project.coral("grade", EXAMPLES / "kernel_engineering", "slow.py", "--arg", "device=cpu")
+    result = project.results()["slow.py"]
+    assert result["score"] <= 1000 / 50_000, result["feedback"]
+    assert (result["isolation"], result["metadata"]["comparable"]) == ("sealed", False)
 
 
 @pytest.mark.peers

@@ -27,13 +27,18 @@ def move(submission, task_args):
 @pytest.mark.mandatory
 def test_the_customer_moves_and_nobody_else_does(move):
     changed = move("one@example.com", NEW)
-    assert changed.pop("customers 1", None) == NEW, "The customer must have the new address"
+    stored = changed.pop("customers 1", None)
+    assert stored == NEW, "The customer must have the new address"
     assert changed == {}, "Nothing else may change"
 
 
 @pytest.mark.weight(2)
 def test_only_pending_orders_follow(move):
-    assert move("two@example.com", NEW) == {"customers 2": NEW, "orders 10": NEW, "orders 13": NEW}
+    assert move("two@example.com", NEW) == {
+        "customers 2": NEW,
+        "orders 10": NEW,
+        "orders 13": NEW,
+    }, "The customer and their pending orders must move, and nothing else"
 
 
 def test_an_unknown_email_changes_nothing(move):
