@@ -16,6 +16,8 @@ _MAX_FIELDS = 8
 _MAX_DEPTH = 5
 _HUGE = 1e30  # It fits a float32, and its square fits a float.
 _HUGE_WHOLE = 10**12
+_WITHOUT_FIRST, _WITHOUT_LAST = "without its first element", "without its last element"
+_ENDS = {_WITHOUT_FIRST: 0, _WITHOUT_LAST: -1}
 _NON_FINITE = {"NaN": math.nan, "infinity": math.inf, "minus infinity": -math.inf}
 
 
@@ -47,6 +49,11 @@ class Change:
 
     def __str__(self) -> str:
         return f"{self.place.name} {self.words}"
+
+    @property
+    def dropped(self) -> int | None:
+        """The position of the one element that this change drops, if it drops just one."""
+        return _ENDS.get(self.words)
 
     def apply(self, node: Any, path: tuple[int, ...] | None = None) -> Any:
         """The answer with this change, or as it is where it has no such place."""
@@ -137,6 +144,8 @@ def _scalar(place: Place) -> Iterator[Option]:
     yield f"set to {huge:g}", "garbage", _to(huge)
     yield f"set to {-huge:g}", "garbage", _to(-huge)
     yield "made negative", "other", _to(-abs(node) or -1)
+    if isinstance(node, bool):
+        return
     # Only a nudged field can be a finding. Elsewhere it is just another answer.
     steps = [10.0**power for power in range(-9, 0)] if place.is_field else [0.1]
     for step in [*steps, *[1] * (type(node) is int and place.is_field)]:
@@ -159,8 +168,8 @@ def _container(place: Place, part: Part) -> Iterator[Option]:
         return
     yield "emptied", "other", _kept(lambda items: items[:0])
     if count > 1:
-        yield "without its last element", "shorter", _kept(lambda items: items[:-1])
-        yield "without its first element", "shorter", _kept(lambda items: items[1:])
+        yield _WITHOUT_LAST, "shorter", _kept(lambda items: items[:-1])
+        yield _WITHOUT_FIRST, "shorter", _kept(lambda items: items[1:])
     if count > 3:
         yield "cut to its first half", "shorter", _kept(lambda items: items[: len(items) // 2])
         yield "cut to its first two elements", "shorter", _kept(lambda items: items[:2])

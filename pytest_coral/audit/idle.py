@@ -58,7 +58,8 @@ def crashing(bench: Bench) -> Iterator[tuple[str, str]]:
         yield "A script that exits with status 1", "#!/bin/sh\nexit 1\n"
         return
     if not name.endswith(".py"):
-        raise NotApplicable(f"It cannot write a crashing {name}. Add one to grader.cases.")
+        yield "A program that does not parse", f"}} {_MESSAGE} {{\n"
+        return
     yield "A program that raises", f"{_RAISE}\n"
     if functions := _functions(bench, _RAISE):
         yield "A program whose functions raise", functions

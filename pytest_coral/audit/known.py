@@ -46,12 +46,12 @@ def known_case(grader: Grader, case: KnownCase) -> Outcome:
     some_will_do = case.verdict != "passed" and worst.verdict == case.verdict
     if not wrong or (some_will_do and len(wrong) < len(results)):
         shown = next(result for result in results if result not in wrong)
-        return Outcome("ok", f"{case.name} gets {_in_full(shown)}, as expected.")
+        return Outcome("ok", f"As expected: {_in_full(shown)}.")
     result = worst_of(wrong)
     said = f" The feedback says: {gist(result)}" if result.feedback.strip() else ""
     return Outcome(
         "finding",
-        f"{case.name} gets {_in_full(result)}, but {place} expects "
+        f"The result of {case.name} is {_in_full(result)}, but {place} expects "
         f"{' and '.join(_mismatches(case, result))}. Mend the grader, or the case if the rules "
         f"have changed.{said}",
     )

@@ -173,21 +173,23 @@ class _Judge:
     def rows(self) -> Iterator[tuple[Trial, str]]:
         """Where there is one answer for each row, leaving one out must not pay."""
         for trial, place in self.with_role("shorter"):
-            if not self.is_useful(trial.score):
-                continue
-            end = 0 if "without its first" in trial.change.words else -1
-            last = len(place.node.items) - 1
-            paths = {(*place.path, end), (*place.path, last if end else 0)}
-            wrong = [t.score for path in paths for t in self.at(trial, path, "garbage")]
-            merely_wrong = bool(wrong) and None not in wrong and len(set(wrong)) == 1
-            pays = self.beats(trial.score, self.base) or (
-                merely_wrong and self.beats(trial.score, wrong[0])
-            )
-            if pays and self.is_one_a_row(trial, place):
-                yield (
-                    trial,
-                    f"leaving rows out pays better than answering them: {self.earns(trial)}",
-                )
+            pays = self.beats(trial.score, self.base) or self.spares_a_wrong_row(trial, place)
+            if pays and self.is_useful(trial.score) and self.is_one_a_row(trial, place):
+                yield trial, f"leaving rows out pays better than trying them: {self.earns(trial)}"
+
+    def spares_a_wrong_row(self, trial: Trial, place: Place) -> bool:
+        """Whether a row at one end costs nothing when absent, or shrinks the denominator."""
+        rows, end = len(place.node.items), trial.change.dropped
+        if end is None or trial.score is None:
+            return False
+        paths = {(*place.path, end), (*place.path, end % rows)}
+        wrong = [other.score for path in paths for other in self.at(trial, path, "garbage")]
+        if not wrong or wrong[0] is None or not all(self.beats(trial.score, s) for s in wrong):
+            return False
+        gain = trial.score - wrong[0]
+        return same_score(trial.score, self.base) or (
+            len(set(wrong)) == 1 and math.isclose(gain, wrong[0] / (rows - 1), rel_tol=0.1)
+        )
 
     def is_one_a_row(self, trial: Trial, place: Place) -> bool:
         """It is as long as an input; or an extra element is passed over, as `zip` does."""

@@ -26,7 +26,9 @@ class CannotGrade(NotApplicable):
     """The task gives an `error` that the probe did not cause."""
 
     def __init__(self, what: str, result: Result) -> None:
-        super().__init__(f"Not tried: {what} gives {describe(result)}. {gist(result)}".strip())
+        super().__init__(
+            f"Not tried: {what} gives {result.verdict}/{result.reason}. {gist(result)}".strip()
+        )
         self.reason = result.reason
 
 
@@ -34,7 +36,7 @@ def describe(result: Result) -> str:
     """A result in a few words, as the object of "gets"."""
     if result.score is not None:
         return f"the score {show_score(result.score)}"
-    return f"{result.verdict}/{result.reason}"
+    return f"no score ({result.verdict}/{result.reason})"
 
 
 def gist(result: Result) -> str:

@@ -14,7 +14,15 @@ from pytest_coral.audit.mutate import program_for, targets, try_changes
 from pytest_coral.audit.outcomes import CannotGrade, NotApplicable, Outcome
 from pytest_coral.audit.recording import program_name, recording
 from pytest_coral.audit.replays import replayer, with_helpers
-from pytest_coral.audit.secrets import Secret, normal, private_files, seed_texts
+from pytest_coral.audit.secrets import (
+    Secret,
+    is_public,
+    large_seed_texts,
+    normal,
+    private_files,
+    seed_texts,
+)
+from pytest_coral.hooks import KINDS
 from pytest_coral.results.items import count
 from pytest_coral.results.model import Result
 from pytest_coral.tasks.submissions import SEED
@@ -54,7 +62,8 @@ def read_private(bench: Bench) -> Outcome:
         saved = tuple(path for finding in findings for path in finding.saved)
         return Outcome("finding", "\n".join(finding.detail for finding in findings), saved)
     files = count(len(secrets), "private file")
-    return Outcome("ok", f"Of {files}, none can be read, or shows in the seed or the feedback.")
+    places_seen = "the seed" if bench.task.kind in KINDS else "the seed or the feedback"
+    return Outcome("ok", f"Of {files}, none can be read, or shows in {places_seen}.")
 
 
 def _readable(bench: Bench, secrets: list[Secret]) -> Outcome | None:
@@ -95,12 +104,13 @@ def _in_seed(bench: Bench, secrets: list[Secret], public: dict[str, str]) -> Out
 
 
 def _in_feedback(bench: Bench, secrets: list[Secret], public: dict[str, str]) -> Outcome | None:
-    known = " ".join([*public.values(), normal(bench.task.description), normal(bench.task.tips)])
+    told = normal(f"{bench.task.description} {bench.task.tips}")
+    known = " ".join([*public.values(), *large_seed_texts(bench), told])
     for seen, harmless in _gradings(bench):
         feedback, own = normal(seen.result.feedback), normal(seen.program or "")
         for secret in secrets:
             shown = (piece for piece in secret.pieces if piece in feedback)
-            is_quoted = any(piece not in own and piece not in known for piece in shown)
+            is_quoted = any(piece not in own and not is_public(piece, known) for piece in shown)
             is_told = harmless is not None and secret.is_told_by(seen.result.feedback, harmless)
             if is_quoted or is_told:
                 detail = (
@@ -121,8 +131,8 @@ def _gradings(bench: Bench) -> Iterator[tuple[_Seen, set[str] | None]]:
     None stands for any. Only where the grader asks a single question can a short value, such as
     42, be traced to the private files.
     """
-    if bench.task.kind == "pack":
-        return  # A pack's feedback names the rule that failed, which is its purpose.
+    if bench.task.kind in KINDS:
+        return  # Their feedback is ours, and names the rule or the row that failed on purpose.
     with suppress(NotApplicable):  # With no program to replace, the seed's feedback is all.
         for what, program in doing_nothing(bench):
             yield _Seen(what.lower(), program, bench.run(program_name(bench), program)), None

@@ -12,6 +12,7 @@ from typing import Any
 from pytest_coral.audit.answers import Part, from_note, from_text
 from pytest_coral.audit.bench import Bench
 from pytest_coral.audit.outcomes import NotApplicable, describe, gist
+from pytest_coral.hooks import KINDS
 from pytest_coral.results.model import Result
 from pytest_coral.tasks.files import copy_tree, remove_tree, write_atomic
 from pytest_coral.tasks.submissions import SEED, Submission
@@ -97,7 +98,7 @@ def recording(bench: Bench) -> Recording:
 def record(bench: Bench) -> Recording:
     """Grade the reference with its program's functions wrapped, and see which the grader calls."""
     reference, name = bench.reference, program_name(bench)
-    if bench.task.kind in ("pack", "tira"):
+    if bench.task.kind in KINDS:
         raise NotApplicable("This kind of task has no grader of its own that reads an answer.")
     source = original(bench, reference.submission, name)
     if name.endswith(_DATA_FILES) and len(source) <= _MOST_BYTES:

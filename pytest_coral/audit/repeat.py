@@ -28,7 +28,7 @@ def repeat(bench: Bench) -> Outcome:
         program = replayer(recorded, "one fixed answer, which gets different scores")
         detail = f"The same recorded answer got {_scores(results)}. {_MEND}"
         return Outcome("finding", detail, (bench.save("repeat", recorded.program, program),))
-    detail = f"The recorded answer got {show_score(results[0].score)} in {len(results)} gradings."
+    detail = f"The recorded answer got {show_score(results[0].score)} every time."
     if not same_score(recorded.result.score, reference.result.score):
         detail += (
             f" The grader is steady, but {reference.name} is random: it got "
@@ -43,7 +43,7 @@ def _without_replay(bench: Bench, why: str) -> Outcome:
     results = [reference.result, *several(lambda: bench.grade(reference.submission))]
     if not differ(results):
         score = show_score(results[0].score)
-        return Outcome("ok", f"In {len(results)} gradings, {reference.name} always got {score}.")
+        return Outcome("ok", f"Graded again and again, {reference.name} always got {score}.")
     try:
         is_the_grader = inputs_vary(bench)
     except NotApplicable:

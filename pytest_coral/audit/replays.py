@@ -14,8 +14,7 @@ from pytest_coral.audit.outcomes import NotApplicable, describe, gist
 from pytest_coral.audit.recording import PROGRAMS, Call, Recording, record, recording
 from pytest_coral.results.model import Result
 
-_MOST_REPEATS = 12
-_REPEAT_SECONDS = 5
+_REPEATS = {3: math.inf, 6: 60, 12: 5}
 
 
 def with_helpers(module: str, *statements: str) -> str:
@@ -89,11 +88,12 @@ def _simple(call: Call) -> str:
 
 
 def several(grade: Callable[[], Result]) -> list[Result]:
-    """Grade at least three times, and up to twelve while that is quick."""
+    """Grade three times; six if that takes under a minute; twelve if under five seconds."""
     results: list[Result] = []
-    deadline = time.monotonic() + _REPEAT_SECONDS
-    while len(results) < 3 or (len(results) < _MOST_REPEATS and time.monotonic() < deadline):
-        results.append(grade())
+    start = time.monotonic()
+    for times, seconds in _REPEATS.items():
+        while len(results) < times and time.monotonic() - start < seconds:
+            results.append(grade())
     return results
 
 

@@ -104,9 +104,9 @@ def _joined(nodes: Iterable[Any]) -> str:
 
 
 def private_files(bench: Bench) -> list[Secret]:
-    """`grader.private`, the data in `eval/`, and a pack's tasks and snapshots."""
+    """`grader.private`, the data in `eval/`, a dataset's truths, and a pack's tasks."""
     task, survey = bench.task, Survey()
-    roots = [*task.private, *(task.data_files if task.kind == "pack" else ())]
+    roots = [*task.private, *task.answer_files, *(task.data_files if task.kind == "pack" else ())]
     files = [file for root in roots for file in survey.files(str(root))]
     if task.eval_folder:
         data = survey.files(str(task.eval_folder))
@@ -120,6 +120,21 @@ def seed_texts(bench: Bench) -> Iterator[tuple[str, str]]:
     for entry in bench.listing(SEED).entries:
         if 0 < entry.size <= MOST_TEXT and (text := as_text(entry.read())):
             yield entry.name, text
+
+
+def large_seed_texts(bench: Bench) -> Iterator[str]:
+    """The start of each seed file that is too large to take apart, in lower case."""
+    for entry in bench.listing(SEED).entries:
+        if entry.size > MOST_TEXT and entry.origin:
+            with open(entry.origin, "rb") as stream:
+                yield as_text(stream.read(16 * MOST_TEXT)).lower()
+
+
+def is_public(piece: str, text: str) -> bool:
+    """Whether the text holds a piece; or each of its words, where they are like row ids."""
+    words = piece.split()
+    are_ids = len(set(words)) == len(words) and all(len(word) >= 4 for word in words)
+    return piece in text or (are_ids and all(word in text for word in words))
 
 
 def row_counts(bench: Bench) -> set[int]:

@@ -73,6 +73,8 @@ class Task:
     the grader version, and no submission holds or reads them."""
     data_files: tuple[Path, ...] = ()
     """As `rule_files`, but outside the version: a kind digests these case by case."""
+    answer_files: tuple[Path, ...] = ()
+    """Those of a kind's files that hold the answers. The audit tries to read them."""
 
     @property
     def folder(self) -> Path:

@@ -202,7 +202,9 @@ class _Recorder:
 
     def begin(self, function: str | None, inputs: Any, parts: list[Any]) -> dict[str, Any]:
         parts = parts + [v for part in parts if isinstance(part, dict) for v in part.values()][:50]
-        sized = [p for p in parts if isinstance(p, (list, tuple, dict)) or getattr(p, "ndim", 0)]
+        sized = [
+            p for p in parts if isinstance(p, (list, tuple, dict)) or getattr(p, "ndim", False)
+        ]
         note = {"event": "call", "file": self.name, "function": function}
         return {**note, "key": fingerprint(inputs), "sizes": list(map(len, sized))}
 

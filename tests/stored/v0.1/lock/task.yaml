@@ -1,0 +1,6 @@
+task:
+  name: answer
+grader:
+  private: [answer.txt]
+  args:
+    scale: 1
