@@ -159,9 +159,9 @@ class Row(NamedTuple):
 ROWS = {
     "validate": Row("`coral validate` on the scaffold ÷ an empty pytest session", validate, 1.0),
     "plugin": Row("`pytest --coral-task` on the scaffold ÷ an empty pytest session", plugin, 1.6),
-    "more": Row("one more grading of a one-line program ÷ bare `python solution.py`", one_more, 1.5),
+    "more": Row("one more grading of a one-line program ÷ the bare run", one_more, 1.5),
     "api": Row("the same through `open_task()`", api, 1.0),
-    "preload": Row("one more grading that imports NumPy, with `preload` ÷ the bare run", preload, 0.25),
+    "preload": Row("the same for a NumPy program, with `preload`", preload, 0.25),
     "suite": Row("one more grading by a 10-check suite ÷ pytest on 10 such tests", suite, 0.5),
     "array": Row("`call()` returning a 100 MB array ÷ `numpy.save` and `numpy.load`", array, 2),
     "parallel": Row(

@@ -49,6 +49,7 @@ class Observer(Protocol):
 class Grading:
     """What a `Judge` is given."""
 
+    run: Run
     task: Task
     case: str | None
     args: dict[str, Any]

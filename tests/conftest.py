@@ -2,6 +2,7 @@
 
 import functools
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -18,6 +19,8 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def _isolated_environment():
     """Keep tests from the user's cache and from the settings of the run that they are in."""
+    # A run in the background ignores Ctrl-C, and so would every process that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.MonkeyPatch.context() as patch:
         cache = Path(tempfile.gettempdir(), f"pytest-coral-test-cache-{os.getuid()}")
         patch.setenv("CORAL_CACHE_DIR", str(cache))

@@ -121,7 +121,10 @@ def trial(level: str) -> str | None:
     """Try one sandbox level. Return why it does not work here, or None where it does."""
     python = host_environment()
     with closing(Scratch()) as scratch:
-        policy, env = make_policy(python, scratch.staging), variables.for_submission({}, [])
+        policy, env = (
+            make_policy(python, scratch.staging),
+            variables.for_submission(variables.current(), []),
+        )
         with closing(LaunchServer(python.python, env, policy, level)) as server:
             with suppress(UnavailableError):
                 server.door()

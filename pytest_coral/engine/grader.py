@@ -213,8 +213,8 @@ class Grader:
                             observer.pre_run(run)
                         trace = partial(observer.trace, run) if observer else None
                         result = Grading(
-                            self.task, self._judge, self.options, installation, servers, folders,
-                            extras, result, list(attempts), trace, record,
+                            run, self.task, self._judge, self.options, installation, servers,
+                            folders, extras, result, list(attempts), trace, record,
                         ).run()  # fmt: skip
             except NoScoreError as error:
                 result = unscored(result, error)

@@ -27,6 +27,7 @@ from pytest_coral.tasks.version import import_roots
 
 @dataclass(frozen=True)
 class Grading:
+    named: hooks.Run
     task: Task
     judge: hooks.Judge | None
     options: Options
@@ -163,6 +164,7 @@ class Grading:
         runner = Runner(door, site, timeout=timeout, echo=lambda _, data: output.add(data))
         folders.logs.mkdir(parents=True)
         grading = hooks.Grading(
+            run=self.named,
             task=self.task,
             case=self.blank.case,
             args=conditions["args"],

@@ -66,7 +66,7 @@ class Installation:
         self.env = variables.for_submission(
             host,
             [os.path.dirname(python.python), *path],
-            passed=task.sandbox.env,
+            passed=["*"] if options.sandbox == "off" else task.sandbox.env,
             network=task.sandbox.network,
             gpu=self._gpu,
             parallel=options.parallel,

@@ -86,4 +86,6 @@ def for_submission(
     if site.ENABLE_USER_SITE:
         env["PYTHONUSERBASE"] = site.getuserbase()
     chosen = {k: v for k, v in host.items() if any(fnmatchcase(k, p) for p in patterns)}
+    for name in (*_NOT_FOR_WORKERS, "PYTHONPATH", "PYTHONHOME", "PATH"):  # these are ours to set
+        chosen.pop(name, None)
     return env | _share_of_cores(parallel) | chosen

@@ -1,0 +1,43 @@
+name: tests
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  tox:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - {python: "3.11", environments: lint types py311 oldest}
+          - {python: "3.12", environments: py312 peers}
+          - {python: "3.13", environments: py313}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - name: Allow user namespaces, so that both sandbox levels are tested
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: .ci/run ${{ matrix.environments }}
+
+  containers:
+    name: TIRA's container back end, with a real engine
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install -e ".[test,tira]"
+      - run: pytest --peers tests/tira/test_real_engine.py
+        env:
+          CORAL_TEST_DOCKER: "1"
