@@ -143,7 +143,7 @@ def _let_agent_act(run: Run, grading: Grading) -> Stop | None:
 
 def _summary(run: Run, result: Assessment, grading: Grading) -> dict[str, Any]:
     """The id is a digest, so that a run is named alike on whichever worker it is made."""
-    identity = [str(grading.workspace), run.trace, result.labels]
+    identity = [grading.run.id, grading.run.repeat, run.trace, result.labels]
     return {
         "run_id": "run-" + bytes_digest(json.dumps(identity).encode())[-16:],
         "task_id": run.task.task_id,

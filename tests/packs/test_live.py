@@ -192,6 +192,16 @@ def test_runs_in_threads_have_worlds_of_their_own(project):
     assert [result.score for result in results] == [1] * 8
 
 
+def test_each_repeat_has_its_own_id_and_file_and_a_second_run_has_the_same(project, coral_here):
+    write_pack(project.root / "p")
+    names = []
+    for _ in range(2):
+        assert coral_here("grade", "p", "--repeat", 2).status == 0
+        names.append([(r["pack_run"]["run_id"], r["logs"]) for r in project.report()["results"]])
+    assert names[0] == names[1]
+    assert all(first != second for first, second in zip(*names[0], strict=True))
+
+
 def test_an_edit_takes_effect_in_a_pack_that_is_open(project):
     pack = write_pack(project.root / "p")
     with open_task("p") as task:
