@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -121,9 +122,11 @@ def value_at(document: Document, keys: Keys, kind: Any, *, required: bool = True
     parent = parent if isinstance(parent, dict) else {}
     value = parent.get(keys[-1])
     if value is None and required:
-        typo = nearest(keys[-1], (str(key) for key in parent if key != keys[-1]))
-        hint = typo.replace("Did you mean", "Is it misspelt as") or " Add it."
-        raise _error(document, keys, f"is missing.{hint}")
+        if keys[-1] in parent:
+            raise _error(document, keys, "is empty. Give it a value.")
+        typos = difflib.get_close_matches(keys[-1], list(map(str, parent)), cutoff=0.85)
+        hint = f"Is it misspelt as {typos[0]!r}?" if typos else "Add it."
+        raise _error(document, keys, f"is missing. {hint}")
     if kind is int and isinstance(value, str) and value.strip().isdecimal():
         return int(value)
     if value is not None and (not isinstance(value, kind) or isinstance(value, bool)):

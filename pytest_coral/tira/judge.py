@@ -95,6 +95,7 @@ class TiraJudge:
             remarks = _coverage(run, truths, metadata)
             if self.card.measures:
                 assert run, "each measure has one of the general formats"
+                remarks += measures.stray_labels(self.card, run, truths)
                 return measures.measure(self.card, run, truths), remarks
             if run:
                 output = _with_rows(output, measures.complete(run, truths))

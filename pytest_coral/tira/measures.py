@@ -114,6 +114,19 @@ def true_labels(card: Card, truths: Table) -> dict[str, str]:
     return labels
 
 
+def stray_labels(card: Card, run: Table, truths: Table | None) -> list[str]:
+    """A remark on labels that no truth has: "Positive" for "positive" is just a low score."""
+    if not truths or not is_classification(card):
+        return []
+    known, labels = set(true_labels(card, truths).values()), _labels(card, run)
+    stray = [row for row in run.rows if labels[row.key] not in known]
+    return [
+        f"{len(stray)} rows have a label that no truth has, first {str(row.value)[:40]!r} on line"
+        f" {row.line}."
+        for row in stray[:1]
+    ]
+
+
 def is_classification(card: Card) -> bool:
     return _FAMILIES[0] in _families(card)
 

@@ -75,7 +75,7 @@ def read_manifest(folder: Path) -> Software:
             raise RefusedError(f"{MANIFEST}: the key {key!r} is unknown.{hint}")
         if key != "schema" and value is not None and not _is_text(value):
             raise RefusedError(f"{MANIFEST}: `{key}` must be one string, as in {EXAMPLE}")
-    if data.get("schema", SCHEMA) != SCHEMA:
+    if data.get("schema") not in (None, SCHEMA, str(SCHEMA)):
         raise RefusedError(f"{MANIFEST}: `schema` must be {SCHEMA}; a later one needs an upgrade.")
     command, dockerfile, image = (data.get(key) for key in _KEYS[1:])
     if not command or command.isspace():

@@ -66,6 +66,7 @@ def test_what_decides_a_score_changes_the_version(sentiment, file, old, new):
         ("[accuracy,", "[Accuracy,", 36, "unknown measure 'Accuracy'. Did you mean 'accuracy'"),
         ("[accuracy, f1, precision, recall]", "[]", 36, "`tira_configs.evaluator.measures` must"),
         ("[accuracy, f1, precision, recall]", "RR", 30, "format.name` must be run.txt for RR"),
+        ("value_field: label\n", "value_field:\n", 33, "config.value_field` is empty"),
         ("measures:", "metrics:", 35, "`tira_configs.evaluator` needs `measures`"),
         ("truth_format:", "truths_format:", 16, "misspelt as 'truths_format'"),
         ('"*.jsonl"', "jsonl", 21, "unknown format 'jsonl'. Did you mean '*.jsonl'"),

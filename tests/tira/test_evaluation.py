@@ -54,6 +54,12 @@ def test_rows_are_matched_by_id_however_they_are_saved(demo, sentiment, lines, s
     assert result.score == score, result.feedback
 
 
+def test_a_label_that_no_truth_has_is_wrong_and_pointed_out(demo, sentiment):
+    result = demo.grade(sentiment.answering(TEXT.replace("positive", "Positive").encode()))
+    assert result.score == 31 / 60
+    assert "29 rows have a label that no truth has, first 'Positive'" in result.feedback
+
+
 def test_packed_predictions(demo, sentiment):
     software = sentiment.answering(gzip.compress(TEXT.encode()), "predictions.jsonl.gz")
     assert demo.grade(software).score == 1.0
