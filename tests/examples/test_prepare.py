@@ -15,7 +15,7 @@ from pytest_coral.errors import UsageError
 from pytest_coral.prepare.install import Prepared, install
 from pytest_coral.sdk.coral.datasets import open_dataset
 from pytest_coral.sdk.coral.errors import GraderUnavailable
-from tests.project import EXAMPLES
+from tests.project import EXAMPLES, REPOSITORY
 
 SPACESHIP, COVID = "spaceship_titanic", "stanford_covid_vaccine"
 
@@ -167,3 +167,10 @@ def test_answers_from_other_data_give_no_score(copy_of):
     args = {"train_file": "data/train.csv", "test_file": "data/test.csv"}
     with pytest.raises(GraderUnavailable, match=r"Run its prepare\.py again"):
         open_dataset(task.folder / "seed", args, answers)
+
+
+def test_data_that_version_0_1_prepared_still_opens():
+    task = REPOSITORY / "tests/stored/v0.1/prepared_data"
+    args = {"train_file": "data/train.csv", "test_file": "data/test.csv"}
+    data = open_dataset(task / "seed", args, task / "answers/test.csv")
+    assert (data.note, data.comparable) == ("The data is two generated rows.", False)
