@@ -53,6 +53,7 @@ def load(readme: Path) -> Task:
     measures.check_measures(card)
     cases = card.folder / "cases.yaml"
     tests = [file for split in card.tests for file in split.files]
+    truths = [file for split in card.tests for file in split.truths.values()]
     own = [path for path in card.secrets if path != card.document.path]
     lacks_extra = measures.needs_tira(card) and not upstream.is_installed()
     return Task(
@@ -67,6 +68,7 @@ def load(readme: Path) -> Task:
         document={"tira": _scoring(card)},
         rule_files=tuple(dict.fromkeys(path.resolve() for path in (*tests, *own))),
         data_files=(card.document.path,),
+        answer_files=tuple(file.resolve() for file in truths if measures.truths_are_secret(card)),
         **_our_settings(card),
     )
 

@@ -11,9 +11,9 @@ from tests.tira.model import Model
 
 
 @pytest.fixture(autouse=True)
-def _nothing_real(tmp_path, monkeypatch):
+def _nothing_real(request, tmp_path, monkeypatch):
     """No engine, model host or key of the user's is within a test's reach."""
-    if not os.environ.get("CORAL_TEST_DOCKER"):
+    if request.path.name != "test_real_engine.py":
         monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
     for name in [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_"))]:
         monkeypatch.delenv(name)
