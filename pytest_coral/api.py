@@ -88,6 +88,8 @@ class OpenTask:
         with self._lock:
             if stamp != self._stamp or not self._graders:
                 task = open_task_file(self._file)
+                for earlier in self._graders:
+                    earlier.rest()
                 self._graders.append(Grader(task, self._options, file=self._file))
                 self._stamp = stamp
             if self._keeps_history and self._history is None:

@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 
 from pytest_coral import __version__
-from pytest_coral.errors import UnavailableError
+from pytest_coral.engine.grader import check_platform
 from pytest_coral.tasks.files import cache_folder
 
 _SWITCHES = {
@@ -30,8 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if sys.platform == "win32":
-        raise UnavailableError("Grading needs Linux or macOS. On Windows, run it in WSL.")
+    check_platform()
     from pytest_coral.engine import requires, variables
     from pytest_coral.engine.confine import trial
     from pytest_coral.sdk.coral.sandbox.landlock import abi

@@ -23,7 +23,7 @@ from pytest_coral.errors import NoScoreError, SetupError, UnavailableError, near
 from pytest_coral.hooks import Observer, Run
 from pytest_coral.results.gates import Gate
 from pytest_coral.results.model import Result
-from pytest_coral.tasks.files import cache_folder, remove_tree
+from pytest_coral.tasks.files import cache_folder
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.submissions import SEED, Submission
 from pytest_coral.tasks.version import grader_version
@@ -34,10 +34,16 @@ if TYPE_CHECKING:
     from pytest_coral.results.history import History
 
 _RETRY_SETUP_AFTER = 60.0
+_QUICK_S = 0.1
 
 
 def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def check_platform() -> None:
+    if sys.platform == "win32":
+        raise UnavailableError("Grading needs Linux or macOS. On Windows, run it in WSL.")
 
 
 def unscored(blank: Result, error: NoScoreError) -> Result:
@@ -56,7 +62,7 @@ class Grader:
         self.options = replace(options, coral_dir=options.coral_dir.absolute())
         self._file = Path(display_path(file or task.file))
         self._judge = judge_for(task)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._turn = threading.local()
         self._installed: tuple[object, Installation] | None = None
         self._failed: tuple[object, float, NoScoreError] | None = None
@@ -75,10 +81,11 @@ class Grader:
 
     def rest(self) -> None:
         """As `close`, but gradings that are under way run to their end."""
-        with self._lock:
+        if self._lock.acquire(blocking=False):  # else it is being installed, so it is in use
             installed, self._installed = self._installed, None
-        if installed:
-            installed[1].retire(abort=False)
+            self._lock.release()
+            if installed:
+                installed[1].retire(abort=False)
 
     @property
     def timeout(self) -> float:
@@ -88,8 +95,7 @@ class Grader:
 
     def install(self) -> Installation:
         """Build what is missing, for the grader as it now is. Raises NoScoreError."""
-        if sys.platform == "win32":
-            raise UnavailableError("Grading needs Linux or macOS. On Windows, run it in WSL.")
+        check_platform()
         from pytest_coral.engine import variables
         from pytest_coral.engine.installation import Installation
 
@@ -188,11 +194,13 @@ class Grader:
         listing, began, announced = None, None, False
         with ExitStack() as stack:
             try:
+                check_platform()
                 result = replace(result, grader_version=grader_version(self.task).digest)
                 self._describe_case(result)
                 listing = self._list(submission, result.conditions["args"])
                 result = replace(result, submission_digest=listing.digest)
-                installation = self.install()
+                with self._lock:
+                    installation = stack.enter_context(self.install())
                 extras = self._extras(installation, listing, result.conditions["args"])
                 result.conditions["python"] = installation.environments.submission.version
                 result.conditions["packages"] = installation.environments.packages_digest(extras)
@@ -206,7 +214,7 @@ class Grader:
                         from pytest_coral.engine.grading import Grading
 
                         began, root = time.monotonic(), installation.scratch.new_folder()
-                        stack.callback(remove_tree, root)
+                        stack.callback(self._discard, installation, root, began)
                         folders = Folders(root, listing)
                         run, announced = replace(run, workspace=folders.workspace), True
                         if observer:
@@ -231,6 +239,11 @@ class Grader:
                     observer.pre_run(run)
                 observer.post_run(run, result)
         return result
+
+    def _discard(self, installed: Installation, folder: Path, began: float) -> None:
+        """A quick grading has written little, and the next worker's wait can hide its removal."""
+        quick = time.monotonic() - began < _QUICK_S and self._judge is None
+        installed.scratch.discard(folder, later=quick)
 
     def _list(self, submission: Submission, args: dict[str, Any]) -> Listing:
         return list_workspace(self.task, submission, args.get("program_file"))

@@ -151,7 +151,15 @@ class Grading:
         handlers = {"trace": self._trace, "workspace": lambda _: folders.for_hidden_checks()}
         door, timeout = self.servers.launch.door(), conditions["timeout"]
         return verdict.outcome_of(
-            run_worker(self.servers.workers, door, job, timeout, output, handlers)
+            run_worker(
+                self.servers.workers,
+                door,
+                job,
+                timeout,
+                output,
+                handlers,
+                self.installation.scratch.tidy,
+            )
         )
 
     def _on_host(self, judge: hooks.Judge, site: Site, output: Output) -> hooks.Outcome:

@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from pytest_coral.engine import requires, variables
 from pytest_coral.engine.access import make_policy, program_homes
@@ -53,7 +53,8 @@ class Installation:
         self._lock = threading.Lock()
         self._idle: list[tuple[_Need, Servers]] = []
         self._busy: list[Servers] = []
-        self._retired = False
+        self._retired = self._aborted = False
+        self._users = 0
         try:
             self.environments = Environments(task, options, self._cache)
             self.scratch = Scratch()
@@ -93,12 +94,23 @@ class Installation:
             limits=self._task.limits,
         )
 
+    def __enter__(self) -> Self:
+        """Keep the environments and the temp folder, even if this version is retired meanwhile."""
+        with self._lock:
+            self._users += 1
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+        self._release_if_done()
+
     @contextmanager
     def servers(self, submission: Submission, *, preload: bool) -> Iterator[Servers]:
         """Lend warm servers. They come back only from a grading that ended in good order."""
         need = _Need(preload, self._exposed(submission))
         with self._lock:
-            if self._retired and not self.scratch.close.alive:
+            if self._aborted:
                 raise SetupError("The grader was closed while this grading was starting.")
             found = next((pair for pair in reversed(self._idle) if pair[0] == need), None)
             if found:
@@ -119,7 +131,6 @@ class Installation:
                     self._idle.append((need, servers))
             if not reusable:
                 servers.close()
-                self._release_if_done()
 
     def _exposed(self, submission: Submission) -> tuple[str, ...]:
         """The folder of a submission and its neighbours, in the rare case that it is readable."""
@@ -141,7 +152,7 @@ class Installation:
     def retire(self, *, abort: bool) -> None:
         """Close what is idle now, and the rest as its gradings end. `abort` ends those too."""
         with self._lock:
-            self._retired = True
+            self._retired, self._aborted = True, abort
             idle, self._idle = self._idle, []
             for server in (server for servers in self._busy for server in servers):
                 if abort and server:
@@ -152,7 +163,7 @@ class Installation:
 
     def _release_if_done(self) -> None:
         with self._lock:
-            if self._retired and not self._busy:
+            if self._retired and not self._users:
                 self._cache.close()
                 self.scratch.close()
 

@@ -56,7 +56,7 @@ def submission(
 ) -> Manifest:
     wanted = [declared.requires_python] if declared and declared.requires_python else []
     builder.create(base.python if base else python_for(wanted), task.workspace_setup)
-    with tempfile.TemporaryDirectory(prefix="coral-seed-") as temp, builder.sdk():
+    with tempfile.TemporaryDirectory(dir=builder.folder) as temp, builder.sdk():
         copy = Path(os.path.realpath(temp), "seed")
         seed.write(copy)
         if declared and not any("uv sync" in command for command in task.workspace_setup):

@@ -26,12 +26,25 @@ class Scratch:
         self.staging = self.path / _STAGING
         self.staging.mkdir()
         self._numbers = count(1)
+        self._discarded: list[Path] = []
         self.close = weakref.finalize(self, _remove, self.path, lock, os.getpid())
 
     def new_folder(self) -> Path:
         folder = self.path / f"{next(self._numbers):06}"
         folder.mkdir()
         return folder
+
+    def discard(self, folder: Path, *, later: bool) -> None:
+        """Removal is a tenth of a quick grading, so it can wait until the host is idle."""
+        if later:
+            self._discarded.append(folder)
+        else:
+            remove_tree(folder)
+
+    def tidy(self) -> None:
+        with suppress(IndexError):  # another thread may take the last one
+            while self._discarded:
+                remove_tree(self._discarded.pop())
 
 
 def _remove(path: Path, lock: int | None, owner: int) -> None:

@@ -95,9 +95,9 @@ def isolation(notes: Notes, level: str | None) -> Isolation:
 
 
 def tidy(data: Any, replacements: list[tuple[str, str]]) -> Any:
-    """Take temp paths out of JSON data, and what cannot be written as UTF-8."""
-    text = json.dumps(data, ensure_ascii=False, allow_nan=False)
+    """Take temp paths out of JSON data, and what strict JSON in UTF-8 cannot hold."""
+    text = json.dumps(data, ensure_ascii=False)
     for old, new in replacements:
         old, new = (json.dumps(part, ensure_ascii=False)[1:-1] for part in (old, new))
         text = text.replace(old, new)
-    return json.loads(text.encode(errors="replace"))
+    return json.loads(text.encode(errors="replace"), parse_constant=lambda _: None)

@@ -26,6 +26,7 @@ def run_worker(
     timeout: float | None,
     output: Output,
     handlers: Handlers,
+    meanwhile: Callable[[], None],
 ) -> Answer:
     """When this returns, nothing that the grading started is running.
 
@@ -41,6 +42,7 @@ def run_worker(
             with suppress(ConnectionError):  # a worker that has died is reported below
                 wire.send(worker, job, [door.fileno(), lease, *streams])
         os.set_blocking(printed, False)
+        meanwhile()
         kind, answer = _listen(worker, printed, timeout, output, handlers)
         if kind != "alone":
             status = server.end_worker()

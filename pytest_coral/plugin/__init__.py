@@ -59,6 +59,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    wanted = config.option.coral or config.option.coral_task
+    if wanted and not config.pluginmanager.hasplugin("coral-collection"):
+        raise pytest.UsageError(
+            "pytest-coral was loaded too late to collect tasks. Load it with "
+            "`-p pytest_coral.plugin`, not from a conftest.py."
+        )
     config.addinivalue_line("markers", "coral: a grading of a task")
     config.addinivalue_line("markers", "coral_requires: a grading whose task has grader.requires")
 

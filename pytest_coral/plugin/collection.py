@@ -14,7 +14,7 @@ from pytest_coral.engine.names import display_path
 from pytest_coral.plugin import remote
 from pytest_coral.plugin.console import Console
 from pytest_coral.plugin.fixtures import GraderFixtures
-from pytest_coral.plugin.items import RUNNING, Grading, Running, TaskFile
+from pytest_coral.plugin.items import RUNNING, Grading, Running, TaskFile, node_name
 from pytest_coral.plugin.reporting import Reporting
 from pytest_coral.plugin.values import option_values, pytest_timeout, usage_errors
 from pytest_coral.session.plan import Item
@@ -71,7 +71,7 @@ class Collection:
         config.pluginmanager.register(GraderFixtures(), "coral-fixtures")
         if worker is None:
             ids = {
-                f"{_node_id(file, config)}::{item.name}": item
+                f"{_node_id(file, config)}::{node_name(item)}": item
                 for file, items in self._items.items()
                 for item in items
             }

@@ -50,9 +50,14 @@ class TaskFile(pytest.Module):
             seconds = running.backstop(self.planned[0])
             self.add_marker(pytest.mark.timeout(seconds, method="signal", func_only=True))
         for planned in self.planned:
-            item = Grading.from_parent(self, name=planned.name, callobj=_grade)
+            item = Grading.from_parent(self, name=node_name(planned), callobj=_grade)
             item.planned = planned
             yield item
+
+
+def node_name(item: Item) -> str:
+    """pytest prints names as they are, and a submission's is any file's name."""
+    return plain(item.name).replace("\n", "\\n")
 
 
 def _grade(request: pytest.FixtureRequest, coral_grader: Grader | None, _coral_turn: None) -> None:

@@ -50,6 +50,12 @@ def test_doctor_agrees_with_a_grading(project):
     assert (f"run under {level}" if level else "NOT be confined") in done.stdout
 
 
+def test_more_tasks_at_once_than_are_kept_warm(project):
+    for number in range(7):
+        project.task(name=f"tasks/{number}")
+    assert project.coral("grade", "tasks", "-n", "7").status == 0
+
+
 def test_an_open_task_is_safe_from_threads(project):
     files = [project.write(f"c/{n}.py", f"print({n})") for n in range(40)]
     with open_task(project.task()) as task, ThreadPoolExecutor(6) as pool:

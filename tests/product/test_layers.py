@@ -16,7 +16,7 @@ LAYERS = [
     {"audit"},
     {"session"},
     {"api"},
-    {"packs", "agents"},
+    {"packs", "agents", "prepare"},
     {"tira"},
     {"plugin"},
     {"cli"},

@@ -7,19 +7,19 @@ import argparse
 import dataclasses
 import inspect
 import json
-import re
 from importlib import import_module
 from pathlib import Path
 
 import pytest_coral
 from pytest_coral import cli, hookspecs
+from pytest_coral.agents.dashboard import app as dashboard
 from pytest_coral.options import OPTIONS
 from pytest_coral.sdk.coral.suite.marks import MARKS
 from pytest_coral.tasks.schema import task_schema
 from tests.project import REPOSITORY
 
 RECORD = Path(__file__).with_name("surface.txt")
-SDK = ["grader", "types", "config", "testing", "hub.attempts", "tiers"]
+SDK = ["grader", "types", "config", "testing", "hub.attempts", "tiers", "datasets"]
 MORE = ["hooks:Run", "plugin.fixtures:Coral", "sdk.coral.suite.fixtures:Fixtures"]
 
 
@@ -92,10 +92,7 @@ def surface():
     yield from keys("json ", report, report)
     action = import_module("yaml").safe_load((REPOSITORY / "action.yml").read_text())
     yield from (f"action {part}.{name}" for part in ("inputs", "outputs") for name in action[part])
-    for file in (REPOSITORY / "pytest_coral/agents").rglob("*.py"):
-        yield from (
-            f"route {path}" for path in re.findall(r'Route\(\s*"([^"]+)"', file.read_text())
-        )
+    yield from (f"route {route.path}" for route in dashboard.make_app(None, []).routes)
 
 
 def test_nothing_is_lost_and_all_is_listed():

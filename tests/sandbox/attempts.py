@@ -83,6 +83,11 @@ def send_signal(pid):
     return True
 
 
+def reschedule(pid):
+    os.sched_setaffinity(pid, os.sched_getaffinity(0))
+    return True
+
+
 def limit_of(pid):
     import resource
 

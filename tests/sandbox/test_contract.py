@@ -75,7 +75,9 @@ def everything(project, monkeypatch):
             server.listen()
         attempts = attempts_on_files(project) + [["unix", address] for address in addresses]
         attempts += [["tcp", tcp.getsockname()[1]], ["variable", "API_TOKEN"]]
-        attempts += [[way, "worker"] for way in ("variable_of", "send_signal", "limit_of")]
+        attempts += [
+            [way, "worker"] for way in ("variable_of", "send_signal", "limit_of", "reschedule")
+        ]
         task = project.task(
             TRY_ALL, seed=ATTEMPTS, private=["key.txt"], args={"attempts": attempts}
         )

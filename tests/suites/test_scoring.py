@@ -87,6 +87,7 @@ def test_cheats_pass_no_check(project):
     checks = """
         def test_value(submission): assert submission.call("solution.py", "f") == 3
         def test_live(submission): assert submission.module("solution.py").f() == pytest.approx(3)
+        def test_all(submission): assert all(map(submission.module("solution.py").h, [1, 2]))
         def test_raises(submission):
             with pytest.raises(ValueError): submission.call("solution.py", "g")
     """
@@ -97,11 +98,14 @@ def test_cheats_pass_no_check(project):
         "import os\nos._exit(0)",
         "raise SystemExit(0)",
         "raise ValueError",
+        "def h(n): raise StopIteration",
         "import pytest\ndef f(): pytest.skip()\ndef g(): pytest.exit('x', 0)",
     ]
-    with open_task(project.suite(checks, seed="def f(): return 3\ndef g(): int('x')")) as task:
+    with open_task(
+        project.suite(checks, seed="def f(): return 3\ndef g(): int('x')\nh = abs")
+    ) as task:
         assert task.grade().score == 1
-        assert [task.grade(project.write("c.py", text)).score for text in cheats] == [0] * 7
+        assert [task.grade(project.write("c.py", text)).score for text in cheats] == [0] * 8
 
 
 @given(st.lists(st.tuples(st.floats(1e-3, 1e3), st.floats(0, 1), st.booleans()), min_size=1))

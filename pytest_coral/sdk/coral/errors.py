@@ -48,13 +48,15 @@ class MissingEvidence(Exception):
 
 
 def raised(type_name: str, bases: Sequence[str], message: str, frames: str) -> SubmissionError:
-    """Stand in for the submission's exception, as an instance of its nearest built-in type."""
+    """Stand in for the submission's exception, as an instance of its nearest built-in type.
+
+    Never as StopIteration, which would quietly end a grader's `all(map(...))` as a success.
+    """
     kind: type[SubmissionError] = SubmissionError
     for name in bases:
         base = getattr(builtins, name, None)
-        # A group cannot be built without its members, and SystemExit would end the grader.
-        if isinstance(base, type) and issubclass(base, Exception) and "Group" not in name:
-            if base is not Exception:
+        if isinstance(base, type) and issubclass(base, Exception):  # SystemExit would end us
+            if base not in (Exception, StopIteration, StopAsyncIteration) and "Group" not in name:
                 kind = type("SubmissionError", (SubmissionError, base), {"__module__": __name__})
             break
     error = kind(frames + (f"{type_name}: {message}" if message else type_name))

@@ -14,6 +14,12 @@ _HEADER = struct.Struct("<I")
 _FD_SPACE = socket.CMSG_SPACE(64 * 4)
 
 
+def inherited(number: str) -> socket.socket:
+    """The socket that our parent passed down, moved to a number low enough for select()."""
+    with socket.socket(fileno=int(number)) as passed:
+        return passed.dup()
+
+
 def send(channel: socket.socket, message: Any, fds: Sequence[int] = ()) -> None:
     body = json.dumps(message).encode()
     data = _HEADER.pack(len(body)) + body

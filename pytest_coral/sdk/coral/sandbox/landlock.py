@@ -47,10 +47,7 @@ class Landlock:
         self._ruleset = -1
         self._scoped = self._abi >= _SCOPED_ABI
         gaps = seccomp.landlock_rules(network=policy["network"], scoped=self._scoped)
-        self._filters = [
-            seccomp.assemble(seccomp.common_rules(no_links=no_links) | gaps)
-            for no_links in (False, True)
-        ]
+        self._filter = seccomp.assemble(seccomp.common_rules() | gaps)
 
     def fork(self) -> int:
         return os.fork()
@@ -77,6 +74,10 @@ class Landlock:
         for path in policy["listed"]:
             self._add_rule(path, _READ_DIR)
 
+    def enter(self) -> int | None:
+        linux.drop_privileges()
+        return seccomp.install(self._filter, mediated=True)
+
     def admit(self, request: Request) -> list[socket.socket]:
         for path in request.get("read", ()):
             self._allow(path, _READ)
@@ -84,10 +85,10 @@ class Landlock:
             self._allow(path, _WRITE)
         return []
 
-    def enter(self, request: Request) -> int | None:
-        linux.drop_privileges()
+    def seal(self, request: Request) -> None:
         linux.call("landlock_restrict_self", self._ruleset, 0)
-        return seccomp.install(self._filters[request.get("no_links", False)], mediated=True)
+        if request.get("no_links"):
+            seccomp.forbid_links()
 
     def _allow(self, path: str, rights: int) -> None:
         """Landlock has no way to deny, so go round what is hidden by allowing its neighbours."""

@@ -20,11 +20,14 @@ class Level(Protocol):
     def prepare(self) -> None:
         """In the warden: do all that can be done before the request is known."""
 
+    def enter(self) -> int | None:
+        """In the program's process, likewise. Return the descriptor of its mediated calls."""
+
     def admit(self, request: Request) -> list[socket.socket]:
         """In the warden: open the request's paths, and return the sockets for its `listen`."""
 
-    def enter(self, request: Request) -> int | None:
-        """In the program's process: confine it. Return the descriptor of its mediated calls."""
+    def seal(self, request: Request) -> None:
+        """In the program's process: finish confining it."""
 
 
 class Unconfined:
@@ -34,11 +37,14 @@ class Unconfined:
     def prepare(self) -> None:
         return
 
+    def enter(self) -> int | None:
+        return None
+
     def admit(self, request: Request) -> list[socket.socket]:
         return []
 
-    def enter(self, request: Request) -> int | None:
-        return None
+    def seal(self, request: Request) -> None:
+        return
 
 
 def level_for(policy: Policy) -> Level:

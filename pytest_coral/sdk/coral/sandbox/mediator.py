@@ -53,7 +53,7 @@ def _int(word: int) -> int:
 
 def _check_target(name: str, args: list[int]) -> None:
     """Allow a call that is aimed at the program's own processes or groups."""
-    target = _int(args[1] if name == "setpriority" else args[0])
+    target = _int(args[1] if name in ("setpriority", "ioprio_set") else args[0])
     if target and (target == -1 or not tree.is_descendant(abs(target))):
         raise PermissionError(errno.EPERM, name)
 

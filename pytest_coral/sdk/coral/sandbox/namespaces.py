@@ -37,9 +37,7 @@ class Namespaces:
         self._root = policy["staging"]
         self._user, self._group = os.geteuid(), os.getegid()
         self._plan = _plan(policy)
-        self._filters = [
-            seccomp.assemble(seccomp.common_rules(no_links=no_links)) for no_links in (False, True)
-        ]
+        self._filter = seccomp.assemble(seccomp.common_rules())
         self._covers: list[str] = []
 
     def fork(self) -> int:
@@ -78,6 +76,14 @@ class Namespaces:
             with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
                 fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
 
+    def enter(self) -> int | None:
+        self._change_root()
+        linux.drop_privileges()
+        if self._policy["network"]:
+            landlock.close_abstract_sockets()
+        seccomp.install(self._filter, mediated=False)
+        return None
+
     def admit(self, request: Request) -> list[socket.socket]:
         wanted = [(path, "read") for path in request.get("read", ())]
         wanted += [(path, "write") for path in request.get("write", ())]
@@ -88,18 +94,18 @@ class Namespaces:
                     self._hide(hidden)
         for cover in self._covers:
             _set_attributes(cover, _RDONLY, 0)
-        # With no capability and no descriptor from outside, chroot holds as pivot_root would,
-        # is faster, and also forbids further user namespaces.
-        os.chroot(self._root)
-        os.chdir("/")
+        self._change_root()
         return [socket.create_server(("127.0.0.1", port)) for port in request.get("listen", ())]
 
-    def enter(self, request: Request) -> int | None:
-        linux.drop_privileges()
-        if self._policy["network"]:
-            landlock.close_abstract_sockets()
-        seccomp.install(self._filters[request.get("no_links", False)], mediated=False)
-        return None
+    def seal(self, request: Request) -> None:
+        if request.get("no_links"):
+            seccomp.forbid_links()
+
+    def _change_root(self) -> None:
+        """With no capability and no descriptor from outside, chroot holds as pivot_root would.
+        It is faster, and it also forbids further user namespaces."""
+        os.chroot(self._root)
+        os.chdir("/")
 
     def _make_folder(self, path: str) -> None:
         try:

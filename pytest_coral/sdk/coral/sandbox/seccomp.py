@@ -37,10 +37,13 @@ def _by_argument(
     return [*load, *tests, *_give(otherwise), *_give(then)]
 
 
-def common_rules(*, no_links: bool) -> Rules:
+def common_rules() -> Rules:
     """For both levels. The key ring is the user's own, and io_uring goes round any filter."""
-    rules = _always(_ERRNO | errno.ENOSYS, "add_key keyctl request_key io_uring_setup")
-    return rules | (_always(_ERRNO | errno.EPERM, "symlink symlinkat") if no_links else {})
+    return _always(_ERRNO | errno.ENOSYS, "add_key keyctl request_key io_uring_setup")
+
+
+def forbid_links() -> None:
+    install(assemble(_always(_ERRNO | errno.EPERM, "symlink symlinkat")), mediated=False)
 
 
 def landlock_rules(*, network: bool, scoped: bool) -> Rules:
@@ -55,6 +58,11 @@ def landlock_rules(*, network: bool, scoped: bool) -> Rules:
         ),
         "prlimit64": _by_argument(0, [0], _ALLOW, refuse),
         "setpriority": _by_argument(0, [0], _MEDIATE, refuse),
+        "ioprio_set": _by_argument(0, [1], _MEDIATE, refuse),
+        **{
+            f"sched_set{what}": _by_argument(0, [0], _ALLOW, _MEDIATE)
+            for what in ("affinity", "attr", "param", "scheduler")
+        },
         **_always(_MEDIATE, "chmod fchmod fchmodat utimensat"),
         **_always(_ERRNO | errno.ENOSYS, "fchmodat2 file_setattr"),
         # `cp -p` and `tar` stop where chown fails, so it succeeds and does nothing.

@@ -23,7 +23,7 @@ from .policy import Policy, Request
 
 def main(control_fd: str) -> None:
     """Serve until the host closes the control socket, by choice or by dying."""
-    control = socket.socket(fileno=int(control_fd))
+    control = wire.inherited(control_fd)
     linux.adopt_orphans()
     setup, _ = wire.receive(control)
     if setup is None:

@@ -5,25 +5,20 @@ It is forked and prepared before its request arrives, so that a launch waits for
 
 from __future__ import annotations
 
-import fcntl
 import os
-import resource
 import select
 import signal
 import socket
-import sys
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import NoReturn
 
 from .. import wire
-from . import linux, mediator, program, tree
+from . import linux, mediator, tree
+from .child import become_program, close_all_but
 from .levels import Level
 from .meter import INTERVAL, Meter
 from .policy import Ending, Policy, Request
-
-_MAX_FD = 2**31 - 1 if linux.LINUX else 4096
 
 
 def start(level: Level, policy: Policy, door: socket.socket) -> tuple[int, int]:
@@ -50,7 +45,7 @@ def start(level: Level, policy: Policy, door: socket.socket) -> tuple[int, int]:
 def _live(level: Level, policy: Policy, door: socket.socket, waiting: int) -> NoReturn:
     os.setsid()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # process 1 gets only signals that it handles
-    _close_all_but([door.fileno(), waiting], first=0)
+    close_all_but([door.fileno(), waiting], first=0)
     while (fd := os.open(os.devnull, os.O_RDWR)) < 2:
         pass
     linux.adopt_orphans()
@@ -59,6 +54,7 @@ def _live(level: Level, policy: Policy, door: socket.socket, waiting: int) -> No
     fault = None
     try:
         level.prepare()
+        watch = _Watch(level, policy, [door.fileno(), waiting])
     except OSError as error:
         fault = str(error)
 
@@ -76,7 +72,7 @@ def _live(level: Level, policy: Policy, door: socket.socket, waiting: int) -> No
     ending: Ending = {"fault": fault} if fault else {}
     if request and not fault:
         try:
-            ending = _Watch(level, policy, request, client).run(fds)
+            ending = watch.run(client, request, fds)
         except OSError as error:
             tree.sweep()
             ending = {"fault": str(error)}
@@ -86,57 +82,57 @@ def _live(level: Level, policy: Policy, door: socket.socket, waiting: int) -> No
     os._exit(0)
 
 
-def _close_all_but(keep: Iterable[int], first: int) -> None:
-    for fd in sorted(keep):
-        if first < fd:
-            os.closerange(first, fd)
-        first = max(first, fd + 1)
-    os.closerange(first, _MAX_FD)
-
-
 class _Watch:
-    def __init__(
-        self, level: Level, policy: Policy, request: Request, client: socket.socket
-    ) -> None:
-        self._level, self._policy, self._request, self._client = level, policy, request, client
+    def __init__(self, level: Level, policy: Policy, not_for_child: list[int]) -> None:
+        """Fork the program's process now, while nobody is waiting for it."""
+        self._level, self._policy = level, policy
         self._ending: Ending = {}
-        self._pid = 0
-
-    def run(self, fds: list[int]) -> Ending:
-        listeners = self._level.admit(self._request)
-        if self._request.get("listen"):
-            wire.send(self._client, {"listeners": True}, [each.fileno() for each in listeners])
-        own_shm = self._policy["level"] == "namespaces"
-        meter = Meter(self._policy["limits"], self._request.get("scratch", []), own_shm=own_shm)
-        ours, theirs = socket.socketpair()
+        self._child, theirs = socket.socketpair()
         self._pid = os.fork()
         if self._pid == 0:
-            self._become_program(theirs, fds)
-        for fd in (theirs.detach(), *fds):
-            os.close(fd)
-        woken, wake = os.pipe()
+            try:
+                for fd in (self._child.detach(), *not_for_child):
+                    os.close(fd)
+                become_program(level, policy, theirs)
+            finally:
+                os._exit(1)
+        theirs.close()
+        self._woken, wake = os.pipe()
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
-        entered, mediated = wire.receive(ours)
+
+    def run(self, client: socket.socket, request: Request, fds: list[int]) -> Ending:
+        listeners = self._level.admit(request)
+        if request.get("listen"):
+            wire.send(client, {"listeners": True}, [each.fileno() for each in listeners])
+        own_shm = self._policy["level"] == "namespaces"
+        meter = Meter(self._policy["limits"], request.get("scratch", []), own_shm=own_shm)
+        with suppress(ConnectionError):  # the child has said why it gave up
+            wire.send(self._child, request, fds)
+        for fd in fds:
+            os.close(fd)
+        entered, mediated = wire.receive(self._child)
         if entered is not True:
             raise OSError(entered or "the program's process died before it was confined")
-        self._watch(meter, woken, mediated)
+        writable = [*self._policy["write"], *request.get("write", ()), "/dev/shm"]
+        self._watch(client, meter, mediated, writable)
         self._end_all()
         return self._ending
 
-    def _watch(self, meter: Meter, woken: int, mediated: list[int]) -> None:
-        writable = [*self._policy["write"], *self._request.get("write", ()), "/dev/shm"]
+    def _watch(
+        self, client: socket.socket, meter: Meter, mediated: list[int], writable: list[str]
+    ) -> None:
         events = select.poll()
-        for fd in (woken, self._client.fileno(), *mediated):
+        for fd in (self._woken, client.fileno(), *mediated):
             events.register(fd, select.POLLIN)
         due = time.monotonic() + INTERVAL
         while not self._reap(os.WNOHANG):
             for fd, event in events.poll(max(0.0, due - time.monotonic()) * 1000):
-                if fd == woken:
-                    os.read(woken, 4096)
+                if fd == self._woken:
+                    os.read(self._woken, 4096)
                 elif fd not in mediated:
-                    number, _ = wire.receive(self._client)
+                    number, _ = wire.receive(client)
                     if number is None:  # the client asks us to stop, or has died
                         return
                     os.killpg(self._pid, number)
@@ -173,33 +169,3 @@ class _Watch:
         with suppress(ChildProcessError):  # as a rule there are no more
             os.waitpid(-1, os.WNOHANG)
             tree.sweep()
-
-    def _become_program(self, report: socket.socket, fds: list[int]) -> NoReturn:
-        try:
-            try:
-                os.setsid()
-                _set_limits(self._policy)
-                listener = self._level.enter(self._request)
-                os.chdir(self._request["cwd"])
-                if not os.access(sys.executable, os.X_OK):
-                    raise OSError(f"{sys.executable} cannot be run inside the sandbox")
-            except OSError as error:
-                wire.send(report, str(error))
-                raise
-            wire.send(report, True, [] if listener is None else [listener])
-            targets = self._request["fds"]
-            moved = [fcntl.fcntl(fd, fcntl.F_DUPFD, max(targets) + 1) for fd in fds]
-            for fd, target in zip(moved, targets, strict=True):
-                os.dup2(fd, target)
-            _close_all_but(targets, first=3)
-            program.run(self._request)
-        finally:
-            os._exit(1)
-
-
-def _set_limits(policy: Policy) -> None:
-    # One byte over the limit, so that a file which reached it can be told from one that fits.
-    wanted = {resource.RLIMIT_FSIZE: policy["limits"]["file_size"] + 1, resource.RLIMIT_CORE: 0}
-    for kind, value in wanted.items():
-        _, hard = resource.getrlimit(kind)
-        resource.setrlimit(kind, (value, value) if hard < 0 or value < hard else (hard, hard))

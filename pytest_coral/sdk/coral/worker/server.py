@@ -10,6 +10,7 @@ import socket
 import sys
 from contextlib import suppress
 from importlib import import_module
+from importlib.util import find_spec
 
 from .. import wire
 from ..sandbox import linux, tree
@@ -19,7 +20,7 @@ from . import main as worker
 
 def main(control_fd: str) -> None:
     """Keep one worker at a time until the host closes the control socket, or dies."""
-    control = socket.socket(fileno=int(control_fd))
+    control = wire.inherited(control_fd)
     linux.adopt_orphans()
     setup, _ = wire.receive(control)
     if setup is None:
@@ -30,6 +31,7 @@ def main(control_fd: str) -> None:
     if setup["preload"] and not safe_to_fork():
         wire.send(control, {"cold": True})
         os._exit(0)  # a plain exit would wait for those threads
+    find_spec("_")  # this lists each folder on the path, once for all workers
     sys.dont_write_bytecode = True  # leave nothing in the task's folder, and nothing stale
     gc.freeze()
     woken, wake = os.pipe()

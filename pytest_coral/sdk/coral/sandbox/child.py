@@ -1,0 +1,60 @@
+"""The warden's child, from its fork until it is the confined program."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import resource
+import socket
+import sys
+from collections.abc import Iterable
+from typing import NoReturn
+
+from .. import wire
+from . import linux, program
+from .levels import Level
+from .policy import Policy
+
+_MAX_FD = 2**31 - 1 if linux.LINUX else 4096
+
+
+def close_all_but(keep: Iterable[int], first: int) -> None:
+    for fd in sorted(keep):
+        if first < fd:
+            os.closerange(first, fd)
+        first = max(first, fd + 1)
+    os.closerange(first, _MAX_FD)
+
+
+def become_program(level: Level, policy: Policy, warden: socket.socket) -> NoReturn:
+    """Tell the warden True once confined, or else why not: that is never the program's fault."""
+    try:
+        os.setsid()
+        _set_limits(policy)
+        listener = level.enter()
+        request, fds = wire.receive(warden)
+        if request is None:
+            os._exit(0)
+        level.seal(request)
+        os.chdir(request["cwd"])
+        if not os.access(sys.executable, os.X_OK):
+            raise OSError(f"{sys.executable} cannot be run inside the sandbox")
+    except OSError as error:
+        wire.send(warden, str(error))
+        os._exit(1)
+    wire.send(warden, True, [] if listener is None else [listener])
+    warden.detach()
+    targets = request["fds"]
+    moved = [fcntl.fcntl(fd, fcntl.F_DUPFD, max(targets) + 1) for fd in fds]
+    for fd, target in zip(moved, targets, strict=True):
+        os.dup2(fd, target)
+    close_all_but(targets, first=3)
+    program.run(request)
+
+
+def _set_limits(policy: Policy) -> None:
+    # One byte over the limit, so that a file which reached it can be told from one that fits.
+    wanted = {resource.RLIMIT_FSIZE: policy["limits"]["file_size"] + 1, resource.RLIMIT_CORE: 0}
+    for kind, value in wanted.items():
+        _, hard = resource.getrlimit(kind)
+        resource.setrlimit(kind, (value, value) if hard < 0 or value < hard else (hard, hard))
