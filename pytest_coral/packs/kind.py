@@ -47,9 +47,6 @@ class PackJudge:
     def brings_packages(self, args: dict[str, Any]) -> bool:
         return False
 
-    def brings_packages(self, args: dict[str, Any]) -> bool:
-        return False
-
     def judge(self, grading: Grading) -> Outcome:
         pack, task = self._find(grading.case)
         with Run(pack, task, lambda event: grading.trace({"type": "tool", **event})) as run:
