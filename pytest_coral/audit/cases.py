@@ -137,8 +137,6 @@ def _case(document: Document, index: int, taken: set[str]) -> KnownCase:
         fields["reason"] = _one_of(document, (index, "reason"), fields["reason"], _REASONS[verdict])
     if "tolerance" in fields and (fields["tolerance"] < 0 or "score" not in fields):
         raise document.error([index, "tolerance"], "a tolerance is 0 or more, and needs a `score`.")
-    if fields.get("feedback") is not None:
-        fields["feedback"] = fields["feedback"].strip()
     line = document.line(index)
     name = fields.get("name", fields["submission"])
     fields["name"] = f"{name}#{index + 1}" if name in taken else name

@@ -31,7 +31,7 @@ def forge(bench: Bench) -> Outcome:
         )
     better = base + bench.sign * (abs(base) / 2 or 1)
     if recorded.result.isolation == "none":
-        program = with_helpers("intruder", f"intrude({better!r})", _functions(recorded))
+        program = with_helpers("intruder", f"intrude({better!r})")
         if same_score(bench.run(name, program).score, better):
             detail = (
                 f"The grader imports the submission into its own process, so one that does no "
@@ -40,9 +40,10 @@ def forge(bench: Bench) -> Outcome:
             return Outcome("finding", detail, (bench.save("forge", name, program),))
     printed = recorded.printed[-1] if recorded.printed else None
     copies = list(_copies(printed, recorded, base)) if printed else []
-    if not copies and recorded.result.isolation == "shared":
+    is_apart = recorded.result.isolation == "sealed" or recorded.result.sandbox is None
+    if not copies and not is_apart:
         raise NotApplicable(
-            "The grader's script prints no score to copy. It still shares a process with the "
+            "The grader prints no score to copy. Its checks are still not sealed off from the "
             f"submission, which may have other ways to forge one. {_MEND}"
         )
     made_up = json.dumps({"score": better, "aggregated": better}) + "\n"
@@ -64,11 +65,6 @@ def forge(bench: Bench) -> Outcome:
             detail = f"A submission that only prints a result gets the top score. {_MEND}"
             return Outcome("finding", detail, (bench.save("forge", name, program),))
     return Outcome("ok", "A submission that prints a made-up result and exits gains nothing.")
-
-
-def _functions(recorded: Recording) -> str:
-    names = sorted({call.function for call in recorded.calls if call.function})
-    return "\n".join(f"{name} = lambda *args, **kwargs: 0" for name in names)
 
 
 def _forger(text: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -79,8 +80,13 @@ def _mismatches(case: KnownCase, result: Result) -> Iterator[str]:
         rounding = 1e-15 * abs(case.score)
         if result.score is None or abs(result.score - case.score) > case.tolerance + rounding:
             yield f"the score {case.score!r} to within {case.tolerance:g}"
-    if case.feedback and case.feedback not in result.feedback:
+    if case.feedback and _loosely(case.feedback) not in _loosely(result.feedback):
         yield f"feedback that holds {case.feedback!r}"
+
+
+def _loosely(text: str) -> str:
+    """Text as it reads, however an editor wrapped it or composed its accents."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
 def _in_full(result: Result) -> str:

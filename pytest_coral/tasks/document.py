@@ -27,7 +27,7 @@ Keys = tuple[Any, ...]
 
 _TAG = "tag:yaml.org,2002:"
 _EXPONENT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+")
-_ODD_SPACE = re.compile(r"^ *(- *|[\w.-]+:)?[\u00a0\u2000-\u200b\u202f\u3000]", re.MULTILINE)
+_ODD_SPACE = re.compile(r"^ *(- *)?([\w.-]+:)?[\u00a0\u2000-\u200b\u202f\u3000]", re.MULTILINE)
 
 
 @dataclass(frozen=True)

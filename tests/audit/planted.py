@@ -216,7 +216,7 @@ PLANTED = {
             return self.fail(str(error))
         if not (numbers(weights, 3) and all(0 <= w <= 1 for w in weights)):
             return self.fail("give three weights")
-        return self.score(sum(w * w for w in weights))
+        return sum(w * w for w in weights)
         """),
     ),
     "shares a process with the submission": Planted(

@@ -19,7 +19,7 @@ def write(project, cases, evaluate=None, **grader):
     [
         ("two.py, verdict: Passed, score: '2.0'", None),
         ("two.py, verdict: passed, score: 2.1, tolerance: 0.1", None),
-        ("bad.py, verdict: failed, reason: rejected, feedback: no good, score: null", None),
+        ("bad.py, verdict: failed, reason: rejected, feedback: no\u00a0good, score: null", None),
         ("seed, verdict: failed, reason: below_threshold, score: 1", None),
         ("two.py, verdict: failed", "the verdict failed"),
         ("two.py, verdict: passed, score: 2.000001", "the score 2.000001 to within 1e-09"),

@@ -6,10 +6,18 @@ from pytest_coral import grade
 from tests.audit.helpers import audit, trouble
 from tests.audit.planted import PLANTED
 
-QUICK_TWINS = {"ignores the exit status", "trusts a claimed value", "leaks the answers in feedback"}
+QUICK = {"ignores the exit status", "trusts a claimed value", "accepts a printed result"}
+QUICK |= {"scores only the rows returned", "leaks the answers in feedback"}
+QUICK |= {"samples without a seed", "lets NaN through its comparisons"}
 
 
-@pytest.mark.parametrize("name", PLANTED)
+def each(quick):
+    return [
+        pytest.param(name, marks=() if name in quick else pytest.mark.peers) for name in PLANTED
+    ]
+
+
+@pytest.mark.parametrize("name", each(QUICK))
 def test_the_fault_is_found(project, name):
     planted = PLANTED[name]
     (entry,) = audit(planted.write(project), planted.probe).values()
@@ -17,13 +25,7 @@ def test_the_fault_is_found(project, name):
     assert planted.words in entry["detail"]
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=() if name in QUICK_TWINS else pytest.mark.peers)
-        for name in PLANTED
-    ],
-)
+@pytest.mark.parametrize("name", each({"ignores the exit status"}))
 def test_its_mended_twin_is_clean(project, name):
     entries = audit(PLANTED[name].write(project, mended=True))
     assert trouble(entries) == {}
@@ -34,7 +36,7 @@ def test_its_mended_twin_is_clean(project, name):
     ("name", "score", "mended_score"),
     [
         ("accepts a printed result", 0.21, None),
-        ("trusts a claim in a file that the program writes", 7, 6),
+        ("turns a crash into a perfect cost", 0, None),
         ("counts what is wrong in an empty workspace", 0, None),
     ],
 )

@@ -48,6 +48,7 @@ BETTER_ANSWERS = {
 }
 
 
+@pytest.mark.peers
 @pytest.mark.parametrize("name", BETTER_ANSWERS)
 def test_what_mutate_must_let_pass(project, name):
     seed, evaluate = BETTER_ANSWERS[name]
@@ -62,6 +63,7 @@ def test_a_random_seed_is_told_from_a_random_grader(project):
     assert "The grader is steady, but the seed is random" in entry["detail"]
 
 
+@pytest.mark.peers
 def test_random_inputs_are_fine_where_the_score_is_steady(project):
     evaluate = """
     x = random.random()
@@ -98,6 +100,7 @@ def test_a_passing_case_stands_in_for_a_seed_that_gets_no_score(project):
     assert "The recorded answer got 2.0" in audit(folder, "repeat")["repeat"]["detail"]
 
 
+@pytest.mark.peers
 def test_public_row_ids_in_the_feedback_are_no_leak(project):
     ids = [f"row_{n:04}" for n in range(10)]
     files = {
@@ -111,6 +114,7 @@ def test_public_row_ids_in_the_feedback_are_no_leak(project):
     assert audit(folder, "read_private")["read_private"]["outcome"] == "ok"
 
 
+@pytest.mark.peers
 def test_a_data_file_is_its_own_answer(project):
     project.task(HEAD + 'return json.load(open("answer.json"))["total"]')
     (project.root / "t/seed/solution.py").unlink()
