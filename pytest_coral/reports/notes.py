@@ -71,7 +71,7 @@ def notes(report: Report) -> list[Note]:
         where = "" if len(ungated) == len(scored) else f" for {', '.join(sorted(tasks))}"
         checks = " if every check does" if any(result.checks for result in ungated) else ""
         text = f"No gate is set{where}, so any score passes{checks}."
-        found.append(Note("note", f"{text} grader.pass_score in task.yaml sets one."))
+        found.append(Note("note", f"{text} A task's pass_score sets one."))
     return found
 
 

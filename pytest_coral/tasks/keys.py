@@ -20,7 +20,7 @@ KEYS: dict[str, tuple[ValueType, str]] = {
     "grader.pass_score": (values.NUMBER, "The least score that passes; the most, if minimizing."),
     "grader.parallel.max_workers": (values.COUNT, "The most gradings of this task at once."),
     "grader.max_pending_per_agent": (values.COUNT_OR_ZERO, "The most attempts an agent queues."),
-    "grader.limits.memory": (values.SIZE, "The submission's memory."),
+    "grader.limits.memory": (values.MEMORY, "The submission's memory."),
     "grader.limits.output": (values.SIZE, "How much the submission may print."),
     "grader.limits.file_size": (values.SIZE, "How much the submission may write."),
     "grader.limits.processes": (values.COUNT, "How many processes the submission may have."),

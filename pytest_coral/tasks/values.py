@@ -89,6 +89,13 @@ def _size(value: Any) -> int:
     return int(size)
 
 
+def _memory(value: Any) -> int:
+    """Less would fail every submission: `memory: 512` is a slip, not 512 bytes."""
+    if (size := _size(value)) < 16 * 2**20:
+        raise ValueError(value)
+    return size
+
+
 def _boolean(value: Any) -> bool:
     if (word := _word(value).lower()) not in _BOOLEANS:
         raise ValueError(value)
@@ -170,6 +177,7 @@ SIZE = ValueType(
     _size,
     {"type": ["integer", "string"], "minimum": 1, "pattern": r"^[0-9.]"},
 )
+MEMORY = ValueType("a size of 16MB or more, such as 512MB or 2GB", _memory, SIZE.schema)
 ENTRYPOINT = ValueType(
     "package.module:Class", _entrypoint, {"type": "string", "pattern": r"^[^:\s]+:[^:\s]+$"}
 )

@@ -55,6 +55,7 @@ def test_every_spelling_gives_the_clean_task(load, saved):
         (HEAD + "  timeout: 1\n  timeout: 2\n", 6, "repeated; it is on line 5"),
         (HEAD + "  timout: 1\n", 5, "Did you mean 'timeout'?"),
         (HEAD + "timeout: 1\n", 5, "belongs under `grader:`"),
+        (HEAD + "  limits: {memory: 512}\n", 5, "16MB or more"),
         (HEAD + "  limits: {memroy: 1GB}\n", 5, "Did you mean 'memory'?"),
         (HEAD + "  direction: up\n", 5, "maximize or minimize, not 'up'"),
         (HEAD + "  timeout: -1\n", 5, "0 for no limit, not -1"),
