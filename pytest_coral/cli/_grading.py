@@ -60,8 +60,6 @@ def settings_from(args: argparse.Namespace, **values: object) -> Settings:
     if args.workers != "auto" and not args.workers.isdecimal():
         raise UsageError(f"-n takes a number or `auto`, not {args.workers!r}.")
     workers = core_count() if args.workers == "auto" else max(1, int(args.workers))
-    if args.timeout is not None and not 0 <= args.timeout < float("inf"):
-        raise UsageError(f"--timeout takes seconds, or 0 for no limit, not {args.timeout}.")
     return read_settings(
         given,
         timeout=args.timeout,
@@ -83,6 +81,7 @@ def grade_tasks(paths: Iterable[str], args: argparse.Namespace, **values: object
 def run_items(session: Session, run: Callable[[Item], Done] | None = None) -> Report:
     """Run a session's share of the items. After Ctrl-C, the report holds what had ended."""
     session.open()
+    session.begin()
     items, done = session.share(), dict[Item, Done]()
     waiting, stopped, errors = iter(items), threading.Event(), list[BaseException]()
 

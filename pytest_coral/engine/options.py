@@ -44,6 +44,9 @@ class Options:
     """Gets each set-up command, and each line that it prints."""
 
     def __post_init__(self) -> None:
+        seconds = self.timeout or 0
+        if not (isinstance(seconds, int | float) and 0 <= seconds < float("inf")):
+            raise UsageError(f"A timeout is a number of seconds, or 0 for none, not {seconds!r}.")
         if self.sandbox not in SANDBOX_LEVELS:
             hint = nearest(self.sandbox, SANDBOX_LEVELS)
             choices = ", ".join(SANDBOX_LEVELS)

@@ -86,6 +86,8 @@ def advise(outcome: Outcome, notes: Notes, usual_paths: list[str] | None) -> str
             f"If {missing[1]} is a package, declare it (in pyproject.toml for a submission, in "
             f"grader.setup for a grader), or try --coral-with {missing[1]}."
         )
+        if outcome.reason == "grader":
+            lines.append("If it is the submission, do not import it: run it through call().")
     return "\n".join(filter(None, lines))
 
 

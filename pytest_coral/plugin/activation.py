@@ -43,6 +43,13 @@ def activate(config: pytest.Config, args: list[str]) -> None:
             found = [file for path in searched for file in find_tasks(path, required=False)]
             files += [file for file in found if not _is_submitted(file, folders)]
         files = [*named, *files]
+        if not files:
+            if not paths:
+                where = ", ".join(usual)
+                raise UsageError(
+                    f"--coral found no task.yaml under {where}. Name their folder."
+                )
+            _refuse_idle_options(config)
         _refuse_submitted_settings(config, folders, files)
     args += added
     # What is left in file_or_dir decides which conftest.py files pytest loads first.
@@ -69,7 +76,7 @@ def _refuse_idle_options(config: pytest.Config) -> None:
         idle = option.name not in ("arg", "tune", "with", "sandbox", "keep", "dir")
         if idle and getattr(config.known_args_namespace, option.dest) is not None:
             raise UsageError(
-                f"--coral-{option.name} needs a task. Add --coral-task PATH or --coral."
+                f"--coral-{option.name} needs a task. None was given or found: add --coral-task PATH."
             )
 
 

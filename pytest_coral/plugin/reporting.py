@@ -37,6 +37,12 @@ class Reporting:
 
     def _expect(self, ids: Iterable[str]) -> None:
         self._expected = [item for nodeid in ids if (item := self._item(nodeid))]
+        if self._expected and self._grades():
+            self._session.begin()
+
+    def _grades(self) -> bool:
+        option = self._config.option
+        return not (option.collectonly or getattr(option, "setuponly", False))
 
     def _item(self, nodeid: str) -> Item | None:
         """With `--dist loadgroup`, xdist puts the group's name after an id."""
@@ -76,12 +82,10 @@ class Reporting:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._progress.close()
-        option, settings = self._config.option, self._session.settings
+        settings = self._session.settings
         # A shard may rightly be empty, and the merge needs its report all the same.
         empty_shard = bool(settings.shard and not self._session.share())
-        if option.collectonly or getattr(option, "setuponly", False):
-            return
-        if not (self._expected or empty_shard):
+        if not (self._grades() and (self._expected or empty_shard)):
             return
         self._report = report = self._session.report(self._done, self._expected)
         try:

@@ -6,14 +6,16 @@ import shlex
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 from pytest_coral.engine.grader import Grader, now, unscored
 from pytest_coral.engine.kinds import distinct
-from pytest_coral.errors import NoScoreError
+from pytest_coral.errors import CoralError, NoScoreError
 from pytest_coral.hooks import Observer
+from pytest_coral.reports.write import Targets
 from pytest_coral.results.baseline import some
 from pytest_coral.results.history import History
 from pytest_coral.results.model import Result
@@ -70,6 +72,13 @@ class Session:
         """Find out now, not after hours of grading, whether the results can be kept."""
         self.settings.targets.check()
         self.history()
+
+    def begin(self) -> None:
+        """Should this run be killed, the last run's report must not pass for its own."""
+        path = self.settings.targets.json
+        if path and path.is_file():
+            with suppress(CoralError):  # the final write reports this
+                Targets(path).write(Report([], self._started_at, 0.0, complete=False))
 
     def history(self) -> History | None:
         with self._lock:

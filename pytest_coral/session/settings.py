@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,6 +15,8 @@ from pytest_coral.reports.write import Targets
 from pytest_coral.results.baseline import Baseline
 from pytest_coral.results.gates import Gate, Tolerance
 from pytest_coral.tasks.submissions import Submission, resolve_submissions
+
+_SOURCES = (".py", ".c", ".cpp", ".h", ".rs", ".go", ".js", ".sh", ".yaml", ".toml", ".lock")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Settings:
 def read_settings(values: Mapping[str, Any], **engine: Any) -> Settings:
     """`values` are keyed by the options' names. `engine` holds more fields of `Options`."""
     get = values.get
+    if empty := [name for name, value in values.items() if value == ""]:
+        raise UsageError(f"The {empty[0]} option is empty. Give it a value, or leave it out.")
     submissions = resolve_submissions(get("submission") or (), Path.cwd())
     folder = Path(get("dir") or ".coral").absolute()
     if get("tolerance") is not None and not get("baseline"):
@@ -61,13 +64,7 @@ def read_settings(values: Mapping[str, Any], **engine: Any) -> Settings:
         kind: Path(values[kind]).absolute() for kind in ("json", "html", "markdown") if get(kind)
     }
     targets = Targets(**{"json": folder / "report.json", **paths})
-    if gate.baseline and os.path.realpath(gate.baseline.path) == os.path.realpath(
-        targets.json or ""
-    ):
-        raise UsageError(
-            f"{gate.baseline.path} is the baseline, and this run's report would replace it. "
-            "Copy it to another file, and name that as the baseline."
-        )
+    _protect_inputs(targets, gate, submissions)
     return Settings(
         submissions,
         options,
@@ -79,6 +76,21 @@ def read_settings(values: Mapping[str, Any], **engine: Any) -> Settings:
         bool(get("audit")),
         bool(get("locked")),
     )
+
+
+def _protect_inputs(targets: Targets, gate: Gate, submissions: list[Submission]) -> None:
+    """`--html *.py` is one slip away, and would replace the first program with the report."""
+    inputs = {each.path for each in submissions}
+    for path in (path.resolve() for path in vars(targets).values() if path):
+        if gate.baseline and path == gate.baseline.path.resolve():
+            raise UsageError(
+                f"{gate.baseline.path} is the baseline, and this run's report would replace it. "
+                "Copy it to another file, and name that as the baseline."
+            )
+        if path in inputs or (path.suffix in _SOURCES and path.exists()):
+            raise UsageError(
+                f"{path} is a source file, which a report would replace. Name another."
+            )
 
 
 def _number(name: str, text: str | None) -> float | None:

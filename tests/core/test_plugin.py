@@ -86,6 +86,10 @@ def test_twenty_submissions_give_one_report_however_they_are_run(project):
         (["--coral-task", "t", "--coral-submission", "t/seed"], "--coral-submission=t/seed"),
         (["--coral-task", "t", "--coral-shard=4/3"], "K from 1 to N"),
         (["--coral-task", "t", "--coral-sandbox=landlok"], "Did you mean 'landlock'"),
+        (["--coral-task", "t", "--coral-baseline="], "is empty"),
+        (["--coral-task", "t", "--coral-html=t/seed/solution.py"], "source file"),
+        (["--coral", "t/seed", "--coral-min-score=1"], "needs a task"),
+        (["--coral", "-o", "testpaths=t/seed"], "found no task.yaml"),
         (["--coral-min-score=1"], "needs a task"),
     ],
 )

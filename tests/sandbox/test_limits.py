@@ -73,6 +73,7 @@ def test_however_pytest_ends_nothing_is_left(project, temp, usable, sandbox, num
         time.sleep(120)
     """
     project.task(seed=seed)
+    project.write(".coral/report.json", '{"complete": true}')
     argv = [
         sys.executable,
         "-m",
@@ -86,6 +87,7 @@ def test_however_pytest_ends_nothing_is_left(project, temp, usable, sandbox, num
     family = psutil.Process(host.pid).children(recursive=True)
     os.killpg(host.pid, number)
     assert host.wait() != 0
+    assert project.report()["complete"] is False
     assert len(family) >= 6
     assert eventually(lambda: not any(map(alive, family)), 10)
     assert project.coral("grade", "t", project.write("c.py", "print(1)")).status == 0

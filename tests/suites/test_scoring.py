@@ -1,5 +1,7 @@
 """How checks add up to a score, and which suites are errors."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -34,6 +36,21 @@ def test_credit_counts_only_where_the_check_passes(project):
     assert grade(project.suite(checks)).score == 0.25
 
 
+def test_unittest_cases_are_judged_too(project):
+    checks = """
+        import unittest
+        class Checks(unittest.TestCase):
+            def test_a(self): self.assertEqual(1, 1)
+            def test_b(self): self.assertEqual(1, 2)
+            def test_c(self):
+                for n in (0, 1):
+                    with self.subTest(n): self.assertEqual(n, 1)
+    """
+    result = grade(project.suite(checks))
+    assert [check.outcome for check in result.checks] == ["passed", "failed", "failed"]
+    assert "1 != 2" in result.feedback
+
+
 def test_score_sets_the_score(project):
     checks = "def test_a(): pass\ndef test_b(score): score(-3.5, 'short', {'n': 1})"
     result = grade(project.suite(checks, direction="minimize"))
@@ -58,6 +75,15 @@ NO_SCORE = {
     "broken teardown": (FIXTURE.format("yield; 1 / 0"), "grader", "ZeroDivisionError"),
     "unknown fixture": ("def test_a(submision): pass", "grader", "submision"),
     "typo": ("def test_a(): undefined\ndef test_b(): pass", "grader", "NameError"),
+    "returned verdict": ("def test_a(): return 1 == 2", "grader", "test_a"),
+    "asserted tuple": ("def test_a(): assert (1 == 2, 'm')", "grader", "always true"),
+    "lost class": ("class TestA:\n def __init__(self): pass\n def test_a(self): pass", "grader", "TestA"),
+    "async": ("async def test_a(): pass", "(grader|missing_evidence)", "test_a"),
+    "wrong method": ("def test_a(submission): submission.cal()", "grader", "'cal'"),
+    "wrong argument": ("def test_a(submission): submission.call('solution.py', 'f', object())", "grader", "cannot be sent"),
+    "wrong key": ("def test_a(task_args): task_args['nope']", "grader", "'nope'"),
+    "mandatory, no credit": ("@pytest.mark.mandatory\ndef test_a(credit): credit(0)", "rejected", "no credit"),
+    "hidden parameters": ("@pytest.mark.hidden\n@pytest.mark.parametrize('a,b', [('CANARY',)])\ndef test_a(a, b): pass", "grader", "test_a"),
     "syntax": ("def test_a(:", "grader", "SyntaxError"),
     "negative weight": ("@pytest.mark.weight(-1)\ndef test_a(): pass", "grader", "test_a"),
     "word weight": ("@pytest.mark.weight('2')\ndef test_a(): pass", "grader", "test_a"),
@@ -73,8 +99,10 @@ NO_SCORE = {
 @pytest.mark.parametrize(("checks", "reason", "said"), NO_SCORE.values(), ids=NO_SCORE)
 def test_suites_that_give_no_score(project, checks, reason, said):
     result = grade(project.suite(checks))
-    assert (result.score, result.reason) == (None, reason), result.feedback
-    assert result.verdict == ("error" if reason in ("grader", "missing_evidence") else "failed")
+    assert result.score is None
+    assert re.fullmatch(reason, result.reason), result.feedback
+    assert result.verdict == ("error" if re.search("grader|evidence", reason) else "failed")
+    assert "CANARY" not in result.feedback
     assert said in result.feedback
     assert "_pytest" not in result.feedback
 
@@ -87,6 +115,7 @@ def test_cheats_pass_no_check(project):
     checks = """
         def test_value(submission): assert submission.call("solution.py", "f") == 3
         def test_live(submission): assert submission.module("solution.py").f() == pytest.approx(3)
+        def test_has(submission): assert hasattr(submission.module("solution.py"), "other")
         def test_all(submission): assert all(map(submission.module("solution.py").h, [1, 2]))
         def test_raises(submission):
             with pytest.raises(ValueError): submission.call("solution.py", "g")
@@ -102,7 +131,7 @@ def test_cheats_pass_no_check(project):
         "import pytest\ndef f(): pytest.skip()\ndef g(): pytest.exit('x', 0)",
     ]
     with open_task(
-        project.suite(checks, seed="def f(): return 3\ndef g(): int('x')\nh = abs")
+        project.suite(checks, seed="def f(): return 3\ndef g(): int('x')\nh = other = abs")
     ) as task:
         assert task.grade().score == 1
         assert [task.grade(project.write("c.py", text)).score for text in cheats] == [0] * 8

@@ -69,8 +69,13 @@ class Submission:
         name = self._program(file)
         if name not in self._modules:
             conversation = Conversation(self._runner, name, live=True)
-            self._modules[name] = LiveModule(conversation, Path(name).stem)
-            conversation.call(None, (), {})
+            try:
+                functions = conversation.call(None, (), {})
+            except SubmissionError:
+                conversation.close()
+                raise
+            listed = functions if isinstance(functions, list) else []
+            self._modules[name] = LiveModule(conversation, Path(name).stem, listed)
         return self._modules[name]
 
     def read(self, path: str | Path) -> str:
@@ -103,13 +108,16 @@ class LiveModule:
     A `with` block ends its process early. After that, or a crash, the next call starts another.
     """
 
-    def __init__(self, conversation: Conversation, name: str) -> None:
+    def __init__(self, conversation: Conversation, name: str, functions: list[Any]) -> None:
         self.__conversation = conversation
+        self.__functions = [each for each in functions if isinstance(each, str)]
         self.__name = name
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith(("__", "_pytest")):
             raise AttributeError(name)
+        if name not in self.__functions:
+            raise _NoSuchFunction(f"{self.__name}: there is no function {name}()")
         return _Function(self.__conversation, name)
 
     def __enter__(self) -> LiveModule:
@@ -120,6 +128,10 @@ class LiveModule:
 
     def __repr__(self) -> str:
         return self.__name
+
+
+class _NoSuchFunction(SubmissionError, AttributeError):
+    """An AttributeError, so that `hasattr` tells the truth."""
 
 
 class _Function:

@@ -88,7 +88,7 @@ def _answer(
     try:
         target: Any = load(file, source)
         if function is None:
-            return frame(("value", None))
+            return frame(("value", [name for name, each in vars(target).items() if callable(each)]))
         for name in function.split("."):
             target = getattr(target, name, None)
         if not callable(target):

@@ -46,7 +46,7 @@ class Conversation:
         kwargs: Mapping[str, Any],
         answer: Callable[[Any], Any] | None = None,
     ) -> Any:
-        """Return what the function returns. With no function, only load the file."""
+        """Return what the function returns. With none, load the file and list its functions."""
         runner = self._runner
         message = (self._path, self._source, function, tuple(args), dict(kwargs), not self.live)
         try:

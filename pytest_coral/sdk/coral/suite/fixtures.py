@@ -16,6 +16,12 @@ from ..worker.plain import finite, plain
 from .record import Record
 
 
+class _Arguments(dict[str, Any]):
+    def __missing__(self, key: str) -> NoReturn:
+        """Raised from here, a wrong key is known to be the check's fault."""
+        raise KeyError(f"grader.args has no {key!r}")
+
+
 class Fixtures:
     def __init__(self, job: Job, submission: Submission) -> None:
         self._job = job
@@ -35,8 +41,7 @@ class Fixtures:
     @pytest.fixture(scope="session")
     def task_args(self) -> dict[str, Any]:
         """`grader.args`, with any overrides."""
-        args: dict[str, Any] = self._job["config"]["args"]
-        return args
+        return _Arguments(self._job["config"]["args"])
 
     @pytest.fixture(scope="session")
     def tune(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,7 +16,7 @@ from ..sandbox.callee import flush
 from ..sandbox.runner import Runner
 from ..testing import LiveModule, Submission
 from ..worker.debug import post_mortem
-from ..worker.faults import GraderMistake, author_traceback, explain, grader_failed
+from ..worker.faults import GraderMistake, author_traceback, explain, grader_failed, raised_by_sdk
 from ..worker.job import Answer, Host, Job
 from . import marks
 from .clock import CheckTimedOut
@@ -23,7 +24,7 @@ from .fixtures import Fixtures
 from .record import Record
 
 # No plain value that a submission returns can cause these, so they are bugs in the check.
-_BUGS = (NameError, ImportError, SyntaxError, SystemExit, GraderMistake)
+_BUGS = (NameError, ImportError, SyntaxError, SystemExit, GraderMistake, pytest.PytestWarning)
 
 
 class Suite:
@@ -51,7 +52,18 @@ class Suite:
     def pytest_exception_interact(self, node: object, call: pytest.CallInfo[Any]) -> None:
         if isinstance(node, pytest.Collector) and call.excinfo:
             error = call.excinfo.value
+            if 'in "parametrize"' in str(error):  # the rest would show a hidden check's values
+                error = GraderMistake(f"{str(error).partition(': in')[0]} is wrongly parametrized.")
             self.problem = self.problem or grader_failed(error.__cause__ or error)
+
+    def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: object) -> None:
+        """pytest passes over such a class with only a warning, and its checks would be lost."""
+        if isinstance(obj, type) and collector.istestclass(obj, name) and not hasattr(obj, "setUp"):
+            has_checks = any(
+                key.startswith("test") and callable(getattr(obj, key)) for key in dir(obj)
+            )
+            if has_checks and obj.__init__ is not object.__init__:  # type: ignore[misc]
+                raise GraderMistake(f"pytest cannot collect {name}, as it has an __init__.")
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.problem = grader_failed(excinfo.value)
@@ -128,7 +140,7 @@ class Suite:
         finally:
             self._submission._swap_modules(earlier)
 
-    @pytest.hookimpl(tryfirst=True)
+    # Not tryfirst: pytest's unittest plugin must first put a TestCase's failure in `call`.
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> pytest.TestReport:
@@ -140,6 +152,8 @@ class Suite:
                 post_mortem(call.excinfo.value, self._host)
         elif call.when == "call" and record.outcome is None:
             record.outcome = "passed"
+            if not record.fraction:
+                record.end("failed", "It earned no credit.")
         when: Any = call.when
         outcome: Any = "failed" if call.excinfo else "passed"
         longrepr = str(record.message) if call.excinfo else None
@@ -171,7 +185,18 @@ class Suite:
         if isinstance(error, SubmissionError):
             return False
         private = str(getattr(error, "filename", "")).startswith(self._job["private_dir"])
-        return private or isinstance(error, (*_BUGS, GraderUnavailable, MissingEvidence))
+        return (
+            private
+            or _misuses_us(error)
+            or isinstance(error, (*_BUGS, GraderUnavailable, MissingEvidence))
+        )
+
+
+def _misuses_us(error: BaseException) -> bool:
+    """Whether a check called our fixtures wrongly, or is of a kind that pytest cannot run."""
+    if isinstance(error, (AttributeError, TypeError)) and re.match("'?Submission\\b", str(error)):
+        return True
+    return raised_by_sdk(error) or str(error).startswith("async def functions are not natively")
 
 
 def _expects_failure(item: pytest.Item) -> bool:

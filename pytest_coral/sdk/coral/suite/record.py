@@ -52,6 +52,9 @@ def add_up(records: list[Record]) -> Answer:
     passed = sum(record.outcome == "passed" for record in records)
     lines = [f"{passed} of {len(records)} checks passed.", *_problems(records)]
     if reason:
+        if reason in _GRADERS_FAULTS:
+            names = [r.name for r in records if r.outcome in (None, "skipped", "error")]
+            lines[0] = f"No score, because {names[0]} gave no verdict. {lines[0]}"
         return {**answer, "reason": reason, "feedback": "\n".join(lines)}
     if scorer:
         answer.update(scorer.scored)
@@ -86,6 +89,8 @@ def _problems(records: list[Record]) -> list[str]:
         notes = ["mandatory"] * record.mandatory + ["hidden"] * record.hidden
         label = f" ({', '.join(notes)})" if notes else ""
         lines.append(f"\n{str(record.outcome).upper()} {record.name}{label}")
+        if record.hidden and record.outcome != "failed":
+            lines.append("To see why, run it without its `hidden` mark.")
         if record.message:
             lines.append("(as above)" if record.message in said else record.message)
             said.add(record.message)

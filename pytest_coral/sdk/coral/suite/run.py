@@ -34,6 +34,8 @@ def _arguments(root: str) -> list[str]:
         *("-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "--color=no", "-qq"),
         *("--capture=no", "--tb=no", "--no-summary", "-o", "python_files=check*.py test_*.py"),
         *("-o", "verbosity_assertions=0", *unused),
+        # A check that returns its verdict, or asserts a tuple, cannot fail.
+        *("-W", "error::pytest.PytestReturnNotNoneWarning", "-W", "error:assertion is always true"),
     ]
 
 

@@ -25,6 +25,11 @@ def is_machinery(filename: str) -> bool:
     return any(part in filename for part in _MACHINERY)
 
 
+def raised_by_sdk(error: BaseException) -> bool:
+    frames = list(traceback.walk_tb(error.__traceback__))
+    return bool(frames) and frames[-1][0].f_code.co_filename.startswith(_SDK)
+
+
 def author_traceback(error: BaseException) -> str:
     """The traceback, with none of our frames or pytest's."""
     summary = traceback.TracebackException.from_exception(error)
