@@ -46,9 +46,7 @@ def activate(config: pytest.Config, args: list[str]) -> None:
         if not files:
             if not paths:
                 where = ", ".join(usual)
-                raise UsageError(
-                    f"--coral found no task.yaml under {where}. Name their folder."
-                )
+                raise UsageError(f"--coral found no task.yaml under {where}. Name their folder.")
             _refuse_idle_options(config)
         _refuse_submitted_settings(config, folders, files)
     args += added
@@ -75,9 +73,7 @@ def _refuse_idle_options(config: pytest.Config) -> None:
     for option in OPTIONS:
         idle = option.name not in ("arg", "tune", "with", "sandbox", "keep", "dir")
         if idle and getattr(config.known_args_namespace, option.dest) is not None:
-            raise UsageError(
-                f"--coral-{option.name} needs a task. None was given or found: add --coral-task PATH."
-            )
+            raise UsageError(f"--coral-{option.name} needs a task. Add --coral-task PATH.")
 
 
 def _usual_paths(config: pytest.Config) -> list[str]:

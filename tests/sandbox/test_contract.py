@@ -129,11 +129,10 @@ def test_with_the_virtual_environment_inside_the_task(project, usable, venv):
     ours = Path(sys.modules["pytest_coral"].__file__).parents[1]
     (site / "host.pth").write_text(f"{ours}\n{Path(yaml.__file__).parents[1]}\n")
     for level in ("off", "landlock", "namespaces"):
-        project.write(".coral/report.json", "SECRET")
-        project.run(
-            f"{venv}/bin/python", "-m", "pytest_coral", "grade", "t", f"--sandbox={usable(level)}"
-        )
-        assert project.results()["seed"]["score"] == (len(attempts) if level == "off" else 0)
+        options = ["--json=out.json", f"--sandbox={usable(level)}"]
+        project.run(f"{venv}/bin/python", "-m", "pytest_coral", "grade", "t", *options)
+        worked = project.results("out.json")["seed"]["score"]
+        assert worked == (len(attempts) if level == "off" else 0)
 
 
 def test_no_submission_can_change_its_environment(project, level):

@@ -49,16 +49,18 @@ class Landlock:
         gaps = seccomp.landlock_rules(network=policy["network"], scoped=self._scoped)
         self._filter = seccomp.assemble(seccomp.common_rules() | gaps)
 
-    def fork(self) -> int:
-        return os.fork()
-
-    def prepare(self) -> None:
+    def open(self) -> None:
         if self._abi < _OLDEST_ABI:
             raise OSError(
                 f"the kernel has Landlock ABI {self._abi}, and 3 (Linux 6.2) is the least"
                 if self._abi
                 else "the kernel has no Landlock"
             )
+
+    def fork(self) -> int:
+        return os.fork()
+
+    def prepare(self) -> None:
         scopes = _SCOPE_ABSTRACT_SOCKETS | _SCOPE_SIGNALS if self._scoped else 0
         attributes = struct.pack("QQQ", _ALL, 0, scopes)
         self._ruleset = linux.call("landlock_create_ruleset", attributes, len(attributes), 0)

@@ -67,8 +67,10 @@ def _start(site: Site, argv: list[str]) -> Process:
             request["cwd"] = os.getcwd()
     inherit = {fd: fd for fd in map(int, os.listdir("/dev/fd")) if _is_inherited(fd)}
     inner, outer = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
+    level = level_for(policy)
+    level.open()
     with inner:
-        warden.start(level_for(policy), policy, inner)
+        warden.start(level, policy, inner)
     limit = policy["limits"]["output"]
     return Process(Door(outer), request, output_limit=limit, echo=_pass_on, inherit=inherit)
 

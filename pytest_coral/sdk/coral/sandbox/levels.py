@@ -14,6 +14,9 @@ from .policy import Policy, Request
 class Level(Protocol):
     """One way to confine a program. The methods are listed in the order that they are called."""
 
+    def open(self) -> None:
+        """In the server, which must have no threads: do what all wardens can share."""
+
     def fork(self) -> int:
         """In the server: start the warden."""
 
@@ -31,6 +34,9 @@ class Level(Protocol):
 
 
 class Unconfined:
+    def open(self) -> None:
+        return
+
     def fork(self) -> int:
         return os.fork()
 

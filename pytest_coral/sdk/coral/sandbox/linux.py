@@ -33,7 +33,7 @@ _CALLS: dict[str, tuple[int, int | None]] = {
     "symlink": (88, None), "symlinkat": (266, 36), "tgkill": (234, 131), "tkill": (200, 130),
     "ioprio_set": (251, 30), "sched_setaffinity": (203, 122), "sched_setattr": (314, 274),
     "sched_setparam": (142, 118), "sched_setscheduler": (144, 119),
-    "utime": (132, None), "utimensat": (280, 88), "utimes": (235, None),
+    "unshare": (272, 97), "utime": (132, None), "utimensat": (280, 88), "utimes": (235, None),
 }  # fmt: skip
 _COLUMN, AUDIT_ARCH = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}.get(
     os.uname().machine if LINUX else "", (None, 0)

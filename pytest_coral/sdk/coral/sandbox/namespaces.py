@@ -1,7 +1,7 @@
 """The `namespaces` level: a root of its own that holds only the allowed paths.
 
-The warden is process 1 of new user, mount, pid, IPC and network namespaces. It keeps its
-capabilities there, which is what stops the program from inspecting it.
+The server enters a user namespace, and each warden is process 1 of new mount, pid, IPC and network
+namespaces in it. The warden keeps its capabilities, which stops the program from inspecting it.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import struct
 from contextlib import suppress
 
 from . import landlock, linux, seccomp
-from .policy import Policy, Request, inside
+from .policy import Policy, Request, inside, inside_any
 
 _NEW_MOUNT, _NEW_IPC, _NEW_USER, _NEW_PID, _NEW_NET = 1 << 17, 1 << 27, 1 << 28, 1 << 29, 1 << 30
 _RDONLY, _NOSUID, _NODEV, _NOEXEC = 1, 2, 4, 8
@@ -22,6 +22,7 @@ _BIND, _RECURSIVE, _UNBINDABLE, _PRIVATE = 1 << 12, 1 << 14, 1 << 17, 1 << 18
 _AT_FDCWD, _AT_RECURSIVE = -100, 0x8000
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 _ATTRIBUTES = {"read": _RDONLY | _NODEV, "write": _NODEV, "devices": _RDONLY}
+_SYSTEM = ("/usr", "/etc", "/sys", "/dev")
 _DEVICE_LINKS = {
     "/dev/fd": "/proc/self/fd",
     "/dev/stdin": "/proc/self/fd/0",
@@ -35,29 +36,39 @@ class Namespaces:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._root = policy["staging"]
-        self._user, self._group = os.geteuid(), os.getegid()
         self._plan = _plan(policy)
         self._filter = seccomp.assemble(seccomp.common_rules())
         self._covers: list[str] = []
 
-    def fork(self) -> int:
-        # One clone() in place of fork(), unshare() and a second fork() for the pid namespace.
-        flags = _NEW_USER | _NEW_MOUNT | _NEW_PID | _NEW_IPC
-        if not self._policy["network"]:
-            flags |= _NEW_NET
-        return linux.call("clone", flags | signal.SIGCHLD, 0, 0, 0, 0)
-
-    def prepare(self) -> None:
+    def open(self) -> None:
+        """Mount the system's folders once. Each warden gets a copy, which is five times faster."""
+        user, group = os.geteuid(), os.getegid()
+        linux.call("unshare", _NEW_USER | _NEW_MOUNT)
         for name, text in (
             ("setgroups", "deny"),
-            ("uid_map", f"{self._user} {self._user} 1"),
-            ("gid_map", f"{self._group} {self._group} 1"),
+            ("uid_map", f"{user} {user} 1"),
+            ("gid_map", f"{group} {group} 1"),
         ):
             fd = os.open(f"/proc/self/{name}", os.O_WRONLY)
             os.write(fd, text.encode())
             os.close(fd)
         _mount(None, "/", None, _RECURSIVE | _PRIVATE)
         self._cover("", "mode=755")
+        # The rest is mounted anew each time: a file that is replaced would lose its cover.
+        plan, self._plan = self._plan, []
+        for action, path in plan:
+            lasting = action in ("read", "devices") and inside_any(path, _SYSTEM)
+            if lasting and not inside_any(path, (outer for _, outer in self._plan)):
+                self._bind(path, _ATTRIBUTES[action])
+            else:
+                self._plan.append((action, path))
+
+    def fork(self) -> int:
+        # One clone() in place of fork(), unshare() and a second fork() for the pid namespace.
+        flags = _NEW_MOUNT | _NEW_PID | _NEW_IPC | (0 if self._policy["network"] else _NEW_NET)
+        return linux.call("clone", flags | signal.SIGCHLD, 0, 0, 0, 0)
+
+    def prepare(self) -> None:
         _mount(None, self._root, None, _UNBINDABLE)
         self._fresh("/dev/shm", "tmpfs", _NODEV, f"size={2 * self._policy['limits']['memory']}")
         for action, path in self._plan:
@@ -65,6 +76,7 @@ class Namespaces:
                 self._hide(path)
             else:
                 self._bind(path, _ATTRIBUTES[action])
+        self._cover(os.path.dirname(self._root), "mode=111")  # the gradings' folders are in here
         # Read-only, because root needs no capability to write to /proc/sys.
         self._fresh("/proc", "proc", _RDONLY | _NODEV | _NOEXEC)
         self._fresh("/dev/pts", "devpts", _NOEXEC, "newinstance,ptmxmode=666")

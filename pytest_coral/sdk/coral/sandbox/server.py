@@ -18,7 +18,7 @@ from .. import wire
 from . import linux, tree, warden
 from .launch import Door, Launch
 from .levels import Level, level_for
-from .policy import Policy, Request
+from .policy import Ending, Policy, Request
 
 
 def main(control_fd: str) -> None:
@@ -38,6 +38,7 @@ def main(control_fd: str) -> None:
     else:
         wire.send(control, {"problems": problems})
         return
+    level.open()
     warnings = preload(setup["preload"])
     hello = {"level": policy["level"], "problems": problems, "warnings": warnings}
     if setup["preload"] and not safe_to_fork():
@@ -55,20 +56,32 @@ def main(control_fd: str) -> None:
 
 
 def _trial(level: Level, policy: Policy) -> str | None:
-    """Confine a process that then runs nothing. Return what went wrong, if anything did."""
+    """Return why a level does not work, if it does not. Opening one cannot be undone, so fork."""
     if policy["level"] is None:
         return None
-    inner, outer = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
-    with inner, outer, open(os.devnull) as nothing:
+    ours, theirs = socket.socketpair()
+    if (pid := os.fork()) == 0:
         try:
-            _, taken = warden.start(level, policy, inner)
-        except OSError as error:
-            return str(error)
-        inner.close()
-        request: Request = {"argv": [os.devnull], "cwd": "/", "env": {}}
-        ending = Launch(Door(outer), request, {0: nothing.fileno()}).finish()
-        os.close(taken)
+            wire.send(theirs, _launch_nothing(level, policy))
+        finally:
+            os._exit(0)
+    theirs.close()
+    with ours:
+        ending: Ending = wire.receive(ours)[0] or {"fault": "the trial launch died"}
+    os.waitpid(pid, 0)
     return ending.get("fault")
+
+
+def _launch_nothing(level: Level, policy: Policy) -> Ending:
+    inner, outer = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
+    try:
+        level.open()
+        warden.start(level, policy, inner)
+    except OSError as error:
+        return {"fault": str(error)}
+    inner.close()
+    request: Request = {"argv": [os.devnull], "cwd": "/", "env": {}}
+    return Launch(Door(outer), request, {0: 0}).finish()
 
 
 def preload(names: list[str]) -> list[str]:
