@@ -68,6 +68,10 @@ def is_real(attempt: Attempt) -> bool:
     return attempt.metadata.get("budget_class") != "tune"
 
 
+def is_grader_error(attempt: Attempt) -> bool:
+    return attempt.metadata.get("verdict") == "error"
+
+
 def contenders(attempts: Sequence[Attempt]) -> list[Attempt]:
     """Those of a run's attempts, oldest first, whose scores can be compared with each other.
 

@@ -34,6 +34,8 @@ class RunState:
     """One of `LIVE`; or finished, stopped, failed, or interrupted where the supervisor died."""
     reason: str = ""
     seed_score: float | None = None
+    seed_grader: str | None = None
+    """The version of the grader that gave `seed_score`."""
     elapsed_s: float = 0.0
     """The time that agents have been running, over every resume."""
     stop: dict[str, float | None] = field(default_factory=dict)

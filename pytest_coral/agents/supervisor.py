@@ -12,18 +12,19 @@ from functools import partial
 from typing import Protocol
 
 from pytest_coral.agents.agent import GRACE_SECONDS, Agent
-from pytest_coral.agents.attempts import best_of, contenders, is_real, merit
+from pytest_coral.agents.attempts import is_grader_error
 from pytest_coral.agents.creation import Recipe, write_command
 from pytest_coral.agents.gradings import Gradings
 from pytest_coral.agents.quarters import Quarters
 from pytest_coral.agents.run import Run
 from pytest_coral.agents.settings import Settings
 from pytest_coral.agents.state import RunState
+from pytest_coral.agents.stopping import grader_fault, keeps_failing, rule_reached
 from pytest_coral.engine.grader import Grader
 from pytest_coral.engine.options import Options
 from pytest_coral.errors import CoralError, NoScoreError, UnavailableError
 from pytest_coral.results.history import History
-from pytest_coral.results.items import count, show_score
+from pytest_coral.results.items import show_score
 from pytest_coral.results.report import Report
 from pytest_coral.sdk.coral.types import Attempt
 from pytest_coral.tasks.files import write_atomic
@@ -59,6 +60,8 @@ class Supervisor:
         self._agents: dict[str, Agent] = {}
         self._asked_to_stop = False
         self._published = 0.0
+        self._errors: list[Attempt] = []
+        """The latest gradings, for as long as each has been a grader error."""
         self.state = replace(
             run.state(), state="starting", reason="", pid=os.getpid(), stop=asdict(settings.stop)
         )
@@ -80,6 +83,8 @@ class Supervisor:
                     for agent in self._agents.values():
                         agent.end()
                     gradings.close()
+            if not self._asked_to_stop and (fault := grader_fault(self._errors, gradings.attempts)):
+                raise UnavailableError(fault)
             state.state = "stopped" if self._asked_to_stop else "finished"
         except KeyboardInterrupt:
             state.state, state.reason = "stopped", "Stopped on request."
@@ -132,7 +137,7 @@ class Supervisor:
             result = grader.grade(seed, history=history)
         if result.verdict == "error":
             raise NoScoreError(f"the task cannot be graded ({result.reason}): {result.feedback}")
-        self.state.seed_score = result.score
+        self.state.seed_score, self.state.seed_grader = result.score, result.grader_version
         self._display.announce(
             f"The seed has no score ({result.reason}): {result.feedback}"
             if result.score is None
@@ -150,6 +155,7 @@ class Supervisor:
             for attempt in gradings.advance():
                 self._tell_agent(attempt)
                 self._display.graded(attempt)
+                self._errors = [*self._errors, attempt] if is_grader_error(attempt) else []
             if reason := self._reason_to_stop(gradings):
                 return reason
             gradings.accept()
@@ -164,19 +170,14 @@ class Supervisor:
             self._rest(gradings)
 
     def _reason_to_stop(self, gradings: Gradings) -> str | None:
-        rules, direction, attempts = self._settings.stop, self._task.direction, gradings.attempts
         if self._asked_to_stop:
             return "Stopped on request."
-        if rules.score_threshold is not None:
-            best = best_of(contenders(attempts), direction)
-            if best and merit(best.score, direction) >= merit(rules.score_threshold, direction):
-                return f"Reached run.stop.score_threshold, {rules.score_threshold:g}."
-        graded = sum(is_real(attempt) and attempt.status != "pending" for attempt in attempts)
-        if rules.max_real_attempts and graded >= rules.max_real_attempts:
-            return f"Reached run.stop.max_real_attempts, {count(graded, 'attempt')}."
-        if rules.max_seconds and self.state.elapsed_s >= rules.max_seconds:
-            return f"Reached run.stop.max_seconds, {rules.max_seconds:g}s."
-        return None
+        if keeps_failing(self._errors):
+            return "The grader keeps failing."
+        rule = rule_reached(
+            self._settings.stop, gradings.attempts, self._task.direction, self.state.elapsed_s
+        )
+        return rule and f"Reached {rule}."
 
     def _wind_down(self, gradings: Gradings) -> None:
         """Let the agents read their last scores, then interrupt them, before they are ended."""

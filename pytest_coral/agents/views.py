@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from pytest_coral.agents.attempts import SHORT, best_of, contenders, is_real
+from pytest_coral.agents.attempts import SHORT, best_of, contenders, is_grader_error, is_real
 from pytest_coral.agents.run import Run
 from pytest_coral.agents.state import RunState
 from pytest_coral.reports.text import clip, columns, one_line, plain
@@ -24,9 +24,11 @@ def summarize(run: Run, state: RunState, attempts: Sequence[Attempt]) -> dict[st
         facts = {key: value for key, value in asdict(agent).items() if key != "session"}
         facts["attempts"] = sum(attempt.agent_id == agent.id for attempt in attempts)
         agents.append({**facts, "best_score": own_best.score if own_best else None})
+    outdated = best and state.seed_grader not in (None, best.metadata.get("grader_version"))
     return {
         "run": run.id,
         **asdict(state),
+        "seed_score": None if outdated else state.seed_score,
         "agents": agents,
         "attempts": len(attempts),
         "real_attempts": sum(map(is_real, attempts)),
@@ -71,7 +73,7 @@ def status_lines(summary: dict[str, Any], width: int) -> list[str]:
 
 def show_status(attempt: Attempt) -> str:
     """A grader's fault is set apart, so that nobody takes it for the solution's."""
-    status = "grader error" if attempt.metadata.get("verdict") == "error" else attempt.status
+    status = "grader error" if is_grader_error(attempt) else attempt.status
     return status if is_real(attempt) else f"{status} (tune)"
 
 

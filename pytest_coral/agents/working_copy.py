@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tempfile
 import time
 from dataclasses import dataclass
@@ -12,10 +13,12 @@ from pytest_coral.agents.discovery import AGENT_VARIABLE
 from pytest_coral.agents.repository import GitError, git_environment, run_git
 from pytest_coral.agents.run import Run
 from pytest_coral.agents.spool import Request, Spool
+from pytest_coral.agents.views import show_status
 from pytest_coral.errors import UnavailableError, UsageError
 from pytest_coral.results.items import show_score
 from pytest_coral.sdk.coral.types import Attempt
 
+_POINTER = re.compile(r"160000 [0-9a-f]+ \d\t")
 _POLL_SECONDS = 0.05
 _PATIENCE_SECONDS = 600
 """How long a supervisor that lives may show no sign of work."""
@@ -59,6 +62,7 @@ class WorkingCopy:
         return self._wait(commit, spool)
 
     def _commit(self, message: str, *, tune: bool, again: bool) -> str:
+        self._refuse_inner_repositories()
         self._git("add", "--all")
         head = self.head()
         if not self._text("diff", "--cached", "--name-only"):
@@ -72,6 +76,20 @@ class WorkingCopy:
                 raise UsageError(_nothing_changed(known))
         self._git("commit", "--allow-empty", "--no-verify", "--no-gpg-sign", "-m", message)
         return self.head()
+
+    def _refuse_inner_repositories(self) -> None:
+        """Git would commit a pointer in place of their files, and the grader would miss those."""
+        listed = self._git("ls-files", "-z", "--stage", "--others", "--exclude-standard")
+        entries = os.fsdecode(listed).split("\0")
+        if pointers := [e.partition("\t")[2] for e in entries if _POINTER.match(e)]:
+            # While one is in the index, git passes over its folder even with the `.git` gone.
+            self._git("update-index", "--force-remove", "--", *pointers)
+            entries = os.fsdecode(self._git("ls-files", "-zo", "--exclude-standard")).split("\0")
+        if inner := next((entry for entry in entries if entry.endswith("/")), None):
+            raise UsageError(
+                f"{inner} is a git repository of its own, so its files would not be graded. Remove"
+                f" {inner}.git to include them, or add {inner} to .gitignore."
+            )
 
     def _wait(self, commit: str, spool: Spool) -> Attempt:
         beat, heard = 0, time.monotonic()
@@ -132,5 +150,6 @@ class WorkingCopy:
 def _nothing_changed(known: Attempt | None) -> str:
     since = "the seed"
     if known:
-        since = f"attempt {known.commit_hash[:SHORT]} ({show_score(known.score)}, {known.status})"
+        outcome = f"{show_score(known.score)}, {show_status(known)}"
+        since = f"attempt {known.commit_hash[:SHORT]} ({outcome})"
     return f"nothing has changed since {since}. Edit a file, or add --again to grade it as it is."

@@ -11,6 +11,7 @@ from __future__ import annotations
 import argparse
 import json
 
+from pytest_coral.agents.attempts import is_grader_error
 from pytest_coral.agents.views import result_lines
 from pytest_coral.cli._runs import add_copy_options, chosen_copy
 from pytest_coral.errors import UsageError
@@ -36,4 +37,4 @@ def run(args: argparse.Namespace) -> int:
         print(*result_lines(copy.run, attempt), sep="\n")
         for name, prompt in attempt.metadata.get("heartbeats", {}).items():
             print(plain(f"\nHeartbeat ({name}): {prompt}"))
-    return 3 if attempt.metadata.get("verdict") == "error" else int(attempt.score is None)
+    return 3 if is_grader_error(attempt) else int(attempt.score is None)

@@ -14,6 +14,7 @@ from dataclasses import replace
 
 from pytest_coral.agents.creation import Recipe
 from pytest_coral.agents.settings import parse_overrides
+from pytest_coral.agents.stopping import rule_reached
 from pytest_coral.cli import _supervising
 from pytest_coral.cli._runs import add_run_options, chosen_run, refuse_agents
 from pytest_coral.errors import UsageError
@@ -33,6 +34,13 @@ def run(args: argparse.Namespace) -> int:
     recipe = Recipe.load(chosen)
     recipe = replace(recipe, overrides=recipe.overrides | parse_overrides(args.overrides))
     task, settings = recipe.open()
-    if task.direction != chosen.state().direction:
+    state = chosen.state()
+    if task.direction != state.direction:
         raise UsageError(f"{task.file}: grader.direction has changed. Start a new run.")
+    rule = rule_reached(settings.stop, chosen.attempts.all(), task.direction, state.elapsed_s)
+    if rule and state.state in ("finished", "failed"):
+        raise UsageError(
+            f"run {chosen.id} has reached {rule}. To go on, give that key a new value:"
+            " `coral resume KEY=VALUE`."
+        )
     return _supervising.supervise(chosen, recipe, task, settings, args)

@@ -103,6 +103,8 @@ def test_links_and_pipes_among_the_notes_are_passed_over(run):
 
 def test_nothing_that_it_planted_is_run_or_followed_later(run):
     assert "+print(3)" in run.project.coral("diff", "--agent", "agent-1").stdout
+    # As after a crash at its limit: the copies are set up again, and no agent starts.
+    (run.public / "state.json").write_text(json.dumps({**run.state(), "state": "running"}))
     assert run.project.coral("resume").status == 0
     assert (run.project.root / "mine.txt").read_text() == "the user's own"
     assert not (run.folder / "agents" / "agent-1" / "AGENTS.md").is_symlink()

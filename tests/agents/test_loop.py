@@ -2,8 +2,12 @@
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
+
+from pytest_coral.agents.run import Run
+from pytest_coral.agents.views import summarize
 
 GRADER = """
 done = self.run_program("solution.py")
@@ -27,6 +31,11 @@ if NAME == "agent-2":
     tell(checkout=coral("checkout", best["commit_hash"][:8]))
     tell(adopted=Path("solution.py").read_text(), draft=Path("draft.txt").exists())
     tell(others=coral("diff", "--agent", "agent-1"), stop=coral("stop"))
+    os.system("git clone -q . lib")
+    tell(inner=coral("eval", "-m", "with a clone"))
+    os.system("git add lib 2> /dev/null")
+    tell(staged=coral("eval", "-m", "with a staged clone"))
+    os.system("git add lib 2> /dev/null; rm -rf lib/.git")
     tell(last=send("print(4)", title="lower than the other's best"))
     send("print(9)", title="one too many")
     sys.exit()
@@ -146,6 +155,29 @@ def test_an_agent_moves_its_own_copy(run):
     assert (told["adopted"], told["draft"]) == ("print(5)", False)
     assert "git stash apply" in told["checkout"]["text"]
     assert told["others"]["status"] == told["stop"]["status"] == 2
+
+
+def test_a_repository_inside_the_copy_is_never_graded_without_its_files(run):
+    told = run.told("agent-2")
+    for refused in (told["inner"], told["staged"]):
+        assert refused["status"] == 2
+        assert "Remove lib/.git to include them" in refused["text"]
+    commit = run.attempts()[-1]["commit_hash"]
+    assert "b/lib/solution.py" in run.project.coral("show", commit, "--diff").stdout
+
+
+def test_resume_at_a_limit_says_how_to_go_on(run):
+    done = run.project.coral("resume", "--detach")
+    assert done.status == 2
+    assert "has reached run.stop.max_real_attempts, 5 attempts. To go on" in done.stderr
+
+
+def test_the_seeds_score_is_not_set_beside_a_later_graders(run):
+    stored = Run(run.folder)
+    state, attempts = stored.state(), stored.attempts.all()
+    assert state.seed_grader == attempts[0].metadata["grader_version"]
+    later = replace(attempts[0], metadata={"grader_version": "sha256:later"})
+    assert summarize(stored, state, [*attempts, later])["seed_score"] is None
 
 
 def test_log_is_best_first_with_tune_mode_and_failures_last(run):

@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+from pytest_coral.cli import main
 from pytest_coral.results.history import History
 from tests.agents.runs import wait_for
 
@@ -183,6 +184,9 @@ def test_a_graders_fault_is_no_score_and_does_not_show_its_source(project, runs)
     project.task("answer = 'SOURCE-CANARY'; raise OSError('the disk is gone')")
     runs.configure("""tell(sent=send("print(2)"))""", stop={"max_real_attempts": 1})
     done = runs.start("--skip-seed", "--sandbox", "off")
+    assert (done.status, runs.state()["state"]) == (3, "failed")
+    assert "OSError: the disk is gone" in done.stderr
+    assert "SOURCE-CANARY" not in json.dumps(runs.state())
     assert done.stdout.count("warning: there is no sandbox") == 1
     sent = runs.told()["sent"]
     assert sent["status"] == 3
@@ -190,3 +194,19 @@ def test_a_graders_fault_is_no_score_and_does_not_show_its_source(project, runs)
     assert "OSError: the disk is gone" in sent["text"]
     assert "SOURCE-CANARY" not in sent["text"]
     assert "SOURCE-CANARY" in (runs.folder / ".coral" / "report.json").read_text()
+
+
+def test_a_grader_that_breaks_during_a_run_ends_it(project, runs, monkeypatch, capsys):
+    monkeypatch.setattr("pytest_coral.agents.stopping.MOST_GRADER_ERRORS", 2)
+    project.task("return 1 / float(self.run_program('solution.py').stdout)")
+    script = """
+    send("print(0)")
+    tell(repeated=coral("eval", "-m", "the same"))
+    send("print(1)"), send("print(0)"), send("print(0.0)")
+    """
+    runs.configure(script, stop={"max_seconds": 60})
+    assert main(["start", "-c", "t", "--skip-seed"]) == 3
+    assert "the grader failed on 2 attempts in a row" in capsys.readouterr().err
+    assert [attempt["score"] for attempt in runs.attempts()] == [None, 1, None, None]
+    assert runs.state()["elapsed_s"] < 60
+    assert "(-, grader error)" in runs.told()["repeated"]["text"]

@@ -1,0 +1,45 @@
+"""When a run has done what it was asked to, and when its grader makes going on pointless."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pytest_coral.agents.attempts import best_of, contenders, is_grader_error, is_real, merit
+from pytest_coral.agents.settings import StopRules
+from pytest_coral.results.items import count
+from pytest_coral.sdk.coral.types import Attempt
+from pytest_coral.tasks.model import Direction
+
+MOST_GRADER_ERRORS = 10
+"""In a row, over all agents. A few may be one solution's odd output, which its agent can mend."""
+
+
+def rule_reached(
+    rules: StopRules, attempts: Sequence[Attempt], direction: Direction, elapsed_s: float
+) -> str | None:
+    """The stop rule that holds, by its key and its value."""
+    if rules.score_threshold is not None:
+        best = best_of(contenders(attempts), direction)
+        if best and merit(best.score, direction) >= merit(rules.score_threshold, direction):
+            return f"run.stop.score_threshold, {rules.score_threshold:g}"
+    graded = sum(is_real(attempt) and attempt.status != "pending" for attempt in attempts)
+    if rules.max_real_attempts and graded >= rules.max_real_attempts:
+        return f"run.stop.max_real_attempts, {count(graded, 'attempt')}"
+    if rules.max_seconds and elapsed_s >= rules.max_seconds:
+        return f"run.stop.max_seconds, {rules.max_seconds:g}s"
+    return None
+
+
+def keeps_failing(errors: Sequence[Attempt]) -> bool:
+    return len(errors) >= MOST_GRADER_ERRORS
+
+
+def grader_fault(errors: Sequence[Attempt], attempts: Sequence[Attempt]) -> str | None:
+    """Why a run that is ending has failed. `errors` are the latest grader errors in a row."""
+    judged = any(a.status != "pending" and not is_grader_error(a) for a in attempts)
+    if not errors or (judged and not keeps_failing(errors)):
+        return None
+    return (
+        f"the grader failed on {count(len(errors), 'attempt')} in a row. Mend it, then"
+        f" `coral resume`. It last said: {errors[-1].feedback}"
+    )
