@@ -25,8 +25,10 @@ def _isolated_environment():
         cache = Path(tempfile.gettempdir(), f"pytest-coral-test-cache-{os.getuid()}")
         patch.setenv("CORAL_CACHE_DIR", str(cache))
         for name in list(os.environ):
-            if name.startswith(("GITHUB_", "PYTEST_XDIST_", "PYTEST_ADDOPTS")):
+            if name.startswith(("GITHUB_", "PYTEST_XDIST_", "TOX_")):
                 patch.delenv(name)
+        # Hundreds of pytest runs would each pay for loading these.
+        patch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:anyio")
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         if not os.environ.get("CORAL_TEST_DOCKER"):  # no test may reach a real engine unasked
             patch.setenv("DOCKER_HOST", "unix:///nonexistent/docker.sock")

@@ -37,9 +37,11 @@ def activate(config: pytest.Config, args: list[str]) -> None:
         submissions = resolve_submissions(values["submission"] or (), Path.cwd())
         folders = [each.path for each in submissions if each.path and each.kind == "folder"]
         usual = _usual_paths(config) if not paths and (given.coral or from_ini) else []
-        added = [*usual, *map(str, files)]
+        explicit = list(files)
+        searched = [Path(path) for path in (*paths, *usual) if os.path.isdir(path)]
+        # Given a folder and a file inside it, pytest 8 collects the file alone.
+        added = [*usual, *(str(file) for file in files if not _is_under(file, searched))]
         if given.coral:
-            searched = [Path(path) for path in (*paths, *usual) if os.path.isdir(path)]
             found = [file for path in searched for file in find_tasks(path, required=False)]
             files += [file for file in found if not _is_submitted(file, folders)]
         files = [*named, *files]
@@ -56,7 +58,7 @@ def activate(config: pytest.Config, args: list[str]) -> None:
     only_tasks = not usual and len(named) == len(paths)
     untrusted = [folder for folder in folders if only_tasks or not _holds(folder, files)]
     _block_conftests(config, _conftests_to_block(files, untrusted))
-    config.pluginmanager.register(Collection(files, folders), "coral-collection")
+    config.pluginmanager.register(Collection(files, explicit, folders), "coral-collection")
 
 
 def _refuse_space_form(args: list[str]) -> None:
@@ -81,6 +83,10 @@ def _usual_paths(config: pytest.Config) -> list[str]:
     at_root = config.invocation_params.dir == config.rootpath
     patterns = config.getini("testpaths") if at_root else []
     return [str(path) for pattern in patterns for path in sorted(Path().glob(pattern))] or ["."]
+
+
+def _is_under(file: Path, folders: list[Path]) -> bool:
+    return any(Path(os.path.abspath(file)).is_relative_to(os.path.abspath(f)) for f in folders)
 
 
 def _holds(folder: Path, files: Iterable[Path]) -> bool:

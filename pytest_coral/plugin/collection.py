@@ -34,7 +34,10 @@ class TaskFolder(pytest.Directory):
 
 
 class Collection:
-    def __init__(self, files: list[Path], submissions: list[Path]) -> None:
+    def __init__(self, files: list[Path], explicit: list[Path], submissions: list[Path]) -> None:
+        """`explicit` are the files that were asked for, which no rule of pytest's may ignore."""
+        chosen = [Path(os.path.abspath(file)) for file in explicit]
+        self._never_ignored = {path for file in chosen for path in (file, *file.parents)}
         self._files, self._submissions = files, set(submissions)
         self._items: dict[Path, list[Item]] = defaultdict(list)
         self._by_folder: dict[Path, list[Path]] = defaultdict(list)
@@ -84,6 +87,8 @@ class Collection:
                 config.option.maxschedchunk = 1
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        if collection_path in self._never_ignored:
+            return False
         if collection_path in self._above or not collection_path.is_dir():
             return None
         foreign = collection_path.resolve() in self._submissions

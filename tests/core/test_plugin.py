@@ -134,7 +134,9 @@ def test_what_each_switch_collects(project, tmp_path):
     assert collected("--coral", "tasks/a") == collected("tasks/a/task.yaml") == [a]
     assert collected("--coral-task", "tasks", "--coral-task=link/a") == [a, broken]
     assert collected("--coral-task=tasks/a", "test_own.py") == [a, own]
-    project.write("pytest.ini", "[pytest]\ncoral_tasks = tasks/a\ncoral_dir = out")
+    project.write(
+        "pytest.ini", "[pytest]\nnorecursedirs = a link\ncoral_tasks = tasks/a\ncoral_dir = out"
+    )
     assert collected() == [a, own]
     assert project.pytest("--coral-task=tasks").status == 1
     assert [r["reason"] for r in project.report("out/report.json")["results"]] == [

@@ -14,13 +14,14 @@ import pytest_coral
 from pytest_coral import cli, hookspecs
 from pytest_coral.agents.dashboard import app as dashboard
 from pytest_coral.options import OPTIONS
+from pytest_coral.sdk.coral.suite.fixtures import Fixtures
 from pytest_coral.sdk.coral.suite.marks import MARKS
 from pytest_coral.tasks.schema import task_schema
 from tests.project import REPOSITORY
 
 RECORD = Path(__file__).with_name("surface.txt")
 SDK = ["grader", "types", "config", "testing", "hub.attempts", "tiers", "datasets"]
-MORE = ["hooks:Run", "plugin.fixtures:Coral", "sdk.coral.suite.fixtures:Fixtures"]
+MORE = ["hooks:Run", "plugin.fixtures:Coral"]
 
 
 def describe(name, thing):
@@ -80,6 +81,7 @@ def keys(prefix, schema, root):
 
 def surface():
     yield from python_names()
+    yield from (f"fixture {name}" for name in vars(Fixtures) if not name.startswith("_"))
     yield from (f"mark {name}" for name in MARKS)
     yield from (f"pytest --coral-{option.name}" for option in OPTIONS)
     yield from (f"ini {option.ini}" for option in OPTIONS if option.ini)

@@ -67,9 +67,9 @@ def _trial(level: Level, policy: Policy) -> str | None:
             os._exit(0)
     theirs.close()
     with ours:
-        ending: Ending = wire.receive(ours)[0] or {"fault": "the trial launch died"}
+        ending: Ending | None = wire.receive(ours)[0]
     os.waitpid(pid, 0)
-    return ending.get("fault")
+    return "the trial launch died" if ending is None else ending.get("fault")
 
 
 def _launch_nothing(level: Level, policy: Policy) -> Ending:
