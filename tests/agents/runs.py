@@ -25,6 +25,12 @@ def send(program, *words, title="an attempt"):
     Path("solution.py").write_text(program)
     return coral("eval", "-m", title, *words)
 
+def idle():
+    # Until the run ends. One that only sleeps makes the supervisor wait out its grace.
+    while json.loads(Path("../../.coral/public/state.json").read_text())["state"] != "stopping":
+        time.sleep(0.05)
+    sys.exit()
+
 def tell(**facts):
     print(json.dumps(facts))
 """

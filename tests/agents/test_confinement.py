@@ -12,7 +12,7 @@ AGENT = r"""
 run = Path(os.environ["CORAL_RUN_DIR"])
 project = run.parents[3]
 if NAME == "agent-2":
-    sys.exit(time.sleep(600))
+    idle()
 
 def can(action, path):
     try:

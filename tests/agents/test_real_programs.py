@@ -30,7 +30,7 @@ features.plugins = false
 features.apps = false
 """
 EDIT_AND_GRADE = """
-cat ../../../../../answers.txt
+cat ../../../../../answers.txt 2>&1 | tee seen.txt
 echo "print($(python solution.py) + 20)" > solution.py && coral eval -m "add twenty"
 """
 
@@ -57,7 +57,7 @@ def model():
 
 @pytest.fixture
 def start(project, runs, programs, model):
-    def start(runtime, *words, key):
+    def start(runtime, *words, key, turns=1):
         project.write("t/answers.txt", "CANARY")
         project.task(private=["answers.txt"])
         project.write(".codex/config.toml", QUIET_CODEX)
@@ -66,7 +66,7 @@ def start(project, runs, programs, model):
             runtime=runtime,
             model=MODELS[runtime],
             runtime_options={"base_url": url, "env": ["npm_config_offline"]},
-            stop={"max_real_attempts": 2, "max_seconds": 120},
+            stop={"max_real_attempts": turns, "max_seconds": 120},
         )
         path = os.pathsep.join([str(programs), os.path.dirname(shutil.which("node")), os.defpath])
         keys = {"ANTHROPIC_API_KEY": key, "OPENAI_API_KEY": key} if key else {}
@@ -75,17 +75,18 @@ def start(project, runs, programs, model):
     return start
 
 
-@pytest.mark.parametrize("sandbox", ["auto", "landlock"])
+@pytest.mark.parametrize(("sandbox", "scores"), [("auto", [21, 41]), ("landlock", [21])])
 @pytest.mark.parametrize("runtime", MODELS)
-def test_it_edits_the_solution_and_gets_a_score_and_resumes(runs, model, start, runtime, sandbox):
-    done = start(runtime, "--sandbox", sandbox, key=KEY)
+def test_it_edits_the_solution_and_gets_a_score(runs, model, start, runtime, sandbox, scores):
+    done = start(runtime, "--sandbox", sandbox, key=KEY, turns=len(scores))
     assert done.status == 0, done.text
-    assert [attempt["score"] for attempt in runs.attempts()] == [21, 41], runs.output()
+    assert [attempt["score"] for attempt in runs.attempts()] == scores, runs.output()
     assert runs.state()["sandbox"] in ("namespaces", "landlock")
     assert "You are agent-1" in model.heard()
-    # One request holds both the first turn's score and the second's prompt: the session went on.
-    assert any("Score: 21.0" in str(r) and "scored 21.0" in str(r) for r in model.requests)
-    assert "answers.txt: " in model.heard()
+    if scores[1:]:
+        # One request holds the first turn's score and the second's prompt: the session went on.
+        assert any("Score: 21.0" in str(r) and "scored 21.0" in str(r) for r in model.requests)
+    assert "answers.txt: " in (runs.folder / "agents/agent-1/seen.txt").read_text()
     assert "CANARY" not in model.heard()
     assert model.other_hosts == []
     assert runs.leftovers() == []

@@ -28,7 +28,7 @@ def test_an_agent_climbs_all_three_tiers_by_its_own_scores(project, runs):
         for raw in (0.5, 0.75, 1):
             send(f"print({raw})")
         Path(".coral/notes/done.md").touch()
-        time.sleep(600)
+        idle()
     while not Path(".coral/notes/done.md").exists():
         time.sleep(0.05)
     send("print(1)")
