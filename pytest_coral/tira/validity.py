@@ -15,7 +15,7 @@ def read_split(card: Card, split: Split, folder: Path) -> Table | None:
     """Check a split, and return its truths' rows. Only its inputs stay, in `folder/inputs`."""
     if not split.is_training and measures.truths_are_secret(card):
         _check_truths_are_apart(card, split)
-    _read(card, split, card.input_format, split.inputs, folder / "inputs")
+    inputs = _read(card, split, card.input_format, split.inputs, folder / "inputs")
     if not split.truths:
         return None
     try:
@@ -23,8 +23,35 @@ def read_split(card: Card, split: Split, folder: Path) -> Table | None:
     finally:
         remove_tree(folder / "truths")
     if truths and measures.is_classification(card):
-        measures.true_labels(card, truths)
+        labels = measures.true_labels(card, truths)
+        if not split.is_training:
+            _check_labels_stay_apart(card, truths, labels)
+            _check_truths_have_inputs(card, split, inputs, truths)
     return truths
+
+
+def _check_labels_stay_apart(card: Card, truths: Table, labels: dict[str, str]) -> None:
+    """Merging some classes is a choice. Merging all gives a constant answer a perfect score."""
+    written = {formats.as_text(row.value) for row in truths.rows}
+    if len(set(labels.values())) == 1 < len(written):
+        raise card.error(
+            (*card.run_format.keys, "config", "re_map"),
+            "turns all labels into one, so every answer would be right. Give each its own value.",
+        )
+
+
+def _check_truths_have_inputs(
+    card: Card, split: Split, inputs: Table | None, truths: Table
+) -> None:
+    """A truth with no input would count against all software. Unrelated ids are left alone."""
+    asked, wanted = measures.ids_of(inputs), measures.ids_of(truths)
+    unasked = [key for key in wanted if key not in asked]
+    if 0 < len(unasked) < len(wanted):
+        raise card.error(
+            ("configs",),
+            f"has no input for {len(unasked)} of the {len(wanted)} truths of {split.name!r}, first"
+            f" {unasked[0]!r}, so no software could answer them. Add those inputs.",
+        )
 
 
 def _read(card: Card, split: Split, given: Format, files: Files, folder: Path) -> Table | None:

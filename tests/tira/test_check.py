@@ -56,6 +56,19 @@ def test_answers_that_are_given_away_are_found(project, sentiment):
     assert "test-inputs.jsonl:1: this test input holds its own answer" in answer
 
 
+def test_truths_that_no_input_asks_for_are_the_tasks_fault(project, sentiment):
+    kept = sentiment.lines("test-inputs.jsonl")[:9]
+    (sentiment.folder / "data/test-inputs.jsonl").write_text("\n".join(kept))
+    assert main(["tira", "check", "set"]) == 3
+    assert "no input for 51 of the 60 truths" in project.report()["results"][0]["feedback"]
+
+
+def test_a_re_map_that_makes_every_answer_right_is_refused(project, sentiment):
+    sentiment.edit("negative: 0", "negative: 1")
+    assert main(["tira", "check", "set"]) == 3
+    assert "re_map` turns all labels into one" in project.report()["results"][0]["feedback"]
+
+
 def test_a_broken_task_is_an_error_and_the_others_are_checked(project, sentiment):
     for name in ("bad-card", "bad-training", "no-devcontainer"):
         shutil.copytree(sentiment.folder, project.root / "set" / name)
