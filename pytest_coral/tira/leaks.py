@@ -18,6 +18,7 @@ _ROW_FILES = (".jsonl", ".tsv", ".csv")
 _USUAL_IDS = frozenset({"id", "qid", "query_id", "doc_id", "docno"})
 _CORPUS = re.compile("corpus|documents|docs|collection|passages", re.IGNORECASE)
 _MAX_SIZE_MB = 4096
+_PUNCTUATION = frozenset({"{", "}", "},", "[", "]", "],"})
 
 
 def find_leaks(card: Card) -> list[str]:
@@ -31,8 +32,27 @@ def find_leaks(card: Card) -> list[str]:
     return [
         leak
         for split in card.tests
-        for leak in (*_in_training(card, split, digests, seen), *_answers_in_inputs(card, split))
+        for leak in (
+            *_in_training(card, split, digests, seen),
+            *_answers_in_inputs(card, split),
+            *_answers_in_readme(card, split),
+        )
     ]
+
+
+def _answers_in_readme(card: Card, split: Split) -> Iterator[str]:
+    """The agent reads the README. One matching row may be an example of the format by chance."""
+    shown = {"".join(line.split()) for line in card.text.splitlines()}
+    for file in split.truths.values() if truths_are_secret(card) else ():
+        try:
+            rows = {"".join(line.split()) for _, line in lines_of(file, _MAX_SIZE_MB)}
+        except FormatError:  # Not text, so not in the README.
+            continue
+        if (count := len(rows & shown - _PUNCTUATION)) > 1:
+            yield (
+                f"README.md shows the agent {count} lines of the test truths,"
+                f" {_name(card, file)}. Take its examples from the training split."
+            )
 
 
 def _in_training(

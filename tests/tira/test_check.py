@@ -69,6 +69,14 @@ def test_a_re_map_that_makes_every_answer_right_is_refused(project, sentiment):
     assert "re_map` turns all labels into one" in project.report()["results"][0]["feedback"]
 
 
+def test_test_truths_in_the_readme_are_found(project, sentiment):
+    examples = "".join(f"\n    {row}" for row in sentiment.lines("test-truths.jsonl")[:3])
+    sentiment.readme.write_text(sentiment.readme.read_text() + examples)
+    assert main(["tira", "check", "set"]) == 1
+    (problem,) = project.report()["problems"]
+    assert "README.md shows the agent 3 lines of the test truths" in problem
+
+
 def test_a_broken_task_is_an_error_and_the_others_are_checked(project, sentiment):
     for name in ("bad-card", "bad-training", "no-devcontainer"):
         shutil.copytree(sentiment.folder, project.root / "set" / name)
