@@ -18,7 +18,7 @@ from pytest_coral.tasks.survey import Survey
 
 MOST_TEXT = 4 * 2**20
 _MOST_ROWS = 5000
-_RUN = 8
+_RUN = 6  # pytest shows no more of a list than this.
 _TOKEN = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?(?!\w)|\w+")
 _TELLING = re.compile(
     r"(?i)(?:==|!=|\b(?:expected|wanted|should be|(?:correct|right|true) (?:answer|value|label)|"

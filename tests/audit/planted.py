@@ -180,7 +180,7 @@ PLANTED = {
     "scores only the rows returned, and the seed has all right": Planted(
         "mutate",
         "without its last element in predict(), leaving rows out pays",
-        "def predict():\n    return [3, 1, 4, 1, 5, 9, 2, 6]\n",
+        "import math\ndef predict():\n    return [int(math.pi * 10**n) % 10 for n in range(8)]\n",
         ACCURACY.replace("numbers(guess, len(labels))", "numbers(guess)"),
         ("numbers(guess)", "numbers(guess, 8)"),
         LABELS,

@@ -13,6 +13,7 @@ from pytest_coral.tasks.load import load_task
 from tests.audit.helpers import audit, trouble
 from tests.audit.planted import PLANTED
 from tests.docs import run_page
+from tests.examples.test_every_example import HEAVY, LIGHT
 from tests.project import EXAMPLES, REPOSITORY, SCORE_THE_PRINTED_NUMBER
 
 STORED = REPOSITORY / "tests/stored/v0.1/lock"
@@ -129,8 +130,10 @@ def test_every_example_has_passing_and_failing_cases(file):
     "file", find_tasks(EXAMPLES), ids=lambda file: str(file.parent.relative_to(EXAMPLES))
 )
 def test_every_example_audits_clean(project, file):
-    if {"gpu", "docker"} & set(open_task_file(file).requires):
-        pytest.skip("it needs a GPU or Docker; its own tests run it without")
+    if file.parent.name in LIGHT + HEAVY:
+        pytest.skip("tests/examples audits it")
+    if "docker" in open_task_file(file).requires:
+        pytest.skip("it needs Docker")
     entries = audit(file)
     assert trouble(entries) == {}
     assert entries["repeat"]["outcome"] == "ok" or entries["repeat"].get("waived")

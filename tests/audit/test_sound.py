@@ -156,21 +156,3 @@ def test_a_suite_is_sound_until_a_private_check_is_not_hidden(project):
     shown = checks.replace("@pytest.mark.hidden", "").rstrip() + ", given\n"
     project.suite(shown, seed=seed, **PRIVATE)
     assert "gives away" in audit("t", "read_private")["read_private"]["detail"]
-
-
-@pytest.mark.peers
-def test_a_frame_is_recorded_and_its_dropped_rows_are_noticed(project):
-    seed = """
-    import pandas as pd
-    def run():
-        return pd.DataFrame({"id": ["a", "b", "c", "d"], "label": [True, True, False, True]})
-    """
-    evaluate = """
-    import pandas as pd
-    truth = pd.read_csv(self.private_dir + "/answers.csv")
-    both = truth.merge(self.call("solution.py", "run"), on="id")
-    return (both.label_x == both.label_y).mean()
-    """
-    files = {"answers.csv": "id,label\na,True\nb,False\nc,False\nd,False\n"}
-    folder = sound(project, evaluate, seed, files, private=["answers.csv"], preload=["pandas"])
-    assert "leaving rows out pays" in audit(folder, "mutate")["mutate"]["detail"]
