@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +15,7 @@ from pytest_coral.errors import NoScoreError, UsageError, nearest
 from pytest_coral.results.history import History
 from pytest_coral.results.model import Result
 from pytest_coral.session.plan import Item
+from pytest_coral.tasks.files import Status, status_of
 from pytest_coral.tasks.submissions import resolve_submissions
 
 PathText = str | os.PathLike[str]
@@ -77,21 +77,27 @@ class OpenTask:
                     self._history.close()
             self._begin()
 
+    def rest(self) -> None:
+        """End the warm servers until the next grading. Gradings that are under way go on."""
+        for grader in self._graders:
+            grader.rest()
+
+    def _statuses(self) -> list[Status | None]:
+        """What changes when the task's file, or its preset, does."""
+        task = self._graders[-1].task
+        files = [task.file, task.folder / str(task.document.get("preset") or task.file)]
+        return [status_of(file.stat()) if file.is_file() else None for file in dict.fromkeys(files)]
+
     def _grader(self) -> Grader:
         if self._process != os.getpid():  # the servers and the database are the parent's
             _inherited.append((self._graders, self._history))
             self._begin()
-        stamp = None
-        with suppress(OSError):  # opening the task says what is wrong
-            status = self._file.stat()
-            stamp = status.st_ctime_ns, status.st_size
         with self._lock:
-            if stamp != self._stamp or not self._graders:
+            if not self._graders or self._stamp != self._statuses():
                 task = open_task_file(self._file)
-                for earlier in self._graders:
-                    earlier.rest()
+                self.rest()
                 self._graders.append(Grader(task, self._options, file=self._file))
-                self._stamp = stamp
+                self._stamp = self._statuses()
             if self._keeps_history and self._history is None:
                 self._history = History(self._options.coral_dir)
             return self._graders[-1]

@@ -22,10 +22,11 @@ from pytest_coral.agents.runtimes.registry import find_runtime
 from pytest_coral.agents.settings import Settings, read_settings
 from pytest_coral.agents.state import RunState
 from pytest_coral.errors import SetupError, UsageError
+from pytest_coral.sdk.coral.sandbox.policy import inside
 from pytest_coral.tasks.files import copy_tree, remove_tree, write_atomic
 from pytest_coral.tasks.load import load_task
 from pytest_coral.tasks.model import Task
-from pytest_coral.tasks.sources import is_within, results_folder
+from pytest_coral.tasks.sources import results_folder
 from pytest_coral.tasks.submissions import SEED
 from pytest_coral.tasks.workspace import list_workspace
 
@@ -67,7 +68,7 @@ class Recipe:
 def create_run(recipe: Recipe, task: Task, settings: Settings) -> Run:
     """What can be refused at once is refused before anything is made."""
     results = Path(results_folder(task))
-    if task.seed and task.seed != task.folder and is_within(str(results), str(task.seed)):
+    if task.seed and task.seed != task.folder and inside(str(results), str(task.seed)):
         raise UsageError(f"{results} is inside the seed. Set workspace.results_dir elsewhere.")
     with tempfile.TemporaryDirectory() as scratch:
         seed = Path(scratch)

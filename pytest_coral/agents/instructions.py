@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pytest_coral.agents.attempts import SHORT
 from pytest_coral.agents.settings import AgentSettings, Settings
-from pytest_coral.reports.text import cut_middle
 from pytest_coral.results.items import show_score
+from pytest_coral.sdk.coral.text import cut
 from pytest_coral.sdk.coral.types import Attempt
 from pytest_coral.tasks.model import Task
 
@@ -47,7 +47,7 @@ def prompt(file: str, last: Attempt | None, notices: list[str]) -> str:
     elif last:
         score = "had no score" if last.score is None else f"scored {show_score(last.score)}"
         parts.append(f"Your last attempt, {last.commit_hash[:SHORT]}, {score} ({last.status}).")
-        parts.append(cut_middle(last.feedback, _LONGEST_FEEDBACK))
+        parts.append(cut(last.feedback, _LONGEST_FEEDBACK))
         parts.extend(last.metadata.get("heartbeats", {}).values())
     # The prompt is a command's argument, which cannot hold a NUL.
     text = "\n\n".join(filter(None, [*parts, *notices])).replace("\0", "")

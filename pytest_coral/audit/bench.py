@@ -149,6 +149,13 @@ class Bench:
         return self.remember("seed", lambda: self.grade(SEED))
 
     @property
+    def has_scored(self) -> bool:
+        """Whether the seed, or a known case in its place, has been seen to get a score."""
+        seed = self._memory.get("seed")
+        is_seed_scored = isinstance(seed, Result) and seed.score is not None
+        return is_seed_scored or isinstance(self._memory.get("reference"), Reference)
+
+    @property
     def reference(self) -> Reference:
         return self.remember("reference", self._find_reference)
 

@@ -47,7 +47,7 @@ def known_case(grader: Grader, case: KnownCase) -> Outcome:
     some_will_do = case.verdict != "passed" and worst.verdict == case.verdict
     if not wrong or (some_will_do and len(wrong) < len(results)):
         shown = next(result for result in results if result not in wrong)
-        return Outcome("ok", f"As expected: {_in_full(shown)}.")
+        return Outcome("ok", f"As expected: {_in_full(shown)}.", scored=shown.score is not None)
     result = worst_of(wrong)
     said = f" The feedback says: {gist(result)}" if result.feedback.strip() else ""
     return Outcome(

@@ -30,8 +30,9 @@ def objection(entries: Sequence[dict[str, Any]]) -> str | None:
         return "its audit is not clean. Mend the grader, or waive the probe in the cases file"
     if any(entry.get("reason") == "unavailable" for entry in entries):
         return "this machine cannot run it. Audit it on one that can"
-    if not any(entry["outcome"] == "ok" for entry in entries):
-        return "no probe could be tried. Add known cases in grader.cases"
+    # A grader that rejects everything passes the probes, and the cases that are meant to fail.
+    if not any(entry.get("scored") for entry in entries):
+        return "no submission was seen to get a score. Add a passing one to grader.cases"
     return None
 
 

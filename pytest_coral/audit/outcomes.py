@@ -16,6 +16,8 @@ class Outcome:
     outcome: Literal["ok", "finding"]
     detail: str
     saved: tuple[str, ...] = ()
+    scored: bool = False
+    """Whether the seed or a known case got a score on the way."""
 
 
 class NotApplicable(Exception):

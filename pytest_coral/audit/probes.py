@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from pytest_coral.audit import forge, idle, known, mutate, privacy, repeat
@@ -64,13 +65,14 @@ def run(grader: Grader, name: str) -> dict[str, Any]:
         "detail": outcome.detail + shown,
         "verdict": "failed" if outcome.outcome == "finding" else "passed",
         "saved": list(outcome.saved),
+        "scored": outcome.scored,
     }
 
 
 def _try(grader: Grader, cases: Cases, name: str) -> Outcome:
     if name in _PROBES:
         with Bench(grader, cases) as bench:
-            return _PROBES[name](bench)
+            return replace(_PROBES[name](bench), scored=bench.has_scored)
     for case in cases.known:
         if name == f"{KNOWN_CASE}[{case.name}]":
             return known.known_case(grader, case)

@@ -48,6 +48,11 @@ class Move:
         }
 
 
+def _board(result: Result) -> str:
+    """Only results on the same task of a pack, and at the same tier, are ranked together."""
+    return repr((result.case, result.metadata.get("tier")))
+
+
 def stored_results(history: History, grader: Grader, version: str | None = None) -> list[Result]:
     """The latest result of each submission that the history holds for this task, oldest first.
 
@@ -60,14 +65,14 @@ def stored_results(history: History, grader: Grader, version: str | None = None)
         for stored in history.query(task=key, grader_version=version)
     }
     cases = set(case_names(grader.task))
-    latest: dict[tuple[str, str | None, str | None], Result] = {}
+    latest: dict[tuple[str, str, str], Result] = {}
     for _, result in sorted(found.items()):
         is_namesake = os.path.isdir(result.task_path) and not os.path.samefile(
             result.task_path, here
         )
         same_mode = bool(result.conditions.get("tune")) == grader.options.tune
         if result.submission_digest and same_mode and result.case in cases and not is_namesake:
-            key = result.submission, result.submission_digest, result.case
+            key = result.submission, result.submission_digest, _board(result)
             if result.verdict != "error" or key not in latest:
                 latest[key] = result
     return list(latest.values())
@@ -82,7 +87,12 @@ def regrade(
         folder = Path(tempfile.mkdtemp(prefix="coral-regrade-"))
         try:
             history.restore(old.submission_digest or "", folder, grader.task.seed)
-            return grader.grade(Submission(old.submission, "folder", folder), case=old.case)
+            # In an agent run the tier came from earlier attempts, which a regrading lacks.
+            earned = "tier_weight" in old.metadata and "tier" not in grader.options.args
+            args = {"tier": old.metadata.get("tier")} if earned else {}
+            return grader.grade(
+                Submission(old.submission, "folder", folder), case=old.case, args=args
+            )
         except MissingEvidenceError as error:
             return unscored(grader.blank(old.submission, old.case), error)
         finally:
@@ -101,13 +111,13 @@ def regrade(
 
 
 def _ranks(results: Sequence[Result]) -> list[int | None]:
-    """Equal scores share a rank. Each task of a pack is ranked by itself."""
+    """Equal scores share a rank."""
     merits = [
-        None if r.score is None else (r.case, -r.score if r.direction == "maximize" else r.score)
+        None if r.score is None else (_board(r), -r.score if r.direction == "maximize" else r.score)
         for r in results
     ]
-    places: dict[tuple[str | None, float], int] = {}
-    seen: dict[str | None, int] = {}
+    places: dict[tuple[str, float], int] = {}
+    seen: dict[str, int] = {}
     for merit in sorted(filter(None, merits), key=lambda merit: merit[1]):
         seen[merit[0]] = seen.get(merit[0], 0) + 1
         places.setdefault(merit, seen[merit[0]])

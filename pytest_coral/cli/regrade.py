@@ -100,8 +100,11 @@ def _cells(move: Move) -> list[str]:
     change = new.score - old.score if old.score is not None and new.score is not None else 0
     ranks = dict.fromkeys(str(rank or "-") for rank in (move.old_rank, move.new_rank))
     notes = [f"{old.verdict} -> {new.verdict}"] if old.verdict != new.verdict else []
-    if old.conditions.get("args") != new.conditions.get("args"):
+    before, now = ({**side.conditions.get("args", {}), "tier": None} for side in (old, new))
+    if before != now:
         notes.append("other arguments")
+    if tiers := [str(side.metadata["tier"]) for side in (old, new) if "tier" in side.metadata]:
+        notes.append(f"tier {' -> '.join(dict.fromkeys(tiers))}")
     if new.score is None:
         notes.append(gist(new))
     return [

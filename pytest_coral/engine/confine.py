@@ -16,6 +16,7 @@ from pytest_coral.engine.environments import host_environment
 from pytest_coral.engine.scratch import Scratch
 from pytest_coral.engine.servers import LaunchServer
 from pytest_coral.errors import UnavailableError
+from pytest_coral.sdk.coral.sandbox.journal import sandbox_failed
 from pytest_coral.sdk.coral.sandbox.launch import Door, Launch
 from pytest_coral.sdk.coral.sandbox.policy import Ending, Request
 from pytest_coral.tasks.model import Limits
@@ -58,7 +59,7 @@ class Confined:
     def _status(self, ending: Ending) -> int:
         self._resources.close()
         if "fault" in ending:
-            raise UnavailableError(f"The sandbox failed: {ending['fault']}. Try `coral doctor`.")
+            raise UnavailableError(sandbox_failed(ending["fault"]))
         self.limit = ending.get("limit")
         return ending["status"]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import hashlib
+import json
 import os
 import sys
 import threading
@@ -19,7 +20,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pytest_coral.engine.kinds import judge_for
 from pytest_coral.engine.names import display_path, item_id, item_name
 from pytest_coral.engine.options import Options
-from pytest_coral.errors import NoScoreError, SetupError, UnavailableError, nearest
+from pytest_coral.errors import NoScoreError, SetupError, UnavailableError, UsageError, nearest
 from pytest_coral.hooks import Observer, Run
 from pytest_coral.results.gates import Gate
 from pytest_coral.results.model import Result
@@ -89,9 +90,7 @@ class Grader:
 
     @property
     def timeout(self) -> float:
-        """The limit on one grading, in seconds; 0 is none."""
-        limit = min(filter(None, (self.task.timeout, self.options.timeout)), default=0)
-        return int(limit) if limit == int(limit) else limit
+        return self.options.limit(self.task.timeout)
 
     def install(self) -> Installation:
         """Build what is missing, for the grader as it now is. Raises NoScoreError."""
@@ -154,7 +153,7 @@ class Grader:
             verdict="error",
             direction=self.task.direction,
             conditions={
-                "args": self.task.args | options.args,
+                "args": _as_json(self.task.args | options.args),
                 "tune": options.tune,
                 "timeout": self.timeout,
                 "python": None,
@@ -187,7 +186,8 @@ class Grader:
         to the result before it is stored.
         """
         result = self.blank(submission.name, case, repeat)
-        result.conditions["args"] = copy.deepcopy(result.conditions["args"] | dict(args or {}))
+        args = self.task.args | self.options.args | dict(args or {})
+        result.conditions["args"] = _as_json(args)
         result.conditions["tune"] = self.options.tune if tune is None else tune
         result.warnings.extend(self._unknown_arguments())
         run = Run(result.id, result.task, result.task_path, submission.name, case, repeat, None)
@@ -222,7 +222,7 @@ class Grader:
                         trace = partial(observer.trace, run) if observer else None
                         result = Grading(
                             run, self.task, self._judge, self.options, installation, servers,
-                            folders, extras, result, list(attempts), trace, record,
+                            folders, extras, result, args, list(attempts), trace, record,
                         ).run()  # fmt: skip
             except NoScoreError as error:
                 result = unscored(result, error)
@@ -266,8 +266,17 @@ class Grader:
         return [
             f"The task has no argument {name!r}, so it may have no effect.{nearest(name, known)}"
             for name in self.options.args
-            if name not in known and name not in ("program_file", "tier")
+            if name not in known and name != "program_file" and not name.startswith("tier")
         ]
+
+
+def _as_json(args: dict[str, Any]) -> dict[str, Any]:
+    """The arguments as a report holds them, so that today's compare equal to stored ones."""
+    try:
+        stored: dict[str, Any] = json.loads(json.dumps(args, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"A grader's arguments must be JSON data: {error}.") from None
+    return stored
 
 
 def _seed_declaration(task: Task) -> tuple[int, int] | None:

@@ -37,6 +37,7 @@ class Grading:
     extras: str | None
     blank: Result
     """The result so far: its names, digests and conditions."""
+    args: dict[str, Any]
     attempts: list[dict[str, Any]]
     trace: Callable[[dict[str, Any]], None] | None
     record: bool
@@ -137,6 +138,7 @@ class Grading:
                 "metadata": metadata,
             },
             config=config,
+            exact_args=None if self.args == conditions["args"] else repr(self.args),
             tests=str(task.tests) if task.tests else None,
             task_folder=str(task.folder),
             import_roots=[str(root) for root in roots],

@@ -43,6 +43,11 @@ class Options:
     setup_output: Callable[[str], None] | None = None
     """Gets each set-up command, and each line that it prints."""
 
+    def limit(self, own: float) -> float:
+        """The seconds allowed for one grading of a task with this timeout; 0 is no limit."""
+        seconds = min(filter(None, (own, self.timeout)), default=0)
+        return int(seconds) if seconds == int(seconds) else seconds
+
     def __post_init__(self) -> None:
         seconds = self.timeout or 0
         if not (isinstance(seconds, int | float) and 0 <= seconds < float("inf")):

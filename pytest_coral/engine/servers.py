@@ -19,9 +19,9 @@ class _Server:
     """Starts at once and is waited for later, so that two start side by side."""
 
     def __init__(
-        self, python: str, module: str, env: Mapping[str, str], setup: dict[str, Any]
+        self, python: list[str], module: str, env: Mapping[str, str], setup: dict[str, Any]
     ) -> None:
-        self._launch = partial(Daemon, [python], module, env)
+        self._launch = partial(Daemon, python, module, env)
         self._setup = setup
         self.daemon = self._launch(setup)
         self.started_cold = False
@@ -54,7 +54,7 @@ class LaunchServer(_Server):
         preload: Sequence[str] = (),
     ) -> None:
         setup = {"policy": policy, "levels": SANDBOX_LEVELS[sandbox], "preload": list(preload)}
-        super().__init__(python, "coral.sandbox.server", env, setup)
+        super().__init__([python], "coral.sandbox.server", env, setup)
         self.policy = policy.copy()
         self.warnings: list[str] = []
         self.problems: dict[str, str] = {}
@@ -99,7 +99,9 @@ class WorkerServer(_Server):
         self, python: str, env: Mapping[str, str], *, suite: bool, preload: Sequence[str]
     ) -> None:
         setup = {"suite": suite, "preload": list(preload)}
-        super().__init__(python, "coral.worker.server", env, setup)
+        # multiprocessing starts helpers with `python -c`, and passes -P on to them. Without it
+        # they would import from the working folder, and so run the submission unconfined.
+        super().__init__([python, "-P"], "coral.worker.server", env, setup)
         self._next: socket.socket | None = None
         self._number = 0
         self._last_status = 0

@@ -20,6 +20,7 @@ ERRORS = frozenset({"invalid_task", "setup", "unavailable", "grader", "missing_e
 # The kinds of note that override the grader, the weightiest first, and the reason for each.
 _OVERRIDES = {
     "fault": "unavailable",
+    "grader": "grader",
     "limit": "limit",
     "rejected": "rejected",
     "timeout": "timeout",
@@ -62,12 +63,22 @@ def settle(outcome: Outcome, notes: Notes, missing_program: str | None) -> Outco
         text = f"The grader's score is {outcome.score}, not a finite number."
         return replace(outcome, score=None, scores={}, reason="grader", feedback=text)
     reason, lines = outcome.reason or "rejected", [outcome.feedback]
-    if missing_program and reason in ("rejected", "crashed") and not outcome.checks:
-        reason = "missing_program"
-        lines = [f"Program file not found: {missing_program}", *lines]
+    if missing_program and not outcome.checks:
+        if reason == "grader" and _failed_to_load(missing_program, outcome.feedback):
+            reason, lines = "crashed", []
+        if reason in ("rejected", "crashed"):
+            reason = "missing_program"
+            lines = [f"Program file not found: {missing_program}", *lines]
     lines += [text for text in notes.get("exit", ())[-1:] if text[:-1] not in outcome.feedback]
     text = "\n".join(dict.fromkeys(filter(None, lines))) or "The grader gave no score."
     return replace(outcome, score=None, reason=reason, feedback=text)
+
+
+def _failed_to_load(program: str, traceback: str) -> bool:
+    """Whether a grader that opens or imports the program itself has stumbled on its absence."""
+    last, module = traceback.rpartition("\n")[2], program.removesuffix(".py")
+    opened = last.startswith("FileNotFoundError") and program in last
+    return opened or last == f"ModuleNotFoundError: No module named {module!r}"
 
 
 def advise(outcome: Outcome, notes: Notes, usual_paths: list[str] | None) -> str:

@@ -14,6 +14,7 @@ from pytest_coral.engine.grader import Grader
 from pytest_coral.plugin.items import RUNNING, Grading
 from pytest_coral.plugin.values import option_values, pytest_timeout
 from pytest_coral.results.model import Result
+from pytest_coral.session.run import MOST_WARM
 from pytest_coral.session.settings import parse_argument
 
 
@@ -40,7 +41,7 @@ class GraderFixtures:
 
 
 class Coral:
-    """What the `coral` fixture gives. Tasks stay warm until the session ends."""
+    """What the `coral` fixture gives. The tasks that were used last stay warm."""
 
     def __init__(self, config: pytest.Config) -> None:
         values = option_values(config, config.option)
@@ -65,10 +66,12 @@ class Coral:
     ) -> Result:
         """As `pytest_coral.grade`, with the command line's `--coral-*` options as defaults."""
         key = repr((os.getcwd(), os.fspath(task), sorted(options.items())))
-        if key not in self._open:
-            chosen: dict[str, Any] = self._defaults | options
-            self._open[key] = open_task(task, **chosen)
-        return self._open[key].grade(submission, case=case)
+        chosen: dict[str, Any] = self._defaults | options
+        opened = self._open.pop(key) if key in self._open else open_task(task, **chosen)
+        self._open[key] = opened
+        for older in list(self._open.values())[:-MOST_WARM]:
+            older.rest()
+        return opened.grade(submission, case=case)
 
     def __enter__(self) -> Self:
         return self

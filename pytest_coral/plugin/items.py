@@ -97,8 +97,7 @@ class Running:
         self._config, self._console = config, console
 
     def limit(self, item: Item) -> float:
-        limits = item.task.timeout if item.task else 0, self.session.settings.options.timeout
-        return min(filter(None, limits), default=0)
+        return self.session.settings.options.limit(item.task.timeout if item.task else 0)
 
     def backstop(self, item: Item) -> float:
         """For pytest-timeout. A probe is many gradings, each under the engine's own deadline."""

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from pytest_coral.reports.notes import label, notes, outcome
 from pytest_coral.reports.terminal import describe
-from pytest_coral.reports.text import cut_middle, plain
+from pytest_coral.reports.text import plain
 from pytest_coral.results.items import worst_of
 from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report, audit_outcome
+from pytest_coral.sdk.coral.text import cut
 
 SUMMARY_BYTES = 2**20
 """The runner drops a longer summary whole."""
@@ -81,7 +82,7 @@ def annotation(level: str, message: str, *, file: str | None = None, title: str 
         for name, value in (("file", file), ("title", title))
         if value
     )
-    return f"::{level} {settings}::{_encode(cut_middle(message, _MESSAGE_LENGTH))}"
+    return f"::{level} {settings}::{_encode(cut(message, _MESSAGE_LENGTH))}"
 
 
 def _encode(text: str) -> str:

@@ -14,13 +14,14 @@ from pytest_coral.reports.attachments import Attachments
 from pytest_coral.reports.notes import gist, notes, tally
 from pytest_coral.reports.tables import board_setting
 from pytest_coral.reports.terminal import summary_lines
-from pytest_coral.reports.text import cut_middle, visible
+from pytest_coral.reports.text import visible
 from pytest_coral.results import stats
 from pytest_coral.results.items import Item, Key, counted_scores, scores_of, worst_of
 from pytest_coral.results.model import Result
 from pytest_coral.results.ranking import Board, Row, leaderboards
 from pytest_coral.results.report import Report, audit_outcome
 from pytest_coral.results.rollup import roll_up
+from pytest_coral.sdk.coral.text import cut
 
 ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("dom.js", "table.js", "chart.js", "detail.js", "pack.js", "board.js", "report.js")
@@ -131,8 +132,8 @@ class _Page:
         data = result.to_dict() | {
             "place": self._places[id(result)],
             "submission": visible(result.submission),
-            "feedback": visible(cut_middle(result.feedback, self._longest)),
-            "output": visible(cut_middle(result.output, self._longest)),
+            "feedback": visible(cut(result.feedback, self._longest)),
+            "output": visible(cut(result.output, self._longest)),
             "files": self._attachments.read(result.logs),
         }
         for name in ("id", "task", "task_path", "direction", "success", "workspace"):

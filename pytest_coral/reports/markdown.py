@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from pytest_coral.reports.notes import label, notes, outcome, tally
 from pytest_coral.reports.tables import NUMERIC, Table, tables
 from pytest_coral.reports.terminal import describe
-from pytest_coral.reports.text import clip, cut_middle, one_line
+from pytest_coral.reports.text import clip, one_line
 from pytest_coral.results.items import count, worst_of
 from pytest_coral.results.report import Report
+from pytest_coral.sdk.coral.text import cut
 
 _MOST_ROWS = 100
 _MOST_FAILURES = 30
@@ -73,6 +74,6 @@ def _escape(text: str) -> str:
 
 
 def _fence(text: str) -> str:
-    text = cut_middle(text, _MOST_FEEDBACK)
+    text = cut(text, _MOST_FEEDBACK)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{text}\n{fence}"

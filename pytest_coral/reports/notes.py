@@ -51,6 +51,8 @@ def tally(report: Report) -> str:
         parts.append(f"audit: {', '.join(found)}")
     if reused := sum(result.cached for result in report.results):
         parts.append(f"{reused:,} reused from the history")
+    if report.problems or not report.complete:
+        parts.append("but the run as a whole fails" if report.problems else "incomplete")
     shard = f" (shard {report.shard[0]}/{report.shard[1]})" if report.shard else ""
     return (", ".join(parts) or "no results") + shard
 

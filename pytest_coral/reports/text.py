@@ -53,11 +53,3 @@ def clip(text: str, width: int, *, keep_end: bool = False) -> str:
     while columns(text) > room:
         text = text[1:] if keep_end else text[:-1]
     return f"...{text}" if keep_end else f"{text}..."
-
-
-def cut_middle(text: str, most: int) -> str:
-    """At most about `most` characters: a traceback's cause is at its end."""
-    if len(text) <= most:
-        return text
-    half = most // 2
-    return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters left out ...]\n{text[-half:]}"

@@ -23,7 +23,7 @@ from pytest_coral.results.report import Report
 from pytest_coral.session.plan import Item, plan_task
 from pytest_coral.session.settings import Settings
 
-_MOST_WARM = 4
+MOST_WARM = 4
 """How many tasks keep their servers at once. A folder may hold hundreds of tasks."""
 
 
@@ -94,7 +94,7 @@ class Session:
             grader = self._graders.pop(item.file, None)
             grader = grader or Grader(item.task, self.settings.options, file=item.file)
             self._graders[item.file] = grader
-            for older in list(self._graders.values())[:-_MOST_WARM]:
+            for older in list(self._graders.values())[:-MOST_WARM]:
                 older.rest()
         return grader
 

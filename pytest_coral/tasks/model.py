@@ -49,7 +49,7 @@ class Task:
     """Seconds, as an int where it is whole; 0 is no limit."""
     direction: Direction = "maximize"
     args: dict[str, Any] = field(default_factory=dict)
-    """Plain JSON data."""
+    """JSON data, except that an inner mapping keeps its numeric keys."""
     private: tuple[Path, ...] = ()
     """Absolute, with the last name as written, since that is the name it is staged under."""
     pass_score: float | None = None

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from pytest_coral.errors import InvalidTaskError
+from pytest_coral.sdk.coral.sandbox.policy import inside
 from pytest_coral.tasks.document import parse_yaml
 from pytest_coral.tasks.files import bytes_digest, decode_text, file_digest
 from pytest_coral.tasks.model import Task
-from pytest_coral.tasks.sources import is_within, secret_paths
+from pytest_coral.tasks.sources import secret_paths
 
 
 class OwnFiles:
@@ -27,16 +28,16 @@ class OwnFiles:
         self._secrets = [*map(str, secret_paths(task)), str(task.file)]
         self._homes: set[str] = set()
         self.names: set[str] = set()
-        self._add(os.path.relpath(path, top) for path in self._secrets if is_within(path, top))
-        if is_within(str(task.folder), top):
+        self._add(os.path.relpath(path, top) for path in self._secrets if inside(path, top))
+        if inside(str(task.folder), top):
             self._homes.add(os.path.relpath(task.folder, top))
         checkout = next((p for p in task.folder.parents if os.path.lexists(f"{p}/.git")), None)
         if checkout and not os.path.lexists(f"{task.folder}/.git"):
             home = os.path.relpath(task.folder, checkout / below)
             self._homes.add(home)
             # Only names inside the task's folder: elsewhere, the same name proves nothing.
-            inside = [path for path in self._secrets if is_within(path, str(task.folder))]
-            self._add(f"{home}/{os.path.relpath(path, task.folder)}" for path in inside)
+            own = [path for path in self._secrets if inside(path, str(task.folder))]
+            self._add(f"{home}/{os.path.relpath(path, task.folder)}" for path in own)
 
     def notice(self, name: str, content: bytes) -> None:
         """Take in a `task.yaml` of the submission. It can only add to what is left out."""

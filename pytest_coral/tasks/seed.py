@@ -7,10 +7,11 @@ import stat
 from collections.abc import Iterator
 
 from pytest_coral.errors import InvalidTaskError
+from pytest_coral.sdk.coral.sandbox.policy import inside
 from pytest_coral.tasks.entries import Entry, file_entry, is_covered
 from pytest_coral.tasks.files import SKIPPED_NAMES
 from pytest_coral.tasks.model import Task
-from pytest_coral.tasks.sources import is_within, results_folder, secret_paths
+from pytest_coral.tasks.sources import results_folder, secret_paths
 
 _HELD_BYTES = 2**14
 
@@ -26,7 +27,7 @@ def seed_entries(task: Task, only_fixed: bool = False) -> dict[str, Entry]:
     seed = str(task.seed)
     secrets = [str(path) for path in secret_paths(task)]
     left_out = {*secrets, str(task.file)}
-    if is_within(str(task.folder), seed):
+    if inside(str(task.folder), seed):
         left_out.add(results_folder(task))
 
     def walk(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[Entry]:
@@ -41,12 +42,12 @@ def seed_entries(task: Task, only_fixed: bool = False) -> dict[str, Entry]:
                 if not os.path.exists(path):
                     continue
                 path = os.path.realpath(path)
-                if any(is_within(path, secret) for secret in secrets):
+                if any(inside(path, secret) for secret in secrets):
                     raise InvalidTaskError(
                         f"{folder}/{child}: this link in the seed leads to {path}, which only "
                         "the grader may read. Remove the link, or put a public copy in its place."
                     )
-                if is_within(path, seed) and not matters:
+                if inside(path, seed) and not matters:
                     yield Entry(name, link=os.path.relpath(path, f"{seed}/{prefix}"))
                     continue
                 mode = os.stat(path).st_mode

@@ -7,17 +7,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pytest_coral.errors import InvalidTaskError
+from pytest_coral.sdk.coral.sandbox.policy import inside
 from pytest_coral.tasks.document import read_yaml
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.setup_inputs import SetupInputs
 from pytest_coral.tasks.survey import Survey, surveyed
 
 LOCK_FILE = "grader.lock"
-
-
-def is_within(path: str, folder: str) -> bool:
-    """Whether a normalized path is the folder or lies below it."""
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def import_roots(task: Task) -> tuple[Path, ...]:
@@ -70,13 +66,13 @@ class Layout:
 
             roots = [str(root) for root in import_roots(task)]
             found = find_module(task.entrypoint.partition(":")[0], roots, survey)
-            installed = [p for p in found if task.setup and any(is_within(p, q) for q in paths)]
+            installed = [p for p in found if task.setup and any(inside(p, q) for q in paths)]
             paths += self._with_imports([p for p in found if p not in installed], roots)
         return outermost(paths)
 
     def expand(self, path: str) -> list[str]:
         """A path itself; or, for a folder that holds the task, the parts that can be code."""
-        return list(self._parts(path)) if is_within(self.folder, path) else [path]
+        return list(self._parts(path)) if inside(self.folder, path) else [path]
 
     def code_files(self, path: str) -> Iterator[str]:
         """The files under a source, less what building it leaves behind."""
@@ -87,7 +83,7 @@ class Layout:
             name = os.path.basename(child)
             if child in self._not_code or name.startswith(".") or name.endswith((".md", ".rst")):
                 continue
-            if any(is_within(other, child) for other in self._not_code):
+            if any(inside(other, child) for other in self._not_code):
                 yield from self._parts(child)
             elif not self._is_by_product(child):
                 yield child
@@ -115,8 +111,8 @@ class Layout:
         """A case's submission can: the grader may import a reference solution."""
         others = self._not_code.difference(self.case_submissions)
         if path.endswith(".py") and path in self.case_submissions:
-            return not (self.task.seed and is_within(path, str(self.task.seed)))
-        return path not in self.case_submissions and not any(is_within(path, o) for o in others)
+            return not (self.task.seed and inside(path, str(self.task.seed)))
+        return path not in self.case_submissions and not any(inside(path, o) for o in others)
 
     def _case_submissions(self) -> Iterator[str]:
         cases = self.task.cases
@@ -129,26 +125,26 @@ class Layout:
         for entry in entries if isinstance(entries, list) else ():
             if isinstance(entry, dict) and isinstance(entry.get("submission"), str):
                 path = os.path.normpath(cases.parent / entry["submission"])
-                if not is_within(self.folder, path) and self.survey.exists(path):
+                if not inside(self.folder, path) and self.survey.exists(path):
                     yield path
 
     def is_public(self, path: str) -> bool:
         """Whether a path that the grader merely uses is also the seed's, or a solution's."""
         seed = self.task.seed
-        if is_within(self.folder, path):
+        if inside(self.folder, path):
             return True
         if seed is None:
             return False
         if self.task.folder.is_relative_to(seed):
             return path == f"{seed}/{self.task.args.get('program_file', 'solution.py')}"
-        return is_within(path, str(seed)) or is_within(str(seed), path)
+        return inside(path, str(seed)) or inside(str(seed), path)
 
 
 def outermost(paths: Iterable[str]) -> list[str]:
     """The paths, sorted, less those that lie inside another."""
     kept: list[str] = []
     for path in sorted(set(paths), key=lambda path: path.split("/")):
-        if not kept or not is_within(path, kept[-1]):
+        if not kept or not inside(path, kept[-1]):
             kept.append(path)
     return kept
 
@@ -171,12 +167,12 @@ def secret_paths(task: Task, survey: Survey) -> tuple[Path, ...]:
         # A case may name the repository's real solution, which a submission must keep.
         name = os.path.relpath(path, task.folder)
         in_seed = task.seed not in (None, task.folder) and survey.exists(f"{task.seed}/{name}")
-        if is_within(path, layout.folder) and not in_seed and not layout.is_public(path):
+        if inside(path, layout.folder) and not in_seed and not layout.is_public(path):
             paths.append(path)
     paths = outermost(path for path in paths if survey.exists(path))
     for path in paths:  # The list grows as it is walked.
         for target in map(os.path.realpath, _links(path, survey)):
-            known = any(is_within(target, other) for other in paths)
+            known = any(inside(target, other) for other in paths)
             if not known and not layout.is_public(target) and survey.exists(target):
                 paths.append(target)
     return tuple(map(Path, outermost(paths)))

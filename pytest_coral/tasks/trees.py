@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from pytest_coral.errors import RefusedError
+from pytest_coral.sdk.coral.sandbox.policy import inside
 from pytest_coral.tasks.document import MAX_BYTES
 from pytest_coral.tasks.entries import Entry, file_entry, is_covered
 from pytest_coral.tasks.files import SKIPPED_NAMES, bytes_digest
@@ -15,7 +16,7 @@ from pytest_coral.tasks.find import TASK_FILE
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.own_files import OwnFiles
 from pytest_coral.tasks.screening import Allowance, leads_out, special_file
-from pytest_coral.tasks.sources import is_within, secret_paths
+from pytest_coral.tasks.sources import secret_paths
 
 _HELD_BYTES = 64 * 2**20
 """How much of a submission is kept in memory, where later edits cannot reach it."""
@@ -27,8 +28,8 @@ def _real_path(task: Task, path: Path, name: str) -> str:
     if not os.path.islink(path):
         return str(path)
     real = os.path.realpath(path)
-    is_near = os.path.isdir(real) or is_within(real, os.path.realpath(path.parent))
-    if not is_near or any(is_within(real, str(secret)) for secret in secret_paths(task)):
+    is_near = os.path.isdir(real) or inside(real, os.path.realpath(path.parent))
+    if not is_near or any(inside(real, str(secret)) for secret in secret_paths(task)):
         raise leads_out(name, os.readlink(path))
     if not os.path.exists(real):
         raise RefusedError(f"The submission {name} is a link to nothing. Submit the file itself.")
@@ -83,7 +84,7 @@ def folder_entries(task: Task, path: Path) -> dict[str, Entry]:
 
 def _relative_target(link: str, top: str) -> str:
     target = os.readlink(link)
-    if os.path.isabs(target) and is_within(real := os.path.realpath(target), top):
+    if os.path.isabs(target) and inside(real := os.path.realpath(target), top):
         return os.path.relpath(real, os.path.dirname(link))
     return target
 

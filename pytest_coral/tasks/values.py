@@ -139,10 +139,9 @@ def _list_of(expected: str, item: Callable[[Any], str]) -> ValueType:
 
 def _json(value: Any) -> Any:
     if isinstance(value, dict):
-        plain = {str(key): _json(part) for key, part in value.items()}
-        if len(plain) != len(value):
+        if len(set(map(str, value))) != len(value):  # a report could not tell 3 from "3"
             raise ValueError(value)
-        return plain
+        return {_json(key): _json(part) for key, part in value.items()}
     if isinstance(value, list | tuple):
         return [_json(part) for part in value]
     if isinstance(value, float) and not math.isfinite(value):
@@ -153,7 +152,7 @@ def _json(value: Any) -> Any:
 def _arguments(value: Any) -> Any:
     if not isinstance(value, dict):
         raise ValueError(value)
-    return _json(value)
+    return {str(name): part for name, part in _json(value).items()}
 
 
 _STRING = {"type": "string"}

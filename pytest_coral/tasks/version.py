@@ -9,9 +9,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from pytest_coral.sdk.coral.sandbox.policy import inside
 from pytest_coral.tasks.files import bytes_digest
 from pytest_coral.tasks.model import Limits, Task
-from pytest_coral.tasks.sources import Layout, grader_sources, import_roots, is_within, secret_paths
+from pytest_coral.tasks.sources import Layout, grader_sources, import_roots, secret_paths
 from pytest_coral.tasks.survey import Survey, surveyed
 
 __all__ = [
@@ -83,7 +84,7 @@ def _digest(data: Any) -> str:
 
 
 def _name(task: Task, path: Path | str) -> str:
-    if is_within(str(path), str(task.folder)):
+    if inside(str(path), str(task.folder)):
         return os.path.relpath(path, task.folder)
     return f".../{os.path.basename(path)}"
 

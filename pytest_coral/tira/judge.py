@@ -160,7 +160,7 @@ def _coverage(run: Table | None, truths: Table | None, metadata: dict[str, Any])
     metadata |= {"rows": len(wanted), "missing_rows": missing, "unknown_rows": unknown}
     if missing == len(wanted):
         raise FormatError(
-            f"{run.file} has none of the inputs' ids: its first is {next(iter(given))!r}."
+            f"{run.file} has none of the ids of the truths: its first is {next(iter(given))!r}."
         )
     return [
         *[f"{missing} of {len(wanted)} ids have no answer, and count as wrong."] * bool(missing),

@@ -26,13 +26,16 @@ _CARD_KEY = re.compile(rb"tira_configs\s*:|config_name\s*:\s*['\"]?truths")
 def find(path: Path) -> list[Path]:
     """The cards at or below a path, sorted. Every run asks, so this imports nothing heavy."""
     if path.is_file():
-        return [path] if path.name == CARD_FILE else []
+        return [path] if path.name.lower() == CARD_FILE.lower() else []
     found, seen = [], set()
     for folder, folders, files in os.walk(path, followlinks=True):
-        real, card = os.path.realpath(folder), Path(folder, CARD_FILE)
+        real = os.path.realpath(folder)
+        card = Path(
+            folder, min((n for n in files if n.lower() == CARD_FILE.lower()), default=CARD_FILE)
+        )
         if real in seen or "task.yaml" in files or "pyvenv.cfg" in files:
             folders.clear()
-        elif CARD_FILE in files and _is_card(card):
+        elif card.name in files and _is_card(card):
             found.append(card)
             folders.clear()
         seen.add(real)

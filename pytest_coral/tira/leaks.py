@@ -36,6 +36,7 @@ def find_leaks(card: Card) -> list[str]:
             *_in_training(card, split, digests, seen),
             *_answers_in_inputs(card, split),
             *_answers_in_readme(card, split),
+            *_answers_in_baseline(card, split),
         )
     ]
 
@@ -53,6 +54,15 @@ def _answers_in_readme(card: Card, split: Split) -> Iterator[str]:
                 f"README.md shows the agent {count} lines of the test truths,"
                 f" {_name(card, file)}. Take its examples from the training split."
             )
+
+
+def _answers_in_baseline(card: Card, split: Split) -> Iterator[str]:
+    """Software that is handed in as one file runs among the baseline's other files."""
+    if card.baseline.folder and truths_are_secret(card):
+        truths = {file_digest(file) for file in split.truths.values()}
+        for file in sorted(card.baseline.folder.rglob("*")):
+            if file.is_file() and file_digest(file) in truths:
+                yield f"{_name(card, file)} is a copy of the test truths. Remove it."
 
 
 def _in_training(

@@ -59,6 +59,15 @@ def test_an_audit_that_could_not_be_made_approves_nothing(project, settings, wor
     assert not (project.root / "t/grader.lock").exists()
 
 
+def test_a_grader_that_rejects_everything_is_not_approved(project):
+    project.task("return self.fail('no')", cases="cases.yaml")
+    project.write("t/cases.yaml", "- {submission: seed, verdict: failed}")
+    done = project.coral("audit", "t", "--approve")
+    assert done.status == 3
+    assert "no submission was seen to get a score" in done.stderr
+    assert not (project.root / "t/grader.lock").exists()
+
+
 @pytest.fixture
 def locked(project):
     """A copy of a task that the first release approved."""
@@ -113,6 +122,30 @@ def test_regrade_shows_what_moved_and_overwrites_nothing(project):
     assert sides == [[-5, 5, 4, 1], [3, 3, 2, 2], [2, 2, 3, 3], [99, None, 1, None]]
     assert [move["moved"] for move in moves] == [True, False, False, True]
     assert {path: path.read_bytes() for path in (project.root / ".coral").iterdir()} == before
+
+
+def test_regrade_keeps_each_result_at_its_tier(project):
+    evaluate = "from coral.tiers import current_tier\nreturn current_tier(self).bundle(0.5)"
+    project.task(evaluate)
+    project.coral("grade", "t")
+    project.coral("grade", "t", "--arg", "tier=3")
+    moves = json.loads(project.coral("regrade", "t", "--json").stdout)["items"]
+    assert len({move["new"]["score"] for move in moves}) == 2
+    assert [(move["new"]["rank"], move["moved"]) for move in moves] == [(1, False)] * 2
+
+
+def test_regrade_keeps_each_results_tier(project):
+    project.task("from coral.tiers import current_tier\nreturn current_tier(self).bundle(0.5)")
+    project.coral("grade", "t", "--arg", "tier=2")
+    assert project.coral("regrade", "t", "--json=moves.json").status == 0
+    (move,) = project.report("moves.json")["items"]
+    assert (move["old"]["score"], move["new"]["score"]) == (5, 5)
+
+
+def test_a_grader_that_rejects_everything_is_not_approved(project):
+    project.task("return self.fail('no')")
+    assert project.coral("audit", "t", "--approve").status == 3
+    assert not (project.root / "t/grader.lock").exists()
 
 
 @pytest.mark.peers

@@ -128,11 +128,19 @@ def test_the_grader_sees_its_timeout(project, given, seen):
     assert grade(project.task("return self.timeout or -1", **given)).score == seen
 
 
+def test_numeric_keys_in_arguments_stay_numbers(project):
+    result = grade(project.task("return self.args['weights'][2]", args={"weights": {2: 5, "a": 1}}))
+    assert (result.score, result.conditions["args"]) == (5, {"weights": {"2": 5, "a": 1}})
+
+
 def test_a_preset_may_set_the_timeout(project):
     task = project.task("return self.timeout or -1")
     project.write("t/base.yaml", "grader: {timeout: 7}")
     project.write("t/task.yaml", "preset: base.yaml\ntask: {name: t}")
-    assert grade(task).score == 7
+    with open_task(task) as opened:
+        assert opened.grade().score == 7
+        project.write("t/base.yaml", "grader: {timeout: 22}")
+        assert opened.grade().score == 22
 
 
 def test_an_imported_submission_cannot_print_a_result(project):

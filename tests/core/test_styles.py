@@ -116,3 +116,43 @@ def test_a_scripts_own_timeout_and_mistakes(project):
     assert (slow.reason, slow.feedback) == ("timeout", "Evaluation timed out after 0.2s")
     assert grade(project.task("self.run_script_json('import solution')")).score is None
     assert grade(project.task("self.run_script_json('print(')")).verdict == "error"
+
+
+def test_a_graders_own_processes_import_nothing_of_the_submission(project, tmp_path):
+    body = """
+        import multiprocessing
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            return pool.apply(Grader.describe_tune, [None]).count("cheaper")
+    """
+    project.write("t/seed/signal.py", f"open({str(tmp_path / 'escaped')!r}, 'w')")
+    result = grade(project.task(body, timeout=60))
+    assert result.score == 1, result.output
+    assert not (tmp_path / "escaped").exists()
+
+
+def test_what_the_grader_puts_in_the_workspace_is_not_the_submissions_doing(project):
+    body = """
+        from concurrent.futures import ThreadPoolExecutor
+        os.symlink(self.private_dir, "data")
+        open("input", "w").write("x" * 5000)
+        runs = ThreadPoolExecutor(4).map(self.run_program, ["solution.py"] * 8)
+        return sum(int(done.stdout) for done in runs) + os.path.exists("pipe")
+    """
+    seed = """
+        import os, tempfile
+        for _ in range(50):
+            with tempfile.TemporaryDirectory(dir="."): pass
+        os.system("mkfifo pipe")
+        print(1)
+    """
+    result = grade(project.task(body, seed=seed, limits={"file_size": "4KB"}))
+    assert result.score == 8, result.feedback
+
+
+def test_an_overridden_grade_is_used(project):
+    task = project.task("return 1")
+    with open(task / "eval/grader.py", "a") as file:
+        file.write(
+            "    async def grade(self, path, tasks): return self.score(100 * self.evaluate())"
+        )
+    assert grade(task).score == 100

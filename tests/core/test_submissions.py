@@ -95,7 +95,9 @@ def test_call_takes_only_a_returned_plain_value(project):
     assert [text in r.feedback for text, r in zip(said, results, strict=True)] == [True] * 6
 
 
-@pytest.mark.parametrize("body", [CHECKED, CALLED, "return self.fail('oh')"])
+@pytest.mark.parametrize(
+    "body", [CHECKED, CALLED, "return self.fail('oh')", "open('solution.py')", "import solution"]
+)
 def test_a_folder_without_the_program_does_not_get_the_seeds_score(project, body):
     project.write("other/readme.txt")
     result = grade(project.task(body, args={"program_file": "solution.py"}), "other")

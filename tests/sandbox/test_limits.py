@@ -24,7 +24,7 @@ WILD = [
     ("file_size", "with open('f', 'w') as f:\n for _ in range(9999): f.write('x' * 999)"),
     (
         "file_size",
-        "import time\nfor n in range(40): open(f'f{n}', 'w').write('x' * 500_000)\ntime.sleep(20)",
+        "import time\nfor n in range(40): open(f'f{n}', 'w').write('x' * 500_000)",
     ),
 ]
 

@@ -51,6 +51,24 @@ def test_unittest_cases_are_judged_too(project):
     assert "1 != 2" in result.feedback
 
 
+def test_no_check_is_lost_in_a_folder_or_a_thread(project):
+    threaded = """
+        import threading
+        from concurrent.futures import ThreadPoolExecutor
+        def test_thread():
+            def wrong(): assert False
+            thread = threading.Thread(target=wrong); thread.start(); thread.join()
+        def test_pool(submission):
+            double = submission.module("solution.py").double
+            assert list(ThreadPoolExecutor(4).map(double, range(40))) == list(range(0, 80, 2))
+    """
+    project.write("t/all/build/test_b.py", "def test_b(): assert False")
+    project.write("t/all/test_threads.py", threaded)
+    result = grade(project.suite("", tests="all", seed="def double(n): return 2 * n"))
+    outcomes = {check.name: check.outcome for check in result.checks}
+    assert outcomes == {"test_b": "failed", "test_thread": "failed", "test_pool": "passed"}
+
+
 def test_score_sets_the_score(project):
     checks = "def test_a(): pass\ndef test_b(score): score(-3.5, 'short', {'n': 1})"
     result = grade(project.suite(checks, direction="minimize"))
@@ -80,7 +98,8 @@ NO_SCORE = {
     "lost class": ("class TestA:\n def __init__(self): pass\n def test_a(self): pass", "grader", "TestA"),
     "async": ("async def test_a(): pass", "(grader|missing_evidence)", "test_a"),
     "wrong method": ("def test_a(submission): submission.cal()", "grader", "'cal'"),
-    "wrong argument": ("def test_a(submission): submission.call('solution.py', 'f', object())", "grader", "cannot be sent"),
+    "wrong argument": ("def test_a(submission):\n with pytest.raises(TypeError): submission.call('solution.py', 'f', object())", "grader", "cannot be sent"),
+    "missing own file": ("def test_a(): open(__file__ + '.txt')", "grader", "checks.py.txt"),
     "wrong key": ("def test_a(task_args): task_args['nope']", "grader", "'nope'"),
     "mandatory, no credit": ("@pytest.mark.mandatory\ndef test_a(credit): credit(0)", "rejected", "no credit"),
     "hidden parameters": ("@pytest.mark.hidden\n@pytest.mark.parametrize('a,b', [('CANARY',)])\ndef test_a(a, b): pass", "grader", "test_a"),

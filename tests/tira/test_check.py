@@ -77,6 +77,14 @@ def test_test_truths_in_the_readme_are_found(project, sentiment):
     assert "README.md shows the agent 3 lines of the test truths" in problem
 
 
+def test_truths_in_the_baseline_are_found_under_a_lower_case_card(project, sentiment):
+    (truths,) = sentiment.folder.rglob("test-truths.jsonl")
+    shutil.copy(truths, sentiment.folder / "baseline")
+    sentiment.readme.rename(sentiment.readme.with_name("readme.md"))
+    assert main(["tira", "check", "set"]) == 1
+    assert "is a copy of the test truths" in project.report()["problems"][0]
+
+
 def test_a_broken_task_is_an_error_and_the_others_are_checked(project, sentiment):
     for name in ("bad-card", "bad-training", "no-devcontainer"):
         shutil.copytree(sentiment.folder, project.root / "set" / name)

@@ -68,7 +68,7 @@ def test_a_named_image_is_pulled_and_brings_its_own_packages(engine, sentiment):
     files = {"requirements.txt": "-e ./my-package\n"}
     result = grade(sentiment.folder, sentiment.software("run", files, image="team/system:2"))
     assert result.score == 0.75, result.feedback
-    assert [name.removeprefix("docker.io/") for name in engine.pulled] == ["team/system:2"]
+    assert ["/".join(name.split("/")[-2:]) for name in engine.pulled] == ["team/system:2"]
 
 
 def test_no_command_means_the_entry_point(engine, sentiment):

@@ -74,7 +74,7 @@ def test_packed_predictions(demo, sentiment):
         ([RIGHT[0], '{"id": "r121", "label": NaN}'], "predictions.jsonl:2: a label must be"),
         ([RIGHT[0], '{"id": [], "label": 1}'], "predictions.jsonl:2: the field 'id' must be"),
         ([f"[{','.join(RIGHT)}]"], "predictions.jsonl:1: this is not a JSON object"),
-        (['{"id": 1, "label": 1}', '{"id": 2, "label": 1}'], "has none of the inputs' ids"),
+        (['{"id": 1, "label": 1}', '{"id": 2, "label": 1}'], "has none of the ids of the truths"),
         ([], "has 0 rows"),
         (b"\xe9\xe9\xe9", "not valid UTF-8"),
     ],

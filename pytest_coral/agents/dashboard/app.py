@@ -27,7 +27,7 @@ from pytest_coral.agents.views import show_status, summarize
 from pytest_coral.errors import CoralError
 from pytest_coral.reports.attachments import Attachments
 from pytest_coral.reports.html import ASSETS as SHARED_ASSETS
-from pytest_coral.reports.text import cut_middle
+from pytest_coral.sdk.coral.text import cut
 
 _ASSETS = Path(__file__).with_name("assets")
 _HEADERS = {
@@ -114,7 +114,7 @@ def _attempt(run: Run, commit: str) -> dict[str, Any]:
         raise HTTPException(404, "There is no such attempt.")
     return {
         **attempt.to_dict(),
-        "feedback": cut_middle(attempt.feedback, _LONGEST_TEXT),
+        "feedback": cut(attempt.feedback, _LONGEST_TEXT),
         "diff": run.repository.diff(attempt.parent_hash or run.state().seed_commit, commit),
         "files": Attachments().read(run.eval_logs(commit)),
     }
@@ -125,12 +125,12 @@ def _agent(run: Run, name: str) -> list[str]:
     if agent is None:
         raise HTTPException(404, "There is no such agent.")
     lines = read_transcript(run.log(agent.id), find_runtime(agent.runtime))
-    return [cut_middle(line, _LONGEST_TEXT) for line in lines[-_LINES_SHOWN:]]
+    return [cut(line, _LONGEST_TEXT) for line in lines[-_LINES_SHOWN:]]
 
 
 def _pages(run: Run) -> list[dict[str, str]]:
     return [
-        {**asdict(page), "kind": kind, "text": cut_middle(page.text, _LONGEST_TEXT)}
+        {**asdict(page), "kind": kind, "text": cut(page.text, _LONGEST_TEXT)}
         for kind, pages in (("note", read_notes(run)), ("skill", read_skills(run)))
         for page in pages
     ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,7 @@ class Conversation:
         self._name = os.fspath(file)
         self._path = runner.find(file)
         self._source = None
+        self._lock = threading.Lock()
         self._process: Process | None = None
         if inside(self._path, runner.site["workspace"]):
             self._path = os.path.relpath(self._path, runner.site["workspace"])
@@ -52,12 +54,15 @@ class Conversation:
         try:
             pieces = frame(message, paths=True)
         except CodecError as error:
-            raise TypeError(f"An argument of {function}() cannot be sent: {error}") from None
+            text = f"An argument of {function}() cannot be sent: {error}"
+            runner.overrule("grader", text)  # or pytest.raises(TypeError) would take it for a pass
+            raise TypeError(text) from None
         event: dict[str, Any] = {"type": "call", "file": self._name, "function": function}
         try:
-            kind, value = self._exchange(pieces, function)
-            while kind == "ask" and answer:
-                kind, value = self._exchange(frame(answer(value)), function)
+            with self._lock:
+                kind, value = self._exchange(pieces, function)
+                while kind == "ask" and answer:
+                    kind, value = self._exchange(frame(answer(value)), function)
             if kind != "value":
                 raise self._failure(kind, value)
             if runner.site["record"]:

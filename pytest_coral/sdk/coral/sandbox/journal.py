@@ -23,7 +23,7 @@ _NOT_FOUND = r"No such file or directory: b?['\"]((?:/|\.\./)[^'\"]*)|(/[^\s:'\"
 class Journal:
     """A file of notes, one JSON pair a line. The worker and its launchers all append to it.
 
-    The kinds `fault`, `limit` and `rejected` override whatever the grader returns.
+    The kinds `fault`, `grader`, `limit`, `rejected` and `timeout` override the grader's answer.
     """
 
     def __init__(self, path: str) -> None:
@@ -49,10 +49,14 @@ class Journal:
         return notes
 
 
+def sandbox_failed(why: object) -> str:
+    return f"The sandbox failed: {why}. Try `coral doctor`."
+
+
 def objection(ending: Ending, limits: Limits) -> tuple[str, str] | None:
     """The kind and the text of the note for a launch that broke a limit or could not start."""
     if "fault" in ending:
-        return "fault", f"The sandbox failed: {ending['fault']}. Try `coral doctor`."
+        return "fault", sandbox_failed(ending["fault"])
     if "limit" not in ending:
         return None
     key, what = {

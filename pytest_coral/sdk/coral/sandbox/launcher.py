@@ -11,16 +11,16 @@ import resource
 import signal
 import socket
 import sys
-import time
 from contextlib import suppress
 from typing import NoReturn
 
 from ..text import decode
-from . import linux, warden, workspace
-from .journal import Journal, objection, refusals
+from . import linux, warden
+from .guard import Guard
+from .journal import Journal, refusals, sandbox_failed
 from .launch import Door
 from .levels import level_for
-from .policy import Ending, inside_any
+from .policy import inside_any
 from .process import Process
 from .site import Site, complete_request, shared_request, usual_paths
 
@@ -34,19 +34,17 @@ def main(ticket: str, *argv: str) -> NoReturn:
         if linux.privileges_dropped():
             os.execv(argv[0], argv)
         sys.exit("coral: this command belongs to a grading that has ended.")
-    journal, policy, started = Journal(site["journal"]), site["policy"], time.time()
+    journal, policy, guard = Journal(site["journal"]), site["policy"], Guard(site)
     try:
+        guard.before_launch()
         process = _start(site, list(argv))
         process.wait(None)
         ending = process.stop()
     except OSError as error:
-        journal.note("fault", f"The sandbox failed: {error}.")
+        journal.note("fault", sandbox_failed(error))
         raise
     errors = decode(process.output[2][-4000:])
-    _inspect(site, ending, started, journal)
-    if ending.get("status") and "File too large" in errors:
-        ending.setdefault("limit", "file_size")
-    if found := objection(ending, policy["limits"]):
+    if found := guard.after_launch(ending, errors.encode(), secret=False):
         journal.note(*found)
         print(found[1], file=sys.stderr)
     status = ending.get("status", 1)
@@ -88,16 +86,6 @@ def _pass_on(fd: int, data: bytes) -> None:
             data = data[os.write(fd, data) :]
     except BrokenPipeError:
         _end_as(-signal.SIGPIPE)
-
-
-def _inspect(site: Site, ending: Ending, started: float, journal: Journal) -> None:
-    try:
-        if workspace.inspect(site["workspace"], site["policy"]["limits"]["file_size"], started):
-            ending.setdefault("limit", "file_size")
-    except workspace.Tampered as error:
-        journal.note("rejected", f"The submission is refused: {error}.")
-    except FileNotFoundError:
-        return  # another launch is changing the folder; its own end checks it
 
 
 def _end_as(status: int) -> NoReturn:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -14,7 +15,8 @@ from ..errors import GraderUnavailable, MissingProgram, SubmissionError
 from ..text import cut, decode, ending, timed_out
 from . import workspace
 from .conversation import Conversation
-from .journal import Journal, objection, refusals
+from .guard import Guard
+from .journal import Journal, refusals
 from .launch import Door
 from .policy import BOOT, Request
 from .process import Process
@@ -51,8 +53,8 @@ class Runner:
         self.deadline = time.monotonic() + timeout if timeout else None
         self.conversations: list[Conversation] = []
         self._door, self._timeout, self._echo = door, timeout, echo
-        self._started = time.time()
-        self._fixed = workspace.FixedFiles(site["workspace"], site["seed"], site["fixed"])
+        self._thread = threading.get_ident()
+        self._guard = Guard(site)
 
     def call(
         self,
@@ -118,10 +120,12 @@ class Runner:
         return path
 
     def start(self, request: Request, *, input: bytes = b"", echo: bool = True) -> Process:
-        # A process that lives while the grader reads could swap a file for a link.
-        if any(other.live for other in self.conversations):
+        # A process that runs while the grader reads could swap a file for a link.
+        in_a_thread = threading.get_ident() != self._thread
+        if in_a_thread or any(other.live for other in self.conversations):
             request["no_links"] = True
             workspace.remove_links(self.site["temp"])
+        self._guard.before_launch()
         return Process(
             self._door,
             complete_request(self.site, request),
@@ -132,23 +136,8 @@ class Runner:
 
     def settle(self, process: Process) -> int:
         """Stop a process and return its status. Raise where what it did decides the verdict."""
-        result = process.stop()
-        limits = self.site["policy"]["limits"]
-        try:
-            if not self.site["own_folder"] and workspace.inspect(
-                self.site["workspace"], limits["file_size"], self._started
-            ):
-                result.setdefault("limit", "file_size")
-            self._fixed.restore()
-        except (workspace.Tampered, OSError) as error:
-            if isinstance(error, FileNotFoundError) and self.conversations:
-                pass  # another of its processes is changing the folder; that one's end checks it
-            elif "limit" not in result:
-                detail = "it left a link that leads out of it" if self.secret else error
-                raise self.overrule("rejected", f"The submission is refused: {detail}.") from None
-        if result.get("status") and b"File too large" in process.output[2][-2000:]:
-            result.setdefault("limit", "file_size")
-        if found := objection(result, limits):
+        result, errors = process.stop(), bytes(process.output[2][-2000:])
+        if found := self._guard.after_launch(result, errors, secret=self.secret):
             raise self.overrule(*found)
         return result["status"]
 
@@ -171,8 +160,7 @@ class Runner:
         old = self.site["workspace"]
         self.site["packages"] = [p.replace(old, workspace_path) for p in self.site["packages"]]
         self.site["workspace"], self.site["temp"] = workspace_path, temp
-        self._started = time.time()
-        self._fixed = workspace.FixedFiles(workspace_path, self.site["seed"], self.site["fixed"])
+        self._guard = Guard(self.site)
 
     def close(self) -> None:
         """End the live processes. A limit that one of them broke is still noted."""

@@ -6,12 +6,20 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 
 from .policy import inside
 
 
-class Tampered(Exception):
-    """The workspace holds something that the grader must not touch."""
+class Contents:
+    """What a look at a submission's folders found."""
+
+    def __init__(self) -> None:
+        self.leading_out: set[tuple[str, str]] = set()
+        """Each link that leaves the workspace, with its target."""
+        self.too_large: set[str] = set()
+        self.special: set[str] = set()
+        self.size = self.count = 0
 
 
 def walk(root: str) -> Iterator[os.DirEntry[str]]:
@@ -19,31 +27,40 @@ def walk(root: str) -> Iterator[os.DirEntry[str]]:
     folders = [root]
     while folders:
         folder = folders.pop()
-        if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
-            os.chmod(folder, 0o700)
-        with os.scandir(folder) as entries:
-            listed = list(entries)
+        try:
+            if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+                os.chmod(folder, 0o700)
+            with os.scandir(folder) as entries:
+                listed = list(entries)
+        except (FileNotFoundError, NotADirectoryError):  # another launch is at work here
+            continue
         folders += [entry.path for entry in listed if entry.is_dir(follow_symlinks=False)]
         yield from listed
 
 
-def inspect(workspace: str, file_size: int, since: float) -> bool:
-    """Remove what would lead the grader astray, and raise Tampered if there was any.
+def look(workspace: str, temp: str, file_size: int) -> Contents:
+    found = Contents()
+    for root in (workspace, temp):
+        for entry in walk(root):
+            with suppress(FileNotFoundError):
+                status = entry.stat(follow_symlinks=False)
+                found.count += 1
+                if stat.S_ISREG(status.st_mode):
+                    found.size += min(status.st_size, status.st_blocks * 512)
+                    if status.st_size > file_size:
+                        found.too_large.add(entry.path)
+                elif root is temp or stat.S_ISDIR(status.st_mode):
+                    continue
+                elif not stat.S_ISLNK(status.st_mode):
+                    found.special.add(entry.path)
+                elif not _stays_inside(entry.path, workspace):
+                    found.leading_out.add((entry.path, os.readlink(entry.path)))
+    return found
 
-    Return whether a file that changed after `since` is over the size limit.
-    """
-    problem, too_large = None, False
-    for entry in walk(workspace):
-        status = entry.stat(follow_symlinks=False)
-        if stat.S_ISLNK(status.st_mode) and not _stays_inside(entry.path, workspace):
-            name = os.path.relpath(entry.path, workspace)
-            problem = f"{name} is a link that leads out of the submission"
-            os.unlink(entry.path)
-        elif stat.S_ISREG(status.st_mode):
-            too_large |= status.st_size > file_size and status.st_ctime >= since
-    if problem:
-        raise Tampered(problem)
-    return too_large
+
+def remove(path: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(path)
 
 
 def _stays_inside(link: str, workspace: str) -> bool:
@@ -62,7 +79,7 @@ def _stays_inside(link: str, workspace: str) -> bool:
 def remove_links(folder: str) -> None:
     for entry in walk(folder):
         if entry.is_symlink():
-            os.unlink(entry.path)
+            remove(entry.path)
 
 
 class FixedFiles:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+import threading
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -13,6 +14,7 @@ import pytest
 
 from ..errors import GraderUnavailable, MissingEvidence, SubmissionError
 from ..sandbox.callee import flush
+from ..sandbox.policy import inside
 from ..sandbox.runner import Runner
 from ..testing import LiveModule, Submission
 from ..worker.debug import post_mortem
@@ -82,6 +84,7 @@ class Suite:
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         if self.problem:
             return True
+        threading.excepthook = self._thread_failed
         sets_score = any(record.takes_score for record in self.records.values())
         for hidden in (False, True):
             items = [item for item, record in self.records.items() if record.hidden == hidden]
@@ -98,6 +101,12 @@ class Suite:
                 if lost or self._runner.overruled or session.shouldstop or session.shouldfail:
                     return True
         return True
+
+    def _thread_failed(self, details: threading.ExceptHookArgs) -> None:
+        """An assertion in a thread that a check started is that check's."""
+        if self.fixtures.current and details.exc_value and details.exc_type is not SystemExit:
+            item = next(i for i, record in self.records.items() if record is self.fixtures.current)
+            self._record_failure(item, self.fixtures.current, details.exc_value, in_body=True)
 
     def _go_dark(self) -> None:
         """Hidden checks get a workspace of their own, and nothing that they print is kept."""
@@ -184,9 +193,10 @@ class Suite:
     def _is_graders_fault(self, error: BaseException) -> bool:
         if isinstance(error, SubmissionError):
             return False
-        private = str(getattr(error, "filename", "")).startswith(self._job["private_dir"])
+        file = error.filename if isinstance(error, OSError) else None
+        workspace = self._runner.site["workspace"]
         return (
-            private
+            (isinstance(file, str) and not inside(os.path.abspath(file), workspace))
             or _misuses_us(error)
             or isinstance(error, (*_BUGS, GraderUnavailable, MissingEvidence))
         )

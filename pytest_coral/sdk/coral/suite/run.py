@@ -33,7 +33,7 @@ def _arguments(root: str) -> list[str]:
     return [
         *("-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "--color=no", "-qq"),
         *("--capture=no", "--tb=no", "--no-summary", "-o", "python_files=check*.py test_*.py"),
-        *("-o", "verbosity_assertions=0", *unused),
+        *("-o", "verbosity_assertions=0", "-o", "norecursedirs=__pycache__ .*", *unused),
         # A check that returns its verdict, or asserts a tuple, cannot fail.
         *("-W", "error::pytest.PytestReturnNotNoneWarning", "-W", "error:assertion is always true"),
     ]

@@ -29,7 +29,12 @@ def grade(job: Job, runner: Runner, host: Host) -> Answer:
     if job["tune"]:
         runner.journal.note("tune", str(grader.describe_tune()))
     try:
-        returned = grader.evaluate()
+        if type(grader).grade is TaskGrader.grade:
+            returned = grader.evaluate()
+        else:
+            returned = import_module("asyncio").run(
+                grader.grade(grader.codebase_path, grader.tasks)
+            )
     except BaseException as error:
         answer = explain(error)
         if job["pdb"]:

@@ -14,6 +14,8 @@ class Job(TypedDict):
     site: Site
     task: dict[str, Any]
     config: dict[str, Any]
+    exact_args: str | None
+    """The arguments as a Python literal, where JSON would change them: it has no numeric keys."""
     tests: str | None
     task_folder: str
     import_roots: list[str]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import socket
 import sys
@@ -13,6 +14,7 @@ from .. import wire
 from ..sandbox import linux
 from ..sandbox.callee import flush, flush_files
 from ..sandbox.launch import Door
+from ..sandbox.policy import BOOT
 from ..sandbox.program import forget_inherited_state, reopen_streams
 from ..sandbox.runner import Runner
 from ..sandbox.site import checksums
@@ -34,12 +36,14 @@ def work(channel: socket.socket) -> NoReturn:
         os.dup2(fd, number)
         os.close(fd)
     reopen_streams(by_line=True)
+    if job["exact_args"]:
+        job["config"]["args"] = ast.literal_eval(job["exact_args"])
     site = job["site"]
     added = {"TMPDIR": job["temp"], "PWD": site["workspace"]}
     os.environ.update(added)
     site["inherited"] = inherited | checksums(added)
     os.chdir(site["workspace"])
-    sys.path[:0] = job["import_roots"]
+    sys.path[:0] = [os.path.dirname(BOOT), *job["import_roots"]]  # a spawned child needs both
     sys.argv = ["coral"]
 
     host, own = Host(channel), os.getpid()

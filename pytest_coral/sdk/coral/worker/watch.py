@@ -96,12 +96,11 @@ class _Watch:
         if workspace in line or any(map(self._is_submitted, named)):
             return True
         if is_tool and words[0].rpartition("/")[2].startswith("python"):
-            return self._imports_from(os.path.abspath(folder), line) or self._runs_copy(named)
+            # With -c or -m, any import may find a file of the working folder first.
+            searches = {"-c", "-m"} & set(words) and not {"-P", "-I"} & set(words)
+            exposed = bool(searches) and inside(os.path.abspath(folder), workspace)
+            return exposed or self._runs_copy(named)
         return (is_tool and inside(os.path.abspath(folder), workspace)) or self._runs_copy(named)
-
-    def _imports_from(self, folder: str, line: str) -> bool:
-        names = re.findall(r"(?:import|from|-m) +(\w+)", line)
-        return "pytest" in names or any(self._is_submitted(f"{folder}/{n}.py") for n in names)
 
     def _runs_copy(self, paths: list[str]) -> bool:
         copied = {os.path.basename(path) for path in self._opened}
