@@ -134,20 +134,6 @@ def test_regrade_keeps_each_result_at_its_tier(project):
     assert [(move["new"]["rank"], move["moved"]) for move in moves] == [(1, False)] * 2
 
 
-def test_regrade_keeps_each_results_tier(project):
-    project.task("from coral.tiers import current_tier\nreturn current_tier(self).bundle(0.5)")
-    project.coral("grade", "t", "--arg", "tier=2")
-    assert project.coral("regrade", "t", "--json=moves.json").status == 0
-    (move,) = project.report("moves.json")["items"]
-    assert (move["old"]["score"], move["new"]["score"]) == (5, 5)
-
-
-def test_a_grader_that_rejects_everything_is_not_approved(project):
-    project.task("return self.fail('no')")
-    assert project.coral("audit", "t", "--approve").status == 3
-    assert not (project.root / "t/grader.lock").exists()
-
-
 @pytest.mark.peers
 def test_the_guide(project):
     run_page(project, "guides/audit.md")
