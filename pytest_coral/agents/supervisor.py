@@ -124,6 +124,7 @@ class Supervisor:
         for attempt in gradings.attempts:
             self._tell_agent(attempt)
         self.state.agents = [agent.state for agent in self._agents.values()]
+        run.publish(self.state)  # An agent's first command looks itself up there.
         return gradings
 
     def _grade_seed(self, grader: Grader, history: History) -> None:

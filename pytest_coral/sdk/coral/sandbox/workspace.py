@@ -5,10 +5,13 @@ from __future__ import annotations
 import os
 import shutil
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 
 from .policy import inside
+
+_TICK_S = 0.011
 
 
 class Contents:
@@ -112,4 +115,7 @@ class FixedFiles:
             return []
         inner = [entry.path for entry in walk(path)] if os.path.isdir(path) else [path]
         found = [(each, os.lstat(each)) for each in sorted(inner)]
+        # File times move in ticks, so an edit within the tick of the last one would not show.
+        age = time.time() - max((s.st_ctime for _, s in found), default=0)
+        time.sleep(min(_TICK_S, max(0, _TICK_S - age)))
         return [(each, s.st_ino, s.st_size, s.st_ctime_ns) for each, s in found]
