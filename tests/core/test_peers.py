@@ -87,11 +87,12 @@ def test_the_sandbox_suite_as_an_ordinary_user(wheel):
         for name in ("conftest.py", "pyproject.toml"):
             shutil.copy(REPOSITORY / name, home)
         (home / "tmp").mkdir()
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("XDG_", "UV_CACHE"))}
         subprocess.run(["chown", "-R", "65534:65534", home], check=True)
         done = subprocess.run(
             [home / "venv/bin/python", "-m", "pytest", "-q", "tests/sandbox", "--basetemp=base"],
             cwd=home,
-            env={**os.environ, "HOME": folder, "TMPDIR": f"{folder}/tmp", "PATH": "/usr/bin:/bin"},
+            env={**inherited, "HOME": folder, "TMPDIR": f"{folder}/tmp", "PATH": "/usr/bin:/bin"},
             user=65534,
             group=65534,
             extra_groups=[],
