@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import site
+import threading
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cache
@@ -30,6 +31,7 @@ _FOR_NETWORK = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_
 _FOR_GPU = ("CUDA_VISIBLE_DEVICES", "CUDA_HOME", "NVIDIA_VISIBLE_DEVICES")
 # PYTHONOPTIMIZE would delete every assert, and so every check.
 _NOT_FOR_WORKERS = ("PYTHONOPTIMIZE", "PYTHONINSPECT", "PYTHONDONTWRITEBYTECODE", "PYTHONWARNINGS")
+_FINDING_UV = threading.Lock()  # it starts sysconfig, which a second thread can find half-filled
 
 
 @cache
@@ -37,7 +39,8 @@ def uv_program() -> str:
     import uv
 
     try:
-        return uv.find_uv_bin()
+        with _FINDING_UV:
+            return uv.find_uv_bin()
     except FileNotFoundError:
         if found := shutil.which("uv"):
             return found
