@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import json
 import os
 import shlex
@@ -59,8 +60,9 @@ class Builder:
 
     def create(self, python: str, commands: Sequence[str] = ()) -> None:
         """Make an empty environment. `python` is an interpreter, or a range of versions."""
-        versions = sorted(Path(os.environ.get("PYENV_ROOT", "/nowhere")).glob("versions/*/bin"))
-        path = os.pathsep.join([os.environ.get("PATH", os.defpath), *map(str, versions)])
+        pyenv = os.environ.get("PYENV_ROOT")  # it may be another user's, which glob passes over
+        versions = sorted(glob.glob(f"{pyenv}/versions/*/bin")) if pyenv else []
+        path = os.pathsep.join([os.environ.get("PATH", os.defpath), *versions])
         seed = ["--seed"] if any("-m pip" in command for command in commands) else []
         self.uv("venv", "-q", "--no-project", *seed, "--python", python, self.folder, PATH=path)
         if not seed:
