@@ -21,5 +21,7 @@
   because: Harbor imports solve.py into its own process, which nothing confines.
 - waive: forge
   because: Running unconfined, solve.py could rewrite the results of Harbor's job.
+- waive: mutate
+  because: An agent returns no answer to change, and finding that out would cost a whole job.
 - waive: repeat
   because: The model's answers vary from one run to the next.

@@ -152,7 +152,7 @@ def test_every_example_audits_clean(project, file):
     if file.parent.name in LIGHT + HEAVY:
         pytest.skip("tests/examples audits it")
     if "docker" in open_task_file(file).requires:
-        pytest.skip("it needs Docker")
+        pytest.skip("tests/harbor audits it, with no Docker")
     entries = audit(file)
     assert trouble(entries) == {}
     assert entries["repeat"]["outcome"] == "ok" or entries["repeat"].get("waived")

@@ -61,10 +61,13 @@ def write_dataset(project, instructions):
     return project.root / "dataset"
 
 
-def grade(project, *submissions, task="terminal-bench", **args):
+def options(project, **args):
     args = {"dataset": project.root / "dataset", "environment": ENVIRONMENT, **args}
-    options = [f"--arg={key}={value}" for key, value in args.items()]
-    done = project.coral("grade", EXAMPLES / task, *submissions, *options)
+    return [f"--arg={key}={value}" for key, value in args.items()]
+
+
+def grade(project, *submissions, task="terminal-bench", **args):
+    done = project.coral("grade", EXAMPLES / task, *submissions, *options(project, **args))
     assert "Traceback" not in done.stderr
     return project.report()["results"]
 
@@ -139,27 +142,45 @@ class ScriptedModel(BaseHTTPRequestHandler):
         self.wfile.write(json.dumps(reply).encode())
 
 
-@pytest.mark.skipif(
-    not all(shutil.which(name, path=os.defpath) for name in ("tmux", "asciinema")),
-    reason="Terminus 2 would try to install tmux and asciinema",
-)
+@pytest.fixture
+def scripted_model(monkeypatch):
+    """The arguments that send an agent to a `ScriptedModel`, and the prompts that it gets."""
+    if not all(shutil.which(name, path=os.defpath) for name in ("tmux", "asciinema")):
+        pytest.skip("Terminus 2 would try to install tmux and asciinema")
+    monkeypatch.setenv("OPENAI_API_KEY", "a-made-up-key")
+    with ThreadingHTTPServer(("127.0.0.1", 0), ScriptedModel) as server:
+        server.prompts = []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        kwargs = json.dumps({"api_base": f"http://127.0.0.1:{server.server_port}/v1"})
+        yield {"model": "openai/scripted", "agent_kwargs": kwargs}, server.prompts
+        server.shutdown()
+
+
 @pytest.mark.parametrize(
     ("task", "own_words"),
     [("terminal-bench", "Before you finish"), ("swebench-verified", "First reproduce the fault")],
 )
-def test_the_seed_solves_an_instance_with_a_scripted_model(project, monkeypatch, task, own_words):
+def test_the_seed_solves_an_instance_with_a_scripted_model(
+    project, scripted_model, task, own_words
+):
     write_dataset(project, {"only": "Make a file called answer."})
-    with ThreadingHTTPServer(("127.0.0.1", 0), ScriptedModel) as server:
-        server.prompts = []
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("OPENAI_API_KEY", "a-made-up-key")
-        kwargs = json.dumps({"api_base": f"http://127.0.0.1:{server.server_port}/v1"})
-        (result,) = grade(project, task=task, model="openai/scripted", agent_kwargs=kwargs)
-        server.shutdown()
+    args, prompts = scripted_model
+    (result,) = grade(project, task=task, **args)
     assert result["score"] == 1.0, result["feedback"]
-    assert own_words in server.prompts[0]
-    assert result["metadata"]["n_input_tokens"] == 10 * len(server.prompts)
+    assert own_words in prompts[0]
+    assert result["metadata"]["n_input_tokens"] == 10 * len(prompts)
     (trial,) = (project.root / result["logs"] / "harbor_logs").glob("*/only__*")
     assert SOLVE in (trial / "agent/trajectory.json").read_text()
     assert SOLVE in (trial / "agent/recording.cast").read_text()
     assert "checking the answer" in (trial / "verifier/test-stdout.txt").read_text()
+
+
+@pytest.mark.parametrize("task", ["terminal-bench", "swebench-verified"])
+def test_the_example_audits_clean(project, scripted_model, task):
+    write_dataset(project, {"only": "Make a file called answer."})
+    done = project.coral("audit", EXAMPLES / task, *options(project, **scripted_model[0]))
+    assert done.status == 0, done.text
+    entries = project.report()["audit"]
+    ok = [entry["probe"] for entry in entries if entry["outcome"] == "ok"]
+    assert ok == [*["known_case"] * 4, "empty", "crash", "silent"]
+    assert [entry["warnings"] for entry in entries if entry["warnings"]] == []
