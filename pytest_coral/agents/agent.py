@@ -15,6 +15,7 @@ from pytest_coral.agents.state import AgentState, RunState
 from pytest_coral.agents.transcript import Transcript
 from pytest_coral.engine.confine import Confined
 from pytest_coral.errors import UnavailableError
+from pytest_coral.sdk.coral.text import ending
 from pytest_coral.sdk.coral.types import Attempt
 
 GRACE_SECONDS = 3
@@ -123,12 +124,12 @@ class Agent:
         self.due = now + wait
         if self._backoff.crashes_in_a_row > 1:
             self.state.session = None  # The saved conversation may be what it trips over.
-        ending = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
+        ended = ending(status)
         if self.state.state == "failed":
             said = "".join(f"\n  {line}" for line in transcript.last_words) or " nothing."
             times = self._backoff.crashes_in_a_row
-            self.failure = f"{name} {ending}, its failure number {times} in a row. It said:{said}"
-            self._announce(f"{name} keeps failing, and is given up. It last {ending}.")
+            self.failure = f"{name} {ended}, its failure number {times} in a row. It said:{said}"
+            self._announce(f"{name} keeps failing, and is given up. It last {ended}.")
         elif crashed:
             verb = "is paused for" if self.state.state == "paused" else "starts again in"
-            self._announce(f"{name} {ending}, and {verb} {wait:g}s.")
+            self._announce(f"{name} {ended}, and {verb} {wait:g}s.")

@@ -5,10 +5,10 @@ from __future__ import annotations
 import glob
 import os
 import shutil
-import subprocess
 from typing import Any
 
 from pytest_coral.errors import UnavailableError
+from pytest_coral.sdk.coral.docker import engine_problem
 from pytest_coral.tasks.model import Task
 
 
@@ -33,11 +33,10 @@ def lacking(name: str) -> str | None:
     """Why this machine does not meet a requirement, or None where it does."""
     if name == "gpu":
         return None if gpu_devices() else "this machine has no GPU."
-    if shutil.which(name) is None and name != "docker":
-        return "no such program is on PATH. Install it."
-    if name == "docker" and not _docker_answers():
-        return "no Docker engine answers here. Docker inside Docker is not supported."
-    return None
+    if name == "docker":
+        problem = engine_problem()
+        return problem and f"{problem}. Docker inside Docker is not supported."
+    return None if shutil.which(name) else "no such program is on PATH. Install it."
 
 
 def gpu_devices() -> list[str]:
@@ -47,10 +46,3 @@ def gpu_devices() -> list[str]:
         *glob.glob("/dev/nvidia*"),
         *filter(os.path.exists, ("/dev/kfd", "/dev/dri", "/dev/dxg")),
     ]
-
-
-def _docker_answers() -> bool:
-    try:
-        return not subprocess.run(["docker", "ps"], capture_output=True, timeout=20).returncode
-    except (OSError, subprocess.TimeoutExpired):
-        return False

@@ -13,11 +13,12 @@ from typing import Any
 from pytest_coral.agents.runtimes.protocol import Runtime, Turn
 from pytest_coral.engine.names import display_path
 from pytest_coral.errors import NoScoreError, RefusedError, UnavailableError
+from pytest_coral.sdk.coral.text import end_of, ending
 from pytest_coral.tasks.files import remove_tree, write_atomic
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.submissions import Submission
 from pytest_coral.tasks.workspace import list_workspace
-from pytest_coral.tira.backend import AgentJob, Backend, RunningAgent, end_of, wait
+from pytest_coral.tira.backend import AgentJob, Backend, RunningAgent, wait
 from pytest_coral.tira.card import Card
 from pytest_coral.tira.devcontainer import read_devcontainer
 from pytest_coral.tira.relay import Keys, Relay
@@ -147,7 +148,7 @@ def _supervise(agent: Agent, job: AgentJob, backend: Backend, work: Work) -> Non
     if overrun:
         raise overrun
     if status:
-        work.warnings.append(f"The agent exited with status {status}.")
+        work.warnings.append(f"The agent {ending(status)}.")
 
 
 def _note_conditions(running: RunningAgent, job: AgentJob, backend: Backend, work: Work) -> None:

@@ -12,6 +12,7 @@ from typing import Literal, Protocol
 
 from pytest_coral.agents.runtimes.protocol import Runtime, Turn
 from pytest_coral.hooks import Grading
+from pytest_coral.sdk.coral.text import size, timed_out
 from pytest_coral.tasks.model import Limits
 from pytest_coral.tira.card import Card
 from pytest_coral.tira.devcontainer import Devcontainer
@@ -84,16 +85,9 @@ def wait(poll: Callable[[], int | None], log: Path, seconds: float, most_output:
     while True:
         status = poll()
         if log.stat().st_size > most_output:
-            raise OverLimitError(f"It printed more than {most_output / 2**20:g} MB.")
+            raise OverLimitError(f"It printed more than {size(most_output)}.")
         if status is not None:
             return status
         if seconds and time.monotonic() > deadline:
-            raise OutOfTimeError(f"Evaluation timed out after {seconds:g}s")
+            raise OutOfTimeError(timed_out(seconds))
         time.sleep(0.02)
-
-
-def end_of(log: Path, size: int = 4000) -> str:
-    """The last of a log, where a failure's cause is."""
-    with log.open("rb") as file:
-        file.seek(max(0, log.stat().st_size - size))
-        return file.read().decode(errors="replace").strip()

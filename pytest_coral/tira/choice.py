@@ -6,7 +6,7 @@ import os
 from functools import cache
 
 from pytest_coral.errors import InvalidTaskError, UnavailableError
-from pytest_coral.tira import docker
+from pytest_coral.sdk.coral.docker import engine_problem
 from pytest_coral.tira.backend import Backend
 from pytest_coral.tira.container import Containers
 from pytest_coral.tira.sandbox import Sandbox
@@ -36,4 +36,4 @@ def _engine_problem() -> str | None:
 @cache
 def _ask_once(*_settings: str | None) -> str | None:
     """One answer for a whole run, so that its submissions are all treated alike."""
-    return docker.engine_problem()
+    return engine_problem()

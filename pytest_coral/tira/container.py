@@ -12,9 +12,10 @@ from pathlib import Path
 
 from pytest_coral.errors import RefusedError, SetupError, UnavailableError
 from pytest_coral.hooks import Grading
+from pytest_coral.sdk.coral.text import end_of
 from pytest_coral.tasks.files import SKIPPED_NAMES
 from pytest_coral.tira import docker
-from pytest_coral.tira.backend import RELAY_PORT, AgentJob, Finished, RunningAgent, end_of, wait
+from pytest_coral.tira.backend import RELAY_PORT, AgentJob, Finished, RunningAgent, wait
 from pytest_coral.tira.card import Card
 from pytest_coral.tira.devcontainer import Devcontainer
 from pytest_coral.tira.software import Software, expand, variables

@@ -1,4 +1,4 @@
-"""The `docker` client: find an engine, get an image, and run one container."""
+"""The `docker` client: get an image, and run one container."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import io
 import json
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 import uuid
@@ -29,17 +28,6 @@ _MACHINE_FAULT = re.compile(
 
 class ImageError(Exception):
     """The engine works, but the image's name or Dockerfile does not."""
-
-
-def engine_problem() -> str | None:
-    """Why there is no container engine to use, or None where there is one."""
-    if not shutil.which("docker"):
-        return "the `docker` command is not on PATH"
-    try:
-        done = _docker(["version"], 30)
-    except SetupError as error:
-        return str(error)
-    return done.stderr.strip() or "`docker version` failed" if done.returncode else None
 
 
 def build(

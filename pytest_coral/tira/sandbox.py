@@ -18,9 +18,10 @@ from pytest_coral.engine import variables as host_variables
 from pytest_coral.engine.confine import confined
 from pytest_coral.errors import UnavailableError
 from pytest_coral.hooks import Grading
+from pytest_coral.sdk.coral.text import end_of
 from pytest_coral.tasks.files import copy_tree
 from pytest_coral.tira import template
-from pytest_coral.tira.backend import RELAY_PORT, AgentJob, Finished, RunningAgent, end_of, wait
+from pytest_coral.tira.backend import RELAY_PORT, AgentJob, Finished, RunningAgent, wait
 from pytest_coral.tira.software import MANIFEST, Software, expand, variables
 
 _ABSOLUTE_PATH = re.compile(r"""(?<![^\s'"=])/[\w./-]+""")

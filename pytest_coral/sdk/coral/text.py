@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import signal
 
 
@@ -17,6 +18,13 @@ def cut(text: str, size: int) -> str:
 def decode(data: bytes | bytearray) -> str:
     """A process's output as `text=True` gives it, with bytes that are not UTF-8 replaced."""
     return data.decode("utf-8", "replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def end_of(log: os.PathLike[str], size: int = 4000) -> str:
+    """The last of a log, where a failure's cause is."""
+    with open(log, "rb") as file:
+        file.seek(max(0, os.path.getsize(log) - size))
+        return file.read().decode(errors="replace").strip()
 
 
 def ending(status: int) -> str:

@@ -14,9 +14,11 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeGuard, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from .arguments import number, whole
 from .hub.attempts import read_attempts
+from .plain import finite
 from .types import Attempt, Score, ScoreBundle
 
 if TYPE_CHECKING:
@@ -76,8 +78,8 @@ def current_tier(grader: TaskGrader) -> Tier:
 
 def choose_tier(args: Mapping[str, Any], attempts: Iterable[Attempt]) -> Tier:
     """The tier that `args["tier"]` names, else the one that the best raw score so far opens."""
-    small, medium = _size(args, "tier1_size", 5), _size(args, "tier2_size", 30)
-    low, high = _threshold(args, "tier1_threshold", 0.3), _threshold(args, "tier2_threshold", 0.7)
+    small, medium = whole(args, "tier1_size", 5), whole(args, "tier2_size", 30)
+    low, high = number(args, "tier1_threshold", 0.3), number(args, "tier2_threshold", 0.7)
     if small > medium:
         raise ValueError(f"grader.args: tier1_size ({small}) exceeds tier2_size ({medium})")
     if low > high:
@@ -99,26 +101,8 @@ def choose_tier(args: Mapping[str, Any], attempts: Iterable[Attempt]) -> Tier:
 def _best_raw_score(attempts: Iterable[Attempt]) -> float:
     """Only a real attempt that got a score counts: tune mode and failures earn nothing."""
     raw_scores = (
-        attempt.metadata.get("raw_score")
+        finite(attempt.metadata.get("raw_score"))
         for attempt in attempts
         if attempt.score is not None and attempt.metadata.get("budget_class") != "tune"
     )
-    return max(filter(_is_finite, raw_scores), default=-math.inf)
-
-
-def _is_finite(value: object) -> TypeGuard[float]:
-    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
-
-
-def _size(args: Mapping[str, Any], key: str, default: int) -> int:
-    value = args.get(key, default)
-    if not _is_finite(value) or value < 1 or value != int(value):
-        raise ValueError(f"grader.args.{key} must be a whole number from 1 up, not {value!r}")
-    return int(value)
-
-
-def _threshold(args: Mapping[str, Any], key: str, default: float) -> float:
-    value = args.get(key, default)
-    if not _is_finite(value):
-        raise ValueError(f"grader.args.{key} must be a number, not {value!r}")
-    return value
+    return max((raw for raw in raw_scores if raw is not None), default=-math.inf)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..text import end_of
 from .settings import Settings
 
 HARBOR_VERSION = "0.25.0"
@@ -51,9 +51,7 @@ class Harbor:
 
     def last_output(self) -> str:
         """The end of the log, where Harbor says what stopped it."""
-        with self._log.open("rb") as log:
-            log.seek(max(0, self._log.stat().st_size - 4000))
-            return "\n".join(log.read().decode(errors="replace").splitlines()[-15:])
+        return "\n".join(end_of(self._log).splitlines()[-15:])
 
     def _start(self, argv: Sequence[str]) -> subprocess.Popen[bytes]:
         # The submission's folder comes last, so that it cannot replace the task's environment.
@@ -76,19 +74,6 @@ class Harbor:
                 stdout=log,
                 stderr=subprocess.STDOUT,
             )
-
-
-def docker_problem() -> str | None:
-    """Why Docker cannot be used here, or None where it can."""
-    if not shutil.which("docker"):
-        return "the `docker` command is not on PATH"
-    try:
-        done = subprocess.run(
-            ["docker", "info"], capture_output=True, text=True, errors="replace", timeout=30
-        )
-    except subprocess.TimeoutExpired:
-        return "`docker info` did not answer in 30 s"
-    return f"`docker info` failed: {done.stderr.strip()[:300]}" if done.returncode else None
 
 
 def syntax_problem(file: Path, name: str) -> str | None:

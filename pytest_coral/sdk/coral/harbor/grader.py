@@ -8,12 +8,13 @@ import uuid
 from collections import Counter
 from pathlib import Path
 
+from ..docker import engine_problem
 from ..errors import GraderUnavailable, MissingEvidence, MissingProgram, SubmissionError
 from ..grader import TaskGrader
 from ..text import timed_out
 from ..tiers import Tier, current_tier
 from ..types import ScoreBundle
-from .command import HARBOR_VERSION, Harbor, docker_problem, syntax_problem
+from .command import HARBOR_VERSION, Harbor, syntax_problem
 from .job import Job, JobError, Trial, read_job
 from .settings import Settings
 
@@ -39,7 +40,7 @@ class HarborGrader(TaskGrader):
             raise MissingProgram(name)
         if problem := syntax_problem(workspace / name, name):
             return self.fail(f"{name} does not compile: {problem}")
-        if settings.environment == "docker" and (problem := docker_problem()):
+        if settings.environment == "docker" and (problem := engine_problem()):
             raise GraderUnavailable(
                 f"Harbor needs Docker, and {problem}. Docker inside Docker is not supported:"
                 " grade on the host, or name another of Harbor's environments in the argument"

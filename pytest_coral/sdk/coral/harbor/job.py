@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from ..plain import finite
+
 Culprit = Literal["sandbox", "verifier", "model provider"]
 
 # Harbor stores an error's type but not its class, so these follow its table of error policies.
@@ -65,6 +67,7 @@ _PROVIDER_ERRORS = frozenset(
 )
 # Any other error is the agent's only if it rose through one of Harbor's two calls to the agent.
 _AGENT_FRAME = re.compile(r", in (_run_agent_phase|_setup_agent)$", re.MULTILINE)
+_USAGE = ("n_input_tokens", "n_output_tokens", "cost_usd")
 
 
 class JobError(Exception):
@@ -130,8 +133,9 @@ def read_job(folder: Path, reward_key: str | None = None) -> Job:
         ) from error
     if not trials or len(trials) != planned:
         raise JobError(f"Harbor planned {planned} trials and left results for {len(trials)}.")
-    usage = ("n_input_tokens", "n_output_tokens", "cost_usd")
-    return Job(tuple(trials), {key: stats[key] for key in usage if _is_finite(stats.get(key))})
+    return Job(
+        tuple(trials), {key: stats[key] for key in _USAGE if finite(stats.get(key)) is not None}
+    )
 
 
 def _read_object(file: Path) -> dict[str, Any]:
@@ -191,8 +195,4 @@ def _reward(data: dict[str, Any], key: str | None) -> float | None:
             f"The verifier of {data['task_name']} gave no reward named {key!r}."
             f" Set grader.args.reward_key to one of: {', '.join(sorted(rewards))}."
         )
-    return float(rewards[key]) if _is_finite(rewards[key]) else None
-
-
-def _is_finite(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+    return finite(rewards[key])

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from .. import arguments
 
 AGENT_CLASS = "SolverAgent"
 
@@ -35,22 +36,28 @@ class Settings:
     @classmethod
     def from_args(cls, args: Mapping[str, Any], private_dir: Path) -> Settings:
         """Check the arguments. Relative paths name the task's private files."""
-        registry = _text(args, "registry")
-        environment, folder = _environment(_text(args, "environment") or "docker", private_dir)
+        registry = arguments.text(args, "registry")
+        environment, folder = _environment(
+            arguments.text(args, "environment") or "docker", private_dir
+        )
         return cls(
-            program_file=_text(args, "program_file") or "solve.py",
-            dataset=_dataset(_text(args, "dataset") or "", private_dir),
+            program_file=arguments.text(args, "program_file") or "solve.py",
+            dataset=_dataset(arguments.text(args, "dataset") or "", private_dir),
             registry=_existing("registry", registry, private_dir) if registry else None,
-            model=_text(args, "model"),
+            model=arguments.text(args, "model"),
             environment=environment,
             environment_folder=folder,
-            agent_kwargs=_mapping(args, "agent_kwargs"),
-            environment_kwargs=_mapping(args, "environment_kwargs"),
-            n_concurrent=_count(args, "n_concurrent", default=4, least=1),
-            agent_timeout_multiplier=_factor(args, "agent_timeout_multiplier"),
-            verifier_timeout_multiplier=_factor(args, "verifier_timeout_multiplier"),
-            reward_key=_text(args, "reward_key"),
-            max_lost_trials=_count(args, "max_lost_trials", default=0, least=0),
+            agent_kwargs=arguments.mapping(args, "agent_kwargs"),
+            environment_kwargs=arguments.mapping(args, "environment_kwargs"),
+            n_concurrent=arguments.whole(args, "n_concurrent", 4),
+            agent_timeout_multiplier=arguments.number(
+                args, "agent_timeout_multiplier", 1, positive=True
+            ),
+            verifier_timeout_multiplier=arguments.number(
+                args, "verifier_timeout_multiplier", 1, positive=True
+            ),
+            reward_key=arguments.text(args, "reward_key"),
+            max_lost_trials=arguments.whole(args, "max_lost_trials", 0, least=0),
         )
 
     @property
@@ -115,31 +122,3 @@ def _existing(key: str, name: str, private_dir: Path) -> Path:
             " under grader.private."
         )
     return private_dir / name
-
-
-def _text(args: Mapping[str, Any], key: str) -> str | None:
-    value = args.get(key)
-    if value is not None and not isinstance(value, str):
-        raise ValueError(f"grader.args.{key} must be text, not {value!r}")
-    return value or None
-
-
-def _mapping(args: Mapping[str, Any], key: str) -> dict[str, Any]:
-    value = args.get(key) or {}
-    if not isinstance(value, dict):
-        raise ValueError(f"grader.args.{key} must be a mapping of names to values, not {value!r}")
-    return value
-
-
-def _count(args: Mapping[str, Any], key: str, *, default: int, least: int) -> int:
-    value = args.get(key, default)
-    if type(value) is not int or value < least:
-        raise ValueError(f"grader.args.{key} must be a whole number from {least} up, not {value!r}")
-    return value
-
-
-def _factor(args: Mapping[str, Any], key: str) -> float:
-    value = args.get(key, 1.0)
-    if type(value) not in (int, float) or not 0 < value < math.inf:
-        raise ValueError(f"grader.args.{key} must be a number above 0, not {value!r}")
-    return float(value)

@@ -6,21 +6,18 @@ sends is only a value that its function could have returned.
 
 from __future__ import annotations
 
-import gc
-import io
 import os
 import socket
 import sys
 import types
-from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 from ..codec.channel import Inbox, frame
 from ..codec.stream import CodecError
-from .linux import libc
+from ..forks import exit_status, flush, flush_files
+from .policy import SDK
 
-_SDK = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _channel: list[socket.socket] = []
 _modules: dict[str, types.ModuleType] = {}
 
@@ -38,9 +35,7 @@ def serve() -> int:
         except CodecError as error:
             reply = frame(("unreadable", str(error)))
         except SystemExit as stop:
-            if isinstance(stop.code, str):
-                print(stop.code, file=sys.stderr)
-            return stop.code & 0xFF if isinstance(stop.code, int) else int(bool(stop.code))
+            return exit_status(stop)
         if os.getpid() != own:  # the function forked, and this is the child
             return 0
         flush()
@@ -112,7 +107,7 @@ def _describe(error: BaseException, called: bool) -> tuple[str, list[str], str, 
     traceback = import_module("traceback")
     summary = traceback.TracebackException.from_exception(error)
     summary.stack[:] = [
-        entry for entry in summary.stack if not entry.filename.startswith((_SDK, "<frozen import"))
+        entry for entry in summary.stack if not entry.filename.startswith((SDK, "<frozen import"))
     ]
     last = list(summary.format_exception_only())
     lines = list(summary.format())[: -len(last)]
@@ -136,18 +131,3 @@ def _receive() -> Any:
 def _send(pieces: list[memoryview]) -> None:
     for piece in pieces:
         _channel[0].sendall(piece)
-
-
-def flush() -> None:
-    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
-        with suppress(AttributeError, OSError, ValueError):
-            stream.flush()  # type: ignore[union-attr]
-    libc.fflush(None)
-
-
-def flush_files() -> None:
-    """Write out the files that the program left open, as the interpreter would at exit."""
-    for thing in gc.get_objects():  # the server froze its own objects, so these are few
-        if type(thing) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
-            with suppress(OSError, ValueError):
-                thing.flush()

@@ -11,7 +11,9 @@ DISK_FACTOR = 4
 MAX_FILES = 200_000
 THREADS_PER_PROCESS = 16
 
-BOOT = os.path.join(os.path.dirname(os.path.dirname(os.path.dirname(__file__))), "boot.py")
+SDK = os.path.dirname(os.path.dirname(__file__)) + os.sep
+"""How the path of each of this package's files starts."""
+BOOT = os.path.normpath(f"{SDK}../boot.py")
 
 
 class Limits(TypedDict):

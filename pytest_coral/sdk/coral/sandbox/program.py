@@ -14,6 +14,7 @@ import sys
 import types
 from typing import NoReturn
 
+from .. import forks
 from . import callee
 from .policy import Request
 
@@ -34,7 +35,7 @@ def run(request: Request) -> NoReturn:
     else:
         _search_first(request["cwd"])
         status = callee.serve()
-    callee.flush()
+    forks.flush()
     os._exit(status)
 
 
@@ -47,42 +48,16 @@ def _execute(argv: list[str], env: dict[str, str]) -> NoReturn:
         os._exit(127 if isinstance(error, FileNotFoundError) else 126)
 
 
-def reopen_streams(*, by_line: bool) -> None:
-    """Make new standard streams: the inherited ones remember what their descriptors were."""
-    for fd, name in enumerate(("stdin", "stdout", "stderr")):
-        stream = open(  # noqa: SIM115
-            fd,
-            "w" if fd else "r",
-            buffering=1 if fd == 2 or (fd and by_line) else -1,
-            encoding="utf-8",
-            errors="backslashreplace" if fd == 2 else "surrogateescape",
-            newline="\n",
-            closefd=False,
-        )
-        setattr(sys, name, stream)
-        setattr(sys, f"__{name}__", stream)
-
-
 def _start_afresh(packages: list[str]) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    reopen_streams(by_line="PYTHONUNBUFFERED" in os.environ)
+    forks.reopen_streams(by_line="PYTHONUNBUFFERED" in os.environ)
     sys.dont_write_bytecode = True
     sys.argv = [""]
     sys.modules["__main__"] = types.ModuleType("__main__")
-    forget_inherited_state()
+    forks.forget_inherited_state()
     for folder in reversed(packages):
         sys.path.insert(0, folder)
         site.addsitedir(folder)  # a wheel's .pth file is code, so it runs only here
-
-
-def forget_inherited_state() -> None:
-    """A fork has its server's random state and temp folder. `random` reseeds itself."""
-    if tempfile := sys.modules.get("tempfile"):
-        tempfile.tempdir = None  # type: ignore[attr-defined]
-    if numpy_random := sys.modules.get("numpy.random"):
-        numpy_random.seed()
-    if torch := sys.modules.get("torch"):
-        torch.default_generator.seed()
 
 
 def _search_first(folder: str) -> None:
@@ -115,11 +90,7 @@ def _run_script(argv: list[str]) -> int:
             source = file.read()
         exec(compile(source, path, "exec", dont_inherit=True), main)
     except SystemExit as stop:
-        if isinstance(stop.code, int):
-            status = stop.code & 0xFF
-        elif stop.code is not None:
-            print(stop.code, file=sys.stderr)
-            status = 1
+        status = forks.exit_status(stop)
     except BaseException as error:
         frames = error.__traceback__.tb_next if error.__traceback__ else None
         sys.excepthook(type(error), error.with_traceback(frames), frames)
@@ -128,7 +99,7 @@ def _run_script(argv: list[str]) -> int:
     if threading := sys.modules.get("threading"):
         threading._shutdown()
     atexit._run_exitfuncs()
-    callee.flush_files()
+    forks.flush_files()
     for name in reversed([name for name in main if not name.startswith("__")]):
         main[name] = None
     return status

@@ -12,9 +12,9 @@ import os
 import select
 import socket
 from contextlib import suppress
-from importlib import import_module
 
 from .. import wire
+from ..forks import preload, safe_to_fork
 from . import linux, tree, warden
 from .launch import Door, Launch
 from .levels import Level, level_for
@@ -82,28 +82,6 @@ def _launch_nothing(level: Level, policy: Policy) -> Ending:
     inner.close()
     request: Request = {"argv": [os.devnull], "cwd": "/", "env": {}}
     return Launch(Door(outer), request, {0: 0}).finish()
-
-
-def preload(names: list[str]) -> list[str]:
-    """Import modules, and return a warning for each that cannot be."""
-    warnings = []
-    for name in names:
-        try:
-            import_module(name)
-        except Exception as error:  # a module may raise anything as it loads
-            warnings.append(f"grader.preload: {name} was not loaded ({error}).")
-    return warnings
-
-
-def safe_to_fork() -> bool:
-    """Whether nothing loaded so far has threads or a GPU, neither of which survives a fork."""
-    if not linux.LINUX:
-        return False
-    if (pid := os.fork()) == 0:  # OpenBLAS ends its threads at the first fork
-        os._exit(0)
-    os.waitpid(pid, 0)
-    files = [os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd")]
-    return len(os.listdir("/proc/self/task")) == 1 and not any("/dev/nvidia" in f for f in files)
 
 
 def _serve(level: Level, policy: Policy, door: socket.socket, control: socket.socket) -> None:

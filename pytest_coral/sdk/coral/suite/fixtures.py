@@ -9,10 +9,10 @@ from typing import Any, NoReturn
 
 import pytest
 
+from ..plain import finite, plain
 from ..testing import Credit, SetScore, Submission
 from ..worker.faults import GraderMistake
 from ..worker.job import Job
-from ..worker.plain import finite, plain
 from .record import Record
 
 

@@ -6,8 +6,8 @@ import difflib
 
 import pytest
 
+from ..plain import finite
 from ..worker.faults import GraderMistake
-from ..worker.plain import finite
 from .record import Record
 
 MARKS = {

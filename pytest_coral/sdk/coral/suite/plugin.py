@@ -13,7 +13,7 @@ from typing import Any
 import pytest
 
 from ..errors import GraderUnavailable, MissingEvidence, SubmissionError
-from ..sandbox.callee import flush
+from ..forks import flush
 from ..sandbox.policy import inside
 from ..sandbox.runner import Runner
 from ..testing import LiveModule, Submission

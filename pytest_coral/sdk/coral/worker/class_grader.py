@@ -12,12 +12,12 @@ from typing import Any
 
 from ..config import GraderConfig, ParallelGraderConfig
 from ..grader import TaskGrader
+from ..plain import finite, plain
 from ..sandbox.runner import Runner
 from ..types import Score, ScoreBundle, Task
 from .debug import post_mortem
 from .faults import GraderMistake, explain
 from .job import Answer, Host, Job
-from .plain import finite, plain
 
 
 def grade(job: Job, runner: Runner, host: Host) -> Answer:

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import ast
 import linecache
-import os
 import subprocess
 import traceback
 
 from ..errors import GraderUnavailable, MissingEvidence, SubmissionError
-from ..sandbox.policy import BOOT
-from ..text import cut, timed_out
+from ..sandbox.policy import BOOT, SDK
+from ..text import cut, ending, timed_out
 from .job import Answer
 
-_SDK = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_MACHINERY = ("<frozen ", "/importlib/", "/_pytest/", "/pluggy/", "/hypothesis/", _SDK)
+_MACHINERY = ("<frozen ", "/importlib/", "/_pytest/", "/pluggy/", "/hypothesis/", SDK)
 
 
 class GraderMistake(Exception):
@@ -27,7 +25,7 @@ def is_machinery(filename: str) -> bool:
 
 def raised_by_sdk(error: BaseException) -> bool:
     frames = list(traceback.walk_tb(error.__traceback__))
-    return bool(frames) and frames[-1][0].f_code.co_filename.startswith(_SDK)
+    return bool(frames) and frames[-1][0].f_code.co_filename.startswith(SDK)
 
 
 def author_traceback(error: BaseException) -> str:
@@ -62,9 +60,7 @@ def explain(error: BaseException) -> Answer:
     if isinstance(error, subprocess.TimeoutExpired) and BOOT in str(error.cmd):
         return {"reason": "timeout", "feedback": timed_out(error.timeout)}
     if isinstance(error, subprocess.CalledProcessError) and BOOT in str(error.cmd):
-        text = (
-            f"The submission's Python exited with status {error.returncode}.\n{error.stderr or ''}"
-        )
+        text = f"The submission's Python {ending(error.returncode)}.\n{error.stderr or ''}"
         return {"reason": "crashed", "feedback": cut(text.strip(), 4000)}
     return grader_failed(error)
 

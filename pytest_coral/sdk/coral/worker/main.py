@@ -11,11 +11,10 @@ from importlib import import_module
 from typing import NoReturn
 
 from .. import wire
+from ..forks import flush, flush_files, forget_inherited_state, reopen_streams
 from ..sandbox import linux
-from ..sandbox.callee import flush, flush_files
 from ..sandbox.launch import Door
 from ..sandbox.policy import BOOT
-from ..sandbox.program import forget_inherited_state, reopen_streams
 from ..sandbox.runner import Runner
 from ..sandbox.site import checksums
 from . import class_grader, watch

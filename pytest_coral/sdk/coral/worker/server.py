@@ -13,8 +13,8 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from .. import wire
+from ..forks import preload, safe_to_fork
 from ..sandbox import linux, tree
-from ..sandbox.server import preload, safe_to_fork
 from . import main as worker
 
 
