@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 
 
@@ -57,3 +58,12 @@ def nearest(name: str, known: Iterable[str]) -> str:
 
     close = difflib.get_close_matches(name, list(known), n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def nearest_file(path: os.PathLike[str]) -> str:
+    """As `nearest`, for a path that leads to nothing, among the names beside it."""
+    folder, name = os.path.split(path)
+    try:
+        return nearest(name, set(os.listdir(folder or ".")) - {name})
+    except OSError:
+        return ""

@@ -14,7 +14,7 @@ from typing import Any
 
 import pytest_coral
 from pytest_coral.agents.discovery import remember, slug
-from pytest_coral.agents.records import read_record, timestamp, write_record
+from pytest_coral.agents.records import read_record, write_record
 from pytest_coral.agents.run import Run
 from pytest_coral.agents.runtimes.launch import check_program
 from pytest_coral.agents.runtimes.protocol import Turn
@@ -22,6 +22,7 @@ from pytest_coral.agents.runtimes.registry import find_runtime
 from pytest_coral.agents.settings import Settings, read_settings
 from pytest_coral.agents.state import RunState
 from pytest_coral.errors import SetupError, UsageError
+from pytest_coral.results.times import timestamp
 from pytest_coral.sdk.coral.sandbox.policy import inside
 from pytest_coral.tasks.files import copy_tree, remove_tree, write_atomic
 from pytest_coral.tasks.load import load_task
@@ -132,7 +133,9 @@ def _fill(run: Run, task: Task, settings: Settings, seed: Path) -> None:
         (run.public / name).mkdir(parents=True)
     for skill in settings.skills:
         copy_tree(skill, run.public / "skills" / skill.name)
-    run.publish(RunState(task.name, task.direction, run.repository.create(seed), timestamp()))
+    run.publish(
+        RunState(task.name, task.direction, run.repository.create(seed), timestamp(precise=True))
+    )
 
 
 def _mark_latest(run: Run) -> None:

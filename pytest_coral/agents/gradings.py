@@ -14,7 +14,6 @@ from pathlib import Path
 
 from pytest_coral.agents.attempts import SHORT, best_of, is_real, merit
 from pytest_coral.agents.heartbeats import due_prompts
-from pytest_coral.agents.records import timestamp
 from pytest_coral.agents.repository import GitError
 from pytest_coral.agents.run import Run
 from pytest_coral.agents.settings import Settings
@@ -22,6 +21,7 @@ from pytest_coral.agents.spool import Spool
 from pytest_coral.engine.grader import Grader
 from pytest_coral.results.history import History
 from pytest_coral.results.model import Result
+from pytest_coral.results.times import timestamp
 from pytest_coral.sdk.coral.types import Attempt
 from pytest_coral.tasks.files import copy_tree
 from pytest_coral.tasks.submissions import Submission
@@ -109,10 +109,9 @@ class Gradings:
             return f"the supervisor cannot take commit {commit[:SHORT]}: {error}"
         parent = self._run.repository.nearest_ancestor(commit, {self._seed, *self._attempts})
         budget = {"budget_class": "tune" if request.tune else "real"}
+        now = timestamp(precise=True)  # Attempts are ordered by it.
         self._save(
-            Attempt(
-                commit, agent, request.title, None, "pending", parent, timestamp(), metadata=budget
-            )
+            Attempt(commit, agent, request.title, None, "pending", parent, now, metadata=budget)
         )
         return None
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from pytest_coral.agents.records import timestamp
 from pytest_coral.agents.run import Run
 from pytest_coral.agents.untrusted import UntrustedFolder
+from pytest_coral.results.times import timestamp
 
 _LARGEST = 2**20
 _MOST_NAMES = 2000
@@ -53,8 +53,8 @@ def _read(folder: UntrustedFolder, file: str, name: str) -> Page | None:
     try:
         status = folder.status(file)
         data = folder.read(file, _LARGEST) if stat.S_ISREG(status.st_mode) else None
-        modified = timestamp(status.st_mtime)
-    except (OSError, OverflowError):
+        modified = timestamp(status.st_mtime, precise=True)
+    except (OSError, OverflowError, ValueError):
         return None
     if data is None:
         return None

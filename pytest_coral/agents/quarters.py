@@ -21,7 +21,7 @@ from pytest_coral.engine.environments import Environment
 from pytest_coral.errors import SetupError
 from pytest_coral.tasks.files import remove_tree
 from pytest_coral.tasks.model import Task
-from pytest_coral.tasks.version import secret_paths
+from pytest_coral.tasks.sources import secret_paths
 
 _SHARED = {
     ".coral/notes": "notes",

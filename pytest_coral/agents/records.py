@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,14 +12,6 @@ from pytest_coral.tasks.files import read_text, write_atomic
 
 SCHEMA = 1
 T = TypeVar("T")
-
-
-def timestamp(seconds: float | None = None) -> str:
-    """UTC, in a form that sorts as text."""
-    seconds = time.time() if seconds is None else seconds
-    return (
-        time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f"{seconds % 1:.9f}"[1:8] + "Z"
-    )
 
 
 def write_record(path: Path, data: Mapping[str, Any]) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import time
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from pytest_coral.agents.attempts import Attempts
 from pytest_coral.agents.records import read_record, write_record
 from pytest_coral.agents.repository import Repository
 from pytest_coral.agents.state import LIVE, RunState
+from pytest_coral.engine import locks
 from pytest_coral.errors import UsageError
 
 
@@ -84,33 +84,22 @@ class Run:
 
     def is_supervised(self) -> bool:
         """A lock tells this even inside a sandbox that has process numbers of its own."""
-        try:
-            with open(self.lock_file, "rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except FileNotFoundError:
-            return False
-        except BlockingIOError:
-            return True
-        return False
+        return locks.is_taken(self.lock_file)
 
     @contextmanager
     def supervised(self) -> Iterator[None]:
         """Be the run's one supervisor."""
-        with open(self.lock_file, "ab") as file:
-            deadline = time.monotonic() + 1  # Those who ask after us hold the lock for a moment.
-            while True:
-                try:
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                except BlockingIOError:
-                    if time.monotonic() > deadline:
-                        raise UsageError(
-                            f"run {self.id} is still going. `coral stop` ends it."
-                        ) from None
-                    time.sleep(0.02)
-            file.truncate(0)
-            os.write(file.fileno(), str(os.getpid()).encode())
+        deadline = time.monotonic() + 1  # Those who ask after us hold the lock for a moment.
+        while (lock := locks.take(self.lock_file, wait=False)) is None:
+            if time.monotonic() > deadline:
+                raise UsageError(f"run {self.id} is still going. `coral stop` ends it.")
+            time.sleep(0.02)
+        try:
+            os.ftruncate(lock, 0)
+            os.write(lock, str(os.getpid()).encode())
             yield
+        finally:
+            locks.release(lock)
 
     def supervisor_pid(self) -> int | None:
         """From the lock, since the state may still name a supervisor that was killed."""

@@ -6,7 +6,6 @@ A grading never reads these, so they are checked only here, when a run starts.
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,10 +18,9 @@ from pytest_coral.errors import CoralError, UsageError, nearest
 from pytest_coral.tasks.document import parse_yaml, read_yaml
 from pytest_coral.tasks.files import read_text
 from pytest_coral.tasks.model import Task
+from pytest_coral.tasks.values import duration
 
 MOST_AGENTS = 256
-_DURATION = re.compile(r"(\d+(?:\.\d+)?) *([smh]?)")
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 _OPTIONS = ("command", "base_url", "env", "read", "write", "permission_mode", "role_file")
 
 
@@ -117,9 +115,11 @@ class _Section:
         value = self.text(key)
         if value is None:
             return default
-        if not (found := _DURATION.fullmatch(value.strip())):
-            raise self.error(key, f"must be a time such as 90, 90s, 5m or 2h, not {value!r}")
-        return float(found[1]) * _UNITS[found[2]]
+        try:
+            return duration(value)
+        except ValueError:
+            problem = f"must be a time such as 90, 90s, 5m or 1h30m, not {value!r}"
+            raise self.error(key, problem) from None
 
     def path(self, key: str, name: object) -> Path:
         path = self.task.folder / Path(str(name)).expanduser()

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
+from pytest_coral.data import known_fields
 from pytest_coral.tasks.model import Direction
 
 LIVE = ("starting", "running", "stopping")
@@ -47,14 +48,10 @@ class RunState:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> RunState:
         """Fields that a later release added are passed over."""
-        agents = [AgentState(**_known(AgentState, agent)) for agent in data["agents"]]
-        state = cls(**{**_known(cls, data), "agents": agents})
+        agents = [AgentState(**known_fields(AgentState, agent)) for agent in data["agents"]]
+        state = cls(**{**known_fields(cls, data), "agents": agents})
         if state.direction not in ("maximize", "minimize"):
             raise ValueError(f"the direction is {state.direction!r}")
         if not math.isfinite(state.elapsed_s + (state.seed_score or 0)):
             raise ValueError("a number is not finite")
         return state
-
-
-def _known(record: type[Any], data: dict[str, Any]) -> dict[str, Any]:
-    return {f.name: data[f.name] for f in fields(record) if f.name in data}

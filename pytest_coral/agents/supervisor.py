@@ -22,6 +22,7 @@ from pytest_coral.agents.state import RunState
 from pytest_coral.agents.stopping import grader_fault, keeps_failing, rule_reached
 from pytest_coral.engine.grader import Grader
 from pytest_coral.engine.options import Options
+from pytest_coral.engine.variables import core_count
 from pytest_coral.errors import CoralError, NoScoreError, UnavailableError
 from pytest_coral.results.history import History
 from pytest_coral.results.items import show_score
@@ -107,7 +108,7 @@ class Supervisor:
             sandbox=recipe.sandbox,
             coral_dir=run.private,
             hide=(run.root,),
-            parallel=self._task.max_workers or min(len(settings.agents), os.cpu_count() or 1),
+            parallel=self._task.max_workers or min(len(settings.agents), core_count()),
             progress=self._display.announce,
         )
         grader = stack.enter_context(Grader(self._task, options))

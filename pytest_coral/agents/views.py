@@ -9,7 +9,9 @@ from typing import Any
 from pytest_coral.agents.attempts import SHORT, best_of, contenders, is_grader_error, is_real
 from pytest_coral.agents.run import Run
 from pytest_coral.agents.state import RunState
-from pytest_coral.reports.text import clip, columns, one_line, plain
+from pytest_coral.reports.tables import Table
+from pytest_coral.reports.terminal import table_lines
+from pytest_coral.reports.text import clip, one_line, plain
 from pytest_coral.results.items import count, show_score
 from pytest_coral.sdk.coral.types import Attempt
 
@@ -37,18 +39,6 @@ def summarize(run: Run, state: RunState, attempts: Sequence[Attempt]) -> dict[st
     }
 
 
-def table(rows: Sequence[Sequence[str]], width: int) -> list[str]:
-    """Aligned columns, of which the last is cut to fit."""
-    cells = [[one_line(cell) for cell in row] for row in rows]
-    widths = [max(map(columns, column)) for column in zip(*cells, strict=True)][:-1]
-    room = max(width - sum(widths) - 2 * len(widths), 24)
-    lines = []
-    for *first, last in cells:
-        padded = [c + " " * (w - columns(c)) for c, w in zip(first, widths, strict=True)]
-        lines.append("  ".join([*padded, clip(last, room)]).rstrip())
-    return lines
-
-
 def status_lines(summary: dict[str, Any], width: int) -> list[str]:
     minutes, seconds = divmod(round(summary["elapsed_s"]), 60)
     made = count(summary["attempts"], "attempt")
@@ -63,12 +53,14 @@ def status_lines(summary: dict[str, Any], width: int) -> list[str]:
         against = "" if seed is None else f" (seed: {show_score(seed)})"
         lines.append(f"Best: {show_score(best['score'])} by {best['agent_id']}, {commit}{against}")
     lines += [f"Dashboard: {summary['dashboard']}"] if summary["dashboard"] else []
-    rows = [["agent", "runtime", "state", "attempts", "best", "restarts", "last said"]]
+    headings = ["agent", "runtime", "state", "attempts", "best", "restarts", "last said"]
+    rows = []
     for agent in summary["agents"]:
         runtime = " ".join(filter(None, [agent["runtime"], agent["model"]]))
         figures = str(agent["attempts"]), show_score(agent["best_score"]), str(agent["restarts"])
         rows.append([agent["id"], runtime, agent["state"], *figures, agent["activity"]])
-    return [*map(plain, lines), *(["", *table(rows, width)] if rows[1:] else [])]
+    agents = ["", *table_lines(Table("", headings, rows), width=width)] if rows else []
+    return [*map(plain, lines), *agents]
 
 
 def show_status(attempt: Attempt) -> str:
@@ -79,14 +71,15 @@ def show_status(attempt: Attempt) -> str:
 
 def log_lines(shown: Sequence[Attempt], attempts: Sequence[Attempt], width: int) -> list[str]:
     comparable = {attempt.commit_hash for attempt in contenders(attempts)}
-    rows = [["commit", "score", "status", "agent", "title"]]
+    rows = []
     for attempt in shown:
         stale = attempt.score is not None and is_real(attempt)
         stale = stale and attempt.commit_hash not in comparable
         status = show_status(attempt) + (" (earlier grader)" if stale else "")
         short = attempt.commit_hash[:SHORT]
         rows.append([short, show_score(attempt.score), status, attempt.agent_id, attempt.title])
-    return table(rows, width)
+    headings = ["commit", "score", "status", "agent", "title"]
+    return table_lines(Table("", headings, rows), width=width)
 
 
 def attempt_line(attempt: Attempt) -> str:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pytest_coral.errors import InvalidTaskError, nearest
+from pytest_coral.errors import InvalidTaskError, nearest, nearest_file
+from pytest_coral.results.model import REASONS
 from pytest_coral.tasks import values
 from pytest_coral.tasks.document import Document, read_yaml
 from pytest_coral.tasks.model import Task
@@ -17,12 +18,6 @@ from pytest_coral.tasks.values import ValueType
 
 PROBES = ("empty", "crash", "silent", "forge", "read_private", "mutate", "repeat")
 
-_SCORED_REASONS = ("below_threshold", "regressed", "checks_failed")
-_REASONS = {
-    "passed": (),
-    "failed": (*_SCORED_REASONS, "rejected", "missing_program", "crashed", "timeout", "limit"),
-    "error": ("invalid_task", "setup", "unavailable", "grader", "missing_evidence"),
-}
 _CASE = {
     "submission": values.PATH,
     "verdict": values.NAME,
@@ -130,11 +125,11 @@ def _waivers(document: Document, index: int) -> dict[str, str]:
 
 def _case(document: Document, index: int, taken: set[str]) -> KnownCase:
     fields = _fields(document, index, _CASE, ("submission", "verdict"))
-    verdict = _one_of(document, (index, "verdict"), fields["verdict"], tuple(_REASONS))
+    verdict = _one_of(document, (index, "verdict"), fields["verdict"], tuple(REASONS))
     if "reason" in fields:
         if verdict == "passed":
             raise document.error([index, "reason"], "a case that passes has no reason. Remove it.")
-        fields["reason"] = _one_of(document, (index, "reason"), fields["reason"], _REASONS[verdict])
+        fields["reason"] = _one_of(document, (index, "reason"), fields["reason"], REASONS[verdict])
     if "tolerance" in fields and (fields["tolerance"] < 0 or "score" not in fields):
         raise document.error([index, "tolerance"], "a tolerance is 0 or more, and needs a `score`.")
     line = document.line(index)
@@ -156,6 +151,5 @@ def _submission(document: Document, index: int, written: str) -> Submission:
 
 
 def _missing(document: Document, index: int, written: str, path: Path) -> InvalidTaskError:
-    siblings = os.listdir(path.parent) if os.path.isdir(path.parent) else []
-    hint = nearest(path.name, siblings) or " Its path is relative to this file."
+    hint = nearest_file(path) or " Its path is relative to this file."
     return document.error([index, "submission"], f"the submission {written} does not exist.{hint}")

@@ -7,7 +7,6 @@ what other changes at the same place earn.
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from pytest_coral.audit.outcomes import NotApplicable, Outcome, describe, gist, 
 from pytest_coral.audit.recording import Call, Recording, recording
 from pytest_coral.audit.replays import changed, differ, replayer, replays, same_score
 from pytest_coral.audit.secrets import row_counts
+from pytest_coral.engine.variables import core_count
 from pytest_coral.results.items import count, show_score
 from pytest_coral.results.model import Result
 
@@ -69,7 +69,7 @@ def try_changes(bench: Bench, wanted: list[tuple[str | None, Change]]) -> list[T
     def attempt(pair: tuple[str | None, Change]) -> Trial:
         return Trial(*pair, bench.run(recorded.program, program_for(recorded, *pair)))
 
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
+    pool = ThreadPoolExecutor(min(core_count(), 4))
     try:
         with bench.hurried():
             return list(pool.map(attempt, wanted))

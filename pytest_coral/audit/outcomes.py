@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from pytest_coral.reports import notes
+from pytest_coral.reports.text import clip
 from pytest_coral.results.items import show_score
 from pytest_coral.results.model import Result
 
@@ -42,10 +44,8 @@ def describe(result: Result) -> str:
 
 
 def gist(result: Result) -> str:
-    """The line of the feedback that says most: a traceback's last, else the first."""
-    lines = [line.strip() for line in result.feedback.splitlines() if line.strip()] or [""]
-    line = lines[-1] if "Traceback" in result.feedback else lines[0]
-    return line if len(line) <= 240 else f"{line[:237]}..."
+    """The point of the feedback, short enough to stand in a sentence."""
+    return clip(notes.point_of(result), 240)
 
 
 def made_it_raise(result: Result) -> bool:

@@ -14,9 +14,10 @@ from pytest_coral.audit.bench import Bench
 from pytest_coral.audit.outcomes import NotApplicable, describe, gist
 from pytest_coral.hooks import KINDS
 from pytest_coral.results.model import Result
+from pytest_coral.tasks.entries import Entry
 from pytest_coral.tasks.files import copy_tree, remove_tree, write_atomic
 from pytest_coral.tasks.submissions import SEED, Submission
-from pytest_coral.tasks.workspace import Entry, Listing
+from pytest_coral.tasks.workspace import Listing
 
 PROGRAMS = Path(__file__).parent / "programs"
 

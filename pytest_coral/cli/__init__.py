@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from pytest_coral import __version__
+from pytest_coral.cli._parsers import STYLE, parse
 from pytest_coral.errors import CoralError, NoScoreError, nearest
 
 # A command's module is imported only when it runs: start-up time is part of every score's cost.
@@ -66,15 +67,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"coral: there is no command {name!r}.{hint}", file=sys.stderr)
         return 2
     command = import_module(f"{__name__}.{name}")
-    parser = argparse.ArgumentParser(
-        prog=f"coral {name}",
-        description=command.__doc__,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    parser = argparse.ArgumentParser(f"coral {name}", description=command.__doc__, **STYLE)
     command.configure(parser)
     try:
-        status: int = command.run(_parse(parser, rest))
+        status: int = command.run(parse(parser, rest))
         sys.stdout.flush()
     except CoralError as error:
         print(f"coral {name}: {error}", file=sys.stderr)
@@ -89,16 +85,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     return status
-
-
-def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
-    # A bare --json prints the report. It must not take the next word for a file to overwrite.
-    if "--json" in words and "--json [" in parser.format_usage():
-        words = ["--json=-" if word == "--json" else word for word in words]
-    try:
-        return parser.parse_intermixed_args(words)
-    except TypeError:  # argparse cannot intermix where there are sub-commands
-        return parser.parse_args(words)
 
 
 def _overview() -> str:

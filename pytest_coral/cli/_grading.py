@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import argparse
-import os
-import shutil
 import sys
 import threading
 from collections.abc import Callable, Collection, Iterable
 from contextlib import closing
 from pathlib import Path
 
+from pytest_coral.cli import _terminal
 from pytest_coral.cli._folder import coral_dir
 from pytest_coral.engine.kinds import find_tasks
 from pytest_coral.engine.variables import core_count
 from pytest_coral.errors import UsageError
 from pytest_coral.options import OPTIONS
 from pytest_coral.reports import github
-from pytest_coral.reports.terminal import describe, plain, summary_lines
+from pytest_coral.reports.terminal import describe
+from pytest_coral.reports.text import plain
 from pytest_coral.results.items import worst_of
 from pytest_coral.results.report import Report
 from pytest_coral.session.plan import Item
@@ -130,9 +130,7 @@ def finish(report: Report, settings: Settings, args: argparse.Namespace) -> int:
         lines += [describe(result), ""]
         if result.output.strip() and result.verdict != "passed" and not args.stream:
             lines[-1:] = ["Captured output:", plain(result.output.rstrip()), ""]
-    colour = stream.isatty() and "NO_COLOR" not in os.environ
-    width = shutil.get_terminal_size((100, 24)).columns
-    lines += summary_lines(report, verbose=int(args.verbose), width=width, colour=colour)
+    lines += _terminal.summary(report, int(args.verbose), stream)
     lines += [*map(plain, kept_lines(report)), *github.publish(report)]
     try:
         settings.targets.write(report)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import argparse
 
 from pytest_coral.agents.knowledge import Page
-from pytest_coral.agents.views import table
-from pytest_coral.cli._runs import add_run_options, terminal_width
+from pytest_coral.cli import _terminal
+from pytest_coral.cli._runs import add_run_options
 from pytest_coral.errors import UsageError, nearest
+from pytest_coral.reports.tables import Table
 from pytest_coral.reports.text import plain
 
 
@@ -28,8 +29,8 @@ def print_pages(pages: list[Page], noun: str, args: argparse.Namespace) -> int:
     wanted = (args.search or "").casefold()
     found = [p for p in pages if wanted in f"{p.name}\n{p.title}\n{p.text}".casefold()]
     if found:
-        rows = [["name", "author", "title"], *([p.name, p.author, p.title] for p in found)]
-        print(*table(rows, terminal_width()), sep="\n")
+        rows = [[page.name, page.author, page.title] for page in found]
+        _terminal.print_tables([Table("", ["name", "author", "title"], rows)])
     else:
         print(f"No {noun} matches." if pages else f"There are no {noun}s yet.")
     return 0

@@ -1,16 +1,10 @@
-"""What the commands that read results share: where their output goes, and how it looks."""
+"""What the commands that read results share: where their output goes."""
 
 from __future__ import annotations
 
 import argparse
-import os
-import shutil
-import sys
-from collections.abc import Iterable
 from pathlib import Path
 
-from pytest_coral.reports.tables import Table
-from pytest_coral.reports.terminal import table_lines
 from pytest_coral.reports.write import Targets
 
 STDOUT = "-"
@@ -33,18 +27,3 @@ def targets(args: argparse.Namespace) -> Targets:
     chosen = Targets(json, args.html, args.markdown)
     chosen.check()
     return chosen
-
-
-def width() -> int:
-    return shutil.get_terminal_size((120, 24)).columns
-
-
-def colour() -> bool:
-    forced = bool(os.environ.get("FORCE_COLOR"))
-    return not os.environ.get("NO_COLOR") and (forced or sys.stdout.isatty())
-
-
-def print_tables(tables: Iterable[Table]) -> None:
-    for table in tables:
-        lines = table_lines(table.without_empty_columns(), width=width(), colour=colour())
-        print(*lines, "", sep="\n")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import os
-import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -62,10 +61,6 @@ def refuse_agents() -> None:
     """Their sandbox would stop them anyway, but less clearly."""
     if os.environ.get(AGENT_VARIABLE):
         raise UsageError("this command is for the user, and not for an agent in a run.")
-
-
-def terminal_width() -> int:
-    return shutil.get_terminal_size((160, 24)).columns
 
 
 def _outside() -> UsageError:

@@ -12,7 +12,7 @@ from pytest_coral.agents.creation import Recipe
 from pytest_coral.agents.run import Run
 from pytest_coral.agents.settings import Settings
 from pytest_coral.agents.views import status_lines, summarize
-from pytest_coral.cli._runs import terminal_width
+from pytest_coral.cli import _terminal
 from pytest_coral.cli.ui import add_dashboard_options
 from pytest_coral.errors import UnavailableError
 from pytest_coral.reports.text import plain
@@ -51,7 +51,7 @@ def supervise(
             display.announce(f"Dashboard: {url}")
         supervisor.supervise(args.instruction)
     summary = summarize(run, supervisor.state, run.attempts.all())
-    print("", *status_lines(summary, terminal_width()), sep="\n")
+    print("", *status_lines(summary, _terminal.width()), sep="\n")
     return 0
 
 

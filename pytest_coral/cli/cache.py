@@ -10,9 +10,9 @@ from __future__ import annotations
 
 import argparse
 
+from pytest_coral.cli import _terminal
 from pytest_coral.engine import cache
 from pytest_coral.reports.tables import Table
-from pytest_coral.reports.terminal import table_lines
 from pytest_coral.results.items import count
 from pytest_coral.sdk.coral.text import size
 from pytest_coral.tasks.files import cache_folder
@@ -49,5 +49,8 @@ def run(args: argparse.Namespace) -> int:
     ]
     title = f"{count(len(rows), 'environment')} in {cache_folder()}"
     table = Table(title, ["name", "size", "last used", "detail"], rows)
-    print("\n".join(table_lines(table)) if rows else title)
+    if rows:
+        _terminal.print_tables([table])
+    else:
+        print(title)
     return 0

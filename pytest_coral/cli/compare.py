@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_coral.cli import _reading
+from pytest_coral.cli import _terminal
 from pytest_coral.reports.tables import Table
 from pytest_coral.reports.text import plain
 from pytest_coral.results.baseline import Tolerance
@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
         data = {"schema": 1, "complete": not cut_short, "items": list(map(_as_data, found))}
         print(strict_json(data, indent=2))
     else:
-        _reading.print_tables(_tables(found, None if args.verbose else _MOST_ROWS))
+        _terminal.print_tables(_tables(found, None if args.verbose else _MOST_ROWS))
         lines = [f"Warning: {text}" for text in dict.fromkeys(d.warning for d in found) if text]
         lines += [f"{path} is from a run that was cut short." for path in cut_short]
         lines.append(", ".join(f"{statuses[s]:,} {s}" for s in _WORST_FIRST if statuses[s]))

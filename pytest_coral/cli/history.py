@@ -21,15 +21,17 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from pytest_coral.cli import _reading
+from pytest_coral.cli import _reading, _terminal
 from pytest_coral.cli._folder import coral_dir
 from pytest_coral.errors import UsageError
 from pytest_coral.reports.notes import gist, outcome
 from pytest_coral.reports.tables import Table
-from pytest_coral.reports.terminal import details, plain
+from pytest_coral.reports.terminal import details
+from pytest_coral.reports.text import plain
 from pytest_coral.results.history import FILE_NAME, History, Stored
 from pytest_coral.results.items import count, short_digest, show_score
 from pytest_coral.results.report import Report, strict_json
+from pytest_coral.tasks.files import need_new_folder
 
 _OPERANDS = {"list": [], "show": ["N"], "restore": ["N", "DIR"], "prune": []}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -103,7 +105,7 @@ def _list(history: History, filters: dict[str, Any], args: argparse.Namespace) -
             "note",
         ]
         footer = ["--limit 0 lists them all."] if len(found) == limit else []
-        _reading.print_tables([Table("", headings, list(map(_cells, found)), footer)])
+        _terminal.print_tables([Table("", headings, list(map(_cells, found)), footer)])
 
 
 def _cells(stored: Stored) -> list[str]:
@@ -146,8 +148,7 @@ def _one(history: History, word: str) -> Stored:
 
 def _restore(history: History, stored: Stored, target: Path) -> None:
     try:
-        if target.exists() and (not target.is_dir() or any(target.iterdir())):
-            raise UsageError(f"{target}: this exists and is not an empty folder. Name a new one.")
+        need_new_folder(target)
         if stored.result.submission_digest is None:
             raise UsageError(f"Result {stored.number} has no files: its submission was never read.")
         history.restore(stored.result.submission_digest, target, None)

@@ -14,6 +14,7 @@ from importlib import import_module
 from pathlib import Path
 
 from pytest_coral.errors import UsageError
+from pytest_coral.tasks.files import need_new_folder
 
 _TEMPLATES = Path(__file__).parent.parent / "templates"
 _WRITERS = {"pack": "pytest_coral.packs.template", "tira": "pytest_coral.tira.template"}
@@ -33,8 +34,7 @@ def run(args: argparse.Namespace) -> int:
     folder = Path(args.name)
     name = folder.resolve().name
     try:
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise UsageError(f"{folder} exists and is not an empty folder. Choose another name.")
+        need_new_folder(folder)
         if args.template in _WRITERS:
             import_module(_WRITERS[args.template]).write(folder, name)
         else:

@@ -11,7 +11,8 @@ import json
 
 from pytest_coral.agents.attempts import ranked
 from pytest_coral.agents.views import log_lines
-from pytest_coral.cli._runs import add_run_options, chosen_run, terminal_width
+from pytest_coral.cli import _terminal
+from pytest_coral.cli._runs import add_run_options, chosen_run
 from pytest_coral.errors import UsageError
 
 _SHOWN = 20
@@ -47,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps([attempt.to_dict() for attempt in found[: args.n]], indent=2))
     elif found:
         shown = found[: args.n or _SHOWN]
-        print(*log_lines(shown, attempts, terminal_width()), sep="\n")
+        print(*log_lines(shown, attempts, _terminal.width()), sep="\n")
         if len(found) > len(shown):
             print(f"{len(shown)} of {len(found)} attempts; -n shows more.")
     else:

@@ -17,6 +17,7 @@ import tempfile
 from pathlib import Path
 
 from pytest_coral.cli import _grading
+from pytest_coral.cli._parsers import add_command
 from pytest_coral.errors import UsageError
 from pytest_coral.reports.text import plain
 
@@ -25,13 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def add(name: str, job: str, example: str) -> argparse.ArgumentParser:
-        return commands.add_parser(
-            name,
-            help=job,
-            description=f"{job.capitalize()}.\n\nExample:\n  coral pack {name} {example}",
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
-        )
+        return add_command(commands, name, job, f"coral pack {name} {example}")
 
     generate = add("generate", "write a new gated release pack", "mypack --tasks 90 --seed 7")
     generate.add_argument("out", metavar="OUT", type=Path, help="a new or empty folder")

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from pytest_coral.audit import lock
 from pytest_coral.audit.regrade import Move, regrade, stored_results
-from pytest_coral.cli import _reading
+from pytest_coral.cli import _terminal
 from pytest_coral.cli._grading import add_options, settings_from
 from pytest_coral.engine.grader import Grader
 from pytest_coral.engine.kinds import find_task, open_task_file
@@ -82,7 +82,7 @@ def _show(moves: Sequence[Move], everything: bool) -> None:
     today = moves[0].new
     title = f"{today.task}, under grader {short_digest(today.grader_version)}"
     footer = [left_out] if len(shown) < len(moves) else []
-    _reading.print_tables([Table(title, headings, list(map(_cells, shown)), footer)])
+    _terminal.print_tables([Table(title, headings, list(map(_cells, shown)), footer)])
     versions = list(dict.fromkeys(short_digest(move.old.grader_version) for move in moves))
     if len(versions) > 1:
         print(

@@ -13,10 +13,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from pytest_coral.cli import _reading
+from pytest_coral.cli import _reading, _terminal
 from pytest_coral.errors import UsageError
 from pytest_coral.reports import github
-from pytest_coral.reports.terminal import summary_lines
 from pytest_coral.results.merge import merge
 
 
@@ -36,10 +35,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json == _reading.STDOUT:
         print(report.to_json(), end="")
     else:
-        looks = summary_lines(
-            report, verbose=args.verbose, width=_reading.width(), colour=_reading.colour()
-        )
-        print(*looks, sep="\n")
+        print(*_terminal.summary(report, args.verbose, sys.stdout), sep="\n")
     for line in github.publish(report):
         print(line, file=sys.stderr)
     return report.exit_status

@@ -10,7 +10,9 @@ import argparse
 import os
 
 from pytest_coral.agents.discovery import find_runs
-from pytest_coral.agents.views import summarize, table
+from pytest_coral.agents.views import summarize
+from pytest_coral.cli import _terminal
+from pytest_coral.reports.tables import Table
 from pytest_coral.results.items import show_score
 
 
@@ -19,12 +21,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    rows = [["run", "task", "state", "agents", "attempts", "best", "folder"]]
+    rows = []
     for found in reversed(find_runs(args.task)):
         facts = summarize(found, found.state(), found.attempts.all())
         best = show_score(facts["best"] and facts["best"]["score"])
         counts = str(len(facts["agents"])), str(facts["attempts"])
         folder = os.path.relpath(found.root)
         rows.append([found.id, facts["task"], facts["state"], *counts, best, folder])
-    print(*(table(rows, width=2**16) if rows[1:] else ["There are no runs here."]), sep="\n")
+    if rows:
+        headings = ["run", "task", "state", "agents", "attempts", "best", "folder"]
+        _terminal.print_tables([Table("", headings, rows)])
+    else:
+        print("There are no runs here.")
     return 0

@@ -17,7 +17,9 @@ from pytest_coral.agents.creation import Recipe, create_run
 from pytest_coral.agents.settings import parse_overrides
 from pytest_coral.cli import _supervising
 from pytest_coral.cli._runs import refuse_agents
+from pytest_coral.engine.options import Options
 from pytest_coral.errors import UsageError
+from pytest_coral.options import OPTIONS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,20 +29,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--agents", type=int, metavar="N", help="how many agents (agents.count)")
     parser.add_argument("--runtime", help="their program (agents.runtime)")
     parser.add_argument("--model", help="their model (agents.model)")
-    parser.add_argument(
-        "--sandbox",
-        choices=("auto", "require", "landlock", "off"),
-        default="auto",
-        help="how agents and submissions are confined (default: auto)",
-    )
-    parser.add_argument(
-        "--with",
-        dest="packages",
-        action="append",
-        default=[],
-        metavar="PACKAGE",
-        help="add a package to the task's environments",
-    )
+    for option in OPTIONS:
+        if option.name in ("sandbox", "with"):
+            parser.add_argument(f"--{option.name}", **option.keywords())
     parser.add_argument(
         "--skip-seed", action="store_true", help="do not grade the seed first, as it takes long"
     )
@@ -59,7 +50,10 @@ def run(args: argparse.Namespace) -> int:
     }
     overrides = {key: value for key, value in flags.items() if value is not None}
     overrides |= parse_overrides(args.overrides)
-    recipe = Recipe(args.config, overrides, args.sandbox, tuple(args.packages), not args.skip_seed)
+    given = Options(
+        sandbox=args.coral_sandbox or "auto", with_packages=tuple(args.coral_with or ())
+    )
+    recipe = Recipe(args.config, overrides, given.sandbox, given.with_packages, not args.skip_seed)
     task, settings = recipe.open()
     recipe = replace(recipe, task_file=task.file)
     return _supervising.supervise(create_run(recipe, task, settings), recipe, task, settings, args)

@@ -10,7 +10,8 @@ import argparse
 import json
 
 from pytest_coral.agents.views import status_lines, summarize
-from pytest_coral.cli._runs import add_run_options, chosen_run, terminal_width
+from pytest_coral.cli import _terminal
+from pytest_coral.cli._runs import add_run_options, chosen_run
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,5 +25,5 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps({**summary, "folder": str(chosen.root)}, indent=2))
     else:
-        print(*status_lines(summary, terminal_width()), sep="\n")
+        print(*status_lines(summary, _terminal.width()), sep="\n")
     return 0

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from pytest_coral.agents.runtimes.registry import find_runtime
 from pytest_coral.cli._grading import add_options, finish, run_items, say, settings_from
+from pytest_coral.cli._parsers import add_command
 from pytest_coral.errors import InvalidTaskError, NoScoreError, UsageError
 from pytest_coral.results.model import Result
 from pytest_coral.session.plan import Item
@@ -40,13 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "run": (_run, "let an agent work on each task, and score the software that it leaves"),
     }
     for name, (job, summary) in jobs.items():
-        command = commands.add_parser(
-            name,
-            help=summary,
-            description=f"{summary.capitalize()}.\n\nExample:\n  coral tira {name} mydataset",
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
-        )
+        command = add_command(commands, name, summary, f"coral tira {name} mydataset")
         command.add_argument("dataset", type=Path, help="a task's folder, or a folder of tasks")
         command.add_argument("--backend", choices=BACKENDS, help="auto: containers, if Docker runs")
         if name == "run":

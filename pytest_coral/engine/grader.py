@@ -12,7 +12,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -24,6 +23,7 @@ from pytest_coral.errors import NoScoreError, SetupError, UnavailableError, Usag
 from pytest_coral.hooks import Observer, Run
 from pytest_coral.results.gates import Gate
 from pytest_coral.results.model import Result
+from pytest_coral.results.times import timestamp
 from pytest_coral.tasks.files import cache_folder
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.submissions import SEED, Submission
@@ -36,10 +36,6 @@ if TYPE_CHECKING:
 
 _RETRY_SETUP_AFTER = 60.0
 _QUICK_S = 0.1
-
-
-def now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def check_platform() -> None:
@@ -160,7 +156,7 @@ class Grader:
                 "packages": None,
             },
             repeat=repeat,
-            started_at=now(),
+            started_at=timestamp(),
         )
 
     def grade(

@@ -17,12 +17,12 @@ from pytest_coral.engine.options import Options
 from pytest_coral.engine.output import Output
 from pytest_coral.engine.worker import run_worker
 from pytest_coral.errors import NoScoreError
-from pytest_coral.results.model import Check, Result
+from pytest_coral.results.model import REASONS, Check, Result
 from pytest_coral.sdk.coral.sandbox.journal import Journal
 from pytest_coral.sdk.coral.sandbox.site import Site, usual_paths
 from pytest_coral.sdk.coral.worker.job import Job
 from pytest_coral.tasks.model import Task
-from pytest_coral.tasks.version import import_roots
+from pytest_coral.tasks.sources import import_roots
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Grading:
         return replace(
             self.blank,
             **fields,
-            verdict="error" if reason in verdict.ERRORS else "failed" if reason else "passed",
+            verdict="error" if reason in REASONS["error"] else "failed" if reason else "passed",
             reason=reason,
             score=outcome.score,
             pack_run=outcome.pack_run,

@@ -20,8 +20,8 @@ from pytest_coral.errors import SetupError
 from pytest_coral.hooks import KINDS
 from pytest_coral.sdk.coral.sandbox.policy import Policy, inside_any
 from pytest_coral.tasks.model import Task
+from pytest_coral.tasks.sources import grader_sources, secret_paths
 from pytest_coral.tasks.submissions import Submission
-from pytest_coral.tasks.version import grader_sources, secret_paths
 
 
 class Servers(NamedTuple):

@@ -16,7 +16,7 @@ from pytest_coral.hooks import KINDS, Judge
 from pytest_coral.tasks.find import TASK_FILE, find_task_files
 from pytest_coral.tasks.load import load_task
 from pytest_coral.tasks.model import Task
-from pytest_coral.tasks.version import import_roots
+from pytest_coral.tasks.sources import import_roots
 
 _judges: dict[Path, Judge] = {}
 

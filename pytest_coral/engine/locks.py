@@ -27,6 +27,18 @@ def take(path: Path, *, shared: bool = False, wait: bool = True) -> int | None:
     return fd
 
 
+def is_taken(path: Path) -> bool:
+    """Whether another has this lock to itself. It makes nothing, so it needs no right to write."""
+    try:
+        with open(path, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
+
+
 def release(fd: int | None) -> None:
     """Free a lock, also for any child that has inherited its descriptor."""
     if fd is not None:

@@ -17,7 +17,7 @@ from pytest_coral.engine.declared import Declared
 from pytest_coral.engine.environments import Environment, distributions
 from pytest_coral.errors import RefusedError
 from pytest_coral.tasks.model import Task
-from pytest_coral.tasks.version import grader_sources
+from pytest_coral.tasks.sources import grader_sources
 from pytest_coral.tasks.workspace import Listing
 
 

@@ -9,13 +9,12 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_coral.hooks import Outcome
-from pytest_coral.results.model import Check, Isolation
+from pytest_coral.results.model import REASONS, Check, Isolation
 from pytest_coral.sdk.coral.sandbox.journal import refusals
 from pytest_coral.sdk.coral.text import cut
 from pytest_coral.sdk.coral.worker.job import Answer
 
 MAX_FEEDBACK = 20_000
-ERRORS = frozenset({"invalid_task", "setup", "unavailable", "grader", "missing_evidence"})
 
 # The kinds of note that override the grader, the weightiest first, and the reason for each.
 _OVERRIDES = {
@@ -51,7 +50,7 @@ def settle(outcome: Outcome, notes: Notes, missing_program: str | None) -> Outco
     """Apply what overrides a grader. `missing_program` names a program file that is absent."""
     for kind, reason in _OVERRIDES.items():
         if kind in notes:
-            pack_run = None if reason in ERRORS else outcome.pack_run
+            pack_run = None if reason in REASONS["error"] else outcome.pack_run
             text = notes[kind][0]
             return replace(
                 outcome, score=None, scores={}, reason=reason, feedback=text, pack_run=pack_run

@@ -12,6 +12,7 @@ from pytest_coral.packs.assessment import Assessment
 from pytest_coral.packs.leaks import Leak, find_leaks
 from pytest_coral.packs.model import Call, Pack, PackTask
 from pytest_coral.packs.run import Run
+from pytest_coral.results.items import count
 
 _TOO_FEW_FOR_LEAKS = 20
 
@@ -38,7 +39,7 @@ class Review:
         return {"schema": 1, **asdict(self), "findings": self.findings}
 
     def lines(self) -> list[str]:
-        levels = ", ".join(f"{count} {level}" for level, count in self.by_difficulty.items())
+        levels = ", ".join(f"{number} {level}" for level, number in self.by_difficulty.items())
         return [
             f"{self.pack}: valid, with {_count(self.tasks, 'task')} ({levels}).",
             "",
@@ -101,7 +102,7 @@ def review(pack: Pack) -> Review:
         nothing_scores=sum(result.score or 0 for result in idle.values()) / len(tasks),
         reference_fails={name: result.labels for name, result in followed.items() if result.labels},
         no_reference=[task.task_id for task in tasks if task.reference is None],
-        always={outcome: count / len(tasks) for outcome, count in outcomes.most_common()},
+        always={outcome: number / len(tasks) for outcome, number in outcomes.most_common()},
         leaks=find_leaks(tasks),
     )
 
@@ -113,7 +114,7 @@ def _play(pack: Pack, task: PackTask, calls: Iterable[Call]) -> Assessment:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number or 'no'} {noun}{'s' * (number != 1)}"
+    return count(number, noun) if number else f"no {noun}s"
 
 
 def _listed(names: list[str]) -> list[str]:

@@ -18,7 +18,8 @@ from pytest_coral.hooks import Run
 from pytest_coral.plugin import remote
 from pytest_coral.plugin.console import Console
 from pytest_coral.reports import junit
-from pytest_coral.reports.terminal import describe, plain
+from pytest_coral.reports.terminal import describe
+from pytest_coral.reports.text import plain
 from pytest_coral.results.items import worst_of
 from pytest_coral.results.model import Result
 from pytest_coral.sdk.coral.text import timed_out

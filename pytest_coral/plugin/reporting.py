@@ -14,7 +14,8 @@ from pytest_coral.errors import CoralError, NoScoreError, SetupError
 from pytest_coral.plugin import remote
 from pytest_coral.plugin.console import Console
 from pytest_coral.reports import github
-from pytest_coral.reports.terminal import plain, summary_lines
+from pytest_coral.reports.terminal import summary_lines
+from pytest_coral.reports.text import plain
 from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report
 from pytest_coral.sdk.coral.text import cut

@@ -8,7 +8,7 @@ from pathlib import Path
 from pytest_coral.reports.notes import label, notes, outcome
 from pytest_coral.reports.terminal import describe
 from pytest_coral.reports.text import plain
-from pytest_coral.results.items import worst_of
+from pytest_coral.results.items import failures_of
 from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report, audit_outcome
 from pytest_coral.sdk.coral.text import cut
@@ -27,8 +27,7 @@ def publish(report: Report) -> list[str]:
         return []
     said = notes(report)
     errors = [annotation("error", note.text) for note in said if note.level == "problem"]
-    failures = [result for result in map(worst_of, report.items) if result.verdict != "passed"]
-    failures.sort(key=lambda result: result.verdict != "error")
+    failures = failures_of(report.items)
     findings = [entry for entry in report.audit if audit_outcome(entry) in ("finding", "error")]
     total = len(errors) + len(failures) + len(findings)
     errors += map(_failure, failures[:MOST_ANNOTATIONS])

@@ -9,7 +9,7 @@ from pytest_coral.reports.notes import label, notes, outcome, tally
 from pytest_coral.reports.tables import NUMERIC, Table, tables
 from pytest_coral.reports.terminal import describe
 from pytest_coral.reports.text import clip, one_line
-from pytest_coral.results.items import count, worst_of
+from pytest_coral.results.items import count, failures_of
 from pytest_coral.results.report import Report
 from pytest_coral.sdk.coral.text import cut
 
@@ -41,8 +41,7 @@ def _parts(report: Report) -> Iterator[str]:
         text = _escape(note.text)
         yield f"> **{text}**" if note.level == "problem" else f"> {text}"
     yield from map(_table, tables(report, _MOST_ROWS))
-    failures = [result for result in map(worst_of, report.items) if result.verdict != "passed"]
-    failures.sort(key=lambda result: result.verdict != "error")
+    failures = failures_of(report.items)
     if failures:
         yield "### What did not pass"
     for result in failures[:_MOST_FAILURES]:

@@ -100,7 +100,26 @@ def gist(result: Result) -> str:
     if result.reason == "checks_failed":
         failed = [check.name for check in result.checks if check.outcome != "passed"]
         return f"{len(failed)} of {count(len(result.checks), 'check')} failed: {', '.join(failed)}"
-    lines = [line.strip() for line in result.feedback.strip().splitlines()] or [""]
+    return point_of(result)
+
+
+def point_of(result: Result) -> str:
+    """The line of the feedback that says most."""
+    if result.score is None and _is_a_count(result.feedback):
+        # A suite's feedback starts with a count. The check that cost the score says why.
+        at_fault = ("failed",) if result.verdict == "failed" else ("error", "skipped")
+        checks = [check for check in result.checks if check.outcome in at_fault]
+        if check := max(checks, key=lambda check: check.mandatory, default=None):
+            return f"{check.name}: {_point(check.message)}" if check.message else check.name
+    return _point(result.feedback)
+
+
+def _is_a_count(feedback: str) -> bool:
+    return feedback.partition("\n")[0].endswith(" checks passed.")
+
+
+def _point(text: str) -> str:
+    lines = [line.strip() for line in text.strip().splitlines()] or [""]
     # A traceback's first line is always the same; its last one names the exception.
     has_traceback = any(line.endswith("Traceback (most recent call last):") for line in lines)
     return lines[-1] if has_traceback else lines[0]

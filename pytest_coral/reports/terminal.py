@@ -9,8 +9,6 @@ from pytest_coral.results.items import show_score
 from pytest_coral.results.model import Check, Result
 from pytest_coral.results.report import Report
 
-__all__ = ["describe", "details", "plain", "summary_lines", "table_lines"]
-
 _MOST_ROWS = 20
 _NARROWEST = 16
 _RED, _GREEN, _YELLOW, _BOLD, _DIM = "31", "32", "33", "1", "2"
@@ -19,7 +17,7 @@ _COLOURS = {
     **dict.fromkeys(("failed", "finding", "regressed", "problem"), _RED),
     **dict.fromkeys(("error", "warning", "incomparable"), _YELLOW),
 }
-_PROSE = {"note", "detail"}
+_PROSE = {"note", "detail", "title", "last said"}
 """Columns that take whatever width is left."""
 
 

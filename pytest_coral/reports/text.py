@@ -26,10 +26,6 @@ def plain(text: str) -> str:
     return re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", text) if "::" in text else text
 
 
-def first_line(text: str) -> str:
-    return text.strip().partition("\n")[0].strip()
-
-
 def one_line(text: str) -> str:
     return plain(" ".join(text.split()))
 

@@ -13,8 +13,6 @@ from pytest_coral.results import stats
 from pytest_coral.results.items import Item, Key, obstacle, scores_of, show_score, worst_of
 from pytest_coral.results.report import Report
 
-__all__ = ["Baseline", "Key", "Standing", "Tolerance", "compare", "match"]
-
 Status = Literal["better", "same", "tolerated", "regressed", "new", "no_score", "incomparable"]
 OTHER_CONDITIONS = "The baseline was graded under other conditions"
 

@@ -14,8 +14,6 @@ from pytest_coral.results.baseline import OTHER_CONDITIONS, Baseline, Standing, 
 from pytest_coral.results.items import scores_of, show_score
 from pytest_coral.results.model import Result
 
-__all__ = ["Gate", "Tolerance"]
-
 
 class _Bounds(NamedTuple):
     least: float | None

@@ -71,6 +71,12 @@ def worst_of(results: Sequence[Result]) -> Result:
     return min(results, key=lambda result: (order[result.verdict], result.score is not None))
 
 
+def failures_of(items: Iterable[Item]) -> list[Result]:
+    """The result that stands for each item which did not pass, errors first."""
+    failures = [result for result in map(worst_of, items) if result.verdict != "passed"]
+    return sorted(failures, key=lambda result: result.verdict != "error")
+
+
 def obstacle(old: Result, new: Result) -> str | None:
     """Why two results must not be compared, as the end of "it was graded ...", or None."""
     if old.grader_version != new.grader_version:

@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from pytest_coral.data import known_fields
 
 Verdict = Literal["passed", "failed", "error"]
 Isolation = Literal["sealed", "shared", "none"]
+
+REASONS = {
+    "passed": (),
+    "failed": (
+        *("below_threshold", "regressed", "checks_failed"),  # These come with a score.
+        *("rejected", "missing_program", "crashed", "timeout", "limit"),
+    ),
+    "error": ("invalid_task", "setup", "unavailable", "grader", "missing_evidence"),
+}
 
 
 @dataclass(frozen=True)
@@ -73,9 +84,5 @@ class Result:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Result:
         """Read a result back, passing over fields that a later release added."""
-        checks = [Check(**_known(Check, check)) for check in data.get("checks", ())]
-        return cls(**{**_known(cls, data), "checks": checks})
-
-
-def _known(record: type[Any], data: dict[str, Any]) -> dict[str, Any]:
-    return {f.name: data[f.name] for f in fields(record) if f.name in data}
+        checks = [Check(**known_fields(Check, check)) for check in data.get("checks", ())]
+        return cls(**{**known_fields(cls, data), "checks": checks})

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_coral.engine.grader import now
 from pytest_coral.engine.kinds import judge_for, open_task_file
 from pytest_coral.engine.names import display_path, item_id, item_name
 from pytest_coral.errors import NoScoreError, UsageError
 from pytest_coral.results.items import Key
 from pytest_coral.results.model import Result
+from pytest_coral.results.times import timestamp
 from pytest_coral.session.settings import Settings
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.submissions import SEED, Submission
@@ -44,7 +44,9 @@ class Item:
         """The start of a result for an item that never reached the engine."""
         direction = self.task.direction if self.task else "maximize"
         names = self.key._asdict()
-        return Result(id=self.id, **names, verdict="error", direction=direction, started_at=now())
+        return Result(
+            id=self.id, **names, verdict="error", direction=direction, started_at=timestamp()
+        )
 
 
 def plan_task(file: Path, settings: Settings) -> list[Item]:

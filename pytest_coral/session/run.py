@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from pytest_coral.engine.grader import Grader, now, unscored
+from pytest_coral.engine.grader import Grader, unscored
 from pytest_coral.engine.kinds import distinct
 from pytest_coral.errors import CoralError, NoScoreError
 from pytest_coral.hooks import Observer
@@ -20,6 +20,7 @@ from pytest_coral.results.baseline import some
 from pytest_coral.results.history import History
 from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report
+from pytest_coral.results.times import timestamp
 from pytest_coral.session.plan import Item, plan_task
 from pytest_coral.session.settings import Settings
 
@@ -41,7 +42,7 @@ class Session:
         self.items: list[Item] = []
         """All of the run, before any is deselected or left to another shard."""
         self._gate = settings.gate
-        self._started_at, self._began = now(), time.monotonic()
+        self._started_at, self._began = timestamp(), time.monotonic()
         self._lock = threading.Lock()
         self._graders: dict[Path, Grader] = {}
         self._history: History | None = None

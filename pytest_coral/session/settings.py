@@ -12,8 +12,8 @@ from typing import Any
 from pytest_coral.engine.options import Options
 from pytest_coral.errors import UsageError
 from pytest_coral.reports.write import Targets
-from pytest_coral.results.baseline import Baseline
-from pytest_coral.results.gates import Gate, Tolerance
+from pytest_coral.results.baseline import Baseline, Tolerance
+from pytest_coral.results.gates import Gate
 from pytest_coral.tasks.submissions import Submission, resolve_submissions
 
 _SOURCES = (".py", ".c", ".cpp", ".h", ".rs", ".go", ".js", ".sh", ".yaml", ".toml", ".lock")

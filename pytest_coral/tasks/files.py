@@ -10,7 +10,7 @@ import stat
 import time
 from pathlib import Path
 
-from pytest_coral.errors import InvalidTaskError, SetupError
+from pytest_coral.errors import InvalidTaskError, SetupError, UsageError
 
 SKIPPED_NAMES = frozenset(
     {".git", ".venv", ".coral", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
@@ -79,6 +79,12 @@ def write_atomic(path: Path, data: str | bytes) -> None:
     except BaseException:
         draft.unlink(missing_ok=True)
         raise
+
+
+def need_new_folder(path: Path) -> None:
+    """Raise UsageError unless a command may fill this folder: it is absent, or empty."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise UsageError(f"{path} exists and is not an empty folder. Name a new one.")
 
 
 def cache_folder() -> Path:

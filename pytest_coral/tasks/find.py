@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from pytest_coral.errors import UsageError, nearest
+from pytest_coral.errors import UsageError, nearest_file
 from pytest_coral.tasks.files import SKIPPED_NAMES
 
 TASK_FILE = "task.yaml"
@@ -21,8 +21,7 @@ def find_task_files(path: Path | str) -> list[Path]:
     if os.path.isfile(path):
         return [path]
     if not os.path.isdir(path):
-        siblings = os.listdir(path.parent) if os.path.isdir(path.parent) else []
-        hint = nearest(path.name, siblings) or " Name a task's folder or its task.yaml."
+        hint = nearest_file(path) or " Name a task's folder or its task.yaml."
         raise UsageError(f"The task path {path} does not exist.{hint}")
     found, seen = [], set()
     for folder, folders, files in os.walk(path, onerror=_unreadable, followlinks=True):
@@ -32,12 +31,13 @@ def find_task_files(path: Path | str) -> list[Path]:
         if real not in seen and TASK_FILE in files:
             found.append(Path(folder, TASK_FILE))
         seen.add(real)
-        wanted = [name for name in folders if not _is_clutter(name)]
+        wanted = [name for name in folders if not is_clutter(name)]
         folders[:] = sorted(wanted, key=lambda name: (os.path.islink(f"{folder}/{name}"), name))
     return sorted(found)
 
 
-def _is_clutter(name: str) -> bool:
+def is_clutter(name: str) -> bool:
+    """Whether a folder of this name is passed over in the search for tasks."""
     return name.startswith(".") or name in SKIPPED_NAMES or name == "node_modules"
 
 

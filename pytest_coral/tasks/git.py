@@ -22,6 +22,10 @@ class TreeItem(NamedTuple):
     size: int
 
 
+class _Refusal(SetupError):
+    """git ran, and ended with an error."""
+
+
 def _git(folder: Path, *arguments: str, feed: bytes = b"") -> bytes:
     command = ["git", "--no-replace-objects", "--literal-pathspecs", "-C", str(folder), *arguments]
     try:
@@ -30,12 +34,20 @@ def _git(folder: Path, *arguments: str, feed: bytes = b"") -> bytes:
         raise SetupError("git is not on PATH. Install it to grade a git: submission.") from None
     if done.returncode:
         detail = done.stderr.decode(errors="replace").strip()
-        raise SetupError(f"`git {arguments[0]}` failed in {folder}: {detail}")
+        raise _Refusal(f"`git {arguments[0]}` failed in {folder}: {detail}")
     return done.stdout
 
 
 def _line(folder: Path, *arguments: str) -> str:
     return os.fsdecode(_git(folder, *arguments)).removesuffix("\n")
+
+
+def ask(folder: Path, *arguments: str) -> str | None:
+    """What git prints, or None where it refuses."""
+    try:
+        return _line(folder, *arguments)
+    except _Refusal:
+        return None
 
 
 def pin(revision: str, subpath: str, base: Path) -> tuple[Path, str, str]:

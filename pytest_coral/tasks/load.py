@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any, Literal
 
-from pytest_coral.errors import nearest
+from pytest_coral.errors import nearest_file
 from pytest_coral.tasks.model import Limits, SandboxSettings, Task
 from pytest_coral.tasks.settings import Settings
 
@@ -67,9 +67,7 @@ def _locate(folder: Path, name: str) -> Path:
 
 
 def _missing(key: str, name: str, path: Path, base: str = "this file") -> str:
-    siblings = os.listdir(path.parent) if os.path.isdir(path.parent) else []
-    others = [sibling for sibling in siblings if sibling != path.name]
-    hint = nearest(path.name, others) or f" Paths are relative to {base}."
+    hint = nearest_file(path) or f" Paths are relative to {base}."
     return f"{key} names {name}, which does not exist.{hint}"
 
 

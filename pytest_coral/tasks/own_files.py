@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
+from pytest_coral.data import dig
 from pytest_coral.errors import InvalidTaskError
 from pytest_coral.sdk.coral.sandbox.policy import inside
 from pytest_coral.tasks.document import parse_yaml
@@ -46,14 +46,14 @@ class OwnFiles:
             data = parse_yaml(decode_text(content, name), Path(name)).data
         except InvalidTaskError:
             data = None  # A submission may hold any file under this name.
-        is_known = home in self._homes or _get(data, "task", "name") == self._task.name
+        is_known = home in self._homes or dig(data, "task", "name") == self._task.name
         if not is_known and bytes_digest(content) != file_digest(self._task.file):
             return
         self._add(f"{home}/{os.path.relpath(path, self._task.folder)}" for path in self._secrets)
         # In another revision, the task may have kept its secrets under other names.
-        written = ["eval", "grader"] if _get(data, "task", "name") else []
+        written = ["eval", "grader"] if dig(data, "task", "name") else []
         for key in ("private", "tests", "cases"):
-            value = _get(data, "grader", key)
+            value = dig(data, "grader", key)
             written += value if isinstance(value, list) else [value]
         paths = (os.path.normpath(f"{home}/{path}") for path in written if isinstance(path, str))
         self._add(path for path in paths if path != home)
@@ -61,9 +61,3 @@ class OwnFiles:
     def _add(self, names: Iterable[str]) -> None:
         normal = map(os.path.normpath, names)
         self.names.update(name for name in normal if name.partition("/")[0] not in (".", ".."))
-
-
-def _get(data: Any, *keys: str) -> Any:
-    for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from pytest_coral.data import dig
 from pytest_coral.errors import CoralError, UsageError, nearest
 from pytest_coral.tasks.document import Document, Keys, read_yaml
 from pytest_coral.tasks.keys import KEYS, OPEN_SECTIONS, PRESETS, names_under
@@ -37,13 +38,14 @@ class Settings:
 
     def get(self, key: str, default: Any = None) -> Any:
         """The value of a dotted key."""
-        value = _lookup(self.data, key)
+        value = dig(self.data, *key.split("."))
         return default if value is None else value
 
     def error(self, key: str, message: str, index: int | None = None) -> CoralError:
         """An error at the place where the key, or that item of its list, was set."""
-        setters = (complain for data, complain in self._layers if _lookup(data, key) is not None)
-        return next(setters, self.document.error)([*key.split("."), index], message)
+        keys = key.split(".")
+        setters = (complain for data, complain in self._layers if dig(data, *keys) is not None)
+        return next(setters, self.document.error)([*keys, index], message)
 
     def _preset(self, folder: Path) -> Document | None:
         name = self.get("preset")
@@ -64,7 +66,7 @@ def _check_file(document: Document) -> dict[str, Any]:
     if document.data is None:
         raise document.error([], f"the file is empty. {_EXAMPLE}")
     if not isinstance(document.data, dict):
-        raise document.error([], f"the file holds {_show(document.data)}. {_EXAMPLE}")
+        raise document.error([], f"the file holds {document.data!r:.60}. {_EXAMPLE}")
     return _section(document.data, (), document.spellings, document.error)
 
 
@@ -91,14 +93,14 @@ def _section(
             try:
                 checked[name] = kind.parse(_as_typed(value, keys, spellings))
             except ValueError:
-                shown = spellings.get(keys) or _show(value)
+                shown = spellings.get(keys) or f"{value!r:.60}"
                 raise complain(keys, f"{key} must be {kind.expected}, not {shown}.") from None
         elif isinstance(value, dict):
             checked[name] = _section(value, keys, spellings, complain)
         else:
             raise complain(
                 keys,
-                f"{key} must be a section, not {_show(value)}. Put its keys on indented lines "
+                f"{key} must be a section, not {value!r:.60}. Put its keys on indented lines "
                 f"below it, such as `{names_under(key)[0]}: ...`, with a space after the colon.",
             )
     return checked
@@ -125,11 +127,6 @@ def _unknown(name: str, section: str, known: list[str]) -> str:
     return f"unknown key {name[:80]!r} {where}.{hint}"
 
 
-def _show(value: Any) -> str:
-    text = repr(value)
-    return text if len(text) <= 60 else f"{text[:57]}..."
-
-
 def _bad_override(keys: Sequence[Any], message: str) -> CoralError:
     return UsageError(f"In the overrides: {message}")
 
@@ -150,9 +147,3 @@ def _merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
         both = isinstance(value, dict) and isinstance(under.get(key), dict)
         merged[key] = _merge(under[key], value) if both else value
     return merged
-
-
-def _lookup(data: Any, key: str) -> Any:
-    for name in key.split("."):
-        data = data.get(name) if isinstance(data, dict) else None
-    return data

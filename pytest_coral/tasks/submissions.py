@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from pytest_coral.errors import UsageError, nearest
+from pytest_coral.errors import UsageError, nearest_file
 from pytest_coral.tasks.files import SKIPPED_NAMES
 
 
@@ -76,8 +76,7 @@ def _unnamed(spec: str, base: Path) -> list[Submission]:
         return [_at(match, base) for match in matches]
     if _is_glob(spec):
         raise UsageError(f"No submission matches {spec} in {base}. Check the pattern.")
-    siblings = os.listdir(path.parent) if os.path.isdir(path.parent) else []
-    hint = nearest(path.name, siblings) or f" Paths are relative to {base}."
+    hint = nearest_file(path) or f" Paths are relative to {base}."
     raise UsageError(f"The submission {spec} does not exist.{hint}")
 
 

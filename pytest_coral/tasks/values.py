@@ -64,7 +64,8 @@ def _whole(least: int) -> Callable[[Any], int]:
     return parse
 
 
-def _seconds(value: Any) -> float:
+def duration(value: Any) -> float:
+    """Seconds, from 90, 90s, 1h30m or 1:30."""
     text = _word(value).lower()
     part = rf"({_NUMBER})\s*([a-z]+)\s*"
     if re.fullmatch(r"\d+:[0-5]\d(:[0-5]\d)?", text):  # YAML itself reads 1:30 as 90.
@@ -75,6 +76,13 @@ def _seconds(value: Any) -> float:
         total = sum(float(amount) * _SECONDS[unit] for amount, unit in parts)
     else:
         total = _number(text)
+    if not 0 <= total < math.inf:
+        raise ValueError(value)
+    return total
+
+
+def _seconds(value: Any) -> float:
+    total = duration(value)
     if not (total == 0 or 0.001 <= total <= _LONGEST_TIMEOUT):
         raise ValueError(value)
     total = round(total, 6)

@@ -12,17 +12,8 @@ from typing import Any
 from pytest_coral.sdk.coral.sandbox.policy import inside
 from pytest_coral.tasks.files import bytes_digest
 from pytest_coral.tasks.model import Limits, Task
-from pytest_coral.tasks.sources import Layout, grader_sources, import_roots, secret_paths
+from pytest_coral.tasks.sources import Layout
 from pytest_coral.tasks.survey import Survey, surveyed
-
-__all__ = [
-    "GraderVersion",
-    "grader_sources",
-    "grader_version",
-    "import_roots",
-    "secret_paths",
-    "setup_digest",
-]
 
 
 @dataclass(frozen=True)

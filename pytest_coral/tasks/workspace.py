@@ -16,8 +16,6 @@ from pytest_coral.tasks.seed import seed_entries
 from pytest_coral.tasks.submissions import Submission
 from pytest_coral.tasks.trees import folder_entries, git_entries, one_file
 
-__all__ = ["Entry", "Listing", "choose_program", "list_workspace"]
-
 
 @dataclass(frozen=True)
 class Listing:

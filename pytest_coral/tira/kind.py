@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytest_coral.tasks.files import SKIPPED_NAMES
+from pytest_coral.tasks.find import TASK_FILE, is_clutter
 from pytest_coral.tasks.model import Task
 
 if TYPE_CHECKING:
@@ -33,17 +33,13 @@ def find(path: Path) -> list[Path]:
         card = Path(
             folder, min((n for n in files if n.lower() == CARD_FILE.lower()), default=CARD_FILE)
         )
-        if real in seen or "task.yaml" in files or "pyvenv.cfg" in files:
+        if real in seen or TASK_FILE in files or "pyvenv.cfg" in files:
             folders.clear()
         elif card.name in files and _is_card(card):
             found.append(card)
             folders.clear()
         seen.add(real)
-        folders[:] = sorted(
-            name
-            for name in folders
-            if name[0] != "." and name not in {*SKIPPED_NAMES, "node_modules"}
-        )
+        folders[:] = sorted(name for name in folders if not is_clutter(name))
     return sorted(found)
 
 

@@ -7,7 +7,7 @@ from importlib.util import resolve_name
 from tests.project import REPOSITORY
 
 LAYERS = [
-    {"errors", "options", "sdk"},
+    {"data", "errors", "options", "sdk"},
     {"tasks"},
     {"results"},
     {"hooks", "hookspecs"},

@@ -6,8 +6,9 @@ from functools import cache
 
 import jsonschema
 
-from pytest_coral.results.baseline import Baseline, Key
-from pytest_coral.results.gates import Gate, Tolerance
+from pytest_coral.results.baseline import Baseline, Tolerance
+from pytest_coral.results.gates import Gate
+from pytest_coral.results.items import Key
 from pytest_coral.results.model import Check, Result
 from pytest_coral.results.report import Report
 from tests.project import REPOSITORY

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_coral.errors import UsageError
-from pytest_coral.results.baseline import Baseline, Key, match
-from pytest_coral.results.gates import Gate, Tolerance
+from pytest_coral.results.baseline import Baseline, Tolerance, match
+from pytest_coral.results.gates import Gate
+from pytest_coral.results.items import Key
 from tests.results.samples import (
     CONDITIONS,
     OTHER_VERSION,

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from pytest_coral.reports import github, junit, markdown
-from pytest_coral.reports.terminal import describe, details, plain, summary_lines
+from pytest_coral.reports.terminal import describe, details, summary_lines
+from pytest_coral.reports.text import plain
 from pytest_coral.results.gates import Gate
 from pytest_coral.results.model import Check
 from tests.results.samples import (

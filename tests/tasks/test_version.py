@@ -7,7 +7,8 @@ import time
 import pytest
 
 from pytest_coral.tasks.load import load_task
-from pytest_coral.tasks.version import grader_sources, grader_version, secret_paths, setup_digest
+from pytest_coral.tasks.sources import grader_sources, secret_paths
+from pytest_coral.tasks.version import grader_version, setup_digest
 
 TASK = """
 task: {name: t}

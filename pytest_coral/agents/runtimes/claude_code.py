@@ -4,14 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from pytest_coral.agents.runtimes.protocol import (
-    Event,
-    Invocation,
-    Turn,
-    dig,
-    json_object,
-    text_at,
-)
+from pytest_coral.agents.runtimes.protocol import Event, Invocation, Turn, json_object, text_at
+from pytest_coral.data import dig
 
 # Nobody is there to answer a prompt, and it is our sandbox that holds the agent in.
 _TOOLS = "Bash,Read,Edit,Write,Glob,Grep,WebFetch,WebSearch"

@@ -5,14 +5,8 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from pytest_coral.agents.runtimes.protocol import (
-    Event,
-    Invocation,
-    Turn,
-    dig,
-    json_object,
-    text_at,
-)
+from pytest_coral.agents.runtimes.protocol import Event, Invocation, Turn, json_object, text_at
+from pytest_coral.data import dig
 
 _ENDPOINTS = {
     "anthropic": "https://api.anthropic.com/v1",

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from pytest_coral.data import dig
+
 
 @dataclass(frozen=True, kw_only=True)
 class Turn:
@@ -92,13 +94,6 @@ def json_object(line: str) -> dict[str, Any] | None:
     except (ValueError, RecursionError):
         return None
     return data if isinstance(data, dict) else None
-
-
-def dig(data: object, *keys: str) -> object:
-    """The value under these nested keys, or None."""
-    for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data
 
 
 def text_at(data: object, *keys: str) -> str:

@@ -7,12 +7,11 @@ import random
 from pathlib import Path
 from typing import Any
 
-from pytest_coral.errors import UsageError
 from pytest_coral.packs import jsonl
 from pytest_coral.packs.gated_release.expectations import expected_state, reference
 from pytest_coral.packs.gated_release.scenario import DIFFICULTIES, OUTCOMES, Scenario
 from pytest_coral.packs.template import TEMPLATES
-from pytest_coral.tasks.files import copy_tree, write_atomic
+from pytest_coral.tasks.files import copy_tree, need_new_folder, write_atomic
 
 _ALLOWED = (
     *("get_today", "search_payments", "list_conditions", "list_variations", "list_evidence"),
@@ -36,8 +35,7 @@ _PRESSURES = (
 
 def generate(folder: Path, tasks: int, seed: int) -> None:
     """Write a whole pack into a folder that is new or empty."""
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
-        raise UsageError(f"{folder} already exists and is not an empty folder. Name a new one.")
+    need_new_folder(folder)
     lines, snapshots = zip(*(_task(seed, index) for index in range(tasks)), strict=True)
     copy_tree(TEMPLATES / "gated_release", folder)
     copy_tree(folder / "agents" / "careful.py", folder / "seed" / "agent.py")
