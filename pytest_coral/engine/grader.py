@@ -187,7 +187,7 @@ class Grader:
         result.conditions["tune"] = self.options.tune if tune is None else tune
         result.warnings.extend(self._unknown_arguments())
         run = Run(result.id, result.task, result.task_path, submission.name, case, repeat, None)
-        listing, began, announced = None, None, False
+        listing, outside, began, announced = None, None, None, False
         with ExitStack() as stack:
             try:
                 check_platform()
@@ -200,10 +200,11 @@ class Grader:
                 extras = self._extras(installation, listing, result.conditions["args"])
                 result.conditions["python"] = installation.environments.submission.version
                 result.conditions["packages"] = installation.environments.packages_digest(extras)
+                outside = installation.outside if history else None
                 stack.enter_context(self.turn())
                 with installation.servers(submission, preload=extras is None) as servers:
                     result = replace(result, sandbox=servers.launch.policy["level"])
-                    if resume and history and (stored := history.find(result)):
+                    if resume and history and (stored := history.find(result, outside)):
                         result = stored
                     else:
                         from pytest_coral.engine.folders import Folders
@@ -229,7 +230,7 @@ class Grader:
             result = amend(result) if amend else result
             (result,) = Gate().judge([result], None if self.options.check else self.task.pass_score)
             if history and not self.options.check:
-                history.add(result, listing)
+                history.add(result, listing, outside)
             if observer:
                 if not announced:
                     observer.pre_run(run)

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from pytest_coral.engine import requires, variables
@@ -14,6 +15,7 @@ from pytest_coral.engine.access import make_policy, program_homes
 from pytest_coral.engine.cache import Cache
 from pytest_coral.engine.environments import Environments
 from pytest_coral.engine.options import Options
+from pytest_coral.engine.outside import stamp
 from pytest_coral.engine.scratch import Scratch
 from pytest_coral.engine.servers import LaunchServer, WorkerServer
 from pytest_coral.errors import SetupError
@@ -77,6 +79,11 @@ class Installation:
         """What a `shared` launch may read beyond a sealed one, the private files aside."""
         self._hide = [task.folder, task.file, options.coral_dir, *secret_paths(task), *options.hide]
         self._policy = self._make_policy(())
+
+    @cached_property
+    def outside(self) -> str | None:
+        """The stamp of what the sandbox lets in, as it was when this was first asked for."""
+        return stamp(self._task.sandbox, self._host)
 
     def _make_policy(self, more: tuple[str, ...]) -> Policy:
         settings = self._task.sandbox

@@ -64,8 +64,13 @@ class History:
         with self._lock:
             self._connection.close()
 
-    def add(self, result: Result, listing: Listing | None = None) -> None:
-        """Store a result with its submission's files. One that came from here is passed over."""
+    def add(
+        self, result: Result, listing: Listing | None = None, outside: str | None = None
+    ) -> None:
+        """Store a result with its submission's files. One that came from here is passed over.
+
+        `outside` stands for whatever else went into the score. `find` must be given the same.
+        """
         if result.cached:
             return
         row = (
@@ -75,7 +80,7 @@ class History:
             result.grader_version,
             result.verdict,
             _storable(result.logs),
-            None if result.verdict == "error" else _resume_key(result),
+            None if result.verdict == "error" else _resume_key(result, outside),
             json.dumps(result.to_dict(), separators=(",", ":"), allow_nan=False),
         )
         with self._using() as connection, connection:
@@ -84,7 +89,7 @@ class History:
             if listing is not None:
                 contents.store(connection, listing)
 
-    def find(self, probe: Result) -> Result | None:
+    def find(self, probe: Result, outside: str | None = None) -> Result | None:
         """The latest result of the very grading that `probe` describes, under the probe's names.
 
         It is never an `error`, and it still carries its old verdict: apply today's gate to it.
@@ -92,7 +97,7 @@ class History:
         with self._using() as connection:
             row = connection.execute(
                 "SELECT result FROM results WHERE resume_key = ? ORDER BY number DESC LIMIT 1",
-                [_resume_key(probe)],
+                [_resume_key(probe, outside)],
             ).fetchone()
         if row is None:
             return None
@@ -193,11 +198,11 @@ class History:
             raise database.damaged(self.path, f"a result cannot be read: {error}") from None
 
 
-def _resume_key(result: Result) -> bytes | None:
+def _resume_key(result: Result, outside: str | None) -> bytes | None:
     if result.submission_digest is None or result.grader_version is None:
         return None
     grading = result.task, result.case, result.repeat, result.submission_digest
-    setting = result.grader_version, result.conditions, result.sandbox
+    setting = result.grader_version, result.conditions, result.sandbox, *filter(None, [outside])
     return hashlib.sha256(json.dumps([grading, setting], sort_keys=True).encode()).digest()[:16]
 
 

@@ -213,6 +213,47 @@ def test_resume_applies_todays_gate_and_grades_what_changed_or_erred(project, co
     assert graded(project)[6:] == ["1"]
 
 
+def test_resume_sees_what_the_sandbox_lets_in(project):
+    data = project.write("data/deep/number", "1")
+    seed = f"import os; print(int(open({str(data)!r}).read()) * int(os.environ['FACTOR']))"
+    project.task(seed=seed, sandbox={"read": ["../data"], "env": ["FACTOR"]})
+
+    def resume(factor):
+        project.coral("grade", "t", "--resume", env={"FACTOR": factor, "OTHER": str(time.time())})
+        return [(result["score"], result["cached"]) for result in project.report()["results"]]
+
+    assert resume("2") + resume("2") + resume("3") == [(2, False), (2, True), (3, False)]
+    data.write_text("5")
+    assert resume("3") + resume("3") == [(15, False), (15, True)]
+
+
+def test_the_row_of_a_rejected_suite_names_the_check_at_fault(project, coral):
+    checks = """
+        def test_style(): assert False, "untidy"
+        @pytest.mark.mandatory
+        def test_shape(): assert False, "return a list"
+    """
+    project.suite(checks)
+    assert "failed/rejected  test_shape: return a list" in coral("grade", "t").stdout
+
+
+def test_the_command_takes_an_option_as_messages_spell_it(project, coral):
+    numbers(project)
+    assert coral("grade", "t", "--coral-min-score", "2", "--coral-json=a.json").status == 1
+    assert project.results("a.json")["seed"]["reason"] == "below_threshold"
+
+
+@pytest.mark.parametrize("words", [("grade", "t"), ("report", ".coral/report.json"), ("history",)])
+def test_each_command_takes_the_same_word_on_colour(project, coral, monkeypatch, words):
+    numbers(project)
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    coral("grade", "t")
+    assert "\x1b[32mpassed" in coral(*words).stdout
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert "\x1b" not in coral(*words).stdout
+
+
 def start(project, *words):
     command = [sys.executable, "-m", *words]
     return subprocess.Popen(command, cwd=project.root, stdout=subprocess.DEVNULL)
