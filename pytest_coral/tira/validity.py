@@ -43,10 +43,16 @@ def _check_labels_stay_apart(card: Card, truths: Table, labels: dict[str, str]) 
 def _check_truths_have_inputs(
     card: Card, split: Split, inputs: Table | None, truths: Table
 ) -> None:
-    """A truth with no input would count against all software. Unrelated ids are left alone."""
+    """A truth with no input would count against all software.
+
+    Where no id is shared, the truths may have ids of their own kind, such as one for each sentence
+    of an input. They are taken to, if their field has another name or they outnumber the inputs.
+    """
     asked, wanted = measures.ids_of(inputs), measures.ids_of(truths)
     unasked = [key for key in wanted if key not in asked]
-    if 0 < len(unasked) < len(wanted):
+    fields = {given.config.get("id_field") for given in (card.input_format, card.truth_format)}
+    are_alike = len(fields) == 1 and len(wanted) <= len(asked)
+    if unasked and (len(unasked) < len(wanted) or are_alike):
         raise card.error(
             ("configs",),
             f"has no input for {len(unasked)} of the {len(wanted)} truths of {split.name!r}, first"

@@ -63,6 +63,16 @@ def test_truths_that_no_input_asks_for_are_the_tasks_fault(project, sentiment):
     assert "no input for 51 of the 60 truths" in project.report()["results"][0]["feedback"]
 
 
+def test_truths_of_other_ids_altogether_are_not_the_softwares_fault(project, sentiment):
+    rows = map(json.loads, sentiment.lines("test-truths.jsonl"))
+    renamed = [json.dumps(row | {"id": f"old-{row['id']}"}) for row in rows]
+    (sentiment.folder / "data/test-truths.jsonl").write_text("\n".join(renamed))
+    assert main(["grade", "set"]) == 3
+    (result,) = project.report()["results"]
+    assert result["reason"] == "invalid_task"
+    assert "no input for 60 of the 60 truths" in result["feedback"]
+
+
 def test_a_re_map_that_makes_every_answer_right_is_refused(project, sentiment):
     sentiment.edit("negative: 0", "negative: 1")
     assert main(["tira", "check", "set"]) == 3
