@@ -87,14 +87,12 @@ def _check(args: argparse.Namespace) -> int:
 def _grade(args: argparse.Namespace) -> int:
     from pytest_coral.packs.load import open_pack
     from pytest_coral.packs.recorded import read_runs
-    from pytest_coral.packs.replay import Replay, coverage_notes
+    from pytest_coral.packs.replay import Replay
     from pytest_coral.session.run import Session
 
     settings = _grading.settings_from(args)
     pack = open_pack(args.pack)
     runs = [run for path in args.runs for run in read_runs(path, pack)]
-    for note in coverage_notes(pack, runs):
-        _grading.say(note)
     file = args.pack / "task.yaml" if args.pack.is_dir() else args.pack
     with tempfile.TemporaryDirectory(prefix="coral-runs-") as scratch, Session(settings) as session:
         replay = Replay(session, file, pack, runs, Path(scratch))

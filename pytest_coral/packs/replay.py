@@ -30,6 +30,7 @@ class Replay:
     ) -> None:
         self._session, self._scratch = session, scratch
         self._program = pack.task.args.get("program_file") or "agent.py"
+        self._partial = _coverage_warnings(pack, runs)
         groups: dict[tuple[str, str], list[tuple[int, Recorded]]] = {}
         for number, run in enumerate(runs):
             groups.setdefault((run.agent, run.task_id or run.place), []).append((number, run))
@@ -48,6 +49,8 @@ class Replay:
                 results.append(self._grade(item, run, repeat, self._scratch / str(number)))
             except NoScoreError as error:
                 results.append(unscored(replace(item.blank(), repeat=repeat), error))
+        if warning := self._partial.get(item.submission.name):
+            results = [replace(result, warnings=[*result.warnings, warning]) for result in results]
         return self._session.judge(item, results)
 
     def _grade(self, item: Item, run: Recorded, repeat: int, folder: Path) -> Result:
@@ -83,13 +86,14 @@ def _with_its_own_id(result: Result, run: Recorded) -> Result:
     return replace(result, pack_run=summary)
 
 
-def coverage_notes(pack: Pack, runs: Sequence[Recorded]) -> list[str]:
-    """A mean over some of the tasks is easily taken for the pack's score."""
+def _coverage_warnings(pack: Pack, runs: Sequence[Recorded]) -> dict[str, str]:
+    """By agent. A mean over some of the tasks is easily taken for the pack's score."""
     covered: dict[str, set[str | None]] = {}
     for run in runs:
         covered.setdefault(run.agent, set()).add(run.task_id)
-    return [
-        f"{agent} has runs of {count} of the pack's {len(pack.tasks)} tasks; only those count."
+    total = len(pack.tasks)
+    return {
+        agent: f"{agent} has runs of {count} of the pack's {total} tasks; only those count."
         for agent, ids in covered.items()
-        if (count := len(ids & pack.tasks.keys())) < len(pack.tasks)
-    ]
+        if (count := len(ids & pack.tasks.keys())) < total
+    }

@@ -107,6 +107,8 @@ def _cells(row: Row) -> list[str]:
     note = gist(result)
     if row.is_pack and len(row.items) > 1:
         note = "" if result.verdict == "passed" else f"{result.case}: {note}"
+    if row.lacking:
+        note = f"not run on {count(row.lacking, 'task')} that others were"
     return [
         "-" if row.rank is None else str(row.rank),
         result.submission,

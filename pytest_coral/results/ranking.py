@@ -17,6 +17,8 @@ class Row:
     """One submission on one task: a single item, or one for each of a pack's cases."""
 
     items: list[Item]
+    lacking: int = 0
+    """How many of a pack's tasks were judged for another row, and were not run for this one."""
     rank: int | None = None
     results: list[Result] = field(init=False)
     scores: list[float] = field(init=False)
@@ -40,12 +42,12 @@ class Row:
         return sum(worst_of(item).verdict == "passed" for item in self.items)
 
     def merit(self) -> tuple[int, float, float]:
-        """Smaller is better. A mean that leaves out failures must not beat one that has none."""
+        """Smaller is better. A mean that omits failures or tasks must not beat a whole one."""
         if self.score is None:
             return 3 if self.worst.verdict == "error" else 2, 0, 0
         signed = -self.score if self.worst.direction == "maximize" else self.score
         if self.is_pack:
-            return 0, -self.passed / len(self.items), signed
+            return int(self.lacking > 0), -self.passed / len(self.items), signed
         return int(len(self.scores) < len(self.results)), 0, signed
 
 
@@ -101,7 +103,11 @@ def _ranked(items: Sequence[Item], by_case: bool) -> list[Row]:
             rows.append(Row([item]))
         else:
             packs.setdefault(item[0].submission, []).append(item)
-    rows += [Row(cases) for cases in packs.values()]
+    judged = (
+        {item[0].case for item in items if worst_of(item).verdict != "error"} if packs else set()
+    )
+    for runs in packs.values():
+        rows.append(Row(runs, len(judged - {item[0].case for item in runs})))
     merits = sorted(((row.merit(), row) for row in rows), key=lambda pair: pair[0])
     places: dict[tuple[int, float, float], int] = {}
     for place, (merit, row) in enumerate(merits, 1):

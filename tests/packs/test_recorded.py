@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -137,7 +138,23 @@ def test_agents_repeats_and_run_ids(project, coral_here):
     for result in results:
         assert json.loads(Path(result["logs"], "run.json").read_text()) == result["pack_run"]
     assert project.report()["rollup"]["x"]["by_label"] == {"wrong": 1}
-    assert "x has runs of 1 of the pack's 2 tasks" in done.stderr
+    assert "x has runs of 1 of the pack's 2 tasks" in done.stdout
+
+
+def test_an_agent_gains_no_rank_by_leaving_tasks_out(project, coral_here):
+    write_pack(project.root / "p", [line(1), line(2)])
+    runs = [("picky", 1, [PUT]), ("thorough", 1, [PUT]), ("thorough", 2, [])]
+    lines = [json.dumps({"agent": a, "task_id": task, "actions": c}) for a, task, c in runs]
+    project.write("runs.jsonl", "\n".join(lines))
+    done = coral_here("pack", "grade", "p", "runs.jsonl")
+    first, second = map(str.split, re.findall(r"^  [-12]  .*", done.stdout, re.MULTILINE))
+    assert (first[:3], second[:3]) == (["1", "thorough", "0.5"], ["-", "picky", "1.0"])
+    assert " ".join(second).endswith("not run on 1 task that others were")
+    warnings = {result["submission"]: result["warnings"] for result in project.report()["results"]}
+    assert warnings == {
+        "picky": ["picky has runs of 1 of the pack's 2 tasks; only those count."],
+        "thorough": [],
+    }
 
 
 def test_no_runs_is_a_usage_error(project, coral_here, root):

@@ -23,7 +23,6 @@ def find_runtime(name: str) -> Runtime:
     if name not in known:
         raise UsageError(
             f"there is no runtime {name!r}.{nearest(name, known)} The runtimes are"
-            f" {', '.join(sorted(known))}. Any other program runs through `command`, with"
-            " agents.runtime_options.command."
+            f" {', '.join(sorted(known))}. Any other program runs through `command`."
         )
     return known[name]
