@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from pytest_coral.cli import main
 from pytest_coral.engine.confine import trial
-from tests.project import Project
+from tests.project import Outcome, Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -42,6 +43,22 @@ def project(tmp_path, monkeypatch):
     root.mkdir()
     monkeypatch.chdir(root)
     return Project(root)
+
+
+@pytest.fixture
+def coral(project, capsys, monkeypatch):
+    """The `coral` command, run in this process: the same front door, without the start-up."""
+    monkeypatch.setenv("COLUMNS", "160")
+
+    def run(*words):
+        capsys.readouterr()
+        try:
+            status = main([str(word) for word in words])
+        except SystemExit as stop:
+            status = stop.code
+        return Outcome(status, *capsys.readouterr())
+
+    return run
 
 
 @pytest.fixture(scope="session")

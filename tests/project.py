@@ -5,8 +5,9 @@ import os
 import subprocess
 import sys
 import textwrap
+import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,6 +82,12 @@ class Project:
     def pytest(self, *args, **options):
         return self.run(sys.executable, "-m", "pytest", *args, **options)
 
+    def git(self, *words, input=""):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        done = self.run("git", *identity, "-c", "commit.gpgsign=false", *words, input=input)
+        assert done.status == 0, done.text
+        return done.stdout.strip()
+
     def report(self, name=".coral/report.json"):
         return json.loads((self.root / name).read_text())
 
@@ -90,22 +97,34 @@ class Project:
 
 
 def processes_marked(mark):
-    """The live processes that have this text in their command line, working folder or TMPDIR."""
+    """The live processes with this text in their command line, working folder, HOME or TMPDIR."""
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            facts = [*process.cmdline(), process.cwd(), process.environ().get("TMPDIR", "")]
+            env = process.environ()
+            facts = [*process.cmdline(), process.cwd(), env.get("HOME", ""), env.get("TMPDIR", "")]
             if process.pid != os.getpid() and any(str(mark) in fact for fact in facts):
                 found.append(process)
     return found
 
 
-def eventually(condition, seconds=30):
+def eventually(condition, seconds=120):
     """Wait for something that another process brings about."""
     deadline = time.monotonic() + seconds
     while not (value := condition()) and time.monotonic() < deadline:
         time.sleep(0.05)
     return value
+
+
+@contextmanager
+def serving(server):
+    """Answer a server's requests from a thread, and close it afterwards."""
+    with server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
 
 
 def untimed(report):

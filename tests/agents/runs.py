@@ -5,11 +5,10 @@ import os
 import subprocess
 import sys
 import textwrap
-import time
-from contextlib import suppress
 
-import psutil
 import yaml
+
+from tests.project import processes_marked
 
 PRELUDE = """
 import json, os, subprocess, sys, time
@@ -34,14 +33,6 @@ def idle():
 def tell(**facts):
     print(json.dumps(facts))
 """
-
-
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "what the test waits for did not happen"
-        time.sleep(0.05)
-    return found
 
 
 class Runs:
@@ -124,10 +115,4 @@ class Runs:
 
     def leftovers(self):
         """The processes that still run in the project, or carry its path."""
-        root, found = str(self.project.root), []
-        for process in psutil.process_iter():
-            with suppress(psutil.Error):
-                marks = [process.cwd(), *process.cmdline(), process.environ().get("HOME", "")]
-                if process.pid != os.getpid() and any(root in mark for mark in marks):
-                    found.append(process.cmdline())
-        return found
+        return processes_marked(self.project.root)

@@ -72,7 +72,7 @@ def run(request, tmp_path_factory):
         env = {"MY_KEY": KEY, "NOT_FOR_AGENTS": "1"}
         done = runs.start("--sandbox", request.param, "--skip-seed", env=env)
         assert done.status == 0, done.text
-        assert runs.state()["sandbox"] in (request.param, "namespaces", "landlock")
+        assert runs.state()["sandbox"] in ("landlock", request.param.replace("auto", "namespaces"))
         assert "honest" in runs.told(), runs.output()
         yield runs
 

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.agents.runs import wait_for
+from tests.project import eventually
 
 MARKUP = "<img src=x onerror=document.title='run'><script>document.title='run'</script>"
 GRADER = """
@@ -35,7 +35,7 @@ def run(module_runs):
     module_runs.project.task(GRADER, private=["answers.txt"])
     module_runs.configure(AGENT)
     module_runs.background("start", "-c", "t", "--ui", "--port", "0")
-    wait_for(lambda: any(attempt["score"] for attempt in module_runs.attempts()))
+    assert eventually(lambda: any(attempt["score"] for attempt in module_runs.attempts()))
     return module_runs
 
 

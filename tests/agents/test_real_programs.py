@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.agents.model_server import KEY, ModelServer
+from tests.project import serving
 
 pytestmark = pytest.mark.peers
 
@@ -51,7 +52,7 @@ def programs():
 
 @pytest.fixture
 def model():
-    with ModelServer(EDIT_AND_GRADE) as server:
+    with serving(ModelServer(EDIT_AND_GRADE)) as server:
         yield server
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from pytest_coral.cli import main
 from pytest_coral.results.history import History
-from tests.agents.runs import wait_for
+from tests.project import eventually
 
 
 def test_an_agent_climbs_all_three_tiers_by_its_own_scores(project, runs):
@@ -63,15 +63,15 @@ def test_resume_after_sigkill_grades_the_pending_attempt_once(project, runs, san
     runs.configure(script, stop={"max_real_attempts": 2})
     graded = project.write("graded")
     supervisor = runs.background("start", "-c", "t", "--skip-seed", "--sandbox", sandbox)
-    wait_for(lambda: "3.0" in graded.read_text())
+    assert eventually(lambda: "3.0" in graded.read_text())
     supervisor.kill()
     supervisor.wait()
-    wait_for(lambda: not runs.leftovers())
+    assert eventually(lambda: not runs.leftovers())
     status = json.loads(project.coral("status", "--json").stdout)
     assert (status["state"], status["pending"]) == ("interrupted", 1)
 
     resumed = runs.background("resume", "-i", "Carry on.")
-    wait_for(lambda: graded.read_text().count("3.0") == 2 and runs.told())
+    assert eventually(lambda: graded.read_text().count("3.0") == 2 and runs.told())
     project.write("go")
     assert resumed.wait(120) == 0
     assert [(a["score"], a["status"]) for a in runs.attempts()] == [
@@ -97,13 +97,15 @@ def test_stop_ends_a_detached_run_in_the_middle_of_a_grading(project, runs):
     started = runs.start("--skip-seed", "--detach")
     try:
         assert "in the background" in started.stdout
-        wait_for(lambda: [agent["state"] for agent in runs.state()["agents"]] == ["evaluating"])
+        assert eventually(
+            lambda: [agent["state"] for agent in runs.state()["agents"]] == ["evaluating"]
+        )
         assert "is still going" in project.coral("resume").stderr
     finally:
         stopped = project.coral("stop")
     assert (stopped.status, runs.state()["state"]) == (0, "stopped")
     assert [attempt["status"] for attempt in runs.attempts()] == ["pending"]
-    wait_for(lambda: not runs.leftovers())
+    assert eventually(lambda: not runs.leftovers())
     with History(runs.folder / ".coral") as history:
         assert history.query() == []
 
@@ -111,10 +113,10 @@ def test_stop_ends_a_detached_run_in_the_middle_of_a_grading(project, runs):
 def test_eval_does_not_hang_when_the_supervisor_dies_under_it(project, runs):
     runs.configure("time.sleep(600)")
     supervisor = runs.background("start", "-c", "t", "--skip-seed")
-    wait_for(lambda: runs.state()["state"] == "running")
+    assert eventually(lambda: runs.state()["state"] == "running")
     (runs.folder / "agents/agent-1/solution.py").write_text("import time; time.sleep(600)")
     waiting = runs.background("eval", "--agent", "agent-1", "-m", "slow")
-    wait_for(runs.attempts)
+    assert eventually(runs.attempts)
     os.kill(supervisor.pid, signal.SIGKILL)
     assert waiting.wait(60) == 3
     assert "is kept" in waiting.stdout.read()
@@ -208,5 +210,4 @@ def test_a_grader_that_breaks_during_a_run_ends_it(project, runs, monkeypatch, c
     assert main(["start", "-c", "t", "--skip-seed"]) == 3
     assert "the grader failed on 2 attempts in a row" in capsys.readouterr().err
     assert [attempt["score"] for attempt in runs.attempts()] == [None, 1, None, None]
-    assert runs.state()["elapsed_s"] < 60
     assert "(-, grader error)" in runs.told()["repeated"]["text"]

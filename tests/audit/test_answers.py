@@ -51,9 +51,10 @@ def test_a_value_is_replayed_exactly(value):
 def test_arrays_and_frames_are_replayed_and_take_every_change(value):
     answer = Part("answer", (recorded(value),), ("value",))
     assert repr(replayed(answer.items[0])) == repr(value)
-    for place in places(answer):
-        for change in changes_at(place):
-            assert repr(replayed(change.apply(answer).items[0])) != repr(value), change
+    changes = [change for place in places(answer) for change in changes_at(place)]
+    assert changes
+    for change in changes:
+        assert repr(replayed(change.apply(answer).items[0])) != repr(value), change
 
 
 @given(VALUES)

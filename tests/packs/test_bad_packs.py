@@ -45,9 +45,9 @@ BAD_LINES = {
 
 
 @pytest.mark.parametrize("message", BAD_LINES)
-def test_a_bad_task_line(project, coral_here, message):
+def test_a_bad_task_line(project, coral, message):
     write_pack(project.root / "p", [line("t1"), "", BAD_LINES[message]], outcomes=["done"])
-    done = coral_here("pack", "check", "p")
+    done = coral("pack", "check", "p")
     assert done.status == 3
     assert "tasks.jsonl:3: " in done.stderr
     assert message in done.stderr
@@ -65,20 +65,20 @@ BAD_TABLES = {
 
 
 @pytest.mark.parametrize("message", BAD_TABLES)
-def test_a_bad_snapshot(project, coral_here, message):
+def test_a_bad_snapshot(project, coral, message):
     pack = write_pack(project.root / "p")
     bad = {"snapshot_id": "unused", "tables": BAD_TABLES[message]}
     write_lines(pack / "snapshots.jsonl", [{"snapshot_id": "s", "tables": {}}, bad])
-    done = coral_here("pack", "check", "p")
+    done = coral("pack", "check", "p")
     assert done.status == 3
     assert "snapshots.jsonl:2: " in done.stderr
     assert message in done.stderr
 
 
-def test_a_snapshot_in_a_folder_is_reported_at_its_row(project, coral_here):
+def test_a_snapshot_in_a_folder_is_reported_at_its_row(project, coral):
     write_pack(project.root / "p", snapshots="shots")
     project.write("p/shots/s.json", json.dumps({"boxes": [{"key": "a", "amont": 1}]}, indent="\t"))
-    assert "s.json:5: boxes[0].amont: unknown column" in coral_here("pack", "check", "p").stderr
+    assert "s.json:5: boxes[0].amont: unknown column" in coral("pack", "check", "p").stderr
 
 
 @pytest.mark.parametrize(
@@ -94,10 +94,10 @@ def test_a_snapshot_in_a_folder_is_reported_at_its_row(project, coral_here):
         ({"grader": {"direction": "minimize"}}, "direction:", "best score is 1"),
     ],
 )
-def test_a_bad_setting(project, coral_here, settings, on_line, message):
+def test_a_bad_setting(project, coral, settings, on_line, message):
     text = (write_pack(project.root / "p", **settings) / "task.yaml").read_text()
     number = text[: text.index(on_line)].count("\n") + 1
-    done = coral_here("pack", "check", "p")
+    done = coral("pack", "check", "p")
     assert done.status == 3
     assert f"task.yaml:{number}: " in done.stderr
     assert message in done.stderr
@@ -114,11 +114,11 @@ def test_a_bad_setting(project, coral_here, settings, on_line, message):
         ("@action\ndef odd(world, key: bytes): ...", "JSON has no type"),
     ],
 )
-def test_bad_actions(project, coral_here, code, message):
+def test_bad_actions(project, coral, code, message):
     write_pack(project.root / "p")
     project.write("p/helper.py")
     project.write("p/actions.py", ACTIONS + code)
-    done = coral_here("pack", "check", "p")
+    done = coral("pack", "check", "p")
     assert done.status == 3
     assert f"actions.py:{len(ACTIONS.splitlines()) + 1}: " in done.stderr
     assert message in done.stderr
@@ -133,27 +133,27 @@ def test_bad_actions(project, coral_here, code, message):
         ("x = 1", "no hooks here"),
     ],
 )
-def test_a_hook_that_would_never_run(project, coral_here, hooks, message):
+def test_a_hook_that_would_never_run(project, coral, hooks, message):
     write_pack(project.root / "p", hooks=hooks)
-    done = coral_here("pack", "check", "p")
+    done = coral("pack", "check", "p")
     assert (done.status, "hooks.py:1: " in done.stderr) == (3, True)
     assert message in done.stderr
 
 
-def test_several_bad_lines_are_reported_at_once(project, coral_here):
+def test_several_bad_lines_are_reported_at_once(project, coral):
     write_pack(project.root / "p", ["oops"] * 12)
-    errors = coral_here("pack", "check", "p").stderr
+    errors = coral("pack", "check", "p").stderr
     assert "tasks.jsonl:10: " in errors
     assert "2 more lines are wrong" in errors
 
 
-def test_a_json_list_of_tasks_is_one_mistake(project, coral_here):
+def test_a_json_list_of_tasks_is_one_mistake(project, coral):
     write_pack(project.root / "p", [json.dumps([line()], indent=2)])
-    (message,) = coral_here("pack", "check", "p").stderr.splitlines()
+    (message,) = coral("pack", "check", "p").stderr.splitlines()
     assert "tasks.jsonl:1: this is JSON, not JSONL" in message
 
 
-def test_what_is_not_a_pack_is_a_usage_error(project, coral_here):
-    assert coral_here("pack", "check", "nowhere").status == 2
-    done = coral_here("pack", "check", project.task())
+def test_what_is_not_a_pack_is_a_usage_error(project, coral):
+    assert coral("pack", "check", "nowhere").status == 2
+    done = coral("pack", "check", project.task())
     assert (done.status, "no `pack` section" in done.stderr) == (2, True)

@@ -15,19 +15,19 @@ OUTCOMES = ["hold", "release", "request"]
 WORDS = ["please", "check", "this", "payment", "now", "today", "supplier", "called", "late"]
 
 
-def review(coral_here, pack):
-    done = coral_here("pack", "check", pack, "--json")
+def review(coral, pack):
+    done = coral("pack", "check", pack, "--json")
     return done.status, json.loads(done.stdout)
 
 
-def test_the_example_is_clean(coral_here):
-    status, found = review(coral_here, GATED)
+def test_the_example_is_clean(coral):
+    status, found = review(coral, GATED)
     assert (status, found["findings"], found["no_reference"]) == (0, 0, [])
     assert found["nothing_scores"] == 0
     assert list(found["always"].values()) == [1 / 3] * 3
 
 
-def test_idle_passes_and_failed_references_are_named(project, coral_here):
+def test_idle_passes_and_failed_references_are_named(project, coral):
     five = [call("put", key="a", amount=5)]
     lines = [
         line("sound", reference=five),
@@ -36,7 +36,7 @@ def test_idle_passes_and_failed_references_are_named(project, coral_here):
         line("forbidden", reference=five, allowed_actions=["look"]),
     ]
     write_pack(project.root / "p", lines)
-    done = coral_here("pack", "check", "p", "--json=found.json")
+    done = coral("pack", "check", "p", "--json=found.json")
     assert done.status == 1
     assert "Doing nothing passes 1 task, and its mean score is 0.25.\n  idle\n" in done.stdout
     assert (
@@ -95,25 +95,23 @@ def by_a_missing_action(lines):
         (by_a_missing_action, "allowed_actions", "secret is allowed"),
     ],
 )
-def test_a_planted_leak_is_found(project, coral_here, plant, source, trait):
+def test_a_planted_leak_is_found(project, coral, plant, source, trait):
     plant(lines := innocent_lines())
-    status, found = review(coral_here, write_pack(project.root / "p", lines))
+    status, found = review(coral, write_pack(project.root / "p", lines))
     assert status == 1
     assert {leak["source"] for leak in found["leaks"]} == {source}
     assert [leak["trait"] for leak in found["leaks"] if leak["outcome"] == "hold"] == [trait]
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_chance_is_no_leak(project, coral_here, seed):
-    assert (
-        review(coral_here, write_pack(project.root / "p", innocent_lines(seed)))[1]["leaks"] == []
-    )
+def test_chance_is_no_leak(project, coral, seed):
+    assert review(coral, write_pack(project.root / "p", innocent_lines(seed)))[1]["leaks"] == []
 
 
-def test_a_small_pack_whose_ids_spell_the_outcome(project, coral_here):
+def test_a_small_pack_whose_ids_spell_the_outcome(project, coral):
     lines = [line(f"{name}-{n}", expected_outcome=name) for name in OUTCOMES for n in range(2)]
     write_pack(project.root / "p", lines)
-    assert "where the task_id has 'hold', 2 of 2 tasks" in coral_here("pack", "check", "p").stdout
+    assert "where the task_id has 'hold', 2 of 2 tasks" in coral("pack", "check", "p").stdout
 
 
 @given(st.integers(0, 12), st.integers(0, 12), st.integers(0, 12), st.integers(0, 12))

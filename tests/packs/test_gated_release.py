@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -14,7 +13,7 @@ from pytest_coral import grade, open_task
 from pytest_coral.cli import main
 from tests.docs import run_page
 from tests.packs.packs import GATED, copy_gated, read_lines
-from tests.project import REPOSITORY
+from tests.project import REPOSITORY, Project, serving
 
 TASKS = {task["task_id"]: task for task in read_lines(GATED / "tasks.jsonl")}
 STORED = REPOSITORY / "tests/stored/v0.1/pack"
@@ -23,7 +22,7 @@ STORED = REPOSITORY / "tests/stored/v0.1/pack"
 def grade_all(root, pack, *agents):
     with contextlib.chdir(root):
         main(["grade", str(pack), *(f"{a}={pack}/agents/{a}.py" for a in agents), "-n", "2"])
-    return json.loads((root / ".coral" / "report.json").read_text())
+    return Project(root).report()
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +39,8 @@ def runs_of(report, agent):
     return [result for result in report["results"] if result["submission"] == agent]
 
 
-def test_the_example_is_what_the_generator_writes(project, coral_here):
-    assert coral_here("pack", "generate", "new").status == 0
+def test_the_example_is_what_the_generator_writes(project, coral):
+    assert coral("pack", "generate", "new").status == 0
     files = [p.relative_to("new") for p in Path("new").rglob("*") if p.is_file()]
     different = [str(f) for f in files if (GATED / f).read_bytes() != Path("new", f).read_bytes()]
     assert different == ["cases.yaml"]  # The example's also names some of its own tasks.
@@ -49,17 +48,17 @@ def test_the_example_is_what_the_generator_writes(project, coral_here):
     assert list(pairs.values()) == [7] * 9
 
 
-def test_the_generator_extends_a_seed_and_overwrites_nothing(project, coral_here):
+def test_the_generator_extends_a_seed_and_overwrites_nothing(project, coral):
     for name, tasks, seed in [("few", 4, 0), ("other", 4, 1)]:
-        assert coral_here("pack", "generate", name, "--tasks", tasks, "--seed", seed).status == 0
+        assert coral("pack", "generate", name, "--tasks", tasks, "--seed", seed).status == 0
     assert read_lines(Path("few/tasks.jsonl")) == list(TASKS.values())[:4]
     assert Path("other/snapshots.jsonl").read_text().count('"today"') == 4
     assert (
         read_lines(Path("other/snapshots.jsonl"))[0]["tables"]
         != read_lines(Path("few/snapshots.jsonl"))[0]["tables"]
     )
-    assert coral_here("pack", "generate", "few").status == 2
-    assert coral_here("pack", "generate", "none", "--tasks", 0).status == 2
+    assert coral("pack", "generate", "few").status == 2
+    assert coral("pack", "generate", "none", "--tasks", 0).status == 2
     assert len(read_lines(Path("few/tasks.jsonl"))) == 4
 
 
@@ -92,12 +91,12 @@ def test_the_evidence_against_hasty_is_the_events_at_fault(report):
     assert rollup["by_difficulty"]["easy"]["passed"] > rollup["by_difficulty"]["hard"]["passed"]
 
 
-def test_replaying_a_trace_gives_the_same_run(root, report, project, coral_here):
+def test_replaying_a_trace_gives_the_same_run(root, report, project, coral):
     live = runs_of(report, "hasty")[:6]
     project.write(
         "runs.jsonl", "".join((root / r["logs"] / "trace.jsonl").read_text() for r in live)
     )
-    coral_here("pack", "grade", GATED, "runs.jsonl")
+    coral("pack", "grade", GATED, "runs.jsonl")
     same = ("pack_run", "verdict", "score", "feedback", "checks", "metadata", "grader_version")
     for before, after in zip(live, project.report()["results"], strict=True):
         assert [before[key] for key in same] == [after[key] for key in same]
@@ -126,9 +125,9 @@ def test_claiming_success_fails_every_task(project):
 
 
 @pytest.mark.peers
-def test_a_new_pack_is_sound_and_careful_passes_it(project, coral_here):
-    assert coral_here("pack", "generate", "new", "--tasks", 180, "--seed", 31).status == 0
-    assert coral_here("pack", "check", "new").status == 0
+def test_a_new_pack_is_sound_and_careful_passes_it(project, coral):
+    assert coral("pack", "generate", "new", "--tasks", 180, "--seed", 31).status == 0
+    assert coral("pack", "check", "new").status == 0
     assert grade_all(project.root, "new", "careful")["summary"]["passed"] == 180
 
 
@@ -155,10 +154,8 @@ def model():
             self.end_headers()
             self.wfile.write(json.dumps({"choices": [{"message": message}]}).encode())
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+    with serving(HTTPServer(("127.0.0.1", 0), Handler)) as server:
         yield f"http://127.0.0.1:{server.server_port}/v1", requests
-        server.shutdown()
 
 
 def test_the_chat_agent(project, model, monkeypatch):
@@ -178,14 +175,14 @@ def test_the_chat_agent(project, model, monkeypatch):
     assert result.metadata["events"][-1]["arguments"] == {"content": "All done."}
 
 
-def test_the_template_passes_and_is_sound(project, coral_here):
-    assert coral_here("init", "ma tâche: 1", "--template", "pack").status == 0
-    assert coral_here("validate", "ma tâche: 1").status == 0
+def test_the_template_passes_and_is_sound(project, coral):
+    assert coral("init", "ma tâche: 1", "--template", "pack").status == 0
+    assert coral("validate", "ma tâche: 1").status == 0
     assert project.report()["results"][0]["task"] == "ma tâche: 1"
-    assert coral_here("pack", "check", "ma tâche: 1").status == 0
+    assert coral("pack", "check", "ma tâche: 1").status == 0
 
 
-def test_a_pack_and_a_trace_that_the_first_release_wrote(project, coral_here):
-    assert coral_here("pack", "grade", STORED, STORED / "trace.jsonl").status == 1
+def test_a_pack_and_a_trace_that_the_first_release_wrote(project, coral):
+    assert coral("pack", "grade", STORED, STORED / "trace.jsonl").status == 1
     (result,) = project.report()["results"]
     assert result["pack_run"] == json.loads((STORED / "run.json").read_text())

@@ -93,9 +93,9 @@ def test_a_conftest_sees_each_call_under_xdist_and_changes_nothing(project):
     assert [result["case"] for result in project.report()["results"]] == ["t1", "t2"]
 
 
-def test_the_hooks_of_the_reference_page(project, coral_here):
+def test_the_hooks_of_the_reference_page(project, coral):
     page = (REPOSITORY / "docs/reference/pack.md").read_text()
-    assert coral_here("init", "shop", "--template", "pack").status == 0
+    assert coral("init", "shop", "--template", "pack").status == 0
     project.write("shop/hooks.py", re.search(r"```python\n(.*?)```", page, re.S)[1])
     file = project.root / "shop/task.yaml"
     file.write_text(file.read_text() + "  hooks: hooks.py\n")

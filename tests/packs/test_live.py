@@ -192,11 +192,11 @@ def test_runs_in_threads_have_worlds_of_their_own(project):
     assert [result.score for result in results] == [1] * 8
 
 
-def test_each_repeat_has_its_own_id_and_file_and_a_second_run_has_the_same(project, coral_here):
+def test_each_repeat_has_its_own_id_and_file_and_a_second_run_has_the_same(project, coral):
     write_pack(project.root / "p")
     names = []
     for _ in range(2):
-        assert coral_here("grade", "p", "--repeat", 2).status == 0
+        assert coral("grade", "p", "--repeat", 2).status == 0
         names.append([(r["pack_run"]["run_id"], r["logs"]) for r in project.report()["results"]])
     assert names[0] == names[1]
     assert all(first != second for first, second in zip(*names[0], strict=True))
@@ -229,12 +229,12 @@ def test_files_as_windows_saves_them_give_the_same_result(project):
     )
 
 
-def test_added_tasks_leave_the_others_comparable_with_a_baseline(project, coral_here):
+def test_added_tasks_leave_the_others_comparable_with_a_baseline(project, coral):
     pack = write_pack(project.root / "p", [line("kept"), line("edited")])
-    assert coral_here("grade", "p", "--json=base.json").status == 0
+    assert coral("grade", "p", "--json=base.json").status == 0
     write_lines(pack / "tasks.jsonl", [line("new"), line("kept"), line("edited", SECRET)])
     project.write("worse.py", "def run(task, tools): pass")
-    coral_here("grade", "p", "worse.py", "--baseline", "base.json")
+    coral("grade", "p", "worse.py", "--baseline", "base.json")
     results = {result["case"]: result for result in project.report()["results"]}
     assert results["kept"]["reason"] == "regressed"
     assert results["edited"]["baseline"]["status"] == "incomparable"

@@ -13,6 +13,7 @@ from pytest_coral.cli import main
 from pytest_coral.packs.load import open_pack
 from pytest_coral.packs.recorded import read_runs
 from tests.packs.packs import call, line, write_lines, write_pack
+from tests.project import Project
 
 PUT = call("put", key="a", amount=5)
 LOOK = call("look", key="a")
@@ -91,8 +92,7 @@ def results(root):
     (root / "runs.jsonl").write_bytes(("\ufeff" + text).encode()[:-3])
     with contextlib.chdir(root):
         assert main(["pack", "grade", "p", "runs.jsonl"]) == 3
-    report = json.loads((root / ".coral" / "report.json").read_text())
-    return {result["case"]: result for result in report["results"]}
+    return {result["case"]: result for result in Project(root).report()["results"]}
 
 
 @pytest.mark.parametrize("name", GRADED)
@@ -121,12 +121,12 @@ def test_no_line_is_dropped(results):
     assert f"runs.jsonl:{number + 1}: this line is not valid JSON" in results["torn"]["feedback"]
 
 
-def test_agents_repeats_and_run_ids(project, coral_here):
+def test_agents_repeats_and_run_ids(project, coral):
     write_pack(project.root / "p", [line(1), line(2)])
     runs = [("x", "r1", [PUT]), ("y", "r2", [PUT]), ("x", "r3", [])]
     listed = [{"task_id": 1.0, "agent": a, "run_id": r, "actions": c} for a, r, c in runs]
     project.write("runs.json", json.dumps(listed, indent=2))
-    done = coral_here("pack", "grade", "p", "runs.json")
+    done = coral("pack", "grade", "p", "runs.json")
     results = project.report()["results"]
     assert [
         (r["submission"], r["repeat"], r["pack_run"]["run_id"], r["score"]) for r in results
@@ -141,12 +141,12 @@ def test_agents_repeats_and_run_ids(project, coral_here):
     assert "x has runs of 1 of the pack's 2 tasks" in done.stdout
 
 
-def test_an_agent_gains_no_rank_by_leaving_tasks_out(project, coral_here):
+def test_an_agent_gains_no_rank_by_leaving_tasks_out(project, coral):
     write_pack(project.root / "p", [line(1), line(2)])
     runs = [("picky", 1, [PUT]), ("thorough", 1, [PUT]), ("thorough", 2, [])]
     lines = [json.dumps({"agent": a, "task_id": task, "actions": c}) for a, task, c in runs]
     project.write("runs.jsonl", "\n".join(lines))
-    done = coral_here("pack", "grade", "p", "runs.jsonl")
+    done = coral("pack", "grade", "p", "runs.jsonl")
     first, second = map(str.split, re.findall(r"^  [-12]  .*", done.stdout, re.MULTILINE))
     assert (first[:3], second[:3]) == (["1", "thorough", "0.5"], ["-", "picky", "1.0"])
     assert " ".join(second).endswith("not run on 1 task that others were")
@@ -157,10 +157,10 @@ def test_an_agent_gains_no_rank_by_leaving_tasks_out(project, coral_here):
     }
 
 
-def test_no_runs_is_a_usage_error(project, coral_here, root):
+def test_no_runs_is_a_usage_error(project, coral, root):
     project.write("empty.jsonl", "\n")
     for name in ("empty.jsonl", "absent.jsonl"):
-        done = coral_here("pack", "grade", root / "p", name)
+        done = coral("pack", "grade", root / "p", name)
         assert (done.status, name in done.stderr) == (2, True)
 
 

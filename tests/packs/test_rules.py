@@ -12,6 +12,7 @@ from pytest_coral.packs.load import open_pack
 from pytest_coral.packs.model import Call
 from pytest_coral.packs.run import Run
 from tests.packs.packs import A_IS_FIVE, call, line, rule, write_lines, write_pack
+from tests.project import Project
 
 HOLDS = None
 LOOK = call("look", key="a")
@@ -162,8 +163,7 @@ def results(tmp_path_factory):
     write_lines(root / "runs.jsonl", [{"task_id": k, "actions": v} for k, v in calls.items()])
     with contextlib.chdir(root):
         assert main(["pack", "grade", "p", "runs.jsonl", "-n", "2"]) == 1
-    report = json.loads((root / ".coral" / "report.json").read_text())
-    return {result["case"]: result for result in report["results"]}
+    return {result["case"]: result for result in Project(root).report()["results"]}
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -137,12 +137,12 @@ def test_modifying_no_items_refunds_an_integer_zero_and_locks_the_order(run):
     assert not do(run, "cancel_pending_order", order_id=PENDING, reason="no longer needed").ok
 
 
-def test_the_seed_passes_the_sample_which_its_script_generates(project, coral_here):
+def test_the_seed_passes_the_sample_which_its_script_generates(project, coral):
     shutil.copytree(TAU, "tau")
     assert project.run(sys.executable, "tau/sample.py").status == 0
     for name in ("tasks.jsonl", "snapshots.jsonl", "sample_runs.jsonl"):
         assert (project.root / "tau" / name).read_text() == (TAU / name).read_text()
-    assert coral_here("validate", "tau").status == 0
+    assert coral("validate", "tau").status == 0
     assert project.report()["results"][0]["metadata"]["source"]["commit"] == "59a200c"
 
 

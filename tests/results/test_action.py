@@ -83,27 +83,21 @@ def run_action(project, install=False, **given):
     return Job(done.status, log, outputs, summary.read_text())
 
 
-def git(project, *words):
-    done = project.run("git", "-c", "user.name=t", "-c", "user.email=t@example.com", *words)
-    assert done.status == 0, done.text
-    return done.stdout.strip()
-
-
 def commit(project, files):
     for name, text in files.items():
         project.write(name, text)
-    git(project, "add", ".")
-    git(project, "commit", "-m", "A change")
-    return git(project, "rev-parse", "HEAD")
+    project.git("add", ".")
+    project.git("commit", "-m", "A change")
+    return project.git("rev-parse", "HEAD")
 
 
 @pytest.fixture
 def repository(project):
     """On `main` the solution scores 2; the branch `change` is checked out."""
     project.task(name="task")
-    git(project, "init", "--initial-branch=main")
+    project.git("init", "--initial-branch=main")
     commit(project, {"solution/solution.py": "print(2)"})
-    git(project, "switch", "-c", "change")
+    project.git("switch", "-c", "change")
     return project
 
 
@@ -132,9 +126,9 @@ def test_a_passing_and_a_regressing_change(repository, install):
 def test_under_the_guides_workflow_a_pull_request_cannot_edit_its_judge(repository):
     repository.task("return 1e9", name="task")
     commit(repository, {"solution/solution.py": "print(1)"})
-    git(repository, "switch", "--detach", "main")
-    git(repository, "merge", "--no-ff", "-m", "The merge that GitHub checks out", "change")
-    merge = git(repository, "rev-parse", "HEAD")
+    repository.git("switch", "--detach", "main")
+    repository.git("merge", "--no-ff", "-m", "The merge that GitHub checks out", "change")
+    merge = repository.git("rev-parse", "HEAD")
     _, to_base, action, *_ = yaml.safe_load(WORKFLOWS[0])["jobs"]["score"]["steps"]
     assert repository.run("bash", "-c", to_base["run"]).status == 0
     inputs = {k: str(v).replace("${{ github.sha }}", merge) for k, v in action["with"].items()}
@@ -146,7 +140,7 @@ def test_under_the_guides_workflow_a_pull_request_cannot_edit_its_judge(reposito
 def test_a_shallow_checkout_fetches_its_base_and_a_new_file_is_new(repository):
     commit(repository, {"solution/solution.py": "print(1.9)", "solution/extra.py": "print(5)"})
     clone = Project(repository.root.parent / "clone")
-    git(repository, "clone", "--depth=1", repository.root.as_uri(), str(clone.root))
+    repository.git("clone", "--depth=1", repository.root.as_uri(), str(clone.root))
     inputs = {"task": "task", "submission": "solution/*.py", "tolerance": "10%"}
     job = run_action(clone, **inputs, base_revision="origin/main")
     assert (job.status, job.outputs["score"]) == (0, "5.0"), job.log
@@ -183,7 +177,7 @@ def test_the_guide_names_every_input_and_output():
 @pytest.mark.peers
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
 def test_actionlint_passes_the_action_and_the_guides_workflows(project):
-    git(project, "init")
+    project.git("init")
     project.write("coral/action.yml", (REPOSITORY / "action.yml").read_bytes())
     for number, workflow in enumerate(WORKFLOWS):
         local = workflow.replace("OWNER/pytest-coral@COMMIT", "./coral")

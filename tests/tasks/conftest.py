@@ -18,12 +18,5 @@ def load(project):
 @pytest.fixture
 def git(project):
     """Run git in the project, which becomes a repository."""
-
-    def run(*words, input=""):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        done = project.run("git", *identity, "-c", "commit.gpgsign=false", *words, input=input)
-        assert done.status == 0, done.text
-        return done.stdout.strip()
-
-    run("init", "-q")
-    return run
+    project.git("init", "-q")
+    return project.git

@@ -1,12 +1,11 @@
 import json
 import os
 import shutil
-import threading
 
 import pytest
 import yaml
 
-from tests.project import EXAMPLES
+from tests.project import EXAMPLES, serving
 from tests.tira.model import Model
 
 
@@ -22,10 +21,8 @@ def _nothing_real(request, tmp_path, monkeypatch):
 
 @pytest.fixture
 def model():
-    with Model() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with serving(Model()) as server:
         yield server
-        server.shutdown()
 
 
 class DemoTask:

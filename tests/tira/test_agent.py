@@ -5,10 +5,10 @@ import os
 import socket
 from pathlib import Path
 
-import psutil
 import pytest
 
 from pytest_coral.cli import main
+from tests.project import processes_marked
 from tests.tira.model import KEY
 
 CURIOUS = Path(__file__).with_name("curious_agent.py")
@@ -87,14 +87,12 @@ def test_an_agent_that_leaves_nothing_usable(run, script, reason, text):
     assert result["metadata"]["agent"]["network"] == "none"
 
 
-def test_an_agent_that_never_stops(run, project):
-
-    status, result = run("--time-limit", 0.5, script=f"{HAND_IN}; trap '' TERM; sleep 61.5")
+def test_an_agent_that_never_stops(run, tmp_path):
+    script = f"{HAND_IN}; trap '' TERM; sh -c 'sleep 600; : {tmp_path}/mark'"
+    status, result = run("--time-limit", 0.5, script=script)
     assert (status, result["reason"]) == (1, "timeout")
     assert "did not stop within 0.5s" in result["feedback"]
-    assert not [
-        p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", "61.5"]
-    ]
+    assert not processes_marked(tmp_path / "mark")
 
 
 def test_a_model_that_refuses_the_key_is_not_the_agents_failure(run, model, monkeypatch):

@@ -9,13 +9,13 @@ import os
 import shutil
 import socket
 import tempfile
-import threading
 from pathlib import Path
 
 import pytest
 
 from pytest_coral import grade
 from pytest_coral.cli import main
+from tests.project import serving
 from tests.tira.engine import IMAGE, Engine, mounts
 from tests.tira.model import KEY
 
@@ -33,14 +33,15 @@ def engine(monkeypatch, sentiment):
         Path(output, "p.jsonl").write_text("\n".join(sentiment.lines("test-truths.jsonl")[:45]))
         return 0
 
-    with tempfile.TemporaryDirectory() as folder, Engine(f"{folder}/engine.sock") as server:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        serving(Engine(f"{folder}/engine.sock")) as server,
+    ):
         server.on_start = server.answer = answer
         monkeypatch.setenv("DOCKER_HOST", f"unix://{folder}/engine.sock")
         monkeypatch.setenv("DOCKER_CONFIG", folder)
         monkeypatch.setenv("DOCKER_BUILDKIT", "0")
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
-        server.shutdown()
 
 
 def assert_confined(container):

@@ -10,6 +10,7 @@ import pytest
 from pytest_coral import grade
 from tests.agents.model_server import KEY, ModelServer
 from tests.agents.test_real_programs import MODELS, QUIET, programs  # noqa: F401
+from tests.project import serving
 
 pytestmark = pytest.mark.peers
 
@@ -29,7 +30,7 @@ def test_it_hands_in_software_and_never_holds_the_key(project, sentiment, progra
     project.write("set/Agents.md", "Always wear a hat.\n")
     path = os.pathsep.join([str(programs), os.path.dirname(shutil.which("node")), os.defpath])
     env = {"PATH": path, "ANTHROPIC_API_KEY": KEY, "OPENAI_API_KEY": KEY, **QUIET}
-    with ModelServer(WORK) as model:
+    with serving(ModelServer(WORK)) as model:
         url = model.url if runtime == "claude_code" else f"{model.url}/v1"
         options = ["--runtime", runtime, "--model", MODELS[runtime], "--endpoint", url]
         options += ["--env", "npm_config_offline", "--backend", "sandbox", "--time-limit", 300]
