@@ -2,11 +2,13 @@
 
 import json
 import multiprocessing
+import platform
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pytest_coral import CoralError, grade, open_task
+from pytest_coral import CoralError, __version__, grade, open_task
 from pytest_coral.cli import COMMANDS, main
 
 
@@ -35,6 +37,40 @@ def test_exit_statuses_and_json(project):
     assert json.loads(done.stdout) == project.report()
     assert (project.root / "nan.py").read_text() == "print('nan')"
     assert (project.root / ".coral/.gitignore").read_text().endswith("*\n")
+
+
+def test_the_artifact_says_what_was_graded_and_how(project, coral, usable):
+    checks = """
+        @pytest.mark.mandatory
+        def test_range(): pass
+        @pytest.mark.hidden
+        @pytest.mark.weight(3)
+        def test_large(credit): credit(0.5)
+    """
+    project.suite(checks, name="tasks/a", timeout=1100, args={"n": 2}, pass_score=0.5)
+    assert coral("grade", "tasks/a/task.yaml", "--sandbox", usable("landlock")).status == 0
+    report = project.report()
+    (result,) = report["results"]
+    assert (report["schema"], report["complete"]) == (1, True)
+    assert report["tool"] == {"name": "pytest-coral", "version": __version__}
+    assert report["summary"] == {"passed": 1, "failed": 0, "error": 0}
+    assert re.fullmatch(r"[\d-]{10}T[\d:]{8}Z", report["started_at"])
+    assert type(report["duration_s"]) is type(result["duration_s"]) is float
+    packages = result["conditions"].pop("packages")
+    for digest in (result["submission_digest"], result["grader_version"], packages):
+        assert re.fullmatch("sha256:[0-9a-f]{64}", digest)
+    conditions = {"args": {"n": 2}, "tune": False, "timeout": 1100}
+    expected = {"id": "tasks/a/task.yaml::seed", "task": "a", "task_path": "tasks/a", "case": None}
+    expected |= {"submission": "seed", "verdict": "passed", "reason": None, "score": 0.625}
+    expected |= {"direction": "maximize", "scores": {"eval": 0.625}, "metadata": {}}
+    expected |= {"conditions": conditions | {"python": platform.python_version()}}
+    expected |= {"isolation": "sealed", "sandbox": "landlock", "cached": False}
+    assert {key: result[key] for key in expected} == expected
+    keys = ("name", "outcome", "weight", "credit", "mandatory", "hidden", "message")
+    assert [[check[key] for key in keys] for check in result["checks"]] == [
+        ["test_range", "passed", 1, 1, True, False, None],
+        ["test_large", "passed", 3, 0.5, False, True, None],
+    ]
 
 
 @pytest.mark.parametrize("name", [name for group in COMMANDS.values() for name in group])

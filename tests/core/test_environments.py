@@ -48,6 +48,13 @@ def test_a_failed_setup_and_its_mending(project, cache):
     assert "$ sh install.sh\nmended" in done.stderr
 
 
+def test_a_setup_command_that_is_killed_is_named_with_its_stderr(project, cache):
+    result = grade(project.task(setup=["echo half done >&2; kill -KILL $$"]))
+    assert (result.verdict, result.reason) == ("error", "setup")
+    assert "`echo half done >&2; kill -KILL $$` was killed by SIGKILL" in result.feedback
+    assert result.feedback.endswith("\nhalf done")
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_setup_is_never_used(project, cache, number):
     wait = 'touch ../started; until test -e ../go; do sleep 0.1; done; touch "$VIRTUAL_ENV/whole"'
@@ -107,6 +114,22 @@ def test_workspace_setup_and_with(project):
     project.write("u/seed/pyproject.toml", declare("six==1.16.0"))
     assert grade(task, with_packages=["tomli-w"]).score == 16
     assert sorted(os.listdir(task / "seed")) == ["pyproject.toml", "solution.py"]
+
+
+def test_workspace_setup_runs_once_and_is_told_its_environment(project, cache):
+    note = f'echo "$VIRTUAL_ENV|$UV_PROJECT_ENVIRONMENT" >> {project.root}/noted'
+    body = "return self.score(1, self.run_program('solution.py').stdout)"
+    task = project.task(body, seed="import sys; print(sys.prefix)", workspace={"setup": [note]})
+    (prefix,) = {grade(task).feedback.strip() for _ in range(2)}
+    assert (project.root / "noted").read_text() == f"{prefix}|{prefix}\n"
+
+
+def test_the_with_option_reaches_the_grader_and_the_submission(project):
+    body = "import tomli_w\nreturn self.call('solution.py', 'run')"
+    project.task(body, seed="import tomli_w\ndef run(): return 1")
+    project.write("t/seed/pyproject.toml", declare("six==1.16.0"))
+    done = project.pytest("--coral-task", "t", "--coral-with", "tomli-w")
+    assert done.status == 0, done.text
 
 
 def test_what_a_submission_declares_never_runs_unconfined(

@@ -28,6 +28,7 @@ def test_fail_shows_both_texts(project):
     ("value", "said"),
     [
         ("float('nan')", "nan"),
+        ("-float('inf')", "-inf"),
         ("self.score(float('inf'))", "inf"),
         ("None", "None"),
         ("'0.5'", "'0.5'"),
@@ -56,6 +57,14 @@ def test_numpy_numbers_become_plain(project):
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["score"] == 0.5
 
 
+@pytest.mark.parametrize("value", ["np.float32(3)", "np.int64(3)"])
+def test_a_bare_numpy_number_is_plain_in_the_report(project, coral, value):
+    project.task(f"import numpy as np\nreturn {value}")
+    assert coral("grade", "t").status == 0
+    result = project.results()["seed"]
+    assert (result["score"], result["scores"]) == (3, {"eval": 3})
+
+
 @pytest.mark.parametrize(
     ("body", "said"),
     [
@@ -72,6 +81,15 @@ def test_a_broken_grader_gives_its_own_traceback(project, body, said):
     assert result.feedback.startswith("Evaluation failed:\n")
     assert frames[0].startswith('  File "eval/grader.py"')
     assert said in result.feedback
+
+
+@pytest.mark.parametrize("source", ["import no_such_package", "import sys; sys.exit(0)"])
+def test_a_grader_that_breaks_as_it_loads(project, source):
+    task = project.task()
+    project.write("t/eval/grader.py", source)
+    result = grade(task)
+    assert (result.verdict, result.reason) == ("error", "grader")
+    assert 'last):\n  File "eval/grader.py", line 1, in <module>' in result.feedback
 
 
 @pytest.mark.parametrize(("body", "said"), [("os._exit(0)", "status 0"), ("os.abort()", "SIGABRT")])
@@ -109,7 +127,8 @@ def test_a_grader_that_loops_times_out_and_the_next_item_runs(project):
     project.task(name="b")
     assert project.pytest("--coral-task", ".").status == 1
     looped, next_one = project.report()["results"]
-    assert (looped["reason"], looped["feedback"]) == ("timeout", "Evaluation timed out after 1s")
+    assert (looped["verdict"], looped["reason"], looped["score"]) == ("failed", "timeout", None)
+    assert looped["feedback"] == "Evaluation timed out after 1s"
     assert next_one["score"] == 1.0
 
 

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.project import untimed
+from tests.results.samples import NASTY
 
 FOUR_OUTCOMES = """
     printed = self.run_program("solution.py").stdout.strip()
@@ -281,6 +282,81 @@ def test_two_slow_neighbours_go_to_different_workers(project):
     for number in range(12):
         project.write(f"c/{number:02}.py", "# slow" * (number < 2))
     assert project.pytest("--coral-task", "t", "--coral-submission=c/*", "-n", "2").status == 0
+
+
+def test_arg_tune_and_max_score(project):
+    project.task("print('working')\nreturn self.args['size'] + self.tune", args={"size": 1})
+    options = ["--coral-arg", "size=5", "--coral-arg", "sise=9", "--coral-tune"]
+    done = project.pytest("--coral-task", "t/task.yaml", *options, "--coral-max-score", "5.5")
+    result = project.results()["seed"]
+    assert (done.status, result["score"], result["reason"]) == (1, 6, "below_threshold")
+    assert (result["conditions"]["args"]["size"], result["conditions"]["tune"]) == (5, True)
+    assert "Did you mean 'size'?" in " ".join(done.stdout.split())
+    assert done.stdout.partition("Captured stdout call")[2].splitlines()[1] == "working"
+
+
+def test_ini_options_do_what_their_twins_do_and_the_command_line_wins(project, coral):
+    project.task("return self.args['n']", args={"n": 1})
+    project.write("a.py")
+    assert coral("grade", "t", "a.py", "--arg", "n=3", "--json=base.json").status == 0
+    ini = """
+        [pytest]
+        coral_tasks = t
+        coral_submissions = a.py
+        coral_args = n=3
+        coral_sandbox = off
+        coral_min_score = 4
+        coral_baseline = base.json
+        coral_repeat = 2
+        coral_resume = true
+        coral_json = r.json
+        coral_html = r.html
+        coral_markdown = r.md
+    """
+    project.write("pytest.ini", ini)
+    assert project.pytest().status == 1
+    assert project.pytest("--coral-min-score=3").status == 0
+    keys = ("submission", "score", "sandbox", "cached")
+    results = project.report("r.json")["results"]
+    assert [[result[key] for key in keys] for result in results] == [["a.py", 3, None, True]] * 2
+    assert results[0]["baseline"]["status"] == "same"
+    assert all("a.py" in (project.root / name).read_text() for name in ("r.html", "r.md"))
+
+
+def test_tolerance_resume_and_locked(project, coral):
+    project.task()
+    coral("grade", "t", project.write("better.py", "print(1.25)"), "--json=base.json")
+    assert coral("grade", "t", "--baseline=base.json").status == 1
+    options = ["--coral-baseline=base.json", "--coral-tolerance", "0.25", "--coral-resume"]
+    assert project.pytest("--coral-task", "t", *options).status == 0
+    result = project.results()["seed"]
+    assert (result["baseline"]["status"], result["cached"]) == ("tolerated", True)
+    done = project.pytest("--coral-task", "t", "--coral-locked")
+    assert (done.status, "grader.lock" in done.stdout) == (1, True)
+    assert project.results()["seed"]["reason"] == "invalid_task"
+
+
+def test_an_item_is_marked_coral_and_has_a_later_backstop(project):
+    project.task(timeout=1100)
+    project.write("test_own.py", "def test_own(): pass")
+    conftest = """
+        def pytest_collection_finish(session):
+            (item,) = session.items
+            mark = item.get_closest_marker("timeout")
+            print(item.nodeid, mark.args[0] > 1100, mark.kwargs["func_only"])
+    """
+    project.write("conftest.py", conftest)
+    done = project.pytest("--coral", "-m", "coral", "--strict-markers", "--collect-only")
+    assert "t/task.yaml::seed True True" in done.stdout
+
+
+def test_feedback_stays_text_in_junit_and_the_terminal(project):
+    project.task(f"print({NASTY!r})\nreturn self.fail({NASTY!r})")
+    done = project.pytest("--coral-task", "t", "--junitxml=j.xml", "-o", "junit_logging=all")
+    (failure,) = ElementTree.parse(project.root / "j.xml").iter("failure")
+    assert "<script>window.hacked = 1</script>" in failure.text
+    assert "\x1b" not in done.text + failure.text
+    assert project.results()["seed"]["feedback"].startswith("<script>")
 
 
 def test_keep_says_how_to_run_it_again(project):

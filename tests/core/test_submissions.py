@@ -33,6 +33,15 @@ def test_an_exception_ends_the_feedback(project, body):
 
 
 @pytest.mark.parametrize("body", [CHECKED, CALLED])
+def test_long_feedback_is_cut_in_the_middle(project, body):
+    (result,) = grade_all(project, body, ["raise ValueError('first' + 'x' * 90_000 + 'last')"])
+    head, _, tail = result.feedback.partition(" cut ...]")
+    assert "ValueError: firstxxx" in head
+    assert tail.endswith("xxxlast")
+    assert len(result.feedback) < 10_000
+
+
+@pytest.mark.parametrize("body", [CHECKED, CALLED])
 def test_a_signal_is_named_and_stdin_is_empty(project, body):
     crashed, waiting = grade_all(project, body, ["import ctypes; ctypes.string_at(0)", "input()"])
     assert (crashed.reason, waiting.reason) == ("crashed", "crashed")
@@ -93,6 +102,32 @@ def test_call_takes_only_a_returned_plain_value(project):
         "SyntaxError",
     ]
     assert [text in r.feedback for text, r in zip(said, results, strict=True)] == [True] * 6
+
+
+def test_call_passes_arguments_and_its_error_can_be_caught(project):
+    body = """
+        from coral.grader import SubmissionError
+        try:
+            self.call("solution.py", "divide", 1, by=0)
+        except SubmissionError:
+            return self.call("solution.py", "divide", 6, by=4)
+    """
+    assert grade(project.task(body, seed="def divide(n, *, by): return n / by")).score == 1.5
+
+
+@pytest.mark.parametrize("spec", [".", "git:HEAD"])
+def test_the_repository_that_holds_the_task_comes_without_its_secrets(project, spec):
+    body = """
+        from pathlib import Path
+        return self.score(1, metadata={"files": [str(p) for p in Path().rglob("*") if p.is_file()]})
+    """
+    project.task(body, private=["key.txt"], cases="cases.yaml")
+    for name in ("t/key.txt", "t/cases.yaml", "mine.py", ".venv/x", ".coral/x", "__pycache__/x"):
+        project.write(name, "[]")
+    project.git("init")
+    project.git("add", "--force", ".")
+    project.git("commit", "-m", "start")
+    assert sorted(grade("t", spec).metadata["files"]) == ["mine.py", "t/seed/solution.py"]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from pytest_coral import grade, open_task
-from tests.project import Project
+from tests.project import SCORE_THE_PRINTED_NUMBER, Project
 
 ATTEMPTS = (Path(__file__).parent / "attempts.py").read_text()
 TRY_ALL = """
@@ -101,6 +101,27 @@ def test_every_attempt_is_refused(everything, level):
 def test_every_attempt_works_with_the_sandbox_off(everything):
     assert_open(everything[0])
     assert datagram_arrives(*everything, "off")
+
+
+@pytest.mark.parametrize("sandbox", ["namespaces", "landlock", "off"])
+def test_what_a_submission_may_not_read_is_in_no_report(project, coral, usable, sandbox):
+    project.write("t/key.txt", "SECRET")
+    task = project.task(f"{SCORE_THE_PRINTED_NUMBER}# SECRET", private=["key.txt"])
+    for name, path in {"key": task / "key.txt", "grader": task / "eval/grader.py"}.items():
+        project.write(f"c/{name}.py", f"exit(open({str(path)!r}).read())")
+    project.write("c/staged.py", "exit(open('../.coral/private/key.txt').read())")
+    project.write("t/SECRET.txt")
+    project.write("c/folder.py", f"import os; exit(str(os.listdir({str(task)!r})))")
+    options = [f"--sandbox={usable(sandbox)}", "--html=r.html", "--markdown=r.md"]
+    texts = [coral("grade", "t", "c/*.py", *options).text, coral("history", "--json").stdout]
+    texts += [Path(name).read_text() for name in ("r.html", "r.md")]
+    texts += map(str, project.report()["results"])
+    assert ["SECRET" in text for text in texts] == [sandbox == "off"] * 8
+
+
+def test_a_submissions_home_is_its_temp_folder(project, level):
+    seed = "import os; print(int(os.environ['HOME'] == os.environ['TMPDIR']))"
+    assert grade(project.task(seed=seed), sandbox=level).score == 1
 
 
 @pytest.mark.parametrize("place", ["/tmp", "/opt", "/usr/local", "/usr/local/share"])

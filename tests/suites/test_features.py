@@ -79,7 +79,7 @@ def test_a_check_that_times_out_fails_alone(project):
     checks = """
         @pytest.fixture(scope="module")
         def live(submission): return submission.module("solution.py")
-        @pytest.mark.timeout(0.5)
+        @pytest.mark.timeout(1)
         def test_slow(live): live.spin()
         def test_its_process_has_ended(submission, live):
             import time
@@ -95,7 +95,7 @@ def test_a_check_that_times_out_fails_alone(project):
             while True: print(file=open("beat", "a")); time.sleep(0.01)
         open("beat", "a")
     """
-    result = grade(project.suite(checks.replace("0.5", "1"), seed=seed))
+    result = grade(project.suite(checks, seed=seed))
     assert [check.outcome for check in result.checks] == ["failed", "passed"], result.feedback
     assert "timed out after 1s" in result.checks[0].message
 
@@ -113,6 +113,10 @@ def test_nothing_of_a_hidden_check_gets_out(project):
             assert got != "CANARY", f"{got} CANARY"
         @pytest.mark.hidden
         def test_hidden_crash(submission): submission.call("solution.py", "crash", "CANARY")
+        @pytest.mark.hidden
+        def test_hidden_equal(live):
+            got = live.echo("other")
+            assert got == "CANARY"
         @pytest.mark.hidden
         def test_hidden_is_fresh(live): assert "visible" not in live.seen()
         def test_visible(live):
@@ -137,6 +141,7 @@ def test_nothing_of_a_hidden_check_gets_out(project):
         ("test_visible", "passed"),
         ("test_hidden", "failed"),
         ("test_hidden_crash", "failed"),
+        ("test_hidden_equal", "failed"),
         ("test_hidden_is_fresh", "passed"),
     ]
     files = [f for top in ("out", ".coral") for f in (project.root / top).rglob("*") if f.is_file()]

@@ -70,7 +70,9 @@ def test_no_check_is_lost_in_a_folder_or_a_thread(project):
 
 
 def test_score_sets_the_score(project):
-    checks = "def test_a(): pass\ndef test_b(score): score(-3.5, 'short', {'n': 1})"
+    checks = (
+        "def test_a(): pass\ndef test_b(score): score(-3.5, explanation='short', metadata={'n': 1})"
+    )
     result = grade(project.suite(checks, direction="minimize"))
     assert (result.verdict, result.score, result.feedback) == ("passed", -3.5, "short")
     assert (result.metadata, result.checks[1].mandatory) == ({"n": 1}, True)
@@ -82,6 +84,7 @@ NO_SCORE = {
     "fails before score": ("def test_a(): pass\ndef test_b(score): assert 0; score(1)", "rejected", "test_b"),
     "fails after score": ("def test_b(score): score(1); assert 0", "rejected", "test_b"),
     "crash in fixture": (FIXTURE.format("submission.call('solution.py', 'f')"), "crashed", "no function f()"),
+    "death in fixture": (FIXTURE.format("submission.run(['sh', '-c', 'exit 3']).check_returncode()"), "crashed", "status 3"),
     "missing program": ("def test_a(submission): submission.call('x.py', 'f')", "missing_program", "Program file not found: x.py"),
     "skip": ("def test_a(): pytest.skip('why')\ndef test_b(): assert 0\ndef test_c(): pass", "missing_evidence", "SKIPPED test_a"),
     "xfail": ("@pytest.mark.xfail\ndef test_a(): assert 0", "missing_evidence", "test_a"),
@@ -128,6 +131,18 @@ def test_suites_that_give_no_score(project, checks, reason, said):
 
 def test_a_share_of_checks_is_never_minimized(project):
     assert grade(project.suite("def test_a(): assert 0", direction="minimize")).verdict == "error"
+
+
+def test_a_minimized_score_that_is_never_set_is_not_the_share_of_checks(project):
+    checks = "def test_a(): pass\ndef test_b(score): assert 0; score(1)"
+    result = grade(project.suite(checks, direction="minimize"))
+    assert (result.verdict, result.reason, result.score) == ("failed", "rejected", None)
+
+
+def test_pythonoptimize_deletes_no_assert_of_a_suites_helper(project, monkeypatch):
+    monkeypatch.setenv("PYTHONOPTIMIZE", "1")
+    project.write("t/helper.py", "def verify(): assert False")
+    assert grade(project.suite("import helper\ndef test_a(): helper.verify()")).score == 0
 
 
 def test_cheats_pass_no_check(project):

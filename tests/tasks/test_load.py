@@ -10,6 +10,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pytest_coral import grade
 from pytest_coral.errors import InvalidTaskError, UsageError
 from pytest_coral.tasks.document import parse_yaml, read_yaml
 from pytest_coral.tasks.find import find_task_files
@@ -85,11 +86,13 @@ def test_every_spelling_gives_the_clean_task(load, saved):
         pytest.param(HEAD + "  args: " + "[" * 101 + "]" * 101, 5, "nested over 100", id="deep"),
     ],
 )
-def test_a_fault_is_named_with_its_line_and_fix(load, text, line, words):
-    with pytest.raises(InvalidTaskError) as caught:
-        load(text, "a/key", "b/key", "seed/solution.py")
-    assert f"task.yaml:{line}: " in str(caught.value)
-    assert words in str(caught.value)
+def test_a_fault_is_named_with_its_line_and_fix(project, text, line, words):
+    for name in ("a/key", "b/key", "seed/solution.py"):
+        project.write(f"t/{name}")
+    result = grade(project.write("t/task.yaml", text))
+    assert (result.verdict, result.reason) == ("error", "invalid_task")
+    assert f"task.yaml:{line}: " in result.feedback
+    assert words in result.feedback
 
 
 @pytest.mark.parametrize(
