@@ -178,3 +178,16 @@ def test_check_runs_some_and_stores_and_gates_nothing(project):
     assert [check["name"] for check in project.results()["seed"]["checks"]] == ["test_a"]
     assert not (project.root / ".coral/history.db").exists()
     assert project.coral("grade", "t", "--check", "nothing").status == 3
+
+
+@pytest.mark.parametrize(
+    "where", ["os.chdir('/')\ndef f(): return 1", "def f(): return os.chdir('/') or 1"]
+)
+def test_a_live_module_may_change_its_folder(project, where):
+    checks = """
+        def test_twice(submission):
+            solution = submission.module("solution.py")
+            assert solution.f() + solution.f() == 2
+    """
+    project.suite(checks, seed=f"import os\n{where}")
+    assert project.coral("grade", "t").status == 0

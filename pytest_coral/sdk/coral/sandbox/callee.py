@@ -26,10 +26,11 @@ def serve() -> int:
     """Answer calls on descriptor 3 until it closes."""
     _channel.append(socket.socket(fileno=3))
     _channel[0].set_inheritable(False)
-    own = os.getpid()
+    own, workspace = os.getpid(), os.getcwd()
     while True:
         try:
-            reply = _answer(*_receive())
+            file, *call = _receive()
+            reply = _answer(os.path.join(workspace, file), *call)  # it may have changed folder
         except EOFError:
             return 0
         except CodecError as error:
