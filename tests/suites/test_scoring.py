@@ -184,3 +184,12 @@ def test_the_share_is_bounded_ordered_and_exact_at_the_ends(checks):
     assert share(checks) == share(checks[::-1])
     assert share([(w, 1.0, True) for w, _, _ in checks]) == 1
     assert share([(w, f, False) for w, f, _ in checks]) == 0
+
+
+def test_partial_credit_is_not_taken_for_a_full_pass(project, coral):
+    project.suite("@pytest.mark.hidden\ndef test_many(credit): credit(0.25)")
+    coral("grade", "t")
+    assert project.results()["seed"]["feedback"].splitlines() == [
+        "1 of 1 checks passed. 1 of those earned only partial credit.",
+        "test_many earned 0.25 of its weight.",
+    ]

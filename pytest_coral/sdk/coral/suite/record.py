@@ -62,6 +62,8 @@ def add_up(records: list[Record]) -> Answer:
     else:
         total = math.fsum(record.weight for record in records)
         earned = math.fsum(record.weight * record.credit for record in records)
+        if partial := sum(r.outcome == "passed" and r.credit < 1 for r in records):
+            lines[0] += f" {partial} of those earned only partial credit."
         answer["score"] = earned / total if total else float(passed == len(records))
     return {**answer, "scores": {"eval": answer["score"]}, "feedback": "\n".join(lines).strip()}
 
@@ -98,5 +100,5 @@ def _problems(records: list[Record]) -> list[str]:
         lines.append(f"\n{len(bad) - MAX_SHOWN} more checks did not pass.")
     if waiting := sum(record.outcome is None for record in records):
         lines.append(f"\n{waiting} more did not run." if bad else f"{waiting} did not run.")
-    partial = [r for r in records if r.outcome == "passed" and r.credit < 1 and not r.hidden]
+    partial = [r for r in records if r.outcome == "passed" and r.credit < 1]
     return lines + [f"{r.name} earned {r.credit:.4g} of its weight." for r in partial[:MAX_SHOWN]]
