@@ -10,7 +10,7 @@ from typing import Any
 
 from pytest_coral.reports.notes import gist, outcome
 from pytest_coral.results import stats
-from pytest_coral.results.items import count, short_digest, show_score
+from pytest_coral.results.items import count, scores_of, short_digest, show_score
 from pytest_coral.results.ranking import Board, Row, leaderboards
 from pytest_coral.results.report import Report, audit_outcome
 
@@ -78,7 +78,9 @@ def _footer(board: Board) -> list[str]:
     mean = f"Mean {stats.mean(scores):.6g}" if scores else "No mean"
     outcomes = Counter(map(outcome, results)).most_common()
     spread = ", ".join(f"{number:,} {name}" for name, number in outcomes)
-    return [f"{mean} ({len(scores):,} of {len(results):,} scored); {spread}."]
+    zeros = len(scores) - len(scores_of(results))
+    as_zero = f", {zeros:,} of them counted as 0" if zeros else ""
+    return [f"{mean} ({len(scores):,} of {len(results):,} scored{as_zero}); {spread}."]
 
 
 def _leaderboard(board: Board, most: int | None) -> Table:

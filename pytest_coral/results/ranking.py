@@ -23,13 +23,13 @@ class Row:
     results: list[Result] = field(init=False)
     scores: list[float] = field(init=False)
     score: float | None = field(init=False)
-    """The mean of those results that have a score."""
+    """The mean of those results that have a score; on a pack, the mean of its cases' means."""
     worst: Result = field(init=False)
 
     def __post_init__(self) -> None:
         self.results = [result for item in self.items for result in item]
         self.scores = counted_scores(self.results)
-        self.score = stats.mean(self.scores) if self.scores else None
+        self.score = stats.mean(stats.item_means(self.items)) if self.scores else None
         self.worst = worst_of(self.results)
 
     @property
@@ -47,7 +47,7 @@ class Row:
             return 3 if self.worst.verdict == "error" else 2, 0, 0
         signed = -self.score if self.worst.direction == "maximize" else self.score
         if self.is_pack:
-            return int(self.lacking > 0), -self.passed / len(self.items), signed
+            return int(self.lacking > 0), -self.passed / (len(self.items) + self.lacking), signed
         return int(len(self.scores) < len(self.results)), 0, signed
 
 

@@ -46,10 +46,13 @@ def _entry(results: Sequence[Result]) -> dict[str, Any]:
 
 
 def _tally(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    scores = [run["score"] for run in runs if run.get("score") is not None]
+    scores: dict[str, list[float]] = {}
+    for run in runs:
+        if run.get("score") is not None:
+            scores.setdefault(str(run.get("task_id")), []).append(run["score"])
     return {
         "runs": len(runs),
         "passed": sum(bool(run.get("passed")) for run in runs),
-        "scored": len(scores),
-        "mean": stats.mean(scores) if scores else None,
+        "scored": sum(map(len, scores.values())),
+        "mean": stats.mean(list(map(stats.mean, scores.values()))) if scores else None,
     }

@@ -109,18 +109,22 @@ def succeeded(result: Result) -> bool:
     return alone and result.score is not None
 
 
+def item_means(items: Sequence[Item]) -> list[float]:
+    """One figure for each item with a score, so a case weighs the same however often it ran."""
+    return [mean(scores) for scores in map(counted_scores, items) if scores]
+
+
 def statistics_of(items: Sequence[Item]) -> list[dict[str, Any]]:
     """The report's `stats`: each repeated item, then each submission over all its cases."""
     repeated = [item for item in items if len(item) > 1]
     packs: dict[Key, list[Item]] = {}
-    for item in repeated:
+    for item in items:
         if item[0].case is not None:
             packs.setdefault(Key.of(item[0])._replace(case=None), []).append(item)
     entries = [_entry(Key.of(item[0]), [item], scores_of(item)) for item in repeated]
     for key, cases in packs.items():
-        # The repeats of one case are not independent evidence about the pack, but its mean is.
-        means = [mean(scores) for scores in map(counted_scores, cases) if scores]
-        entries.append(_entry(key, cases, means))
+        if any(len(item) > 1 for item in cases):
+            entries.append(_entry(key, cases, item_means(cases)))
     return entries
 
 

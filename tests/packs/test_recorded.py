@@ -212,3 +212,18 @@ def test_a_line_of_any_shape_is_one_run(root, pack, values):
     (run,) = read_runs(file, pack)
     assert run.task_id == "plain"
     assert run.problem is None or run.problem.startswith(f"{file}:1: ")
+
+
+def test_a_packs_task_weighs_the_same_however_often_it_was_run(project, coral):
+    coral("init", "shop", "--template", "pack")
+    refund = {"action": "refund", "arguments": {"order_id": "A-101", "amount": 40}}
+    runs = [{"task_id": "order-1", "actions": [refund]}] * 3 + [
+        {"task_id": "order-2", "actions": []}
+    ]
+    project.write("runs.jsonl", "\n".join(map(json.dumps, runs)))
+    done = coral("pack", "grade", "shop", "runs.jsonl")
+    report = project.report()
+    whole = report["stats"][-1]
+    assert (whole["cases"], whole["mean"], whole["pass_at_k"]) == (2, 0.5, {"1": 0.5})
+    assert report["rollup"]["runs"]["mean"] == 0.5
+    assert re.search(r"1  runs +0\.5 ", done.stdout)
