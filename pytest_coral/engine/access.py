@@ -42,11 +42,15 @@ def make_policy(
     read: Paths = (),
     write: Paths = (),
     hide: Paths = (),
+    aliases: Paths = (),
     network: bool = False,
     gpu: bool = False,
     limits: Limits | None = None,
 ) -> policy.Policy:
-    """The system and the interpreter, and what is named. With no `limits`, there are none."""
+    """The system and the interpreter, and what is named. With no `limits`, there are none.
+
+    `aliases` are other names of allowed paths. Their links will work, and they allow nothing more.
+    """
     links: dict[str, str] = {}
 
     def real(paths: Paths) -> list[str]:
@@ -62,6 +66,7 @@ def make_policy(
         python += [prefix] if whole else [f"{prefix}/{p}" for p in (*_PARTS.split(), "pyvenv.cfg")]
     allowed = real([*system, *python, *(_FOR_NETWORK * network), *(["/sys"] * gpu), *read])
     writable = real(write)
+    real(aliases)
     covered = hidden.difference(allowed, writable)
     no_limits = Limits(2**50, 2**50, 2**50, 2**22)
     return policy.Policy(

@@ -41,12 +41,7 @@ def load_task(file: Path | str, overrides: dict[str, Any] | None = None) -> Task
         max_workers=get("grader.parallel.max_workers"),
         max_pending_per_agent=get("grader.max_pending_per_agent", Task.max_pending_per_agent),
         limits=Limits(**get("grader.limits", {})),
-        sandbox=SandboxSettings(
-            network=get("grader.sandbox.network", False),
-            read=tuple(_real(_locate(folder, name)) for name in get("grader.sandbox.read", ())),
-            write=tuple(_real(_locate(folder, name)) for name in get("grader.sandbox.write", ())),
-            env=tuple(get("grader.sandbox.env", ())),
-        ),
+        sandbox=_sandbox(settings, folder),
         preload=tuple(get("grader.preload", ())),
         cases=_existing(settings, folder, "grader.cases"),
         requires=tuple(get("grader.requires", ())),
@@ -111,6 +106,20 @@ def _seed(settings: Settings, folder: Path) -> Path | None:
         if folder.is_relative_to(_real(top / first)) and os.path.isdir(top / name):
             return _real(top / name)
     return None
+
+
+def _sandbox(settings: Settings, folder: Path) -> SandboxSettings:
+    read, write = (
+        [_locate(folder, name) for name in settings.get(f"grader.sandbox.{key}", ())]
+        for key in ("read", "write")
+    )
+    return SandboxSettings(
+        network=settings.get("grader.sandbox.network", False),
+        read=tuple(map(_real, read)),
+        write=tuple(map(_real, write)),
+        env=tuple(settings.get("grader.sandbox.env", ())),
+        as_written=(*read, *write),
+    )
 
 
 def _private(settings: Settings, folder: Path, seed: Path | None) -> tuple[Path, ...]:

@@ -27,6 +27,8 @@ class SandboxSettings:
     read: tuple[Path, ...] = ()
     write: tuple[Path, ...] = ()
     env: tuple[str, ...] = ()
+    as_written: tuple[Path, ...] = ()
+    """`read` and `write` with their links unresolved, which is how a submission may name them."""
 
 
 @dataclass(frozen=True)

@@ -301,3 +301,17 @@ def test_with_no_sandbox_to_be_had_auto_warns_and_require_refuses(project, usabl
     assert run("grade", "t", "--sandbox=require")[0] == 3
     assert project.results()["seed"]["reason"] == "unavailable"
     assert run("doctor")[0] == 1
+
+
+@pytest.mark.parametrize("level", ["namespaces", "landlock"])
+def test_an_allowed_path_can_be_opened_by_the_link_that_names_it(project, usable, level):
+    project.write("second/number", "5")
+    (project.root / "out").mkdir()
+    links = {"read": project.root / "current", "write": project.root / "drafts"}
+    links["read"].symlink_to("second")
+    links["write"].symlink_to("out")
+    seed = f"open('{links['write']}/a', 'w'); print(open('{links['read']}/number').read())"
+    project.task(seed=seed, sandbox={key: [str(link)] for key, link in links.items()})
+    project.coral("grade", "t", "--sandbox", usable(level))
+    assert project.results()["seed"]["score"] == 5
+    assert (project.root / "out/a").exists()
