@@ -83,7 +83,9 @@ class Installation:
     @cached_property
     def outside(self) -> str | None:
         """The stamp of what the sandbox lets in, as it was when this was first asked for."""
-        return stamp(self._task.sandbox, self._host)
+        sandbox = self._task.sandbox
+        passed = variables.passed_on(self._host, sandbox.env, gpu=self._gpu)
+        return stamp(sandbox, passed)
 
     def _make_policy(self, more: tuple[str, ...]) -> Policy:
         settings = self._task.sandbox
@@ -96,6 +98,7 @@ class Installation:
             read=[*settings.read, *self._programs],
             write=settings.write,
             hide=[*self._hide, *more],
+            aliases=settings.as_written,
             network=settings.network,
             gpu=self._gpu,
             limits=self._task.limits,

@@ -1,4 +1,4 @@
-"""What `grader.sandbox` lets in from outside the task. It can change a score, and no version."""
+"""What the sandbox lets in from outside the task. It can change a score, and no version."""
 
 from __future__ import annotations
 
@@ -20,15 +20,14 @@ def stamp(sandbox: SandboxSettings, variables: Mapping[str, str]) -> str | None:
     The files may be huge, so their status stands for their content. Where they are too many to
     look at, the stamp is one that no other run has.
     """
-    if not (sandbox.env or sandbox.read):
+    if not (variables or sandbox.read):
         return None
     written = set(map(str, sandbox.write))
     found = (entry for path in sandbox.read for entry in _files(str(path), written))
     files = sorted(islice(found, MOST_FILES + 1))
     if len(files) > MOST_FILES:
         return os.urandom(32).hex()
-    values = [variables.get(name) for name in sorted(sandbox.env)]
-    return hashlib.sha256(ascii([values, files]).encode()).hexdigest()
+    return hashlib.sha256(ascii([sorted(variables.items()), files]).encode()).hexdigest()
 
 
 def _files(top: str, left_out: set[str]) -> Iterator[tuple[str, Status]]:

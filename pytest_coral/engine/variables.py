@@ -84,11 +84,18 @@ def for_submission(
     parallel: int = 1,
 ) -> dict[str, str]:
     """A short list with no secret in it, and the names in `grader.sandbox.env`."""
-    patterns = [*_HARMLESS, *passed, *(_FOR_NETWORK * network), *(_FOR_GPU * gpu)]
     env = {"LANG": "C.UTF-8", "PATH": os.pathsep.join(dict.fromkeys([*path, *SYSTEM_PATH]))}
     if site.ENABLE_USER_SITE:
         env["PYTHONUSERBASE"] = site.getuserbase()
+    return env | _share_of_cores(parallel) | passed_on(host, passed, network=network, gpu=gpu)
+
+
+def passed_on(
+    host: dict[str, str], passed: Iterable[str], *, network: bool = False, gpu: bool = False
+) -> dict[str, str]:
+    """Those of the host's own variables that a submission gets."""
+    patterns = [*_HARMLESS, *passed, *(_FOR_NETWORK * network), *(_FOR_GPU * gpu)]
     chosen = {k: v for k, v in host.items() if any(fnmatchcase(k, p) for p in patterns)}
     for name in (*_NOT_FOR_WORKERS, "PYTHONPATH", "PYTHONHOME", "PATH"):  # these are ours to set
         chosen.pop(name, None)
-    return env | _share_of_cores(parallel) | chosen
+    return chosen
