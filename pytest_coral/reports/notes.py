@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from typing import Literal, NamedTuple
 
@@ -10,6 +11,7 @@ from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report, audit_outcome
 
 _MOST_WARNINGS = 10
+_EXCEPTION = re.compile(r"^[\w.<>]+(: .*)?$", re.MULTILINE)
 _NOT_SEALED = {
     "shared": "the grader ran the submission in one process with its own script "
     "(get_python_command or run_script), where it could read the answers or forge its result. "
@@ -119,7 +121,10 @@ def _is_a_count(feedback: str) -> bool:
 
 
 def _point(text: str) -> str:
-    lines = [line.strip() for line in text.strip().splitlines()] or [""]
-    # A traceback's first line is always the same; its last one names the exception.
-    has_traceback = any(line.endswith("Traceback (most recent call last):") for line in lines)
-    return lines[-1] if has_traceback else lines[0]
+    """The first line; or of a traceback, which always starts alike, the exception."""
+    _, header, frames = text.rpartition("Traceback (most recent call last):\n")
+    lines = text.strip().splitlines() or [""]
+    if not header:
+        return lines[0].strip()
+    exception = _EXCEPTION.search(frames)
+    return (exception[0] if exception else lines[-1]).strip()

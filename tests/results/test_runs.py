@@ -218,13 +218,20 @@ def test_resume_sees_what_the_sandbox_lets_in(project):
     seed = f"import os; print(int(open({str(data)!r}).read()) * int(os.environ['FACTOR']))"
     project.task(seed=seed, sandbox={"read": ["../data"], "env": ["FACTOR"]})
 
-    def resume(factor):
-        project.coral("grade", "t", "--resume", env={"FACTOR": factor, "OTHER": str(time.time())})
+    def resume(factor, **more):
+        env = {"FACTOR": factor, "NOT_PASSED_ON": str(time.time()), **more}
+        project.coral("grade", "t", "--resume", env=env)
         return [(result["score"], result["cached"]) for result in project.report()["results"]]
 
     assert resume("2") + resume("2") + resume("3") == [(2, False), (2, True), (3, False)]
     data.write_text("5")
     assert resume("3") + resume("3") == [(15, False), (15, True)]
+    assert resume("3", TZ="Antarctica/Troll") == [(15, False)]
+
+
+def test_the_row_of_a_crash_names_the_exception_and_not_the_advice(project, coral):
+    project.task("return self.call('solution.py', 'f')", seed="import pandsa")
+    assert "failed/crashed  ModuleNotFoundError: No module" in coral("grade", "t").stdout
 
 
 def test_the_row_of_a_rejected_suite_names_the_check_at_fault(project, coral):
