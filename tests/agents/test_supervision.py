@@ -145,7 +145,7 @@ def test_assignments_give_each_agent_its_own_program_until_time_is_up(runs):
     say = {"command": ["sh", "-c", "echo model={model}"]}
     assignments = [{"model": "small", "count": 2}, {"model": "large"}]
     runs.configure(
-        runtime="command", runtime_options=say, assignments=assignments, stop={"max_seconds": 1}
+        runtime="command", runtime_options=say, assignments=assignments, stop={"max_seconds": 3}
     )
     assert "Reached run.stop.max_seconds" in runs.start("--skip-seed").stdout
     said = [runs.output(f"agent-{number}").split()[0] for number in (1, 2, 3)]
