@@ -199,6 +199,13 @@ def test_a_pack_shows_its_rollup_and_the_evidence_in_a_timeline(show):
 
 
 @pytest.mark.peers
+def test_uneven_repeats_of_a_pack_show_one_reliability_column(show):
+    runs = pack()[:3]
+    page = show(report(*runs, replace(runs[0], repeat=2)))
+    assert page.get_by_role("columnheader", name="pass^").all_inner_texts() == ["pass^1"]
+
+
+@pytest.mark.peers
 def test_ten_thousand_results(show):
     scores = (float(n * 7919 % 10_000) for n in range(10_000))
     judged = (Gate().judge([result(score, f"c{score:.0f}")], 5000)[0] for score in scores)

@@ -36,7 +36,7 @@ Coral.packCards = (rows, { name, columns, onLabel }) => {
       ...columns,
       rateColumn("Passed", (row) => ({ passed: row.passed, runs: row.items.length })),
       ...[...levels].map((level) => rateColumn(level, (row) => row.rollup?.by_difficulty[level])),
-      ...(trials ? [1, trials] : []).map(reliabilityColumn),
+      ...(trials ? [...new Set([1, trials])] : []).map(reliabilityColumn),
     ],
   });
 

@@ -39,7 +39,7 @@
         { title: "Task", class: "name", value: (board) => board.task },
         { title: "Best", class: "number", value: best, cell: (board) => Coral.number(best(board)) },
         {
-          title: "Verdict",
+          title: "Worst verdict",
           value: (board) => board.worst.verdict,
           cell: (board) => Coral.verdict(board.worst),
         },
