@@ -120,8 +120,15 @@ class WorkingCopy:
         return self._git(*words).decode(errors="replace").strip()
 
     def _git(self, *words: str) -> bytes:
+        folder = self.run.copy(self.agent)
+        if not os.path.lexists(folder / ".git" / "HEAD"):
+            raise UsageError(
+                f"{folder} has lost its .git folder. Put that back; or stop the run and move the"
+                " copy away, and `coral resume` makes a new one. The graded attempts are safe."
+            )
+        words = ("--git-dir=.git", *words)  # Else git may go up to the user's own repository.
         if os.environ.get(AGENT_VARIABLE):
-            return run_git(words, self.run.copy(self.agent))
+            return run_git(words, folder)
         return self._confined_git(words)
 
     def _confined_git(self, words: tuple[str, ...]) -> bytes:

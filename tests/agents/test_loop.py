@@ -31,6 +31,9 @@ if NAME == "agent-2":
     tell(checkout=coral("checkout", best["commit_hash"][:8]))
     tell(adopted=Path("solution.py").read_text(), draft=Path("draft.txt").exists())
     tell(others=coral("diff", "--agent", "agent-1"), stop=coral("stop"))
+    os.rename(".git", "away")
+    tell(lost=coral("eval", "-m", "with no repository"))
+    os.rename("away", ".git")
     os.system("git clone -q . lib")
     tell(inner=coral("eval", "-m", "with a clone"))
     os.system("git add lib 2> /dev/null")
@@ -164,6 +167,12 @@ def test_a_repository_inside_the_copy_is_never_graded_without_its_files(run):
         assert "Remove lib/.git to include them" in refused["text"]
     commit = run.attempts()[-1]["commit_hash"]
     assert "b/lib/solution.py" in run.project.coral("show", commit, "--diff").stdout
+
+
+def test_a_copy_without_its_repository_says_what_to_do(run):
+    refused = run.told("agent-2")["lost"]
+    assert refused["status"] == 2
+    assert "has lost its .git folder. Put that back" in refused["text"]
 
 
 def test_resume_at_a_limit_says_how_to_go_on(run):
