@@ -28,7 +28,8 @@ def test_error(submission, task_args, dataset, score):
     for name in SCORED:
         values = [number(predictions[name][row], name, at) for row, at in kept["id_seqpos"].items()]
         errors[name] = float(np.sqrt(np.mean((kept[name].to_numpy() - values) ** 2)))
-        assert math.isfinite(errors[name]), f"{name} holds values too large to square"
+        if not math.isfinite(errors[name]):
+            raise AssertionError(f"{name} holds values too large to square")
     parts = ", ".join(f"{name} {error:.5f}" for name, error in errors.items())
     metadata = {"comparable": data.comparable, "rmse": errors}
     score(round(sum(errors.values()) / len(errors), 5), f"{parts}. {data.note}", metadata=metadata)

@@ -20,6 +20,7 @@ from records import KEYS, database_hash
 from pytest_coral.errors import CoralError
 from pytest_coral.packs.load import open_pack
 from pytest_coral.packs.run import Run
+from pytest_coral.prepare.install import uninterrupted
 
 HERE = Path(__file__).resolve().parent
 UNTOUCHED_HASH = "5a4b2cb59f4d12dea7e4adff24a7f8fada510ead49372ea4a729a82bbb5f49b5"
@@ -143,7 +144,8 @@ def prepare(source, out):
         summary = verify(draft)
         if (source / "LICENSE").exists():
             shutil.copyfile(source / "LICENSE", draft / "LICENSE.tau-bench")
-        shutil.copytree(draft, out, dirs_exist_ok=True)
+        with uninterrupted():
+            shutil.copytree(draft, out, dirs_exist_ok=True)
     print(f"Imported into {out}: {summary}.")
 
 

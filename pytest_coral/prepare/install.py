@@ -8,11 +8,16 @@ import json
 import signal
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_coral.engine import locks
 from pytest_coral.errors import CoralError, UsageError
+from pytest_coral.tasks.files import remove_tree
+
+_DRAFT = ".preparing-"
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,9 @@ def main(task: Path, description: str, prepare: Callable[[Path], Prepared]) -> i
     except CoralError as error:
         print(f"{parser.prog}: {error}\nThe task is unchanged.", file=sys.stderr)
         return 2
+    except KeyboardInterrupt:
+        print(f"{parser.prog}: interrupted. No data was half replaced.", file=sys.stderr)
+        return 130
     print(f"Installed in {task}. {prepared.note}")
     return 0
 
@@ -60,7 +68,11 @@ def install(task: Path, prepared: Prepared) -> None:
     public = {**prepared.public, "about.json": f"{json.dumps(about, indent=2)}\n".encode()}
     folders = {"seed/data": public, "answers": {prepared.answers_name: prepared.answers}}
     try:
-        with tempfile.TemporaryDirectory(prefix=".preparing-", dir=task) as scratch:
+        with ExitStack() as stack:
+            stack.callback(locks.release, locks.take(task))
+            stack.enter_context(uninterrupted())
+            abandoned = list(task.glob(f"{_DRAFT}*"))
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix=_DRAFT, dir=task))
             moves = []
             for place, files in folders.items():
                 target, new = task / place, Path(scratch, Path(place).name)
@@ -71,6 +83,8 @@ def install(task: Path, prepared: Prepared) -> None:
                     moves.append((target, new.with_suffix(".old")))
                 moves.append((new, target))
             _move_all(moves)
+            for draft in abandoned:
+                remove_tree(draft)
     except OSError as error:
         raise UsageError(
             f"{task}: cannot write the data here: {error.strerror}. "
@@ -80,7 +94,6 @@ def install(task: Path, prepared: Prepared) -> None:
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:
     done: list[tuple[Path, Path]] = []
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
     try:
         for source, target in moves:
             source.rename(target)
@@ -89,5 +102,18 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
         for source, target in reversed(done):
             target.rename(source)
         raise
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C and its like. A mask would not do: NumPy's threads would take the signal."""
+    arrived: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    before = {n: signal.signal(n, lambda number, _: arrived.append(number)) for n in numbers}
+    try:
+        yield
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        if arrived:
+            signal.raise_signal(arrived[0])

@@ -3,7 +3,9 @@
 import gzip
 import json
 import shutil
+import signal
 import struct
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -158,6 +160,31 @@ def test_a_swap_that_fails_at_any_step_is_undone(copy_of, monkeypatch, failing):
     with pytest.raises(UsageError, match="Input/output error"):
         install(task.folder, Prepared({"train.csv": b"new"}, "test.csv", b"new", "New."))
     assert task.files() == before
+
+
+STOPPED_AT_THE_SECOND_MOVE = """
+import os, pathlib, runpy, sys, time
+rename, calls, number = pathlib.Path.rename, iter(range(99)), int(sys.argv.pop(1))
+def stop_and_rename(*paths):
+    if next(calls) == 1:
+        os.kill(os.getpid(), number)
+        time.sleep(0.1)
+    return rename(*paths)
+pathlib.Path.rename = stop_and_rename
+runpy.run_path(sys.argv.pop(1), run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_swap_leaves_nothing_behind(copy_of, number):
+    task, source = copy_of(SPACESHIP), EXAMPLES / SPACESHIP / "seed/data/train.csv"
+    script = [STOPPED_AT_THE_SECOND_MOVE, str(number.value), task.folder / "prepare.py", source]
+    done = subprocess.run([sys.executable, "-c", *script], capture_output=True, text=True)
+    assert done.returncode in (-number, 128 + number) and "Traceback" not in done.stderr
+    interrupted = task.files()
+    assert task.prepare(source).status == 0
+    assert (interrupted == task.files()) == (number != signal.SIGKILL)
+    assert list(task.folder.glob(".*")) == []
 
 
 def test_answers_from_other_data_give_no_score(copy_of):
