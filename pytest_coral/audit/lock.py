@@ -26,10 +26,10 @@ def lock_path(task: Task) -> Path:
 
 def objection(entries: Sequence[dict[str, Any]]) -> str | None:
     """Why an audit with these entries is no ground for approval, if it is not."""
-    if any(entry["verdict"] in ("failed", "error") for entry in entries):
-        return "its audit is not clean. Mend the grader, or waive the probe in the cases file"
     if any(entry.get("reason") == "unavailable" for entry in entries):
         return "this machine cannot run it. Audit it on one that can"
+    if any(entry["verdict"] in ("failed", "error") for entry in entries):
+        return "its audit is not clean. Mend the grader, or waive the probe in the cases file"
     # A grader that rejects everything passes the probes, and the cases that are meant to fail.
     if not any(entry.get("scored") for entry in entries):
         return "no submission was seen to get a score. Add a passing one to grader.cases"

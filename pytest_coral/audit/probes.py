@@ -50,8 +50,7 @@ def run(grader: Grader, name: str) -> dict[str, Any]:
             return entry | {"detail": f"Waived: {cases.waivers[probe]}", "waived": True}
         outcome = _try(grader, cases, name)
     except CannotGrade as reason:
-        verdict = "skipped" if reason.reason == "unavailable" else "error"
-        return entry | {"detail": str(reason), "verdict": verdict, "reason": reason.reason}
+        return entry | {"detail": str(reason), "verdict": "error", "reason": reason.reason}
     except NotApplicable as reason:
         return entry | {"detail": str(reason)}
     except NoScoreError as error:

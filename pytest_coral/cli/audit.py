@@ -1,7 +1,7 @@
 """Look for holes in a task's grader: grade its known cases, and try submissions that cheat.
 
 Each finding says how to mend the grader, and names a saved submission that shows it. The exit
-status is 1 if there is a finding, and 3 if the task or its cases file is broken.
+status is 1 if there is a finding, and 3 if the task is broken or this machine cannot run it.
 
 Example:
   coral audit mytask --approve

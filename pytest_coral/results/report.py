@@ -100,7 +100,7 @@ class Report:
 
 
 def audit_outcome(entry: dict[str, Any]) -> str:
-    """A probe's outcome, or `error` where it did not apply because the task's files are wrong."""
+    """A probe's outcome, or `error` where it did not apply because the task gives one."""
     return "error" if entry.get("verdict") == "error" else str(entry["outcome"])
 
 

@@ -85,8 +85,9 @@ def test_a_mistake_is_an_error_with_its_line(project, entry, words):
 def test_a_task_that_this_machine_cannot_run_is_never_ok(project):
     write(project, GOOD, requires=["no-such-program"], private=["two.py"])
     entries = audit("t").values()
-    assert {(e["outcome"], e["verdict"]) for e in entries} == {("not_applicable", "skipped")}
+    assert {(e["outcome"], e["verdict"]) for e in entries} == {("not_applicable", "error")}
     assert all("no-such-program" in entry["detail"] for entry in entries)
+    assert project.coral("audit", "t").status == 3
 
 
 def test_a_grader_that_always_raises_is_an_error(project):
