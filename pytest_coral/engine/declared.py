@@ -41,10 +41,14 @@ class Declared(NamedTuple):
                 wanted.add(str(requirement))
         return tuple(sorted(wanted - {str(_parse(text)) for text in known}))
 
+    def without(self, wanted: tuple[str, ...]) -> list[Requirement]:
+        """The dependencies, less ours and the packages that `wanted` names itself."""
+        named = {*_OURS, *(requirement.name for text in wanted if (requirement := _parse(text)))}
+        return [r for text in self.dependencies if (r := _parse(text)) and r.name not in named]
+
     def pins(self, wanted: tuple[str, ...]) -> list[str]:
         """The seed's version ranges, for the packages that `wanted` does not name itself."""
-        named = {requirement.name for text in wanted if (requirement := _parse(text))}
-        own = [r for text in self.dependencies if (r := _parse(text)) and r.name not in named]
+        own = self.without(wanted)
         return [f"{r.name}{r.specifier}" for r in own if r.specifier and not r.marker]
 
 

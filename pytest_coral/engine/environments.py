@@ -85,6 +85,13 @@ class Environments:
             self._extras[wanted] = manifest["folder"]
         return self._extras[wanted]
 
+    def requirements(self, listing: Listing) -> list[str]:
+        """All that the seed, a submission and `--coral-with` ask for."""
+        declared = read_declared(self._task, listing, trusted=False)
+        beyond = declared.beyond(self._declared) if declared else ()
+        own = self._declared.without(beyond) if self._declared else []
+        return [*map(str, own), *beyond, *self._more()]
+
     def packages_digest(self, extras: str | None) -> str:
         """A digest of the names and versions of all that is installed for a grading."""
         if extras not in self._digests:

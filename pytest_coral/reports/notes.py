@@ -123,7 +123,7 @@ def _is_a_count(feedback: str) -> bool:
 def _point(text: str) -> str:
     """The first line; or of a traceback, which always starts alike, the exception."""
     _, header, frames = text.rpartition("Traceback (most recent call last):\n")
-    lines = text.strip().splitlines() or [""]
+    lines = text.strip().removeprefix("Evaluation failed:\n").splitlines() or [""]
     if not header:
         return lines[0].strip()
     exception = _EXCEPTION.search(frames)

@@ -2,11 +2,13 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 from pytest_coral import grade
+from pytest_coral.reports.notes import gist
 from tests.harbor.jobs import trial, write_job
 from tests.project import EXAMPLES
 
@@ -75,6 +77,17 @@ def test_an_allowed_loss_counts_as_zero_and_is_reported(graded):
     assert "only a lower bound" in result.feedback
 
 
+def test_harbor_runs_on_our_python_where_that_is_new_enough(project, graded):
+    graded(trial(1))
+    python = (project.root / "bin/called").read_text().split()[2]
+    is_new_enough = sys.version_info >= (3, 12)
+    assert python == (os.path.realpath(sys.executable) if is_new_enough else ">=3.12,<3.14")
+
+
+def test_a_reward_above_one_is_shown(graded):
+    assert "passed  case-0, reward 5" in graded(trial(5)).feedback
+
+
 def test_an_instance_that_harbor_skipped_is_noticed(project, graded):
     for name in ("case-0", "case-1"):
         project.write(f"dataset/{name}/instruction.md")
@@ -104,7 +117,7 @@ def test_harbor_is_asked_to_stop_before_the_deadline(project, graded):
 def test_what_is_refused_before_harbor_starts(project, graded, options, reason, text):
     result = graded(trial(1), **options)
     assert (result.reason, result.score) == (reason, None)
-    assert text in result.feedback
+    assert text in gist(result)
     assert not (project.root / "bin/called").exists()
 
 

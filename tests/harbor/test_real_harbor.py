@@ -116,6 +116,16 @@ def test_an_agent_that_cannot_be_built_is_rejected(project):
     assert "KeyError: 'my own bug'" in result["feedback"]
 
 
+def test_an_agent_can_import_the_packages_that_it_declares(project):
+    write_dataset(project, {"only": SOLVE})
+    project.write(
+        "agent/solve.py", f"import cowsay, iniconfig\n{(HERE / 'obedient_agent.py').read_text()}"
+    )
+    project.write("agent/pyproject.toml", '[project]\ndependencies = ["cowsay"]')
+    (result,) = grade(project, "agent", "--with", "iniconfig")
+    assert result["score"] == 1, result["feedback"]
+
+
 def test_an_environment_that_cannot_be_built_is_not_the_agents_fault(project):
     write_dataset(project, {"only": SOLVE})
     (result,) = grade(project, HERE / "obedient_agent.py", environment="no_such_module:Env")

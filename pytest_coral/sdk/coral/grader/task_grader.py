@@ -8,7 +8,7 @@ import os
 import subprocess
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,8 @@ class TaskGrader(ABC):
     _coral_runner: Runner | None = None
     _coral_logs: str | None = None
     _coral_tune = False
+    _coral_requirements: Callable[[], list[str]] = list
+    """The submission's packages, for a grader that runs it on an interpreter of its own."""
 
     def __init__(self, config: GraderConfig | None = None) -> None:
         self.config = config or GraderConfig()

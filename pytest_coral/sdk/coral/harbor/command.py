@@ -15,15 +15,19 @@ from .settings import Settings
 
 HARBOR_VERSION = "0.25.0"
 HARBOR_PYTHON = (3, 12)
-_PYTHON_REQUEST = ">={}.{}".format(*HARBOR_PYTHON)
-_UVX = ["uvx", "--python", _PYTHON_REQUEST, "--from", f"harbor=={HARBOR_VERSION}"]
+# Left to choose, uv passes over a virtual environment's Python, and downloads the newest.
+_PYTHON_REQUEST = ">=3.12,<3.14"
+_PYTHON = os.path.realpath(sys.executable) if sys.version_info >= HARBOR_PYTHON else _PYTHON_REQUEST
 
 
 class Harbor:
     """Harbor, set up to import one submission. What it prints is added to `log`."""
 
-    def __init__(self, settings: Settings, workspace: Path, log: Path) -> None:
+    def __init__(
+        self, settings: Settings, workspace: Path, requirements: Sequence[str], log: Path
+    ) -> None:
         self._settings, self._workspace, self._log = settings, workspace, log
+        self._requirements = requirements
 
     def start_job(self, folder: Path, size: int | None) -> subprocess.Popen[bytes]:
         """Start `harbor run`. The folder must be new, or Harbor resumes the job that it holds."""
@@ -42,16 +46,21 @@ class Harbor:
             file, probe = Path(folder, "finding.json"), Path(__file__).with_name("probe.py")
             self._start(["python", "-P", str(probe), str(file), json.dumps(request)]).wait()
             if not file.exists():
-                return "machine", (
-                    f"It needs Python {_PYTHON_REQUEST} and, the first time, a package index.\n"
-                    f"{self.last_output()}"
-                )
+                return "machine", f"{self._needs()}\n{self.last_output()}"
             finding = json.loads(file.read_bytes())
         return finding["culprit"], finding["text"]
 
     def last_output(self) -> str:
         """The end of the log, where Harbor says what stopped it."""
         return "\n".join(end_of(self._log).splitlines()[-15:])
+
+    def _needs(self) -> str:
+        needs = "The first time, it needs a package index."
+        if _PYTHON == _PYTHON_REQUEST:
+            needs += " It needs Python 3.12 or 3.13: put one on PATH, or let uv download it."
+        if self._requirements:
+            needs += f" Its own packages must agree with {', '.join(self._requirements)}."
+        return needs
 
     def _start(self, argv: Sequence[str]) -> subprocess.Popen[bytes]:
         # The submission's folder comes last, so that it cannot replace the task's environment.
@@ -65,9 +74,10 @@ class Harbor:
             "COLUMNS": "200",
         }
         env.pop("PYTHONDONTWRITEBYTECODE", None)  # Harbor starts several times slower with it
+        uvx = ["uvx", "--python", _PYTHON, "--from", f"harbor=={HARBOR_VERSION}"]
         with self._log.open("ab") as log:
             return subprocess.Popen(
-                [*_UVX, *argv],
+                [*uvx, *(f"--with={text}" for text in self._requirements), *argv],
                 cwd=self._workspace,
                 env=env,
                 stdin=subprocess.DEVNULL,

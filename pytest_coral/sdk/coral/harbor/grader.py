@@ -49,7 +49,7 @@ class HarborGrader(TaskGrader):
 
         folder = self.eval_logs_dir / "harbor_logs" / f"tier{tier.number}-{uuid.uuid4().hex[:8]}"
         folder.parent.mkdir(exist_ok=True)
-        harbor = Harbor(settings, workspace, folder.with_suffix(".log"))
+        harbor = Harbor(settings, workspace, self._coral_requirements(), folder.with_suffix(".log"))
         self.note_unconfined()
         status = self._wait(harbor.start_job(folder, tier.size), started)
         try:
@@ -115,7 +115,7 @@ def _describe(trial: Trial) -> str:
     line = f"{trial.outcome:<8}{trial.instance}"
     if trial.lost_to:
         line += f", to the {trial.lost_to}"
-    if trial.outcome == "partial":
+    if trial.reward not in (None, 0, 1):
         line += f", reward {trial.reward:g}"
     if trial.error:
         line += f" ({' '.join(trial.error.split())[:_ERROR_LENGTH]})"
