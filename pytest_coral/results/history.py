@@ -129,22 +129,22 @@ class History:
         a digest, and `since` and `before` are seconds since 1970.
         """
         version = grader_version and f"sha256:{grader_version.removeprefix('sha256:')}"
-        filters: dict[str, Any] = {
-            "number = ?": number,
-            "? IN (task, task_path)": _storable(task),
-            "pack_case = ?": _storable(case),
-            "(submission = ?{0} OR submission GLOB ?{0})": _storable(submission),
-            "verdict = ?": verdict,
-            "instr(grader_version, ?) = 1": version,
-            "stored_at >= ?": since,
-            "stored_at < ?": before,
+        filters: dict[str, tuple[str, Any]] = {
+            "number": ("number = :number", number),
+            "task": (":task IN (task, task_path)", _storable(task)),
+            "case": ("pack_case = :case", _storable(case)),
+            "name": ("(submission = :name OR submission GLOB :name)", _storable(submission)),
+            "verdict": ("verdict = :verdict", verdict),
+            "version": ("instr(grader_version, :version) = 1", version),
+            "since": ("stored_at >= :since", since),
+            "before": ("stored_at < :before", before),
         }
-        given = {test: value for test, value in filters.items() if value is not None}
-        where = " AND ".join(test.format(place) for place, test in enumerate(given, 1)) or "1"
+        where = " AND ".join(test for test, value in filters.values() if value is not None) or "1"
+        values = {name: value for name, (_, value) in filters.items()}
         with self._using() as connection:
             rows = connection.execute(
-                f"SELECT number, result FROM results WHERE {where} ORDER BY number DESC LIMIT ?",
-                [*given.values(), -1 if limit is None else limit],
+                f"SELECT number, result FROM results WHERE {where} ORDER BY number DESC LIMIT :n",
+                values | {"n": -1 if limit is None else limit},
             ).fetchall()
         return [Stored(number, self._decode(text)) for number, text in rows]
 
