@@ -25,11 +25,8 @@ def show(values, unit):
     middle, around = spread(values)
     if unit == "s" and middle < 1:
         middle, around, unit = middle * 1000, around * 1000, "ms"
-    return (
-        f"{middle:.3g} ± {float(f'{around:.2g}'):g} {unit}"
-        if len(values) > 1
-        else f"{middle:.3g} {unit}"
-    )
+    around = float(f"{around:.2g}")  # so that 100 is not shown as 1e+02
+    return f"{middle:.3g} ± {around:g} {unit}" if len(values) > 1 else f"{middle:.3g} {unit}"
 
 
 def hardware():
