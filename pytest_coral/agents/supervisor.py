@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Protocol
@@ -22,6 +21,7 @@ from pytest_coral.agents.state import RunState
 from pytest_coral.agents.stopping import grader_fault, keeps_failing, rule_reached
 from pytest_coral.engine.grader import Grader
 from pytest_coral.engine.options import Options
+from pytest_coral.engine.signals import on_signals
 from pytest_coral.engine.variables import core_count
 from pytest_coral.errors import CoralError, NoScoreError, UnavailableError
 from pytest_coral.results.history import History
@@ -35,7 +35,6 @@ from pytest_coral.tasks.version import grader_version
 
 _TICK_SECONDS = 0.05
 _PUBLISH_SECONDS = 0.5
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _UNCONFINED = (
     "warning: there is no sandbox, so the agents can read the grader and do all that you can."
     " `coral doctor` says why, and --sandbox require refuses to run so."
@@ -73,10 +72,10 @@ class Supervisor:
         """Run until a stop rule holds or a signal comes. `instruction` goes to every agent."""
         state = self.state
         try:
-            with self._on_signals(signal.default_int_handler), ExitStack() as stack:
+            with on_signals(signal.default_int_handler), ExitStack() as stack:
                 self._run.publish(state)
                 gradings = self._prepare(stack, instruction)
-                stack.enter_context(self._on_signals(partial(self._ask_to_stop, gradings)))
+                stack.enter_context(on_signals(partial(self._ask_to_stop, gradings)))
                 try:
                     state.reason = self._loop(gradings)
                     self._wind_down(gradings)
@@ -218,15 +217,3 @@ class Supervisor:
     def _ask_to_stop(self, gradings: Gradings, *_: object) -> None:
         self._asked_to_stop = True
         gradings.abandon()
-
-    @contextmanager
-    def _on_signals(self, handler: Callable[..., object]) -> Iterator[None]:
-        # `nohup` asks for SIGHUP to be ignored, and that must stand.
-        ignored = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-        numbers = [number for number in _SIGNALS if not (ignored and number == signal.SIGHUP)]
-        before = {number: signal.signal(number, handler) for number in numbers}
-        try:
-            yield
-        finally:
-            for number, earlier in before.items():
-                signal.signal(number, earlier)

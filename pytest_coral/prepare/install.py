@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_coral.engine import locks
+from pytest_coral.engine.signals import on_signals
 from pytest_coral.errors import CoralError, UsageError
 from pytest_coral.tasks.files import remove_tree
 
@@ -108,12 +109,9 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
 def uninterrupted() -> Iterator[None]:
     """Put off Ctrl-C and its like. A mask would not do: NumPy's threads would take the signal."""
     arrived: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    before = {n: signal.signal(n, lambda number, _: arrived.append(number)) for n in numbers}
     try:
-        yield
+        with on_signals(lambda number, _: arrived.append(number)):
+            yield
     finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
         if arrived:
             signal.raise_signal(arrived[0])
