@@ -6,14 +6,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 import uv
 
-from tests.project import EXAMPLES
+from tests.project import EXAMPLES, serving
 
 pytestmark = pytest.mark.peers
 
@@ -158,12 +157,10 @@ def scripted_model(monkeypatch):
     if not all(shutil.which(name, path=os.defpath) for name in ("tmux", "asciinema")):
         pytest.skip("Terminus 2 would try to install tmux and asciinema")
     monkeypatch.setenv("OPENAI_API_KEY", "a-made-up-key")
-    with ThreadingHTTPServer(("127.0.0.1", 0), ScriptedModel) as server:
+    with serving(ThreadingHTTPServer(("127.0.0.1", 0), ScriptedModel)) as server:
         server.prompts = []
-        threading.Thread(target=server.serve_forever, daemon=True).start()
         kwargs = json.dumps({"api_base": f"http://127.0.0.1:{server.server_port}/v1"})
         yield {"model": "openai/scripted", "agent_kwargs": kwargs}, server.prompts
-        server.shutdown()
 
 
 @pytest.mark.parametrize(
