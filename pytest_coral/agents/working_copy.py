@@ -7,6 +7,7 @@ import re
 import tempfile
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from pytest_coral.agents.attempts import SHORT, is_real
 from pytest_coral.agents.discovery import AGENT_VARIABLE
@@ -129,13 +130,12 @@ class WorkingCopy:
         words = ("--git-dir=.git", *words)  # Else git may go up to the user's own repository.
         if os.environ.get(AGENT_VARIABLE):
             return run_git(words, folder)
-        return self._confined_git(words)
+        return self._confined_git(words, folder)
 
-    def _confined_git(self, words: tuple[str, ...]) -> bytes:
+    def _confined_git(self, words: tuple[str, ...], folder: Path) -> bytes:
         """For a user at the keyboard: git here runs whatever the agent put in its settings."""
         from pytest_coral.engine.confine import confined
 
-        folder = self.run.copy(self.agent)
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             with confined(
                 ["git", *words],

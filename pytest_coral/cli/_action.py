@@ -101,7 +101,7 @@ def _grade(inputs: _Inputs, submissions: list[str], path: Path, options: list[st
 
 def _grade_base(inputs: _Inputs, path: Path) -> str:
     """Grade the submissions as the base revision has them. Returns the report's path, if any."""
-    top = git.ask(Path(), "rev-parse", "--show-toplevel")
+    top = git.ask("rev-parse", "--show-toplevel")
     if top is None:
         raise UsageError("`base-revision` needs a git repository. Run actions/checkout first.")
     commit = _commit(inputs["base-revision"])
@@ -110,7 +110,7 @@ def _grade_base(inputs: _Inputs, path: Path) -> str:
     old = [
         f"{_base_name(name, len(places))}=git:{commit}:{place}"
         for name, place in places.items()
-        if git.ask(Path(), "cat-file", "-e", f"{commit}:{place}") is not None
+        if git.ask("cat-file", "-e", f"{commit}:{place}") is not None
     ]
     if not old:
         note = f"The base revision has no {', '.join(places.values())}, so there is no baseline."
@@ -144,7 +144,7 @@ def _place(submission: Submission, task: str, top: Path) -> str:
         path = load_task(files[0]).seed if len(files) == 1 else None
     if path is not None:
         holder = path if path.is_dir() else path.parent
-        if git.ask(holder, "rev-parse", "--show-toplevel") == str(top):
+        if git.ask("rev-parse", "--show-toplevel", folder=holder) == str(top):
             return "" if path == top else path.relative_to(top).as_posix()
     raise UsageError(
         f"`base-revision` cannot tell where {submission.name} is in the repository at {top}. "
@@ -154,19 +154,12 @@ def _place(submission: Submission, task: str, top: Path) -> str:
 
 def _commit(revision: str) -> str:
     """The revision's commit. A checkout is shallow by default, so it is fetched if need be."""
-    commit = git.ask(Path(), "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    commit = git.ask("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
     if commit is None:
-        depth = (
-            ["--depth=1"]
-            if git.ask(Path(), "rev-parse", "--is-shallow-repository") == "true"
-            else []
-        )
+        depth = ["--depth=1"] if git.ask("rev-parse", "--is-shallow-repository") == "true" else []
         name = revision.removeprefix("origin/")
-        if (
-            git.ask(Path(), "fetch", "--no-tags", *depth, "--end-of-options", "origin", name)
-            is not None
-        ):
-            commit = git.ask(Path(), "rev-parse", "--verify", "FETCH_HEAD^{commit}")
+        if git.ask("fetch", "--no-tags", *depth, "--end-of-options", "origin", name) is not None:
+            commit = git.ask("rev-parse", "--verify", "FETCH_HEAD^{commit}")
     if commit is None:
         raise UsageError(
             f"The base revision {revision!r} is not in the checkout, and origin did not give it. "

@@ -27,7 +27,7 @@ class Folders:
         self.private = root / ".coral" / "private"
         self.logs = root / "eval_logs" / "coral-grading"
         self.journal = root / "journal"
-        self._listing = listing
+        self.listing = listing
         listing.write(self.workspace)
         self.submission_temp.mkdir()
         self.worker_temp.mkdir()
@@ -49,7 +49,7 @@ class Folders:
     def for_hidden_checks(self) -> tuple[str, str]:
         """A second workspace and temp folder, untouched by the submission."""
         folder = self.root / "hidden"
-        self._listing.write(folder / "workspace")
+        self.listing.write(folder / "workspace")
         (folder / "tmp").mkdir()
         return str(folder / "workspace"), str(folder / "tmp")
 

@@ -219,7 +219,7 @@ class Grader:
                         trace = partial(observer.trace, run) if observer else None
                         result = Grading(
                             run, self.task, self._judge, self.options, installation, servers,
-                            folders, listing, extras, result, args, list(attempts), trace, record,
+                            folders, extras, result, args, list(attempts), trace, record,
                         ).run()  # fmt: skip
             except NoScoreError as error:
                 result = unscored(result, error)

@@ -23,7 +23,6 @@ from pytest_coral.sdk.coral.sandbox.site import Site, usual_paths
 from pytest_coral.sdk.coral.worker.job import Job
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.sources import import_roots
-from pytest_coral.tasks.workspace import Listing
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,6 @@ class Grading:
     installation: Installation
     servers: Servers
     folders: Folders
-    listing: Listing
     extras: str | None
     blank: Result
     """The result so far: its names, digests and conditions."""
@@ -155,7 +153,7 @@ class Grading:
         handlers = {
             "trace": self._trace,
             "workspace": lambda _: folders.for_hidden_checks(),
-            "requirements": lambda _: self.installation.environments.requirements(self.listing),
+            "requirements": lambda _: self.installation.environments.requirements(folders.listing),
         }
         door, timeout = self.servers.launch.door(), conditions["timeout"]
         return verdict.outcome_of(

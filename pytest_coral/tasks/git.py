@@ -42,7 +42,7 @@ def _line(folder: Path, *arguments: str) -> str:
     return os.fsdecode(_git(folder, *arguments)).removesuffix("\n")
 
 
-def ask(folder: Path, *arguments: str) -> str | None:
+def ask(*arguments: str, folder: Path = Path()) -> str | None:
     """What git prints, or None where it refuses."""
     try:
         return _line(folder, *arguments)

@@ -40,6 +40,10 @@ class Record:
     def credit(self) -> float:
         return self.fraction if self.outcome == "passed" else 0.0
 
+    @property
+    def is_partial(self) -> bool:
+        return self.outcome == "passed" and self.credit < 1
+
     def to_dict(self) -> dict[str, Any]:
         names = ("name", "weight", "credit", "mandatory", "hidden", "message")
         return {"outcome": self.outcome or "skipped", **{n: getattr(self, n) for n in names}}
@@ -62,7 +66,7 @@ def add_up(records: list[Record]) -> Answer:
     else:
         total = math.fsum(record.weight for record in records)
         earned = math.fsum(record.weight * record.credit for record in records)
-        if partial := sum(r.outcome == "passed" and r.credit < 1 for r in records):
+        if partial := sum(record.is_partial for record in records):
             lines[0] += f" {partial} of those earned only partial credit."
         answer["score"] = earned / total if total else float(passed == len(records))
     return {**answer, "scores": {"eval": answer["score"]}, "feedback": "\n".join(lines).strip()}
@@ -100,5 +104,5 @@ def _problems(records: list[Record]) -> list[str]:
         lines.append(f"\n{len(bad) - MAX_SHOWN} more checks did not pass.")
     if waiting := sum(record.outcome is None for record in records):
         lines.append(f"\n{waiting} more did not run." if bad else f"{waiting} did not run.")
-    partial = [r for r in records if r.outcome == "passed" and r.credit < 1]
+    partial = [r for r in records if r.is_partial]
     return lines + [f"{r.name} earned {r.credit:.4g} of its weight." for r in partial[:MAX_SHOWN]]
