@@ -9,6 +9,7 @@ from pytest_coral.data import known_fields
 
 Verdict = Literal["passed", "failed", "error"]
 Isolation = Literal["sealed", "shared", "none"]
+Fault = Literal["submission", "unclear", "grader", "machine"]
 
 REASONS = {
     "passed": (),
@@ -47,6 +48,9 @@ class Result:
     verdict: Verdict
     reason: str | None = None
     score: float | None = None
+    fault: Fault | None = None
+    """Who is answerable for a missing score. It follows from the verdict and the reason, except
+    for `unclear`: the grader raised after it had received the submission's output."""
     direction: Literal["maximize", "minimize"] = "maximize"
     feedback: str = ""
     scores: dict[str, float | None] = field(default_factory=dict)
@@ -77,6 +81,20 @@ class Result:
     workspace: str | None = None
     """The workspace, where it was kept."""
     pack_run: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "fault", self._whose_fault())
+
+    def _whose_fault(self) -> Fault | None:
+        if self.score is not None:
+            return None
+        if self.verdict != "error":
+            return "submission"
+        if self.fault == "unclear":
+            return "unclear"
+        if self.reason in ("setup", "unavailable"):
+            return "machine"
+        return "grader"
 
     def to_dict(self) -> dict[str, Any]:
         return {**vars(self), "checks": [dict(vars(check)) for check in self.checks]}
