@@ -166,11 +166,7 @@ def read_settings(task: Task, overridden: Collection[str] = ()) -> Settings:
         stall_seconds=agents.seconds("timeout", 1200),
         stagger_seconds=agents.seconds("stagger_seconds", 0),
         heartbeats=_read_heartbeats(agents),
-        restarts=RestartRules(
-            agents.whole("restart_burst_threshold", RestartRules.burst),
-            agents.seconds("restart_burst_window", RestartRules.window),
-            agents.seconds("restart_pause_seconds", RestartRules.pause),
-        ),
+        restarts=_read_restarts(agents),
         skills=tuple(agents.path("skills", name) for name in agents.items("skills")),
         stop=_read_stop(run.section("stop")),
         ui=run.get("ui") is True,
@@ -184,10 +180,24 @@ def read_settings(task: Task, overridden: Collection[str] = ()) -> Settings:
     )
 
 
+def _read_restarts(agents: _Section) -> RestartRules:
+    burst = agents.whole("restart_burst_threshold", RestartRules.burst, least=0)
+    window = agents.seconds("restart_burst_window", RestartRules.window)
+    pause = agents.seconds("restart_pause_seconds", RestartRules.pause)
+    if burst == 0:  # Never pause: no two exits fall within this window.
+        return RestartRules(window=-math.inf)
+    return RestartRules(burst, window, pause)
+
+
+def _runtime(owner: _Section) -> str | None:
+    name = owner.text("runtime")
+    return "claude_code" if name in ("claude", "claude-code") else name
+
+
 def _read_agents(agents: _Section) -> tuple[AgentSettings, ...]:
     count = agents.whole("count", 1)
     shared, model = _read_options(agents), agents.text("model")
-    runtime = agents.text("runtime") or ("command" if "command" in shared else "claude_code")
+    runtime = _runtime(agents) or ("command" if "command" in shared else "claude_code")
     assignments = agents.sections("assignments")
     if assignments and "agents.count" in agents.overridden:
         raise UsageError(
@@ -198,7 +208,7 @@ def _read_agents(agents: _Section) -> tuple[AgentSettings, ...]:
     for entry in assignments:
         # The common model and options belong to the common runtime.
         options = _read_options(entry)
-        own = entry.text("runtime") or ("command" if "command" in options else runtime)
+        own = _runtime(entry) or ("command" if "command" in options else runtime)
         options = {**(shared if own == runtime else {}), **options}
         own_model = entry.text("model") or (model if own == runtime else None)
         groups.append((entry.whole("count", 1), own, own_model, options))
@@ -214,7 +224,7 @@ def _read_agents(agents: _Section) -> tuple[AgentSettings, ...]:
 
 def _read_options(owner: _Section) -> dict[str, Any]:
     section = owner.section("runtime_options")
-    ours = (owner.text("runtime") or "claude_code") in [runtime.name for runtime in BUILT_IN]
+    ours = (_runtime(owner) or "claude_code") in [runtime.name for runtime in BUILT_IN]
     section.asked.update(_OPTIONS if ours else section.data)
     options = {key: value for key, value in section.data.items() if value is not None}
     if "role_file" in options:

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from pytest_coral.errors import InvalidTaskError
-from pytest_coral.packs.schemas import Schema, fits, schema_of, wrong_names
+from pytest_coral.packs.schemas import Schema, fits, schema_of, with_integers, wrong_names
 
 if TYPE_CHECKING:
     from pytest_coral.packs.world import World
@@ -113,7 +113,14 @@ def _describe(name: str, function: Any) -> Action:
         "required": [p.name for p in parameters[1:] if p.default is p.empty],
         "additionalProperties": False,
     }
-    return Action(name, function, inspect.getdoc(function) or "", schema, **function.coral_action)
+    description, options = inspect.getdoc(function) or "", function.coral_action
+
+    def call(world: World, /, **arguments: object) -> object:
+        if options["check_types"]:
+            arguments = {key: with_integers(arguments[key], properties[key]) for key in arguments}
+        return function(world, **arguments)
+
+    return Action(name, call, description, schema, **options)
 
 
 def _hints(function: Any, parameters: list[inspect.Parameter]) -> dict[str, Any]:

@@ -55,15 +55,36 @@ def wrong_names(arguments: dict[str, Any], schema: Schema) -> str | None:
 
 def fits(value: Any, schema: Schema) -> bool:
     """Whether a value is valid under a schema that `schema_of` made."""
+    return _fits_exactly(with_integers(value, schema), schema)
+
+
+def with_integers(value: Any, schema: Schema) -> Any:
+    """The value with 40.0 as 40 wherever the schema needs an integer: JSON Schema admits both."""
+    if _fits_exactly(value, schema):
+        return value
+    for option in schema.get("anyOf", ()):
+        if fits(value, option):
+            return with_integers(value, option)
+    if isinstance(value, list) and "items" in schema:
+        return [with_integers(item, schema["items"]) for item in value]
+    if isinstance(value, dict) and (inner := schema.get("additionalProperties")):
+        return {key: with_integers(item, inner) for key, item in value.items()}
+    # A larger integer would overflow in SQLite, and turn the agent's mistake into the pack's.
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
+        return int(value)
+    return value
+
+
+def _fits_exactly(value: Any, schema: Schema) -> bool:
     kind, wanted = _JSON_TYPES[type(value)], schema.get("type")
     if "anyOf" in schema:
-        return any(fits(value, option) for option in schema["anyOf"])
+        return any(_fits_exactly(value, option) for option in schema["anyOf"])
     if "enum" in schema:
         return any(type(value) is type(option) and value == option for option in schema["enum"])
     if wanted not in (None, kind) and (wanted, kind) != ("number", "integer"):
         return False
     if "items" in schema:
-        return all(fits(item, schema["items"]) for item in value)
+        return all(_fits_exactly(item, schema["items"]) for item in value)
     if "additionalProperties" in schema:
-        return all(fits(item, schema["additionalProperties"]) for item in value.values())
+        return all(_fits_exactly(item, schema["additionalProperties"]) for item in value.values())
     return True

@@ -3,6 +3,7 @@
 import pytest
 
 from pytest_coral.agents.creation import Recipe
+from pytest_coral.agents.restarts import Backoff
 from pytest_coral.cli import main
 
 TASK = "task:\n  name: t\nagents:\n  runtime: command\n  runtime_options: {command: [sh]}\n"
@@ -85,3 +86,22 @@ def test_a_command_with_no_run_to_work_on(refused, words):
     status, said = refused(*words.split())
     assert status == 2
     assert "there is no run here. Start one with" in said
+
+
+def test_corals_short_name_for_claude_code_and_its_switch_for_never_pausing(project):
+    project.task()
+    file = project.write(
+        "t/task.yaml",
+        """
+        task: {name: t}
+        agents:
+          runtime: claude
+          model: opus
+          restart_burst_threshold: 0
+          assignments: [{count: 1}, {runtime: claude_code}]
+        """,
+    )
+    settings = Recipe(file).open()[1]
+    assert [(a.runtime, a.model) for a in settings.agents] == [("claude_code", "opus")] * 2
+    backoff = Backoff(settings.restarts, has_worked=True)
+    assert {backoff.exited(clean=False, now=0)[0] for _ in range(8)} == {"restarting"}
