@@ -1,6 +1,5 @@
 """A scratch project in which tests write tasks and run the two front doors."""
 
-import functools
 import os
 import signal
 import tempfile
@@ -10,11 +9,20 @@ import pytest
 from hypothesis import settings
 
 from pytest_coral.cli import main
-from pytest_coral.engine.confine import trial
-from tests.project import Outcome, Project
+from tests.machine import needs, sandbox_problem
+from tests.project import Outcome, Project, without_other_plugins
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs(*names): skip without these; see tests/machine.py")
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("needs"):
+        needs(*mark.args)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -28,8 +36,7 @@ def _isolated_environment():
         for name in list(os.environ):
             if name.startswith(("GITHUB_", "PYTEST_XDIST_", "TOX_")):
                 patch.delenv(name)
-        # Hundreds of pytest runs would each pay for loading these.
-        patch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:anyio")
+        patch.setenv("PYTEST_ADDOPTS", without_other_plugins())
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         if not os.environ.get("CORAL_TEST_DOCKER"):  # no test may reach a real engine unasked
             patch.setenv("DOCKER_HOST", "unix:///nonexistent/docker.sock")
@@ -64,12 +71,11 @@ def coral(project, capsys, monkeypatch):
 @pytest.fixture(scope="session")
 def usable():
     """A function that returns a sandbox level, or skips the test where the machine lacks it."""
-    problem = functools.cache(trial)
 
     def check(level):
         levels = ("namespaces", "landlock") if level == "require" else (level,)
-        if level != "off" and all(map(problem, levels)):
-            pytest.skip(f"no {level} sandbox here: {problem(levels[-1])}")
+        if level != "off" and all(map(sandbox_problem, levels)):
+            pytest.skip(f"no {level} sandbox here: {sandbox_problem(levels[-1])}")
         return level
 
     return check

@@ -9,10 +9,13 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import psutil
 import yaml
+
+from tests.machine import needs
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 EXAMPLES = REPOSITORY / "example_tasks"
@@ -83,6 +86,7 @@ class Project:
         return self.run(sys.executable, "-m", "pytest", *args, **options)
 
     def git(self, *words, input=""):
+        needs("git")
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
         done = self.run("git", *identity, "-c", "commit.gpgsign=false", *words, input=input)
         assert done.status == 0, done.text
@@ -94,6 +98,16 @@ class Project:
     def results(self, name=".coral/report.json"):
         """The report's results, by submission."""
         return {result["submission"]: result for result in self.report(name)["results"]}
+
+
+def without_other_plugins(*wanted):
+    """A PYTEST_ADDOPTS that turns off the plugins which happen to be installed beside ours.
+
+    They would change the order and the output of the tests' own pytest runs, and slow each one.
+    """
+    kept = {"coral", "timeout", "xdist", "xdist.looponfail", *wanted}
+    names = {plugin.name for plugin in entry_points(group="pytest11")} - kept
+    return " ".join(f"-p no:{name}" for name in sorted(names))
 
 
 def processes_marked(mark):
