@@ -154,6 +154,7 @@ class Gradings:
             **attempt.metadata,
             "verdict": result.verdict,
             "reason": result.reason,
+            "fault": result.fault,
             "grader_version": result.grader_version,
             "duration_s": result.duration_s,
         }

@@ -43,7 +43,7 @@ Coral.panels = (() => {
 
   /** `row` is the attempt's line of the leaderboard, and `parent` that of the one it builds on. */
   function attempt(data, row, parent, open) {
-    const { budget_class, verdict, reason, duration_s, grader_version, heartbeats, ...metadata } = data.metadata;
+    const { budget_class, verdict, reason, fault, duration_s, grader_version, heartbeats, ...metadata } = data.metadata;
     const files = data.diff.split(/^(?=diff --git )/m).filter(Boolean);
     const change = row.rank && parent?.rank && `${Coral.signed(row.score - parent.score)} from its parent`;
     return [
@@ -63,6 +63,7 @@ Coral.panels = (() => {
           : "the seed"],
         ["sent", Coral.when(data.timestamp) + (duration_s == null ? "" : `, graded in ${Coral.duration(duration_s)}`)],
         ["reason", reason?.replaceAll("_", " ")],
+        ["fault", fault],
       ]),
       data.feedback.trim() && section("Feedback", pre(data.feedback.trimEnd())),
       section("Changes", files.length ? files.map(changedFile) : el("p", { class: "muted" }, "No file changed.")),
