@@ -22,7 +22,6 @@ _HARMLESS = (
     "LC_*",
     "TZ",
     "LD_LIBRARY_PATH",
-    "PYTHONHASHSEED",
     "*_NUM_THREADS",
     "OPENBLAS_*",
     "CORAL_LANDLOCK_ABI",
@@ -58,6 +57,11 @@ def current() -> dict[str, str]:
     return variables
 
 
+def hash_seed(repeat: int = 1) -> dict[str, str]:
+    """Grader and submission order a set alike, in every run. Each repeat has another order."""
+    return {"PYTHONHASHSEED": str(repeat - 1)}
+
+
 def _share_of_cores(parallel: int) -> dict[str, str]:
     share = str(max(1, core_count() // parallel))
     return {f"{name}_NUM_THREADS": share for name in _THREADS} if parallel > 1 else {}
@@ -71,7 +75,7 @@ def for_worker(host: dict[str, str], folder: str | None, parallel: int) -> dict[
     if folder:
         env["VIRTUAL_ENV"] = folder
         path.insert(0, f"{folder}/bin")
-    return env | {"PATH": os.pathsep.join(path)}
+    return env | hash_seed() | {"PATH": os.pathsep.join(path)}
 
 
 def for_submission(
@@ -87,7 +91,8 @@ def for_submission(
     env = {"LANG": "C.UTF-8", "PATH": os.pathsep.join(dict.fromkeys([*path, *SYSTEM_PATH]))}
     if site.ENABLE_USER_SITE:
         env["PYTHONUSERBASE"] = site.getuserbase()
-    return env | _share_of_cores(parallel) | passed_on(host, passed, network=network, gpu=gpu)
+    env |= _share_of_cores(parallel) | passed_on(host, passed, network=network, gpu=gpu)
+    return env | hash_seed()
 
 
 def passed_on(
@@ -96,6 +101,6 @@ def passed_on(
     """Those of the host's own variables that a submission gets."""
     patterns = [*_HARMLESS, *passed, *(_FOR_NETWORK * network), *(_FOR_GPU * gpu)]
     chosen = {k: v for k, v in host.items() if any(fnmatchcase(k, p) for p in patterns)}
-    for name in (*_NOT_FOR_WORKERS, "PYTHONPATH", "PYTHONHOME", "PATH"):  # these are ours to set
-        chosen.pop(name, None)
+    for name in (*_NOT_FOR_WORKERS, "PYTHONPATH", "PYTHONHOME", "PYTHONHASHSEED", "PATH"):
+        chosen.pop(name, None)  # these are ours to set
     return chosen

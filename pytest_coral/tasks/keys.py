@@ -24,6 +24,7 @@ KEYS: dict[str, tuple[ValueType, str]] = {
     "grader.limits.output": (values.SIZE, "How much the submission may print."),
     "grader.limits.file_size": (values.SIZE, "How much the submission may write."),
     "grader.limits.processes": (values.COUNT, "How many processes the submission may have."),
+    "grader.limits.stack": (values.STACK, "The size of the stack. Default: 8MB."),
     "grader.sandbox.network": (values.BOOLEAN, "Whether the submission may use the network."),
     "grader.sandbox.read": (values.PATHS, "More paths that the submission may read."),
     "grader.sandbox.write": (values.PATHS, "More paths that the submission may write."),

@@ -17,6 +17,7 @@ class Limits:
     output: int = 64 * 2**20
     file_size: int = 2 * 2**30
     processes: int = 512
+    stack: int = 8 * 2**20
 
 
 @dataclass(frozen=True)

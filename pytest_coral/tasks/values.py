@@ -104,6 +104,12 @@ def _memory(value: Any) -> int:
     return size
 
 
+def _stack(value: Any) -> int:
+    if not 2**20 <= (size := _size(value)) <= 4 * 2**30:
+        raise ValueError(value)
+    return size
+
+
 def _boolean(value: Any) -> bool:
     if (word := _word(value).lower()) not in _BOOLEANS:
         raise ValueError(value)
@@ -185,6 +191,7 @@ SIZE = ValueType(
     {"type": ["integer", "string"], "minimum": 1, "pattern": r"^[0-9.]"},
 )
 MEMORY = ValueType("a size of 16MB or more, such as 512MB or 2GB", _memory, SIZE.schema)
+STACK = ValueType("a size from 1MB to 4GB, such as 256MB", _stack, SIZE.schema)
 ENTRYPOINT = ValueType(
     "package.module:Class", _entrypoint, {"type": "string", "pattern": r"^[^:\s]+:[^:\s]+$"}
 )

@@ -46,6 +46,8 @@ def relative(task, paths):
         ("cases: cases.yaml", "pass_score: 1\n  parallel: {max_workers: 2}", True),
         ("  cases", "  direction: maximize\n  limits: {memory: 8GB}\n  cases", True),
         ("  cases", "  max_pending_per_agent: 5\n  cases", True),
+        ("  cases", "  limits: {stack: 8MB}\n  cases", True),
+        ("  cases", "  limits: {stack: 64MB}\n  cases", False),
         ("120", "121", False),
         ("n: 3", "n: 5", False),
         ("  cases", "  direction: minimize\n  cases", False),

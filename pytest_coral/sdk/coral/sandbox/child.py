@@ -7,23 +7,23 @@ import os
 import resource
 import socket
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection
+from contextlib import suppress
 from typing import NoReturn
 
 from .. import wire
 from . import linux, program
 from .levels import Level
 from .policy import Policy
+from .stack import set_stack
 
-_MAX_FD = 2**31 - 1 if linux.LINUX else 4096
 
-
-def close_all_but(keep: Iterable[int], first: int) -> None:
-    for fd in sorted(keep):
-        if first < fd:
-            os.closerange(first, fd)
-        first = max(first, fd + 1)
-    os.closerange(first, _MAX_FD)
+def close_all_but(keep: Collection[int], first: int) -> None:
+    # Not os.closerange: where Python was built without close_range(), it tries every number.
+    for fd in map(int, os.listdir("/proc/self/fd" if linux.LINUX else "/dev/fd")):
+        if fd >= first and fd not in keep:
+            with suppress(OSError):  # the descriptor that listed the others is closed already
+                os.close(fd)
 
 
 def become_program(level: Level, policy: Policy, warden: socket.socket) -> NoReturn:
@@ -53,6 +53,7 @@ def become_program(level: Level, policy: Policy, warden: socket.socket) -> NoRet
 
 
 def _set_limits(policy: Policy) -> None:
+    set_stack(policy["limits"]["stack"])
     # One byte over the limit, so that a file which reached it can be told from one that fits.
     wanted = {resource.RLIMIT_FSIZE: policy["limits"]["file_size"] + 1, resource.RLIMIT_CORE: 0}
     for kind, value in wanted.items():

@@ -10,7 +10,8 @@ from typing import Any
 
 from .. import wire
 from ..text import cut, decode
-from .policy import BOOT
+from .policy import BOOT, DEFAULT_STACK
+from .stack import with_stack
 
 
 class Daemon:
@@ -18,13 +19,18 @@ class Daemon:
     by just long enough to end what it started."""
 
     def __init__(
-        self, python: Sequence[str], module: str, env: Mapping[str, str], setup: object
+        self,
+        python: Sequence[str],
+        module: str,
+        env: Mapping[str, str],
+        setup: object,
+        stack: int = DEFAULT_STACK,
     ) -> None:
         self.control, theirs = socket.socketpair()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         with theirs:
             self._process = subprocess.Popen(
-                [*python, BOOT, module, str(theirs.fileno())],
+                with_stack(stack, [*python, BOOT, module, str(theirs.fileno())]),
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,

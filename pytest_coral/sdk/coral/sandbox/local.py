@@ -11,19 +11,18 @@ from contextlib import closing, contextmanager
 
 from .daemon import Daemon
 from .launch import Door
-from .policy import Policy
+from .policy import DEFAULT_STACK, Limits, Policy
 from .runner import Runner
 from .site import Site
 
-_PLENTY = 2**40
+_LIMITS = Limits(memory=2**40, output=2**40, file_size=2**40, processes=2**20, stack=DEFAULT_STACK)
 
 
 @contextmanager
 def local_runner(folder: str, timeout: float | None) -> Iterator[Runner]:
     policy = Policy(
         level=None, read=[], write=[], hide=[], links={}, listed=[], devices=[], network=True,
-        limits={"memory": _PLENTY, "output": _PLENTY, "file_size": _PLENTY, "processes": 2**20},
-        staging="",
+        limits=_LIMITS, staging="",
     )  # fmt: skip
     setup = {"policy": policy, "levels": [None], "preload": []}
     with (

@@ -10,6 +10,7 @@ from typing import TypedDict
 DISK_FACTOR = 4
 MAX_FILES = 200_000
 THREADS_PER_PROCESS = 16
+DEFAULT_STACK = 8 * 2**20
 
 SDK = os.path.dirname(os.path.dirname(__file__)) + os.sep
 """How the path of each of this package's files starts."""
@@ -21,6 +22,7 @@ class Limits(TypedDict):
     output: int
     file_size: int
     processes: int
+    stack: int
 
 
 class Policy(TypedDict):
