@@ -1,4 +1,4 @@
-"""The cache of environments: each is built once, under a lock, and never used half-built."""
+"""The cache of environments: each is built once, under a lock, and never used damaged."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from pytest_coral.tasks.files import cache_folder, remove_tree, write_atomic
 
 _FORMAT = 1
 _MANIFEST = "coral-environment.json"
+_INVENTORY = "coral-files.json"
 
 Manifest = dict[str, Any]
 
@@ -30,13 +31,43 @@ def _lock(folder: Path, purpose: str) -> Path:
     return folder.parent.with_name("locks") / f"{folder.name}.{purpose}"
 
 
+def _inventory(folder: Path) -> dict[str, int]:
+    """The size of each file. Python rewrites bytecode files as it sees fit, so they are left out."""
+    sizes = {}
+    for top, folders, names in os.walk(folder):
+        if "__pycache__" in folders:
+            folders.remove("__pycache__")
+        for path in (os.path.join(top, name) for name in names):
+            if not os.path.islink(path):
+                sizes[os.path.relpath(path, folder)] = os.path.getsize(path)
+    return sizes
+
+
+def _files_match(folder: Path) -> bool:
+    """Whether every file is still there, with the size that it was built with."""
+    try:
+        sizes = json.loads((folder / _INVENTORY).read_bytes())
+        return all(os.path.getsize(f"{folder}/{name}") == size for name, size in sizes.items())
+    except (OSError, ValueError, AttributeError):
+        return False
+
+
 def _read(folder: Path) -> Manifest | None:
     """The manifest is written last, so an environment with none is half-built."""
     try:
         manifest: Manifest = json.loads((folder / _MANIFEST).read_bytes())
-    except (OSError, ValueError):
+        return manifest if os.access(manifest["python"], os.X_OK) else None
+    except (OSError, ValueError, KeyError, TypeError):
         return None
-    return manifest if os.path.exists(manifest["python"]) else None
+
+
+def _read_verified(folder: Path) -> Manifest | None:
+    manifest = _read(folder)
+    return manifest if manifest and _files_match(folder) else None
+
+
+def is_whole(folder: str) -> bool:
+    return _read_verified(Path(folder)) is not None
 
 
 class Cache:
@@ -44,6 +75,7 @@ class Cache:
 
     def __init__(self) -> None:
         self._in_use: dict[Path, int | None] = {}
+        self._verify_after = 0.0
 
     def get(self, key: object, label: str, build: Callable[[Path, int], Manifest]) -> Manifest:
         """`build` fills a folder. It is given the lock, for its commands to inherit: should we be
@@ -53,7 +85,7 @@ class Cache:
         try:
             if folder not in self._in_use:
                 self._in_use[folder] = locks.take(_lock(folder, "use"), shared=True)
-            manifest = _read(folder) or self._build(folder, label, build)
+            manifest = _read_verified(folder) or self._build(folder, label, build)
             os.utime(folder / _MANIFEST)
         except OSError as error:
             raise SetupError(
@@ -66,7 +98,7 @@ class Cache:
         lock = locks.take(_lock(folder, "build"))
         assert lock is not None
         try:
-            if manifest := _read(folder):  # built while we waited
+            if manifest := _read_verified(folder):  # built while we waited
                 return manifest
             remove_tree(folder)
             folder.mkdir(parents=True)
@@ -75,10 +107,24 @@ class Cache:
             except BaseException:
                 remove_tree(folder)
                 raise
+            write_atomic(folder / _INVENTORY, json.dumps(_inventory(folder)))
             write_atomic(folder / _MANIFEST, json.dumps(manifest))
             return manifest
         finally:
             locks.release(lock)
+
+    def intact(self, folders: Iterable[str]) -> bool:
+        """Whether environments that were handed out are still whole.
+
+        A large one has many files, so looking at each gets at most a fiftieth of the time.
+        """
+        began = time.monotonic()
+        if began < self._verify_after:
+            return all(_read(Path(folder)) for folder in folders)
+        if not all(map(is_whole, folders)):
+            return False
+        self._verify_after = began + 50 * (time.monotonic() - began)
+        return True
 
     def close(self) -> None:
         while self._in_use:

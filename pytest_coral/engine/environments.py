@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_coral import __version__
-from pytest_coral.engine.cache import Cache, Manifest
+from pytest_coral.engine.cache import Cache, Manifest, is_whole
 from pytest_coral.engine.declared import declaration_file, read_declared
 from pytest_coral.engine.options import Options
 from pytest_coral.engine.variables import SDK_FOLDER
@@ -75,7 +75,7 @@ class Environments:
         declared = read_declared(self._task, listing, trusted=False)
         if not declared or not (wanted := declared.beyond(self._declared)):
             return None
-        if wanted not in self._extras:
+        if wanted not in self._extras or not is_whole(self._extras[wanted]):
             base, pins = self.submission, self._declared.pins(wanted) if self._declared else []
             manifest = self._get(
                 ["extras", base.python, base.version, wanted, pins],
@@ -84,6 +84,10 @@ class Environments:
             )
             self._extras[wanted] = manifest["folder"]
         return self._extras[wanted]
+
+    def intact(self) -> bool:
+        """Whether the grader's and the seed's environments are still as they were built."""
+        return self._cache.intact(filter(None, {self.grader.folder, self.submission.folder}))
 
     def requirements(self, listing: Listing) -> list[str]:
         """All that the seed, a submission and `--coral-with` ask for."""

@@ -7,13 +7,18 @@ import json
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_coral.results.folder import make_coral_dir
+from pytest_coral.sdk.coral.sandbox.journal import Journal
 from pytest_coral.sdk.coral.sandbox.workspace import walk
 from pytest_coral.tasks.files import copy_tree, file_digest
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.workspace import Listing
+
+# This gives the journal a block of its own, so that notes still fit once the disk is full.
+_FIRST_NOTE = '["start", null]\n'
 
 
 class Folders:
@@ -31,6 +36,7 @@ class Folders:
         listing.write(self.workspace)
         self.submission_temp.mkdir()
         self.worker_temp.mkdir()
+        self.journal.write_text(_FIRST_NOTE)
 
     def stage_private(self, task: Task, attempts: list[dict[str, object]]) -> None:
         """Each grading gets its own copy, so a grader that changes it harms no other."""
@@ -52,6 +58,12 @@ class Folders:
         self.listing.write(folder / "workspace")
         (folder / "tmp").mkdir()
         return str(folder / "workspace"), str(folder / "tmp")
+
+    def writable(self) -> Iterator[Path]:
+        """Where the submission can have written. A `shared` launch has the grader's folders too."""
+        yield from (self.workspace, self.submission_temp, self.root / "hidden")
+        if "isolation" in Journal(str(self.journal)).read():
+            yield from (self.worker_temp, self.logs)
 
     def keep_logs(self, coral_dir: Path) -> Path | None:
         """Move the logs to a folder named after their content, so that reports are repeatable."""

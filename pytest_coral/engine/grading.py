@@ -12,6 +12,7 @@ from pytest_coral import hooks
 from pytest_coral.engine import verdict
 from pytest_coral.engine.folders import Folders
 from pytest_coral.engine.installation import Installation, Servers
+from pytest_coral.engine.machine import watch_disk
 from pytest_coral.engine.names import display_path
 from pytest_coral.engine.options import Options
 from pytest_coral.engine.output import Output
@@ -46,9 +47,12 @@ class Grading:
         site, output, options = self._site(), Output(self.options.echo), self.options
         program = self.blank.conditions["args"].get("program_file")
         absent = isinstance(program, str) and not (self.folders.workspace / program).exists()
-        outcome = (
-            self._on_host(self.judge, site, output) if self.judge else self._in_worker(site, output)
-        )
+        scratch, writable = self.installation.scratch, self.folders.writable()
+        with watch_disk(scratch, site["policy"], writable, self.servers.close):
+            if self.judge:
+                outcome = self._on_host(self.judge, site, output)
+            else:
+                outcome = self._in_worker(site, output)
         notes = Journal(site["journal"]).read()
         for event in notes.get("trace", ()) if self.trace else ():
             self._trace(event)

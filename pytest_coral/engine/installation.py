@@ -14,6 +14,7 @@ from pytest_coral.engine import requires, variables
 from pytest_coral.engine.access import make_policy, program_homes
 from pytest_coral.engine.cache import Cache
 from pytest_coral.engine.environments import Environments
+from pytest_coral.engine.machine import check_open_files
 from pytest_coral.engine.options import Options
 from pytest_coral.engine.outside import stamp
 from pytest_coral.engine.scratch import Scratch
@@ -45,24 +46,34 @@ class _Need(NamedTuple):
 
     preload: bool
     hide: tuple[str, ...]
+    staging: str
 
 
 class Installation:
     def __init__(self, task: Task, options: Options, args: dict[str, Any], host: dict[str, str]):
+        check_open_files()
         requires.check(task, args)
-        self._task, self._options, self._host = task, options, host
+        self._task, self._options, self._host, self._args = task, options, host, args
         self._cache = Cache()
         self._lock = threading.Lock()
         self._idle: list[tuple[_Need, Servers]] = []
         self._busy: list[Servers] = []
         self._retired = self._aborted = False
         self._users = 0
+        self._scratches: list[Scratch] = []
         try:
-            self.environments = Environments(task, options, self._cache)
-            self.scratch = Scratch()
+            self._prepare()
         except BaseException:
             self._cache.close()
             raise
+
+    def _prepare(self) -> None:
+        """Make the temp folder, the environments, and all that follows from them."""
+        task, options, args, host = self._task, self._options, self._args, self._host
+        scratch = Scratch()  # first, as it restores a temp folder that the builds need too
+        self.environments = Environments(task, options, self._cache)
+        self.scratch = scratch
+        self._scratches.append(scratch)
         needed, python = requires.needed(task, args), self.environments.submission
         self._gpu = "gpu" in needed
         path, self._programs = program_homes(n for n in needed if n not in ("gpu", "docker"))
@@ -106,9 +117,22 @@ class Installation:
 
     def __enter__(self) -> Self:
         """Keep the environments and the temp folder, even if this version is retired meanwhile."""
+        check_open_files()
+        self._repair()
         with self._lock:
             self._users += 1
         return self
+
+    def _repair(self) -> None:
+        """Start afresh if files that the warm servers rely on have been deleted or damaged."""
+        writable = all(path.exists() for path in self._task.sandbox.write)
+        if writable and self.scratch.exists() and self.environments.intact():
+            return
+        self._prepare()
+        with self._lock:
+            idle, self._idle = self._idle, []
+        for _, servers in idle:
+            servers.close()
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
@@ -118,7 +142,7 @@ class Installation:
     @contextmanager
     def servers(self, submission: Submission, *, preload: bool) -> Iterator[Servers]:
         """Lend warm servers. They come back only from a grading that ended in good order."""
-        need = _Need(preload, self._exposed(submission))
+        need = _Need(preload, self._exposed(submission), self._policy["staging"])
         with self._lock:
             if self._aborted:
                 raise SetupError("The grader was closed while this grading was starting.")
@@ -175,7 +199,8 @@ class Installation:
         with self._lock:
             if self._retired and not self._users:
                 self._cache.close()
-                self.scratch.close()
+                for scratch in self._scratches:
+                    scratch.close()
 
 
 def _alive(servers: Servers) -> bool:

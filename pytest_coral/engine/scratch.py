@@ -19,6 +19,7 @@ _STAGING = "root"
 class Scratch:
     def __init__(self) -> None:
         parent = os.path.realpath(tempfile.gettempdir())
+        os.makedirs(parent, exist_ok=True)  # it may have been deleted since Python chose it
         _clear_abandoned(parent)
         self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
         lock = locks.take(self.path)
@@ -28,6 +29,20 @@ class Scratch:
         self._numbers = count(1)
         self._discarded: list[Path] = []
         self.close = weakref.finalize(self, _remove, self.path, lock, os.getpid())
+
+    def exists(self) -> bool:
+        """Programs that clean the temp folder take empty folders first, such as this one."""
+        return self.staging.is_dir()
+
+    def announce_full(self) -> None:
+        """Tell the gradings of every run that the disk was full, in a way that needs no space."""
+        for staging in self.path.parent.glob(f"{_PREFIX}*/{_STAGING}"):
+            with suppress(OSError):  # another user's
+                os.utime(staging)
+
+    def last_full(self) -> int:
+        """A value that changes whenever any grading announces a full disk."""
+        return self.staging.stat().st_mtime_ns
 
     def new_folder(self) -> Path:
         folder = self.path / f"{next(self._numbers):06}"

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import select
 import socket
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -13,6 +16,39 @@ from pytest_coral.errors import SetupError, UnavailableError
 from pytest_coral.sdk.coral import wire
 from pytest_coral.sdk.coral.sandbox.daemon import Daemon
 from pytest_coral.sdk.coral.sandbox.policy import Policy
+from pytest_coral.sdk.coral.sandbox.tree import kill_group
+
+_START_TIMEOUT_S = 30.0
+_PRELOAD_FACTOR = 10  # a large package can take minutes to import from a network disk
+
+
+def _start_timeout() -> float:
+    text = os.environ.get("CORAL_START_TIMEOUT") or _START_TIMEOUT_S
+    with suppress(ValueError):
+        if 0 < float(text) <= 86400:
+            return float(text)
+    raise SetupError(f"CORAL_START_TIMEOUT must be a number of seconds up to 86400, not {text!r}.")
+
+
+class _TimedDaemon(Daemon):
+    """A server that is never waited for without a deadline."""
+
+    def answers_within(self, seconds: float) -> bool:
+        events = select.poll()
+        events.register(self.control, select.POLLIN)
+        return bool(events.poll(seconds * 1000))
+
+    def end_within(self, seconds: float) -> None:
+        self.ask_to_close()
+        # Popen.wait with a timeout polls, which would slow every ordinary close.
+        killer = threading.Timer(seconds, kill_group, [self._process.pid])
+        killer.daemon = True
+        with suppress(RuntimeError):  # no thread can start while the interpreter exits
+            killer.start()
+        try:
+            self.close()
+        finally:
+            killer.cancel()
 
 
 class _Server:
@@ -21,12 +57,24 @@ class _Server:
     def __init__(
         self, python: list[str], module: str, env: Mapping[str, str], setup: dict[str, Any]
     ) -> None:
-        self._launch = partial(Daemon, python, module, env)
+        self._launch = partial(_TimedDaemon, python, module, env)
         self._setup = setup
+        self._python = python[0]
+        self._timeout = _start_timeout() * (_PRELOAD_FACTOR if setup["preload"] else 1)
+        self._started = False
         self.daemon = self._launch(setup)
         self.started_cold = False
 
     def _receive(self) -> tuple[dict[str, Any], list[int]]:
+        if not self.daemon.answers_within(self._timeout):
+            self.daemon.end_within(0)
+            preload = ", ".join(self._setup["preload"])
+            imports = f" and imports {preload} (grader.preload)" if preload else ""
+            raise SetupError(
+                f"A grading server did not answer within {self._timeout:g} s. Check that "
+                f"{self._python} starts{imports}, and run `coral doctor`. On a slow machine, set "
+                "CORAL_START_TIMEOUT to more seconds."
+            )
         try:
             message, fds = self.daemon.receive()
         except ChildProcessError as error:
@@ -36,10 +84,12 @@ class _Server:
             self.daemon = self._launch({**self._setup, "preload": []})
             self.started_cold = True
             return self._receive()
+        self._started = True
         return message, fds
 
     def close(self) -> None:
-        self.daemon.close()
+        # One that has started may have programs to end first.
+        self.daemon.end_within(self._timeout if self._started else 2)
 
 
 class LaunchServer(_Server):
