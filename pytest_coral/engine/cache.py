@@ -32,7 +32,7 @@ def _lock(folder: Path, purpose: str) -> Path:
 
 
 def _inventory(folder: Path) -> dict[str, int]:
-    """The size of each file. Python rewrites bytecode files as it sees fit, so they are left out."""
+    """The size of each file, except for bytecode, which Python rewrites as it sees fit."""
     sizes = {}
     for top, folders, names in os.walk(folder):
         if "__pycache__" in folders:
