@@ -66,6 +66,7 @@ def make_policy(
         python += [prefix] if whole else [f"{prefix}/{p}" for p in (*_PARTS.split(), "pyvenv.cfg")]
     allowed = real([*system, *python, *(_FOR_NETWORK * network), *(["/sys"] * gpu), *read])
     writable = real(write)
+    graphics = real(gpu_devices() if gpu else ())
     real(aliases)
     covered = hidden.difference(allowed, writable)
     no_limits = Limits(2**50, 2**50, 2**50, 2**22)
@@ -76,10 +77,12 @@ def make_policy(
         hide=sorted(p for p in covered if policy.inside_any(p, [*allowed, *writable, "/dev/shm"])),
         links=links,
         listed=real(environment.sites),
-        devices=real([*_DEVICES, *(gpu_devices() if gpu else ())]),
+        devices=[*real(_DEVICES), *graphics],
+        gpu=graphics,
         network=network,
         limits=cast(policy.Limits, asdict(limits or no_limits)),
         staging=str(staging),
+        short_link="",
     )
 
 

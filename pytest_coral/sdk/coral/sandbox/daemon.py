@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import select
 import socket
 import subprocess
 import tempfile
+import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from .. import wire
 from ..text import cut, decode
 from .policy import BOOT, DEFAULT_STACK
 from .stack import with_stack
+from .tree import kill_group
 
 
 class Daemon:
@@ -39,10 +43,19 @@ class Daemon:
                 env=env,
                 start_new_session=True,
             )
-        wire.send(self.control, setup)
+        with suppress(ConnectionError):  # `receive` reports a server that died as it started
+            wire.send(self.control, setup)
 
-    def receive(self) -> tuple[Any, list[int]]:
-        """The server's next message. Raises ChildProcessError, with its output, if it died."""
+    def answers_within(self, seconds: float) -> bool:
+        events = select.poll()
+        events.register(self.control, select.POLLIN)
+        return bool(events.poll(seconds * 1000))
+
+    def receive(self, timeout: float = 600) -> tuple[Any, list[int]]:
+        """The server's next message. Raises ChildProcessError if it died or does not answer."""
+        if not self.answers_within(timeout):
+            kill_group(self._process.pid)
+            raise ChildProcessError(f"A server of ours did not answer within {timeout:g} s.")
         message, fds = wire.receive(self.control)
         if message is None:
             self._log.seek(0)
@@ -59,8 +72,17 @@ class Daemon:
         except OSError:
             return
 
-    def close(self) -> None:
+    def close(self, timeout: float = 60) -> None:
+        """Ask the server to end, and kill it if it has not ended after `timeout` seconds."""
         self.ask_to_close()
         self.control.close()
         self._log.close()
-        self._process.wait()
+        # Popen.wait with a timeout polls, which would slow every ordinary close.
+        killer = threading.Timer(timeout, kill_group, [self._process.pid])
+        killer.daemon = True
+        with suppress(RuntimeError):  # no thread can start while the interpreter exits
+            killer.start()
+        try:
+            self._process.wait()
+        finally:
+            killer.cancel()

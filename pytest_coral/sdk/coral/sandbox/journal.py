@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections.abc import Collection
 from typing import Any
 
 from ..text import size
@@ -16,6 +17,22 @@ _REFUSALS = {
     "write": r"Read-only file system|Permission denied",
     "read": r"Permission denied",
     "env": r"environ\[.*\n(?:.*\n){0,5}KeyError",
+    "tmp": r"Permission denied: b?['\"]/tmp/|/tmp/[^\s:]*'?(: | \()Permission denied|"
+    r"(?i:tmpfile|createTempFile)",
+    "unix": r"AF_UNIX|multiprocessing/(connection|forkserver)\.py",
+    "ipc": r"out of pty devices|openpty|/dev/ptmx|shmget|semget|msgget|mq_open",
+}
+_HINTS = {
+    "network": "the network (grader.sandbox.network: true allows it)",
+    "read": "reading outside the workspace (grader.sandbox.read allows more paths)",
+    "write": "writing outside the workspace (grader.sandbox.write allows more paths)",
+    "env": "most environment variables (grader.sandbox.env passes more on)",
+}
+_ONLY_AT_LANDLOCK = {
+    "network": "loopback (127.0.0.1), even between a program's own processes",
+    "tmp": "writing in /tmp (the folder in TMPDIR works)",
+    "unix": "some kinds of Unix socket",
+    "ipc": "terminals and System V IPC",
 }
 _NOT_FOUND = r"No such file or directory: b?['\"]((?:/|\.\./)[^'\"]*)|(/[^\s:'\"]+)'?: No such file"
 
@@ -73,10 +90,27 @@ def objection(ending: Ending, limits: Limits) -> tuple[str, str] | None:
 
 
 def refusals(text: str, allowed: list[str]) -> list[str]:
-    """The keys of `grader.sandbox` that might have avoided the errors in a program's text."""
+    """What the sandbox may have refused, going by the errors in a program's text."""
     text = text[-4000:]
     keys = [key for key, pattern in _REFUSALS.items() if re.search(pattern, text)]
     missing = [os.path.normpath(a or b) for a, b in re.findall(_NOT_FOUND, text)]
     if any(not inside_any(path, allowed) for path in missing):  # hidden paths are simply absent
         keys += ["read", "write"]
     return keys
+
+
+def hint(refused: Collection[str], level: str | None) -> str:
+    """What to do about the results of `refusals`. Empty where this level refuses none of them."""
+    general = {key: text for key, text in _HINTS.items() if key in refused}
+    of_level = [text for key, text in _ONLY_AT_LANDLOCK.items() if key in refused]
+    lines = []
+    if level == "landlock" and of_level:
+        lines.append(
+            f"At the landlock level it refuses {'; '.join(of_level)}. The namespaces level allows "
+            "that: use --coral-sandbox=namespaces, and `coral doctor` says how to get it."
+        )
+        if general.pop("network", None):
+            lines.append("Only a program that must reach other hosts needs grader.sandbox.network.")
+    if general:
+        lines.append(f"It refuses {'; '.join(general.values())}.")
+    return " ".join(["The sandbox may be the cause.", *lines]) if lines else ""

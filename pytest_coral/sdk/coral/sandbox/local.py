@@ -15,6 +15,7 @@ from .policy import DEFAULT_STACK, Limits, Policy
 from .runner import Runner
 from .site import Site
 
+_START_TIMEOUT = 60.0
 _LIMITS = Limits(memory=2**40, output=2**40, file_size=2**40, processes=2**20, stack=DEFAULT_STACK)
 
 
@@ -22,13 +23,13 @@ _LIMITS = Limits(memory=2**40, output=2**40, file_size=2**40, processes=2**20, s
 def local_runner(folder: str, timeout: float | None) -> Iterator[Runner]:
     policy = Policy(
         level=None, read=[], write=[], hide=[], links={}, listed=[], devices=[], network=True,
-        limits=_LIMITS, staging="",
+        limits=_LIMITS, staging="", gpu=[], short_link="",
     )  # fmt: skip
     setup = {"policy": policy, "levels": [None], "preload": []}
     with (
         tempfile.TemporaryDirectory() as temp,
         closing(Daemon([sys.executable], "coral.sandbox.server", os.environ, setup)) as server,
-        socket.socket(fileno=server.receive()[1][0]) as door,
+        socket.socket(fileno=server.receive(_START_TIMEOUT)[1][0]) as door,
     ):
         site = Site(
             policy=policy, python=sys.executable, env=dict(os.environ),

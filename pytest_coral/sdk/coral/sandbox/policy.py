@@ -40,10 +40,14 @@ class Policy(TypedDict):
     listed: list[str]
     """Folders that must stay listable even where they hold something hidden."""
     devices: list[str]
+    gpu: list[str]
+    """Those of the devices that belong to a GPU."""
     network: bool
     limits: Limits
     staging: str
     """An empty folder on which a new root can be mounted."""
+    short_link: str
+    """A link to the folder that holds the gradings, if its own path is too long. Else empty."""
 
 
 class Request(TypedDict, total=False):

@@ -16,9 +16,12 @@ from contextlib import suppress
 from .. import wire
 from ..forks import preload, safe_to_fork
 from . import linux, tree, warden
-from .launch import Door, Launch
 from .levels import Level, level_for
-from .policy import Ending, Policy, Request
+from .policy import Policy
+from .short_path import short_link
+from .trial import try_gpu, try_level
+
+_TRIAL_TIMEOUT = 20.0
 
 
 def main(control_fd: str) -> None:
@@ -29,59 +32,61 @@ def main(control_fd: str) -> None:
     if setup is None:
         return
     policy: Policy = setup["policy"]
-    problems = {}
-    for policy["level"] in setup["levels"]:
-        level = level_for(policy)
-        if not (problem := _trial(level, policy)):
-            break
-        problems[policy["level"]] = problem
-    else:
+    problems: dict[str | None, str] = {}
+    timeout = setup.get("trial_timeout", _TRIAL_TIMEOUT)
+    if error := _choose_level(policy, setup["levels"], timeout, problems):
+        wire.send(control, {"problems": problems, "error": error})
+        return
+    if policy["level"] in problems:
         wire.send(control, {"problems": problems})
         return
-    level.open()
-    warnings = preload(setup["preload"])
-    hello = {"level": policy["level"], "problems": problems, "warnings": warnings}
-    if setup["preload"] and not safe_to_fork():
-        wire.send(control, {**hello, "cold": True})
-        os._exit(0)  # a plain exit would wait for those threads
-    atexit._clear()
-    gc.freeze()
-    inner, outer = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
-    wire.send(control, hello, [outer.fileno()])
-    try:
-        _serve(level, policy, inner, control)
-    finally:
-        tree.sweep()
-        os._exit(0)
-
-
-def _trial(level: Level, policy: Policy) -> str | None:
-    """Return why a level does not work, if it does not. Opening one cannot be undone, so fork."""
-    if policy["level"] is None:
-        return None
-    ours, theirs = socket.socketpair()
-    if (pid := os.fork()) == 0:
-        try:
-            wire.send(theirs, _launch_nothing(level, policy))
-        finally:
-            os._exit(0)
-    theirs.close()
-    with ours:
-        ending: Ending | None = wire.receive(ours)[0]
-    os.waitpid(pid, 0)
-    return "the trial launch died" if ending is None else ending.get("fault")
-
-
-def _launch_nothing(level: Level, policy: Policy) -> Ending:
-    inner, outer = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
-    try:
+    with short_link(policy):
+        level = level_for(policy)
         level.open()
-        warden.start(level, policy, inner)
-    except OSError as error:
-        return {"fault": str(error)}
-    inner.close()
-    request: Request = {"argv": [os.devnull], "cwd": "/", "env": {}}
-    return Launch(Door(outer), request, {0: 0}).finish()
+        warnings = preload(setup["preload"])
+        hello: dict[str, object] = {"level": policy["level"], "policy": policy}
+        hello |= {"problems": problems, "warnings": warnings}
+        if setup["preload"] and not safe_to_fork():
+            wire.send(control, {**hello, "cold": True})
+        else:
+            atexit._clear()
+            gc.freeze()
+            inner, outer = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
+            wire.send(control, hello, [outer.fileno()])
+            try:
+                _serve(level, policy, inner, control)
+            finally:
+                tree.sweep()
+    os._exit(0)  # a plain exit would wait for the threads of what was preloaded
+
+
+def _choose_level(
+    policy: Policy, names: list[str | None], timeout: float, problems: dict[str | None, str]
+) -> str | None:
+    """Set the policy's level to the first that works, and note why those before it do not.
+
+    Return an error where a weaker level is no answer: a busy machine or a broken driver must not
+    switch the sandbox off.
+    """
+    try:
+        for name in names:
+            policy["level"] = name
+            if not (problem := try_level(level_for(policy), policy, timeout)):
+                break
+            problems[name] = problem
+        else:
+            return None
+        if policy["gpu"] and (problem := try_gpu(level_for(policy), policy, timeout)):
+            problems[name] = f"the GPU does not work: {problem}"
+            place = f"inside the {name} sandbox" if name else "even with no sandbox"
+            return f"The task requires a gpu, which does not work {place}: {problem}."
+    except TimeoutError:
+        problems[name] = f"a trial launch did not end within {timeout:g} s"
+        return (
+            f"A trial launch (sandbox: {name or 'off'}) did not end within {timeout:g} s. Run "
+            "`coral doctor`. On a slow machine, set CORAL_START_TIMEOUT to more seconds."
+        )
+    return None
 
 
 def _serve(level: Level, policy: Policy, door: socket.socket, control: socket.socket) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import TypedDict
 
 from .policy import Policy, Request, inside
+from .short_path import shorten
 
 
 class Site(TypedDict):
@@ -42,18 +43,21 @@ def shared_request(site: Site, argv: list[str]) -> Request:
     """A launch that holds the grader's own script too, and so needs some of what it can see."""
     now = checksums(os.environ)
     added = {name: os.environ[name] for name in now if site["inherited"].get(name) != now[name]}
+    added.setdefault("PYTHONINTMAXSTRDIGITS", "0")  # as for the rest of the grader's code
     return {"argv": argv, "env": added, "read": site["shared_read"], "write": site["shared_write"]}
 
 
 def usual_paths(site: Site) -> list[str]:
     """Where a missing file is really missing, and not hidden by the sandbox."""
-    return [site["workspace"], site["temp"], "/usr/bin", "/usr/lib"]
+    temp = shorten(site["temp"], site["policy"])
+    return [site["workspace"], site["temp"], temp, "/usr/bin", "/usr/lib"]
 
 
 def complete_request(site: Site, request: Request) -> Request:
     """Add what every launch of a grading has: its folders and its environment."""
     own = [site["workspace"], site["temp"]]
-    env = {**site["env"], "HOME": site["temp"], "TMPDIR": site["temp"], **request.get("env", {})}
+    temp = shorten(site["temp"], site["policy"])
+    env = {**site["env"], "HOME": temp, "TMPDIR": temp, **request.get("env", {})}
     if site["packages"]:
         env["PYTHONPATH"] = ":".join(filter(None, [env.get("PYTHONPATH"), *site["packages"]]))
     outside = [path for path in site["packages"] if not inside(path, site["workspace"])]

@@ -1,0 +1,74 @@
+"""Trial launches, which show what works on this machine before any submission is run."""
+
+from __future__ import annotations
+
+import os
+import select
+import signal
+import socket
+import sys
+
+from .. import wire
+from ..text import decode, ending
+from . import tree, warden
+from .launch import Door
+from .levels import Level
+from .policy import BOOT, Policy, Request
+from .process import Process
+
+
+def try_level(level: Level, policy: Policy, timeout: float) -> str | None:
+    """Return why a level does not work here, if it does not. Raises TimeoutError."""
+    if policy["level"] is None:
+        return None
+    nothing: Request = {"argv": [os.devnull], "cwd": "/", "env": {}}
+    return _in_a_fork(level, policy, nothing, timeout, must_succeed=False)
+
+
+def try_gpu(level: Level, policy: Policy, timeout: float) -> str | None:
+    """Return why a confined program cannot use the GPU, if it cannot. Raises TimeoutError."""
+    argv = [sys.executable, "-I", "-S", BOOT, "coral.sandbox.gpu", *policy["gpu"]]
+    request: Request = {"argv": argv, "cwd": "/", "env": dict(os.environ)}
+    return _in_a_fork(level, policy, request, timeout, must_succeed=True)
+
+
+def _in_a_fork(
+    level: Level, policy: Policy, request: Request, timeout: float, *, must_succeed: bool
+) -> str | None:
+    """Opening a level cannot be undone, so a fork does it."""
+    ours, theirs = socket.socketpair()
+    if (pid := os.fork()) == 0:
+        try:
+            wire.send(theirs, [_launch(level, policy, request, must_succeed)])
+        finally:
+            os._exit(0)
+    theirs.close()
+    with ours:
+        answered = select.select([ours], [], [], timeout)[0]
+        answer: list[str | None] | None = wire.receive(ours)[0] if answered else None
+    os.kill(pid, signal.SIGKILL)
+    os.waitpid(pid, 0)
+    tree.sweep()
+    if not answered:
+        raise TimeoutError
+    return answer[0] if answer else "the trial launch died"
+
+
+def _launch(level: Level, policy: Policy, request: Request, must_succeed: bool) -> str | None:
+    inner, outer = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
+    try:
+        level.open()
+        warden.start(level, policy, inner)
+    except OSError as error:
+        return str(error)
+    inner.close()
+    process = Process(Door(outer), request, output_limit=2**20)
+    process.wait(None)
+    result = process.stop()
+    if "fault" in result or not must_succeed:
+        return result.get("fault")
+    if "limit" in result:  # the task's limits are too low for the trial, which shows nothing
+        return None
+    if result["status"]:
+        return decode(process.output[2][-1000:]).strip() or f"it {ending(result['status'])}"
+    return None
