@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
@@ -40,25 +39,35 @@ def activate(config: pytest.Config, args: list[str]) -> None:
         explicit = list(files)
         searched = [Path(path) for path in (*paths, *usual) if os.path.isdir(path)]
         # Given a folder and a file inside it, pytest 8 collects the file alone.
-        added = [*usual, *(str(file) for file in files if not _is_under(file, searched))]
+        covered = {Path(os.path.abspath(folder)) for folder in searched}
+        outside = [file for file in files if not _is_within(Path(os.path.abspath(file)), covered)]
+        added = [*usual, *map(str, outside)]
         if given.coral:
             found = [file for path in searched for file in find_tasks(path, required=False)]
-            files += [file for file in found if not _is_submitted(file, folders)]
+            # A task.yaml that a submission brought is no task, unless that is the project itself.
+            foreign = set(folders) - {Path.cwd(), *Path.cwd().parents}
+            files += [file for file in found if not _is_within(file.resolve(), foreign)]
         files = [*named, *files]
         if not files:
             if not paths:
                 where = ", ".join(usual)
                 raise UsageError(f"--coral found no task.yaml under {where}. Name their folder.")
             _refuse_idle_options(config)
-        _refuse_submitted_settings(config, folders, files)
-    args += added
+        # Whoever can edit a folder that holds a task can edit its grader anyway.
+        holding = {folder for file in files for folder in file.resolve().parents}
+        _refuse_submitted_settings(config, set(folders) - holding)
+    # For each argument, pytest scans all its neighbours. That is quadratic in a folder of tasks,
+    # so name the folder, and ignore all that it holds but the tasks.
+    whole_folder = not paths and not usual and len(chosen) == 1 and len(files) > 1
+    args += chosen if whole_folder else added
     # What is left in file_or_dir decides which conftest.py files pytest loads first.
     by_folder = {os.path.realpath(file.parent): str(file) for file in files}
     given.file_or_dir[:] = [by_folder.get(os.path.realpath(p), p) for p in (*paths, *added)]
     only_tasks = not usual and len(named) == len(paths)
-    untrusted = [folder for folder in folders if only_tasks or not _holds(folder, files)]
+    untrusted = set(folders) if only_tasks else set(folders) - holding
     _block_conftests(config, _conftests_to_block(files, untrusted))
-    config.pluginmanager.register(Collection(files, explicit, folders), "coral-collection")
+    collection = Collection(files, explicit, folders, alone=whole_folder)
+    config.pluginmanager.register(collection, "coral-collection")
 
 
 def _refuse_space_form(args: list[str]) -> None:
@@ -85,42 +94,28 @@ def _usual_paths(config: pytest.Config) -> list[str]:
     return [str(path) for pattern in patterns for path in sorted(Path().glob(pattern))] or ["."]
 
 
-def _is_under(file: Path, folders: list[Path]) -> bool:
-    return any(Path(os.path.abspath(file)).is_relative_to(os.path.abspath(f)) for f in folders)
+def _is_within(path: Path, folders: set[Path]) -> bool:
+    """Its cost does not grow with the folders, of which there may be thousands."""
+    return not folders.isdisjoint((path, *path.parents))
 
 
-def _holds(folder: Path, files: Iterable[Path]) -> bool:
-    return any(file.resolve().is_relative_to(folder) for file in files)
-
-
-def _is_submitted(file: Path, folders: list[Path]) -> bool:
-    """Whether a task.yaml is one that a submission brought, short of being the project itself."""
-    return any(
-        _holds(folder, [file]) and not Path.cwd().is_relative_to(folder) for folder in folders
-    )
-
-
-def _refuse_submitted_settings(
-    config: pytest.Config, folders: list[Path], files: list[Path]
-) -> None:
+def _refuse_submitted_settings(config: pytest.Config, untrusted: set[Path]) -> None:
     ini = config.inipath
     if ini is None or config.known_args_namespace.inifilename:
         return
-    for folder in folders:
-        # Whoever can edit a folder that holds the task can edit its grader anyway.
-        theirs = ini.resolve().is_relative_to(folder) and not _holds(folder, files)
-        if theirs and (ini.name != "pyproject.toml" or b"[tool.pytest" in ini.read_bytes()):
-            raise UsageError(
-                f"pytest took its configuration from {ini}, which is inside a submission. "
-                "Name your own with -c FILE, or use `coral grade`, which reads none."
-            )
+    theirs = _is_within(ini.resolve(), untrusted)
+    if theirs and (ini.name != "pyproject.toml" or b"[tool.pytest" in ini.read_bytes()):
+        raise UsageError(
+            f"pytest took its configuration from {ini}, which is inside a submission. "
+            "Name your own with -c FILE, or use `coral grade`, which reads none."
+        )
 
 
-def _conftests_to_block(files: list[Path], untrusted: list[Path]) -> list[Path]:
+def _conftests_to_block(files: list[Path], untrusted: set[Path]) -> list[Path]:
     """Those of submissions, and those of test suites: a suite's runs in the worker alone."""
     above = {folder for file in files for folder in Path(os.path.abspath(file)).parents}
     above |= {Path.cwd(), *Path.cwd().parents, *untrusted}
-    blocked = [f for f in above if any(map(f.resolve().is_relative_to, untrusted))]
+    blocked = [f for f in above if _is_within(f.resolve(), untrusted)]
     for file in files:
         if (file.parent / "conftest.py").is_file() and _is_suite(file):
             blocked += [Path(os.path.abspath(file.parent)), file.parent.resolve()]

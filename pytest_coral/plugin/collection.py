@@ -34,14 +34,22 @@ class TaskFolder(pytest.Directory):
 
 
 class Collection:
-    def __init__(self, files: list[Path], explicit: list[Path], submissions: list[Path]) -> None:
-        """`explicit` are the files that were asked for, which no rule of pytest's may ignore."""
+    def __init__(
+        self, files: list[Path], explicit: list[Path], submissions: list[Path], *, alone: bool
+    ) -> None:
+        """`explicit` are the files that were asked for, which no rule of pytest's may ignore.
+
+        With `alone`, nothing else is collected.
+        """
+        self._alone = alone
         chosen = [Path(os.path.abspath(file)) for file in explicit]
         self._never_ignored = {path for file in chosen for path in (file, *file.parents)}
         self._files, self._submissions = files, set(submissions)
         self._items: dict[Path, list[Item]] = defaultdict(list)
         self._by_folder: dict[Path, list[Path]] = defaultdict(list)
         self._above: set[Path] = set()
+        self._mixed: set[Path] = set()
+        """Folders in which the user has named other tests, or below which another task lies."""
 
     @pytest.hookimpl(trylast=True)
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -69,6 +77,9 @@ class Collection:
         for file in self._items:
             self._by_folder[file.parent].append(file)
             self._above.update(file.parents)
+        for argument in config.args:
+            path = Path(os.path.abspath(argument.partition("::")[0]))
+            self._mixed.update(path.parent.parents if path in self._items else path.parents)
         config.stash[RUNNING] = running = Running(config, session, console)
         config.pluginmanager.register(running, "coral-running")
         config.pluginmanager.register(GraderFixtures(), "coral-fixtures")
@@ -89,6 +100,8 @@ class Collection:
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         if collection_path in self._never_ignored:
             return False
+        if self._alone:
+            return True
         if collection_path in self._above or not collection_path.is_dir():
             return None
         foreign = collection_path.resolve() in self._submissions
@@ -96,17 +109,11 @@ class Collection:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collect_directory(self, path: Path, parent: pytest.Collector) -> TaskFolder | None:
-        if path not in self._by_folder or not self._only_the_task(path, parent.config):
+        if path not in self._by_folder or path in self._mixed:
             return None
         folder = TaskFolder.from_parent(parent, path=path)
         folder.files = self._by_folder[path]
         return folder
-
-    def _only_the_task(self, folder: Path, config: pytest.Config) -> bool:
-        """Not so where the user has named other tests in it, or another task lies below it."""
-        named = (Path(os.path.abspath(arg.partition("::")[0])) for arg in config.args)
-        inner = [p for p in named if p != folder and p.is_relative_to(folder)]
-        return all(path in self._by_folder[folder] for path in inner)
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> TaskFile | None:
         if file_path not in self._items:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import copy
 import json
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import pytest
@@ -17,8 +18,14 @@ from pytest_coral.errors import NoScoreError
 from pytest_coral.hooks import Run
 from pytest_coral.plugin import remote
 from pytest_coral.plugin.console import Console
+from pytest_coral.plugin.junit import wants_strict_schema
+from pytest_coral.plugin.outcomes import (
+    GradingError,
+    GradingFailed,
+    forbid_unfair_rerun,
+    raise_unless_passed,
+)
 from pytest_coral.reports import junit
-from pytest_coral.reports.terminal import describe
 from pytest_coral.reports.text import plain
 from pytest_coral.results.items import worst_of
 from pytest_coral.results.model import Result
@@ -28,8 +35,6 @@ from pytest_coral.session.run import Done, Session
 
 # How much later than the engine's deadline pytest-timeout fires. It also covers copying files.
 _BACKSTOP_S = 30
-GRADING_PHASE = "grading"
-"""A report's `when` for an `error`. pytest and JUnit count a failed `call` as a failure."""
 
 
 class TaskFile(pytest.Module):
@@ -37,8 +42,9 @@ class TaskFile(pytest.Module):
 
     planned: list[Item]
 
-    def _getobj(self) -> object:
-        return object()
+    def _getobj(self) -> ModuleType:
+        """An empty module with a name of its own, by which pytest-randomly orders the tasks."""
+        return ModuleType(self.nodeid)
 
     def collect(self) -> Iterator[pytest.Item]:
         running = self.config.stash[RUNNING]
@@ -64,11 +70,30 @@ def node_name(item: Item) -> str:
 def _grade(request: pytest.FixtureRequest, coral_grader: Grader | None, _coral_turn: None) -> None:
     item = request.node
     item.done = request.config.stash[RUNNING].run(item.planned, coral_grader, item.ihook)
+    forbid_unfair_rerun(item, item.done)
+    raise_unless_passed(item.done)
 
 
 class Grading(pytest.Function):
     planned: Item
     done: Done | None = None
+    _properties: Sequence[tuple[str, str]] = ()
+
+    def setup(self) -> None:
+        self.set_properties(())  # a rerun must not report the last attempt's
+        super().setup()
+
+    def set_properties(self, properties: Sequence[tuple[str, str]]) -> None:
+        """Replace our JUnit properties, and keep those that fixtures have recorded."""
+        others = [pair for pair in self.user_properties if pair not in self._properties]
+        self.user_properties[:] = [*others, *properties]
+        self._properties = properties
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException]) -> Any:  # type: ignore[override]
+        """A verdict's traceback would show only our own code."""
+        if isinstance(excinfo.value, GradingFailed | GradingError):
+            return str(excinfo.value)
+        return super().repr_failure(excinfo)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, plain(f"{self.planned.key.task}: {self.name}")
@@ -96,6 +121,7 @@ class Running:
     def __init__(self, config: pytest.Config, session: Session, console: Console) -> None:
         self.session = session
         self._config, self._console = config, console
+        self._case_properties = not wants_strict_schema(config)
 
     def limit(self, item: Item) -> float:
         return self.session.settings.options.limit(item.task.timeout if item.task else 0)
@@ -138,33 +164,28 @@ class Running:
         if not isinstance(item, Grading) or call.when != "call":
             return report
         done, item.done = item.done, None
+        if report.failed and not (call.excinfo and call.excinfo.errisinstance(GradingFailed)):
+            # pytest, JUnit and other plugins count a failed `call` as a failure, and only a failed
+            # `setup` or `teardown` as an error.
+            report.when = "setup"
         if done is None:  # a hook or an overriding fixture has raised
-            report.when = GRADING_PHASE if report.failed else report.when
             return report
-        if done.audit:
-            verdict, text = done.audit["verdict"], plain(done.audit["detail"])
-        else:
-            worst = worst_of(done.results)
-            verdict, text = worst.verdict, describe(worst) if worst.verdict != "passed" else ""
-            item.user_properties += junit.properties(done.results)
-            report.user_properties = list(item.user_properties)
-            if worst.output and not self.session.settings.options.echo:
-                report.sections.append(("Captured stdout call", plain(worst.output)))
-        if verdict == "skipped":
-            report.outcome, report.longrepr = "skipped", (str(item.path), 1, f"Skipped: {text}")
-        elif verdict != "passed":
-            report.outcome, report.longrepr = "failed", text
-            report.when = GRADING_PHASE if verdict == "error" else "call"
+        if self.session.settings.options.pdb:
+            call.excinfo = None  # the debugger was for the worker, and there is nothing to see here
+        if report.skipped and isinstance(report.longrepr, tuple):
+            report.longrepr = (str(item.path), 1, report.longrepr[2])  # the task, not our code
+        if done.results:
+            if self._case_properties:
+                item.set_properties(junit.properties(done.results))
+                report.user_properties = list(item.user_properties)
+            output = worst_of(done.results).output
+            if output and not self.session.settings.options.echo:
+                report.sections.append(("Captured stdout call", plain(output)))
         # One string of ASCII: xdist dies of much that a richer value may hold.
         results = [result.to_dict() for result in done.results]
         logs = remote.pack_logs(self._config, done.results)
         report.coral = json.dumps({"results": results, "audit": done.audit, "logs": logs})
         return report
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
-        lost = str(report.when) == "???" and getattr(report, "coral_item", False)
-        return ("error", "E", "ERROR") if lost or report.when == GRADING_PHASE else None
 
 
 RUNNING = pytest.StashKey[Running]()

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import copy
 import json
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from typing import Any
 
 import pytest
 
 from pytest_coral.engine.names import display_path
 from pytest_coral.errors import CoralError, NoScoreError, SetupError
-from pytest_coral.plugin import remote
+from pytest_coral.plugin import junit, remote
 from pytest_coral.plugin.console import Console
 from pytest_coral.reports import github
 from pytest_coral.reports.terminal import summary_lines
@@ -58,7 +58,18 @@ class Reporting:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, report: Any) -> None:
-        report.coral_item = self._item(crashitem) is not None
+        """xdist gives a dead worker's report the phase `???`, which other plugins leave out."""
+        if self._item(crashitem):
+            report.when, report.coral_crashed = "setup", True
+
+    @pytest.hookimpl(wrapper=True, specname="pytest_runtest_logreport")
+    def pytest_runtest_logreport_after_crash(self, report: Any) -> Generator[None, None, None]:
+        """Add the teardown that a dead worker never sent: pytest-html and JUnit wait for it."""
+        yield
+        if vars(report).pop("coral_crashed", False):
+            teardown = copy.copy(report)
+            teardown.when, teardown.outcome, teardown.longrepr = "teardown", "passed", None
+            self._config.hook.pytest_runtest_logreport(report=teardown)
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         if self._item(nodeid) and not self._session.settings.options.pdb:
@@ -74,12 +85,20 @@ class Reporting:
             results = [Result.from_dict(result) for result in data["results"]]
             if data["logs"] is not None:
                 results = remote.take_in(self._session, item, results, data["logs"])
-            self._done[item] = Done(results, data["audit"])
+            if str(report.outcome) != "rerun":  # only an item's last attempt is its result
+                self._done[item] = Done(results, data["audit"])
         elif report.failed and item not in self._done:
             # A fixture or a hook has raised, or the xdist worker has died.
             kind = SetupError if report.when == "setup" else NoScoreError
             error = kind(f"Evaluation failed:\n{cut(report.longreprtext, 4000)}")
             self._done[item] = self._session.fail(item, error)
+
+    @pytest.hookimpl(tryfirst=True, specname="pytest_sessionfinish")
+    def pytest_sessionfinish_before_junit(self) -> None:
+        if junit.wants_strict_schema(self._config):
+            finished = {name: item for name, item in self._ids.items() if item in self._done}
+            results = {name: self._done[item].results for name, item in finished.items()}
+            junit.add_suite_properties(self._config, results)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._progress.close()

@@ -1,5 +1,6 @@
 """The plugin, through pytest."""
 
+import pstats
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -384,3 +385,37 @@ def test_on_windows_the_plugin_loads_and_grading_says_to_use_wsl(project):
         print(pytest_coral.grade("t").feedback)
     """
     assert "WSL" in project.run(sys.executable, project.write("as_windows.py", script)).stdout
+
+
+def test_a_folder_of_tasks_gives_its_tasks_and_nothing_else(project):
+    for name in ("b", "a", "deep/c", "build/d", "tests"):
+        project.task(name=f"tasks/{name}")
+    project.write("tasks/test_beside.py", "def test_beside(): pass")
+    project.write("tasks/test_other/conftest.py", "raise SystemExit('loaded')")
+    project.write("tasks/a/seed/test_seed.py", "def test_seed(): pass")
+    done = project.pytest("--coral-task=tasks", "--collect-only", "-q")
+    assert done.status == 0
+    assert [line for line in done.stdout.splitlines() if "::" in line] == [
+        f"tasks/{name}/task.yaml::seed" for name in ("a", "b", "build/d", "deep/c", "tests")
+    ]
+
+
+@pytest.mark.parametrize("many", ["tasks", "submissions"])
+def test_the_work_grows_in_step_with_the_number_of_error_items(project, many):
+    """Counts function calls, which unlike seconds do not depend on the machine's load."""
+    project.task(requires=["no-such-program"])
+
+    def calls(count):
+        for number in range(count):
+            project.write(f"tasks/{number}/task.yaml", "grader: {timout: 3}")
+            project.write(f"submissions/{number}/solution.py")
+        arguments = ["--coral-task=tasks"]
+        if many == "submissions":
+            arguments = ["--coral-task=t", "--coral-submission=submissions/*"]
+        done = project.run(sys.executable, "-m", "cProfile", "-o", "p", "-m", "pytest", *arguments)
+        assert f"{count} errors" in done.stdout
+        return pstats.Stats(str(project.root / "p")).total_calls
+
+    calls(2)  # the first run also writes bytecode
+    few, more, most = calls(2), calls(52), calls(102)
+    assert most - more < 1.1 * (more - few)
