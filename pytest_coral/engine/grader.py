@@ -24,11 +24,12 @@ from pytest_coral.hooks import Observer, Run
 from pytest_coral.results.gates import Gate
 from pytest_coral.results.model import Result
 from pytest_coral.results.times import timestamp
+from pytest_coral.sdk.coral.sandbox.journal import Journal
 from pytest_coral.tasks.files import cache_folder
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.submissions import SEED, Submission
 from pytest_coral.tasks.version import grader_version
-from pytest_coral.tasks.workspace import Listing, list_workspace
+from pytest_coral.tasks.workspace import ChangedError, Listing, list_workspace
 
 if TYPE_CHECKING:
     from pytest_coral.engine.installation import Installation
@@ -46,7 +47,8 @@ def check_platform() -> None:
 def unscored(blank: Result, error: NoScoreError) -> Result:
     verdict: Any = error.verdict
     feedback = str(error).encode(errors="replace").decode()
-    return replace(blank, verdict=verdict, reason=error.reason, feedback=feedback, score=None)
+    result = replace(blank, verdict=verdict, reason=error.reason, feedback=feedback, score=None)
+    return replace(result, fault="unclear") if isinstance(error, ChangedError) else result
 
 
 class Grader:
@@ -191,6 +193,10 @@ class Grader:
         with ExitStack() as stack:
             try:
                 check_platform()
+                from pytest_coral.engine.machine import check_open_files
+
+                check_open_files()
+                stack.enter_context(self.turn())  # first, as files may be edited during the wait
                 result = replace(result, grader_version=grader_version(self.task).digest)
                 self._describe_case(result)
                 listing = self._list(submission, result.conditions["args"])
@@ -201,7 +207,6 @@ class Grader:
                 result.conditions["python"] = installation.environments.submission.version
                 result.conditions["packages"] = installation.environments.packages_digest(extras)
                 outside = installation.outside if history else None
-                stack.enter_context(self.turn())
                 with installation.servers(submission, preload=extras is None) as servers:
                     result = replace(result, sandbox=servers.launch.policy["level"])
                     if resume and history and (stored := history.find(result, outside)):
@@ -209,6 +214,7 @@ class Grader:
                     else:
                         from pytest_coral.engine.folders import Folders
                         from pytest_coral.engine.grading import Grading
+                        from pytest_coral.engine.review import review
 
                         began, root = time.monotonic(), installation.scratch.new_folder()
                         stack.callback(self._discard, installation, root, began)
@@ -221,6 +227,10 @@ class Grader:
                             run, self.task, self._judge, self.options, installation, servers,
                             folders, extras, result, args, list(attempts), trace, record,
                         ).run()  # fmt: skip
+                        notes = Journal(str(folders.journal)).read()
+                        result, reusable = review(result, notes, self.task, listing)
+                        if not reusable:
+                            outside = os.urandom(32).hex()  # no later grading will match this
             except NoScoreError as error:
                 result = unscored(result, error)
             except OSError as error:
@@ -286,6 +296,6 @@ def _seed_declaration(task: Task) -> tuple[int, int] | None:
 
 
 def _machine_fault(error: OSError) -> SetupError:
-    return SetupError(
-        f"This machine could not run the grading: {error}. Check its disk and limits."
-    )
+    from pytest_coral.engine.machine import explain
+
+    return explain(error)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import json
 import math
-import re
 from dataclasses import replace
 from typing import Any
 
 from pytest_coral.hooks import Outcome
 from pytest_coral.results.model import REASONS, Check, Isolation
-from pytest_coral.sdk.coral.sandbox.journal import refusals
+from pytest_coral.sdk.coral.sandbox.journal import hint, refusals
 from pytest_coral.sdk.coral.text import cut
 from pytest_coral.sdk.coral.worker.job import Answer
 
@@ -23,12 +22,6 @@ _OVERRIDES = {
     "limit": "limit",
     "rejected": "rejected",
     "timeout": "timeout",
-}
-_WOULD_ALLOW = {
-    "network": "the network (grader.sandbox.network: true allows it)",
-    "read": "reading outside the workspace (grader.sandbox.read allows more paths)",
-    "write": "writing outside the workspace (grader.sandbox.write allows more paths)",
-    "env": "most environment variables (grader.sandbox.env passes more on)",
 }
 
 Notes = dict[str, list[Any]]
@@ -80,7 +73,20 @@ def _failed_to_load(program: str, traceback: str) -> bool:
     return opened or last == f"ModuleNotFoundError: No module named {module!r}"
 
 
-def advise(outcome: Outcome, notes: Notes, usual_paths: list[str] | None) -> str:
+def is_unclear(reason: str | None, notes: Notes) -> bool:
+    """Whether the submission may have caused an error.
+
+    The worker says so where it knows. If it did not, as when it was killed, any error of the
+    grader counts that came after the submission's output had reached it.
+    """
+    if "unclear" in notes:
+        return bool(notes["unclear"][0])
+    return "received" in notes and reason in ("grader", "missing_evidence")
+
+
+def advise(
+    outcome: Outcome, notes: Notes, usual_paths: list[str] | None, level: str | None = None
+) -> str:
     """The feedback, with what to try next. `usual_paths` is None where nothing was confined."""
     lines = [cut(outcome.feedback, MAX_FEEDBACK - 1000)]
     if "tune" in notes:
@@ -88,16 +94,7 @@ def advise(outcome: Outcome, notes: Notes, usual_paths: list[str] | None) -> str
     keys = set(notes.get("refusal", ()))
     if usual_paths and outcome.reason in ("rejected", "crashed"):
         keys.update(refusals(outcome.feedback, usual_paths))
-    if keys:
-        refused = "; ".join(text for key, text in _WOULD_ALLOW.items() if key in keys)
-        lines.append(f"The sandbox may be the cause. It refuses {refused}.")
-    if missing := re.search(r"No module named '(\w+)", outcome.feedback):
-        lines.append(
-            f"If {missing[1]} is a package, declare it (in pyproject.toml for a submission, in "
-            f"grader.setup for a grader), or try --coral-with {missing[1]}."
-        )
-        if outcome.reason == "grader":
-            lines.append("If it is the submission, do not import it: run it through call().")
+    lines.append(hint(keys, level))
     return "\n".join(filter(None, lines))
 
 

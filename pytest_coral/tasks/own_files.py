@@ -7,12 +7,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_coral.data import dig
-from pytest_coral.errors import InvalidTaskError
+from pytest_coral.errors import InvalidTaskError, RefusedError
 from pytest_coral.sdk.coral.sandbox.policy import inside
 from pytest_coral.tasks.document import parse_yaml
 from pytest_coral.tasks.files import bytes_digest, decode_text, file_digest
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.sources import secret_paths
+
+MAX_TASK_FILE_BYTES = 4 * 2**20
+"""For all of a submission's `task.yaml` files together. YAML is slow to parse."""
 
 
 class OwnFiles:
@@ -27,6 +30,7 @@ class OwnFiles:
         self._task = task
         self._secrets = [*map(str, secret_paths(task)), str(task.file)]
         self._homes: set[str] = set()
+        self._parsed = 0
         self.names: set[str] = set()
         self._add(os.path.relpath(path, top) for path in self._secrets if inside(path, top))
         if inside(str(task.folder), top):
@@ -42,6 +46,12 @@ class OwnFiles:
     def notice(self, name: str, content: bytes) -> None:
         """Take in a `task.yaml` of the submission. It can only add to what is left out."""
         home = os.path.dirname(name) or "."
+        self._parsed += len(content)
+        if self._parsed > MAX_TASK_FILE_BYTES:
+            raise RefusedError(
+                f"The submission's task.yaml files hold over {MAX_TASK_FILE_BYTES >> 20} MB, "
+                f"counting up to {name}. Submit only what the task needs."
+            )
         try:
             data = parse_yaml(decode_text(content, name), Path(name)).data
         except InvalidTaskError:

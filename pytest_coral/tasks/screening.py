@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 
 from pytest_coral.errors import RefusedError
@@ -14,6 +15,8 @@ MAX_FILES = 20_000
 MAX_DEPTH = 64
 MAX_NAME_BYTES = 2048
 _MAX_HOPS = 40
+_MAX_STEPS = 500_000
+"""How many parts of paths all the links of one submission may lead through."""
 
 
 class Allowance:
@@ -77,8 +80,9 @@ def check_links(entries: dict[str, Entry]) -> None:
     for name, target in links.items():
         if not target or "\0" in target or target.startswith("/"):
             raise leads_out(name, target)
+    steps = iter(range(_MAX_STEPS))
     for name, target in links.items():
-        end = _follow(name, links)
+        end = _follow(name, links, steps)
         if end is None:
             raise leads_out(name, target)
         if ".." in target.split("/"):
@@ -86,13 +90,18 @@ def check_links(entries: dict[str, Entry]) -> None:
             entries[name] = replace(entries[name], link=relative)
 
 
-def _follow(name: str, links: dict[str, str]) -> str | None:
+def _follow(name: str, links: dict[str, str], steps: Iterator[int]) -> str | None:
     """Resolve a name as the system would. None means that it leaves the top on the way."""
     here: list[str] = []
     ahead = name.split("/")[::-1]
     hops = 0
     while ahead:
         part = ahead.pop()
+        if next(steps, None) is None or len(here) > 2 * MAX_DEPTH:
+            raise RefusedError(
+                f"The submission's links are too long to follow, counting up to {name}. "
+                "Put the files themselves in their place."
+            )
         if part == "..":
             if not here:
                 return None

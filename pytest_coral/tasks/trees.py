@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import stat
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from pytest_coral.errors import RefusedError
 from pytest_coral.sdk.coral.sandbox.policy import inside
 from pytest_coral.tasks.document import MAX_BYTES
-from pytest_coral.tasks.entries import Entry, file_entry, is_covered
-from pytest_coral.tasks.files import SKIPPED_NAMES, bytes_digest
+from pytest_coral.tasks.entries import Entry, is_covered
+from pytest_coral.tasks.files import SKIPPED_NAMES, bytes_digest, file_digest, is_settled, status_of
 from pytest_coral.tasks.find import TASK_FILE
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.own_files import OwnFiles
@@ -27,12 +31,12 @@ def _real_path(task: Task, path: Path, name: str) -> str:
     """Resolve a submission that is itself a link, as one in a pull request can be."""
     if not os.path.islink(path):
         return str(path)
+    if not os.path.exists(path):  # this also stops at a loop, or a chain too long to resolve
+        raise RefusedError(f"The submission {name} is a link to nothing. Submit the file itself.")
     real = os.path.realpath(path)
     is_near = os.path.isdir(real) or inside(real, os.path.realpath(path.parent))
     if not is_near or any(inside(real, str(secret)) for secret in secret_paths(task)):
         raise leads_out(name, os.readlink(path))
-    if not os.path.exists(real):
-        raise RefusedError(f"The submission {name} is a link to nothing. Submit the file itself.")
     return real
 
 
@@ -42,50 +46,98 @@ def one_file(task: Task, path: Path) -> Entry:
     info = os.lstat(real)
     if not stat.S_ISREG(info.st_mode):
         raise special_file(path.name)
-    Allowance(task).count(path.name, info.st_size)
-    return file_entry(path.name, real, _HELD_FILE)
+    with _opened(real, None) as fd:
+        return _file_entry(path.name, real, fd, Allowance(task), _HELD_FILE)
 
 
 def folder_entries(task: Task, path: Path) -> dict[str, Entry]:
-    """A folder by name, less the task's own files and what `workspace.fixed` replaces."""
+    """A folder by name, less the task's own files and what `workspace.fixed` replaces.
+
+    Each name is opened relative to its open folder and never through a link. So a submission that
+    swaps a folder for a link while it is being listed cannot lead the listing out of it.
+    """
     top = os.path.realpath(_real_path(task, path, path.name))
     own, allowance = OwnFiles(task, top), Allowance(task)
     entries: dict[str, Entry] = {}
     room = _HELD_BYTES
-    pending = [""]
-    while pending:
-        prefix = pending.pop()
-        with os.scandir(f"{top}/{prefix}") as found:
-            children = {child.name: child for child in found if child.name not in SKIPPED_NAMES}
-        if (marker := children.get(TASK_FILE)) and marker.is_file(follow_symlinks=False):
-            with open(marker.path, "rb") as stream:
-                own.notice(prefix + TASK_FILE, stream.read(MAX_BYTES))
-        for child in children.values():
-            name = prefix + child.name
-            if name in own.names or name in task.fixed:
-                continue
-            if child.is_symlink():
-                allowance.count(name, None)
-                entries[name] = Entry(name, link=_relative_target(child.path, top))
-            elif child.is_dir():
-                if not os.path.isfile(f"{child.path}/pyvenv.cfg"):  # A .venv by another name.
-                    allowance.count(name, None)
+
+    def add(child: os.DirEntry[str], name: str, folder: int) -> None:
+        nonlocal room
+        if child.is_symlink():
+            allowance.count(name, None)
+            target = os.readlink(child.name, dir_fd=folder)
+            entries[name] = Entry(name, link=_relative_target(name, target, top, path))
+        elif child.is_dir(follow_symlinks=False):
+            allowance.count(name, None)  # this also bounds the depth of the recursion
+            with _opened(child.name, folder, os.O_DIRECTORY) as inner:
+                if not _has_file(inner, "pyvenv.cfg"):  # A .venv by another name.
                     entries[name] = Entry(name, is_dir=True)
-                    pending.append(f"{name}/")
-            elif child.is_file():
-                allowance.count(name, child.stat().st_size)
-                entries[name] = entry = file_entry(name, child.path, min(room, _HELD_FILE))
-                room -= entry.size if entry.origin is None else 0
-            else:
-                raise special_file(name)
+                    add_all(f"{name}/", inner)
+        elif child.is_file(follow_symlinks=False):
+            with _opened(child.name, folder) as fd:
+                entry = _file_entry(name, f"{top}/{name}", fd, allowance, min(room, _HELD_FILE))
+            entries[name] = entry
+            room -= entry.size if entry.origin is None else 0
+        else:
+            raise special_file(name)
+
+    def add_all(prefix: str, folder: int) -> None:
+        if _has_file(folder, TASK_FILE):
+            with _opened(TASK_FILE, folder) as fd:
+                own.notice(prefix + TASK_FILE, os.read(fd, MAX_BYTES))
+        with os.scandir(folder) as children:
+            for child in children:
+                name = prefix + child.name
+                if not (child.name in SKIPPED_NAMES or name in own.names or name in task.fixed):
+                    add(child, name, folder)
+
+    with _opened(top, None, os.O_DIRECTORY) as fd:
+        add_all("", fd)
     # A task.yaml that was met late may have named a path, such as ../grader, that was met early.
     return {name: entry for name, entry in entries.items() if not is_covered(name, own.names)}
 
 
-def _relative_target(link: str, top: str) -> str:
-    target = os.readlink(link)
-    if os.path.isabs(target) and inside(real := os.path.realpath(target), top):
-        return os.path.relpath(real, os.path.dirname(link))
+@contextmanager
+def _opened(name: str, folder: int | None, flags: int = 0) -> Iterator[int]:
+    fd = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | flags, dir_fd=folder)
+    try:
+        yield fd
+    finally:
+        os.close(fd)
+
+
+def _has_file(folder: int, name: str) -> bool:
+    try:
+        return stat.S_ISREG(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode)
+    except FileNotFoundError:
+        return False
+
+
+def _file_entry(name: str, path: str, fd: int, allowance: Allowance, hold: int) -> Entry:
+    """List an open file. Up to `hold` bytes are kept; a larger file is copied from `path` later."""
+    now, info = time.time_ns(), os.fstat(fd)
+    if not stat.S_ISREG(info.st_mode):
+        raise special_file(name)
+    allowance.count(name, info.st_size)
+    executable = bool(info.st_mode & stat.S_IXUSR)
+    if info.st_size <= hold:
+        with open(fd, "rb", closefd=False) as stream:
+            data = stream.read(info.st_size)
+        entry = Entry(name, bytes_digest(data), len(data), executable, content=data)
+    else:
+        status = status_of(info) if is_settled(info, now) else None
+        digest = file_digest(f"/dev/fd/{fd}")
+        entry = Entry(name, digest, info.st_size, executable, origin=path, status=status)
+    if os.fstat(fd).st_size != info.st_size:
+        raise OSError(errno.EINVAL, f"{name} changed its size")
+    return entry
+
+
+def _relative_target(name: str, target: str, top: str, given: Path) -> str:
+    """Restate an absolute target that lies in the submission. `check_links` follows the rest."""
+    for root in (top, os.path.abspath(given)):
+        if os.path.isabs(target) and inside(os.path.normpath(target), root):
+            return os.path.relpath(target, os.path.dirname(f"{root}/{name}"))
     return target
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,16 @@ class GraderVersion:
     """Digests by name in the task's folder. A path outside it is named `.../LAST_NAME`."""
     settings: dict[str, Any]
     """Plain JSON by dotted key. Defaults are left out, so a new key changes no old version."""
+    paths: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    """Where those files lie on this machine."""
+
+    def covers(self, path: str) -> bool:
+        """Whether an edit to this file would change the version."""
+        return path in self.paths or os.path.realpath(path) in self._real_paths
+
+    @cached_property
+    def _real_paths(self) -> frozenset[str]:
+        return frozenset(map(os.path.realpath, self.paths))
 
 
 @surveyed
@@ -32,9 +43,11 @@ def grader_version(task: Task, survey: Survey) -> GraderVersion:
     """Digest the grader's code, its private, fixed and rule files, and its settings."""
     layout = Layout(task, survey)
     files: dict[str, str] = {}
+    paths: set[str] = set()
 
     def add(root: str, name: str, found: Iterable[str]) -> None:
         for file in found:
+            paths.add(file)
             key, digest = name + file.removeprefix(root), survey.digest(file)
             while files.setdefault(key, digest) != digest:  # Two outside paths share a name.
                 key += "'"
@@ -49,7 +62,8 @@ def grader_version(task: Task, survey: Survey) -> GraderVersion:
         add(f"{task.seed}/{name}", f"seed/{name}", survey.files(f"{task.seed}/{name}"))
     files = dict(sorted(files.items()))
     settings = _settings(task)
-    return GraderVersion(_digest({"files": files, "settings": settings}), files, settings)
+    digest = _digest({"files": files, "settings": settings})
+    return GraderVersion(digest, files, settings, frozenset(paths))
 
 
 @surveyed

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,12 +17,21 @@ from pytest_coral.tasks.seed import seed_entries
 from pytest_coral.tasks.submissions import Submission
 from pytest_coral.tasks.trees import folder_entries, git_entries, one_file
 
+# What a path gives when it was removed or replaced after its folder had been listed.
+_CHANGED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL, errno.ENXIO)
+
+
+class ChangedError(SetupError):
+    """A file of the submission changed after it was listed, which its author can bring about."""
+
 
 @dataclass(frozen=True)
 class Listing:
     """A workspace's entries, sorted, so that each folder comes before what it holds."""
 
     entries: tuple[Entry, ...]
+    submitted: frozenset[str | None] = field(default=frozenset(), compare=False, repr=False)
+    """The origins of the entries that come from the submission, not from the seed."""
 
     @cached_property
     def digest(self) -> str:
@@ -43,17 +53,35 @@ class Listing:
         try:
             os.makedirs(root, exist_ok=True)
             for entry in self.entries:
-                entry.write(root)
+                self._write_entry(entry, root)
         except OSError as error:
             raise SetupError(
                 f"Cannot make the workspace: {error.filename or root}: {error.strerror}. "
                 "Check the free disk space, and that the submission is not being changed."
             ) from None
 
+    def _write_entry(self, entry: Entry, root: str) -> None:
+        try:
+            entry.write(root)
+        except (OSError, SetupError) as error:
+            source_failed = isinstance(error, SetupError) or _is_about_source(error, entry)
+            if entry.origin and entry.origin in self.submitted and source_failed:
+                raise ChangedError(
+                    f"{entry.origin} changed while it was being graded. "
+                    "Grade it again once it is written."
+                ) from None
+            raise
+
+
+def _is_about_source(error: OSError, entry: Entry) -> bool:
+    return error.filename == entry.origin or error.errno in (errno.EISDIR, errno.EAGAIN)
+
 
 def list_workspace(task: Task, submission: Submission, program_file: str | None) -> Listing:
     """List what the grader will see. A submission that may not be graded raises RefusedError."""
     own = _own_entries(task, submission)
+    submitted = [own] if isinstance(own, Entry) else (own or {}).values()
+    origins = frozenset(entry.origin for entry in submitted)
     if own is None:
         entries = seed_entries(task)
     elif isinstance(own, Entry):
@@ -64,7 +92,7 @@ def list_workspace(task: Task, submission: Submission, program_file: str | None)
         for entry in seed_entries(task, only_fixed=True).values():
             _put(entries, entry)
         check_links(entries)
-    return Listing(tuple(entries[name] for name in sorted(entries)))
+    return Listing(tuple(entries[name] for name in sorted(entries)), origins)
 
 
 def _own_entries(task: Task, submission: Submission) -> dict[str, Entry] | Entry | None:
@@ -76,6 +104,11 @@ def _own_entries(task: Task, submission: Submission) -> dict[str, Entry] | Entry
             return git_entries(task, path, submission.revision or "HEAD", submission.subpath)
         return one_file(task, path) if submission.kind == "file" else folder_entries(task, path)
     except OSError as error:
+        if error.errno in _CHANGED and os.path.lexists(path):
+            raise RefusedError(
+                f"The submission changed while it was being read ({error.strerror}). "
+                "Grade it again once it is written."
+            ) from None
         kind = RefusedError if isinstance(error, PermissionError) else SetupError
         raise kind(
             f"Cannot read the submission: {error.filename or path}: {error.strerror}. "
