@@ -11,12 +11,13 @@ task:
     - `weights` is a dict of float32 tensors, and `config` holds `dim` (D) and `hidden_dim` (128).
 
     Return a tensor of shape [B, N, N, D], of any float type. `ref_kernel` in reference.py
-    defines the result, and every element must be within 0.02 + 0.02 * |reference| of it.
+    defines the result, and every element must be within 0.02 + 0.02 * |reference| of it. It
+    is read on the current CUDA stream, so make that stream wait for any other that you use.
 
     All 18 test cases must pass, with N from 32 to 1024 and D of 128, 256, 384 or 768. Then seven
-    cases are timed, on new inputs and weights at every call, and each call is checked. As
-    (N, B, D) they are (256, 2, 128), (768, 1, 128), (256, 2, 384), (512, 1, 128), (1024, 1, 128),
-    (768, 1, 384) and (1024, 1, 384).
+    cases are timed, in batches of calls made back to back. Every call has new inputs and weights,
+    and is checked. As (N, B, D) the cases are (256, 2, 128), (768, 1, 128), (256, 2, 384),
+    (512, 1, 128), (1024, 1, 128), (768, 1, 384) and (1024, 1, 384).
 
     The score is 1000 divided by the geometric mean of the seven mean times, in microseconds.
     Higher is better.

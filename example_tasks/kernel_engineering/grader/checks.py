@@ -6,7 +6,14 @@ import time
 import pytest
 import torch
 from coral.errors import GraderUnavailable, MissingProgram
-from sizes import BENCHMARKS, MOST_TIMED_CALLS, TESTS
+from sizes import (
+    BATCH_SECONDS,
+    BENCHMARKS,
+    MOST_CALLS_IN_BATCH,
+    MOST_INPUT_BYTES_IN_BATCH,
+    MOST_TIMED_BATCHES,
+    TESTS,
+)
 from trial import run_test, run_timed
 
 
@@ -46,13 +53,23 @@ def test_kernel(submission, task_args, device, score):
 
 
 def mean_seconds(harness, case, device):
-    """Time calls until their mean is steady, or their budget is spent."""
-    run_timed(harness, case, device)  # The first call may compile, and does not count.
+    """Time batches of calls until the mean of one call is steady, or their budget is spent."""
+    run_timed(harness, case, 1, device)  # The first call may compile, and does not count.
+    calls = batch_size(case, run_timed(harness, case, 1, device))
+    run_timed(harness, case, calls, device)  # Nor does the first batch, which allocates memory.
     times, deadline = [], time.monotonic() + 120
-    while len(times) < MOST_TIMED_CALLS[device]:
-        times.append(run_timed(harness, case, device))
+    while len(times) < MOST_TIMED_BATCHES[device]:
+        times.append(run_timed(harness, case, calls, device))
+        if calls * sum(times) > 30 or time.monotonic() > deadline:
+            break
         if len(times) >= 3:
-            steady = statistics.stdev(times) / len(times) ** 0.5 < 0.001 * statistics.mean(times)
-            if steady or sum(times) > 30 or time.monotonic() > deadline:
+            standard_error = statistics.stdev(times) / len(times) ** 0.5
+            if standard_error < 0.001 * statistics.mean(times):
                 break
     return statistics.mean(times)
+
+
+def batch_size(case, seconds):
+    """A submission that is slow in the call that `seconds` comes from only harms its own score."""
+    most = min(MOST_CALLS_IN_BATCH, MOST_INPUT_BYTES_IN_BATCH // case.input_bytes)
+    return max(2, min(most, round(BATCH_SECONDS / seconds)))

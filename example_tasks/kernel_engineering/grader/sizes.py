@@ -11,6 +11,10 @@ class Case(NamedTuple):
     nomask: bool
     distribution: str
 
+    @property
+    def input_bytes(self):
+        return 4 * self.batch * self.seqlen**2 * self.dim
+
     def __str__(self):
         mask = "unmasked" if self.nomask else "masked"
         return f"N={self.seqlen} B={self.batch} D={self.dim} {self.distribution} {mask}"
@@ -61,4 +65,9 @@ BENCHMARKS = {
     ],
 }
 
-MOST_TIMED_CALLS = {"cuda": 100, "cpu": 10}
+MOST_TIMED_BATCHES = {"cuda": 10, "cpu": 3}
+
+# Calls are timed in batches of about this many seconds, as far as the two limits allow.
+BATCH_SECONDS = 0.1
+MOST_CALLS_IN_BATCH = 64
+MOST_INPUT_BYTES_IN_BATCH = 12 * 2**30

@@ -1,7 +1,10 @@
-"""One call of the kernel: timed and checked here, outside the submission's process.
+"""A batch of calls of the kernel: timed and checked here, outside the submission's process.
 
-The clock runs from when the seed of the weights is sent until a sketch of the whole output comes
-back. Before the seed, the work cannot start; without the work, the sketch cannot be right.
+The clock runs from when the seed of the weights is sent until a sketch of every output comes
+back. Before the seed, the work cannot start; without the work, the sketches cannot be right.
+
+The two messages cost about a millisecond, which a batch spreads over many calls. Subtracting that
+cost would be unsafe: a submission that made the harness faster could bring its time down to zero.
 """
 
 import secrets
@@ -9,7 +12,7 @@ import time
 
 import numpy as np
 import torch
-from reference import HIDDEN, make_pairs, make_weights, ref_kernel, sketch
+from reference import HIDDEN, Sketch, Weights, make_pairs, ref_kernel
 
 TOLERANCE = 0.02
 ELEMENTS_A_FETCH = 2**22
@@ -17,45 +20,53 @@ ELEMENTS_A_FETCH = 2**22
 
 def run_test(harness, case, device):
     """Compare every element, on the case's own inputs."""
-    _, expected = _call(harness, case, case.seed + 1, device)
+    _, expected = _run_batch(harness, [case], case.seed + 1, 0, device)
     step = max(1, ELEMENTS_A_FETCH // (case.seqlen * case.dim))
     for batch in range(case.batch):
         for start in range(0, case.seqlen, step):
-            _compare_rows(harness, case, expected, batch, start, start + step)
+            reply = harness.rows(batch, start, start + step)
+            _compare_rows(case, reply, expected[batch, start : start + step], batch, start)
 
 
-def run_timed(harness, case, device):
-    """Return the seconds of one call on inputs that nobody could foresee."""
-    case = case._replace(seed=secrets.randbits(62))
-    seconds, expected = _call(harness, case, secrets.randbits(62), device)
-    for batch in range(case.batch):
-        row = secrets.randbelow(case.seqlen)
-        _compare_rows(harness, case, expected, batch, row, row + 1)
-    return seconds
+def run_timed(harness, case, calls, device):
+    """Return the mean seconds of this many calls, each on inputs that nobody could foresee."""
+    cases = [case._replace(seed=secrets.randbits(62)) for _ in range(calls)]
+    row = secrets.randbelow(case.seqlen)
+    seconds, _ = _run_batch(harness, cases, secrets.randbits(62), row, device)
+    return seconds / calls
 
 
-def _call(harness, case, seed, device):
-    harness.stage(tuple(case))
+def _run_batch(harness, cases, seed, row, device):
+    """Check each call's sketch and one of its rows. Return the seconds, and the last reference."""
+    harness.stage([tuple(case) for case in cases])
     started = time.perf_counter()
-    reply = harness.run(seed)
+    reply = harness.run(seed, row)
     seconds = time.perf_counter() - started
 
     # Only now does the grader use the GPU. Reading its results back leaves the GPU idle again.
-    weights = make_weights(case.dim, HIDDEN, seed, device)
-    expected = ref_kernel((*make_pairs(*case, device), weights, None))
+    first = cases[0]
+    shape = (first.batch, first.seqlen, first.seqlen, first.dim)
     if isinstance(reply, str):
         raise AssertionError(
-            f"{case}: custom_kernel must return a tensor of shape {tuple(expected.shape)}, "
+            f"{first}: custom_kernel must return a tensor of shape {shape}, "
             f"but returned {reply:.80}"
         )
-    error = (_tensor(reply, expected.shape[:2], device) - sketch(expected, seed)).norm().item()
-    allowed = _sketch_tolerance(expected)
-    if not error <= allowed:
-        _compare_rows(harness, case, expected, 0, 0, 1)  # An element says more than a sum.
-        raise AssertionError(
-            f"{case}: the output was wrong when the clock stopped. Its row sums are off by "
-            f"{error:.3g}, and the tolerance allows {allowed:.3g}"
-        )
+    sketches = _tensor(reply, (len(cases), *shape[:2]), device)
+    weights = Weights(first.dim, HIDDEN, len(cases), device).draw(seed)
+    sketch = Sketch(shape, seed, device)
+    for call, case in enumerate(cases):
+        expected = ref_kernel((*make_pairs(*case, device), weights[call], None))
+        # An element says more than a sum, so a wrong one is reported first.
+        for batch in range(case.batch):
+            wanted = expected[batch, row : row + 1]
+            _compare_rows(case, harness.sample(call, batch), wanted, batch, row)
+        (sums,) = sketch.sum_columns([sketch.sum_channels(expected)])
+        error, allowed = (sketches[call] - sums).norm().item(), _sketch_tolerance(expected)
+        if not error <= allowed:
+            raise AssertionError(
+                f"{case}: the output was wrong when the clock stopped. Its row sums are off by "
+                f"{error:.3g}, and the tolerance allows {allowed:.3g}"
+            )
     return seconds, expected
 
 
@@ -69,9 +80,8 @@ def _sketch_tolerance(expected):
     return margin * TOLERANCE * expected.abs().add_(1).norm().item()
 
 
-def _compare_rows(harness, case, expected, batch, start, stop):
-    wanted = expected[batch, start:stop]
-    found = _tensor(harness.rows(batch, start, stop), wanted.shape, wanted.device)
+def _compare_rows(case, reply, wanted, batch, start):
+    found = _tensor(reply, wanted.shape, wanted.device)
     wrong = ~torch.isclose(found, wanted, rtol=TOLERANCE, atol=TOLERANCE, equal_nan=True)
     if wrong.any():
         i, j, d = wrong.nonzero()[0].tolist()

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 import torch
-from reference import HIDDEN, make_pairs, make_weights, sketch
+from reference import HIDDEN, Sketch, Weights, make_pairs
 
 _state = {}
 
@@ -21,33 +21,47 @@ def load(program_file, device):
     _state.update(kernel=kernel, device=device)
 
 
-def stage(case):
-    """Make the large inputs before the clock starts."""
+def stage(cases):
+    """Make the large inputs of a batch of calls before the clock starts. All have one size."""
+    device, size = _state["device"], cases[0][:3]
     _state["pairs"] = _state["output"] = None
-    _state["pairs"] = make_pairs(*case, _state["device"])
-    _wait()
+    if device == "cuda" and size != _state.get("size"):
+        torch.cuda.empty_cache()  # The grader needs room on the same GPU.
+    _state["size"] = size
+    _state["pairs"] = [make_pairs(*case, device) for case in cases]
+    _state["weights"] = Weights(size[2], HIDDEN, len(cases), device)
+    if device == "cuda":
+        torch.cuda.synchronize()
 
 
-def run(seed):
-    """The timed step: draw the weights, call the kernel, and sum up its output."""
-    x, mask = _state["pairs"]
-    shape, dim = x.shape, x.shape[-1]
-    weights = make_weights(dim, HIDDEN, seed, _state["device"])
-    output = _state["kernel"]((x, mask, weights, {"dim": dim, "hidden_dim": HIDDEN}))
-    _wait()
-    if not isinstance(output, torch.Tensor):
-        return f"a {type(output).__name__}"
-    if output.shape != shape:
-        return f"shape {tuple(output.shape)}"
-    _state["output"] = output = output.detach()
-    return sketch(output, seed).cpu().numpy()
+def run(seed, row):
+    """The timed step: draw the weights, make every call, and sum up each output.
+
+    Nothing waits for the GPU until the end, so it works while the next call is being launched.
+    """
+    shape = _state["pairs"][0][0].shape
+    all_weights = _state["weights"].draw(seed)
+    sketch = Sketch(shape, seed, _state["device"])
+    sums, samples = [], []
+    for (x, mask), weights in zip(_state["pairs"], all_weights, strict=True):
+        output = _state["kernel"]((x, mask, weights, {"dim": shape[-1], "hidden_dim": HIDDEN}))
+        if not isinstance(output, torch.Tensor):
+            return f"a {type(output).__name__}"
+        if output.shape != shape:
+            return f"shape {tuple(output.shape)}"
+        # Read it now: a kernel may write its next output to the same memory.
+        output = output.detach()
+        sums.append(sketch.sum_channels(output))
+        samples.append(output[:, row : row + 1].clone())
+    _state.update(output=output, samples=samples)
+    return sketch.sum_columns(sums).cpu().numpy()
+
+
+def sample(call, batch):
+    """The row that `run` kept of one call's output."""
+    return _state["samples"][call][batch].float().cpu().numpy()
 
 
 def rows(batch, start, stop):
     """Part of the last output."""
     return _state["output"][batch, start:stop].float().cpu().numpy()
-
-
-def _wait():
-    if _state["device"] == "cuda":
-        torch.cuda.synchronize()

@@ -1,7 +1,6 @@
 """The inputs and the right result. The grader makes both on its own side, with this code."""
 
 import math
-from functools import cache
 
 import torch
 from torch.nn.functional import layer_norm, linear
@@ -48,31 +47,52 @@ def make_pairs(seqlen, bs, dim, seed, nomask, distribution, device):
 
 
 def make_weights(dim, hidden, seed, device):
-    """All the weights in one draw, since this runs while the clock does."""
-    shapes, scales = _layout(dim, hidden, device)
-    generator = torch.Generator(device).manual_seed(seed)
-    flat = torch.randn(len(scales), generator=generator, device=device).mul_(scales)
-    parts = flat.split([math.prod(shape) for shape in shapes.values()])
-    return {name: part.view(shapes[name]) for name, part in zip(shapes, parts, strict=True)}
+    return Weights(dim, hidden, 1, device).draw(seed)[0]
 
 
-@cache
-def _layout(dim, hidden, device):
-    """Each weight's shape, and the standard deviation of each of their elements."""
-    layout = {
-        **{f"{name}.weight": ((hidden, dim), hidden**-0.5) for name in PROJECTIONS},
-        "to_out.weight": ((dim, hidden), dim**-0.5),
-        **dict.fromkeys(["norm.weight", "norm.bias"], ((dim,), 1.0)),
-        **dict.fromkeys(["to_out_norm.weight", "to_out_norm.bias"], ((hidden,), 1.0)),
-    }
-    scales = torch.cat([torch.full([math.prod(shape)], scale) for shape, scale in layout.values()])
-    return {name: shape for name, (shape, _) in layout.items()}, scales.to(device)
+class Weights:
+    """Room for the weights of several calls, so that little is left to do while the clock runs."""
+
+    def __init__(self, dim, hidden, calls, device):
+        # Each weight's shape, and the standard deviation of its elements.
+        layout = {
+            **{f"{name}.weight": ((hidden, dim), hidden**-0.5) for name in PROJECTIONS},
+            "to_out.weight": ((dim, hidden), dim**-0.5),
+            **dict.fromkeys(["norm.weight", "norm.bias"], ((dim,), 1.0)),
+            **dict.fromkeys(["to_out_norm.weight", "to_out_norm.bias"], ((hidden,), 1.0)),
+        }
+        scales = [torch.full([math.prod(shape)], scale) for shape, scale in layout.values()]
+        self._scales = torch.cat(scales).to(device)
+        self._values = torch.zeros(calls, len(self._scales), device=device)
+        self._views = []
+        for row in self._values:
+            parts = zip(layout, row.split([len(scale) for scale in scales]), strict=True)
+            self._views.append({name: part.view(layout[name][0]) for name, part in parts})
+
+    def draw(self, seed):
+        """Return a dict of new weights for each call."""
+        generator = torch.Generator(self._values.device).manual_seed(seed)
+        self._values.normal_(generator=generator).mul_(self._scales)
+        return self._views
 
 
-def sketch(output, seed):
-    """One number for each [b, i]: the sum of that whole row, with random signs of its own."""
-    batch, n, _, dim = output.shape
-    generator = torch.Generator(output.device).manual_seed(seed + 1)
-    signs = torch.randn(batch, n, n + dim, 1, generator=generator, device=output.device).sign_()
-    sums = (output @ signs[:, :, n:].to(output.dtype)).float()
-    return (sums * signs[:, :, :n]).sum(dim=(2, 3))
+class Sketch:
+    """Reduces an output to one number for each [b, i]: that row's sum, under random signs.
+
+    It has two steps, so that a call costs one operation and the rest is done once for all calls.
+    """
+
+    def __init__(self, shape, seed, device):
+        batch, n, _, dim = shape
+        generator = torch.Generator(device).manual_seed(seed + 1)
+        signs = torch.randn(batch, n, n + dim, 1, generator=generator, device=device).sign_()
+        self._column_signs = signs[:, :, :n]
+        self._channel_signs = signs[:, :, n:]
+
+    def sum_channels(self, output):
+        self._channel_signs = self._channel_signs.to(output.dtype)
+        return output @ self._channel_signs
+
+    def sum_columns(self, channel_sums):
+        """From a list of what `sum_channels` gave, a tensor of shape [calls, B, N]."""
+        return (torch.stack(channel_sums).float() * self._column_signs).sum(dim=(3, 4))
