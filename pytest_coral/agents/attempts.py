@@ -72,6 +72,11 @@ def is_grader_error(attempt: Attempt) -> bool:
     return attempt.metadata.get("verdict") == "error"
 
 
+def is_left_out(attempt: Attempt) -> bool:
+    """Whether an error is surely not the attempt's own doing. An `unclear` one is a loss."""
+    return is_grader_error(attempt) and attempt.metadata.get("fault") != "unclear"
+
+
 def contenders(attempts: Sequence[Attempt]) -> list[Attempt]:
     """Those of a run's attempts, oldest first, whose scores can be compared with each other.
 
@@ -89,13 +94,15 @@ def best_of(attempts: Iterable[Attempt], direction: Direction) -> Attempt | None
 
 
 def ranked(attempts: Sequence[Attempt], direction: Direction) -> list[Attempt]:
-    """Best first; then the scores that do not compare with those; then the ones with none."""
+    """Best first; then the scores that do not compare with those; then losses; then the rest."""
     comparable = {attempt.commit_hash for attempt in contenders(attempts)}
 
     def place(attempt: Attempt) -> tuple[int, float]:
         if attempt.commit_hash in comparable:
             return 0, -merit(attempt.score, direction)
-        return (2 if attempt.score is None else 1), 0
+        if attempt.score is not None:
+            return 1, 0
+        return (3 if is_left_out(attempt) else 2), 0
 
     return sorted(attempts, key=place)
 

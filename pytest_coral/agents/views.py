@@ -13,6 +13,7 @@ from pytest_coral.reports.tables import Table
 from pytest_coral.reports.terminal import table_lines
 from pytest_coral.reports.text import clip, one_line, plain
 from pytest_coral.results.items import count, show_score
+from pytest_coral.results.scoring import UNCLEAR_WARNING
 from pytest_coral.sdk.coral.types import Attempt
 
 
@@ -99,6 +100,8 @@ def result_lines(run: Run, attempt: Attempt) -> list[str]:
     ]
     if run.eval_logs(attempt.commit_hash).is_dir():
         lines.append(f"Logs: eval_logs/{attempt.commit_hash}/")
+    if attempt.metadata.get("fault") == "unclear":
+        lines.append(f"Warning: {UNCLEAR_WARNING}")
     if attempt.feedback:
         lines.append(f"Feedback: {attempt.feedback}")
     return [plain(line) for line in lines]

@@ -1,7 +1,7 @@
 """Show what changed from report A to report B, item by item and check by check.
 
 Results are matched and judged as a baseline's are. The exit status is 1 if an item regressed or
-is missing from B, and 3 if one cannot be compared.
+is missing from B, and 3 if one cannot be compared or has an error in B.
 
 Example:
   coral compare main.json .coral/report.json --tolerance=1%
@@ -22,6 +22,7 @@ from pytest_coral.results.baseline import Tolerance
 from pytest_coral.results.differences import Difference, differences
 from pytest_coral.results.items import count, show_score
 from pytest_coral.results.report import Report, strict_json
+from pytest_coral.results.scoring import Counts
 
 _MOST_ROWS = 40
 _WORST_FIRST = (
@@ -63,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
         lines += [f"{path} is from a run that was cut short." for path in cut_short]
         lines.append(", ".join(f"{statuses[s]:,} {s}" for s in _WORST_FIRST if statuses[s]))
         print(plain("\n".join(lines)))
-    if statuses["error"] or statuses["incomparable"] or cut_short:
+    if any(difference.errors for difference in found) or statuses["incomparable"] or cut_short:
         return 3
     return 1 if statuses["regressed"] or statuses["missing"] else 0
 
@@ -71,6 +72,8 @@ def run(args: argparse.Namespace) -> int:
 def _as_data(difference: Difference) -> dict[str, Any]:
     data = {**difference.key._asdict(), **vars(difference)}
     del data["key"]
+    for name in ("before_counts", "after_counts"):
+        data[name] = data[name] and data[name]._asdict()
     return data | {"checks": [change._asdict() for change in difference.checks]}
 
 
@@ -97,12 +100,19 @@ def _cells(difference: Difference) -> list[str]:
     return [
         _name(difference),
         difference.key.case or "",
-        show_score(difference.before),
-        show_score(difference.after),
+        _figure(difference.before, difference.before_counts),
+        _figure(difference.after, difference.after_counts),
         f"{difference.change:+.4g}" if difference.change else "",
         difference.status,
         difference.text,
     ]
+
+
+def _figure(mean: float | None, counts: Counts | None) -> str:
+    if counts is None or sum(counts) == 1:
+        return show_score(mean)
+    left_out = f", {counts.left_out} left out" if counts.left_out else ""
+    return f"{show_score(mean)} ({counts.scored} of {sum(counts)} scored{left_out})"
 
 
 def _name(difference: Difference) -> str:

@@ -102,6 +102,7 @@ def _list(history: History, filters: dict[str, Any], args: argparse.Namespace) -
             "case",
             "score",
             "verdict",
+            "fault",
             "note",
         ]
         footer = ["--limit 0 lists them all."] if len(found) == limit else []
@@ -119,6 +120,7 @@ def _cells(stored: Stored) -> list[str]:
         result.case or "",
         show_score(result.score),
         outcome(result),
+        result.fault if result.fault and result.verdict == "error" else "",
         gist(result),
     ]
 

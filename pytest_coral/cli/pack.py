@@ -14,12 +14,19 @@ import argparse
 import json
 import shlex
 import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_coral.cli import _grading
 from pytest_coral.cli._parsers import add_command
 from pytest_coral.errors import UsageError
 from pytest_coral.reports.text import plain
+from pytest_coral.results.items import Key, Missing, missing_problems
+
+if TYPE_CHECKING:
+    from pytest_coral.packs.model import Pack
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -96,4 +103,19 @@ def _grade(args: argparse.Namespace) -> int:
     file = args.pack / "task.yaml" if args.pack.is_dir() else args.pack
     with tempfile.TemporaryDirectory(prefix="coral-runs-") as scratch, Session(settings) as session:
         replay = Replay(session, file, pack, runs, Path(scratch))
-        return _grading.finish(_grading.run_items(session, replay.grade), settings, args)
+        report = _grading.run_items(session, replay.grade)
+        missing = _missing(pack, [item.key for item in session.items])
+        problems = [*report.problems, *missing_problems(missing)]
+        return _grading.finish(replace(report, missing=missing, problems=problems), settings, args)
+
+
+def _missing(pack: Pack, recorded: Sequence[Key]) -> list[Missing]:
+    """Each agent's tasks that have no run. A line that names no task of the pack makes no agent."""
+    agents = dict.fromkeys(key._replace(case=None) for key in recorded if key.case in pack.tasks)
+    have_runs = set(recorded)
+    return [
+        Missing(agent.task, agent.task_path, case, agent.submission, task.difficulty)
+        for agent in agents
+        for case, task in pack.tasks.items()
+        if agent._replace(case=case) not in have_runs
+    ]

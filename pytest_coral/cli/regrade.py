@@ -27,7 +27,7 @@ from pytest_coral.reports.notes import gist
 from pytest_coral.reports.tables import Table
 from pytest_coral.reports.text import plain
 from pytest_coral.results.history import FILE_NAME, History
-from pytest_coral.results.items import count, short_digest, show_score
+from pytest_coral.results.items import count, sandbox_change, short_digest, show_score
 from pytest_coral.results.model import Result
 from pytest_coral.results.report import strict_json
 from pytest_coral.tasks.files import write_atomic
@@ -89,6 +89,9 @@ def _show(moves: Sequence[Move], everything: bool) -> None:
             f"The old scores come from {len(versions)} grader versions ({', '.join(versions)}), "
             "so their ranks mix them. --from picks one."
         )
+    for warning in dict.fromkeys(sandbox_change(move.old, move.new) for move in moves):
+        if warning:
+            print(plain(f"Warning: {warning}"))
     scores = sum(move.old.score != move.new.score for move in moves)
     ranks = sum(move.old_rank != move.new_rank for move in moves)
     total = count(len(moves), "stored submission")

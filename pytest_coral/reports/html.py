@@ -16,11 +16,12 @@ from pytest_coral.reports.tables import board_setting
 from pytest_coral.reports.terminal import summary_lines
 from pytest_coral.reports.text import visible
 from pytest_coral.results import stats
-from pytest_coral.results.items import Item, Key, counted_scores, scores_of, worst_of
+from pytest_coral.results.items import Item, Key, worst_of
 from pytest_coral.results.model import Result
 from pytest_coral.results.ranking import Board, Row, leaderboards
 from pytest_coral.results.report import Report, audit_outcome
-from pytest_coral.results.rollup import roll_up
+from pytest_coral.results.rollup import difficulties, entry_of
+from pytest_coral.results.scoring import Counts, counted_scores
 from pytest_coral.sdk.coral.text import cut
 
 ASSETS = Path(__file__).with_name("assets")
@@ -67,6 +68,7 @@ class _Page:
         self._longest = max(1000, _TEXT_BUDGET // max(len(report.results), 1))
         self._attachments = Attachments()
         self._places = {id(result): place for place, result in enumerate(report.results)}
+        self._difficulties = difficulties(report.results)
 
     def data(self) -> dict[str, Any]:
         report = self._report
@@ -79,12 +81,12 @@ class _Page:
             "duration_s": report.duration_s,
             "notes": [(note.level, visible(note.text)) for note in notes(report)],
             "audit": [{**entry, "outcome": audit_outcome(entry)} for entry in report.audit],
-            "boards": [self._board(board) for board in leaderboards(report.items)],
+            "boards": [self._board(board) for board in leaderboards(report.items, report.missing)],
         }
 
     def _board(self, board: Board) -> dict[str, Any]:
         results = [result for row in board.rows for result in row.results]
-        scores, worst = counted_scores(results), worst_of(results)
+        scores, worst = [score for row in board.rows for score in row.scores], worst_of(results)
         return {
             "task": visible(board.sample.task),
             "setting": visible(" · ".join([board.sample.task_path, *board_setting(board)])),
@@ -93,6 +95,8 @@ class _Page:
             "pack": any(row.is_pack for row in board.rows),
             "mean": stats.mean(scores) if scores else None,
             "scored": len(scores),
+            "graded": sum(row.total for row in board.rows),
+            "left_out": Counts.of(results).left_out,
             "tally": tally(Report(results, "", 0)),
             "worst": {"verdict": worst.verdict, "reason": worst.reason},
             "rows": [self._row(row) for row in board.rows],
@@ -101,27 +105,35 @@ class _Page:
     def _row(self, row: Row) -> dict[str, Any]:
         entries = {
             Key(*(entry[name] for name in Key._fields)): entry
-            for entry in stats.statistics_of(row.items)
+            for entry in stats.statistics_of(row.items, row.missing)
         }
         items = [self._item(item, entries.get(Key.of(item[0]))) for item in row.items]
-        data: dict[str, Any] = {"rank": row.rank, "score": row.score, "items": items}
+        data: dict[str, Any] = {
+            "rank": row.rank,
+            "score": row.score,
+            "scored": len(row.scores),
+            "graded": row.total,
+            "left_out": row.counts.left_out,
+            "items": items,
+        }
         if row.is_pack:
             data |= {
-                "scored": len(row.scores),
-                "graded": len(row.results),
+                "missing": len(row.missing),
                 "passed": row.passed,
+                "tasks": row.tasks,
                 "stats": entries.get(Key.of(row.worst)._replace(case=None)),
-                "rollup": next(iter(roll_up(row.results).values()), None),
+                "rollup": entry_of(row.results, row.missing, self._difficulties),
             }
         return data
 
     def _item(self, item: Item, entry: dict[str, Any] | None) -> dict[str, Any]:
-        scores, worst = scores_of(item), worst_of(item)
+        scores, worst = counted_scores(item), worst_of(item)
         return {
             "score": stats.mean(scores) if scores else None,
             "margin": stats.margin(scores),
             "scored": len(scores),
             "graded": len(item),
+            "left_out": Counts.of(item).left_out,
             "stats": entry,
             "gist": visible(gist(worst)[:300]),
             "worst": item.index(worst),

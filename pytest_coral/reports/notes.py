@@ -6,9 +6,10 @@ import re
 from collections import Counter
 from typing import Literal, NamedTuple
 
-from pytest_coral.results.items import count
+from pytest_coral.results.items import count, sandbox_level
 from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report, audit_outcome
+from pytest_coral.results.scoring import is_left_out, warnings_of
 
 _MOST_WARNINGS = 10
 _EXCEPTION = re.compile(r"^[\w.<>]+(: .*)?$", re.MULTILINE)
@@ -64,12 +65,16 @@ def notes(report: Report) -> list[Note]:
     found = [Note("problem", problem) for problem in report.problems]
     if not report.complete:
         found.append(Note("problem", "This run is incomplete: some items have no result."))
-    found += _warnings(report)
+    found += _warnings(report) + _mixed_sandboxes(report)
     scored = [result for result in report.results if result.score is not None]
     for level, cause in _NOT_SEALED.items():
         if number := sum(result.isolation == level for result in scored):
             subject = f"{count(number, 'score')} with isolation {level!r}"
             found.append(Note("warning", f"Not sealed: {subject}: {cause}"))
+    # A lone error has no figure beside it to be left out of.
+    if len(report.results) > 1 and (left_out := sum(map(is_left_out, report.results))):
+        text = "Left out of every mean, rank and pass rate, as the grader's or the machine's fault"
+        found.append(Note("note", f"{text}: {count(left_out, 'result')}."))
     if ungated := [result for result in scored if result.gate is None]:
         tasks = {result.task for result in ungated}
         where = "" if len(ungated) == len(scored) else f" for {', '.join(sorted(tasks))}"
@@ -79,8 +84,25 @@ def notes(report: Report) -> list[Note]:
     return found
 
 
+def _mixed_sandboxes(report: Report) -> list[Note]:
+    """Shards from unlike machines, or a history, can put several levels on one leaderboard."""
+    levels: dict[str, set[str]] = {}
+    for result in report.results:
+        if level := sandbox_level(result):
+            levels.setdefault(result.task, set()).add(level)
+    return [
+        Note(
+            "warning",
+            f"The results of {task} are from different sandbox levels ({', '.join(sorted(used))}), "
+            "which alone may move a score. To compare them, grade all with the same --sandbox.",
+        )
+        for task, used in levels.items()
+        if len(used) > 1
+    ]
+
+
 def _warnings(report: Report) -> list[Note]:
-    said = [(text, label(result)) for result in report.results for text in result.warnings]
+    said = [(text, label(result)) for result in report.results for text in warnings_of(result)]
     said += [(text, entry["task"]) for entry in report.audit for text in entry.get("warnings", ())]
     times, sources = Counter(text for text, _ in said), dict(said)
     found = []

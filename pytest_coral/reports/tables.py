@@ -24,6 +24,9 @@ NUMERIC = {
     "runs",
     "passed",
     "scored",
+    "lost",
+    "left out",
+    "no run",
     "A",
     "B",
     "stdev",
@@ -46,7 +49,7 @@ class Table:
 
 def tables(report: Report, most: int | None) -> list[Table]:
     """Every table of a report. A long one keeps about `most` rows, and says what it left out."""
-    found = [_leaderboard(board, most) for board in leaderboards(report.items)]
+    found = [_leaderboard(board, most) for board in leaderboards(report.items, report.missing)]
     found += [_repeats(report.stats, most), *_rollup(report.rollup, most), *_audit(report.audit)]
     return [table.without_empty_columns() for table in found if table.rows]
 
@@ -80,7 +83,10 @@ def _footer(board: Board) -> list[str]:
     spread = ", ".join(f"{number:,} {name}" for name, number in outcomes)
     zeros = len(scores) - len(scores_of(results))
     as_zero = f", {zeros:,} of them counted as 0" if zeros else ""
-    return [f"{mean} ({len(scores):,} of {len(results):,} scored{as_zero}); {spread}."]
+    total = sum(row.total for row in board.rows)
+    if total > len(results):
+        spread += f", {total - len(results):,} with no run"
+    return [f"{mean} ({len(scores):,} of {total:,} scored{as_zero}); {spread}."]
 
 
 def _leaderboard(board: Board, most: int | None) -> Table:
@@ -90,9 +96,9 @@ def _leaderboard(board: Board, most: int | None) -> Table:
         bad = [row for row in rows[most - most // 4 :] if row.worst.verdict != "passed"]
         bad = bad[-(most // 4) :]
         rows = rows[: most - len(bad)] + bad
-    several = any(len(row.results) > 1 for row in rows)
+    several = any(row.total > 1 for row in rows)
     headings = ["#", "submission", "mean" if several else "score", "95% +/-", "scored", "passed"]
-    headings += ["change", "verdict", "note"]
+    headings += ["lost", "left out", "no run", "change", "verdict", "note"]
     footer = _footer(board)
     if len(rows) < len(board.rows):
         hidden = count(len(board.rows) - len(rows), "more submission")
@@ -100,11 +106,12 @@ def _leaderboard(board: Board, most: int | None) -> Table:
     title = f"{board.sample.task} ({board.sample.task_path})"
     if setting := board_setting(board):
         title += f": {', '.join(setting)}"
-    return Table(title, headings, [_cells(row) for row in rows], footer)
+    return Table(title, headings, [_cells(row, several) for row in rows], footer)
 
 
-def _cells(row: Row) -> list[str]:
-    result, partly = row.worst, len(row.scores) < len(row.results)
+def _cells(row: Row, with_counts: bool) -> list[str]:
+    result = row.worst
+    unscored = row.counts.lost, row.counts.left_out, len(row.missing)
     margin = None if row.is_pack else stats.margin(row.scores)
     note = gist(result)
     if row.is_pack and len(row.items) > 1:
@@ -116,12 +123,17 @@ def _cells(row: Row) -> list[str]:
         result.submission,
         show_score(row.score, 10 if len(set(row.scores)) < 2 else 6),
         "" if margin is None else f"{margin:.3g}",
-        f"{len(row.scores)} of {len(row.results)}" if partly and len(row.results) > 1 else "",
-        f"{row.passed} of {len(row.items)}" if row.is_pack else "",
+        f"{len(row.scores)} of {row.total}" if with_counts else "",
+        f"{row.passed} of {row.tasks}" if row.is_pack else "",
+        *(_unless_zero(number) if with_counts else "" for number in unscored),
         _change(row),
         outcome(result),
         note,
     ]
+
+
+def _unless_zero(number: int) -> str:
+    return f"{number:,}" if number else ""
 
 
 def _change(row: Row) -> str:
@@ -140,7 +152,7 @@ def _repeats(entries: Sequence[dict[str, Any]], most: int | None) -> Table:
     whole = [entry for entry in entries if entry["case"] is None]
     last = max((len(entry["pass_at_k"]) for entry in whole), default=0)
     ks = sorted({k for k in (1, 2, 3, 4, last) if 0 < k <= last})
-    rates = [("pass_at_k", k, f"pass@{k}") for k in sorted({1, last})]
+    rates = [("pass_at_k", k, f"pass@{k}") for k in sorted({1, last}) if last]
     rates += [("pass_hat_k", k, f"pass^{k}") for k in ks]
     tasks = {entry["task"] for entry in whole}
     rows = [
@@ -153,7 +165,9 @@ def _repeats(entries: Sequence[dict[str, Any]], most: int | None) -> Table:
         for entry in whole[:most]
     ]
     headings = ["task", "submission", "stdev", *(heading for *_, heading in rates)]
-    title = "Repeats: the chance that one of k passes (pass@k), and that all do (pass^k)"
+    title = "Repeats"
+    if last:
+        title += ": the chance that one of k passes (pass@k), and that all do (pass^k)"
     return Table(title, headings, rows, _left_out(len(whole) - len(rows)))
 
 
@@ -167,14 +181,25 @@ def _rollup(rollup: dict[str, dict[str, Any]], most: int | None) -> list[Table]:
     for name, entry in shown:
         for level, tally in entry["by_difficulty"].items():
             mean = "-" if tally["mean"] is None else f"{tally['mean']:.3f}"
-            scored = f"{tally['scored']} of {tally['runs']}"
-            passed = f"{tally['passed']} of {tally['runs']}"
-            levels.append([name, level, passed, mean, scored])
-        if entry["unjudged"]:
-            levels.append([name, "not judged", f"0 of {entry['unjudged']}", "-", "-"])
+            total = tally["runs"] + tally["missing"]
+            scored = f"{tally['scored'] + tally['missing']} of {total}"
+            passed = f"{tally['passed']} of {total - tally['left_out']}"
+            unscored = (_unless_zero(tally[key]) for key in ("lost", "left_out", "missing"))
+            levels.append([name, level, passed, mean, scored, *unscored])
+        if rest := entry["runs"] - sum(tally["runs"] for tally in entry["by_difficulty"].values()):
+            levels.append([name, "not judged", "-", "-", f"0 of {rest}", "", f"{rest:,}", ""])
         labels += [[name, label, str(runs)] for label, runs in entry["by_label"].items()]
     footer = _left_out(len(rollup) - len(shown))
-    headings = ["submission", "difficulty", "passed", "mean", "scored"]
+    headings = [
+        "submission",
+        "difficulty",
+        "passed",
+        "mean",
+        "scored",
+        "lost",
+        "left out",
+        "no run",
+    ]
     return [
         Table("By difficulty", headings, levels, footer),
         Table("By failure label", ["submission", "label", "runs"], labels, footer),

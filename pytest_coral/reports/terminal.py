@@ -103,6 +103,7 @@ def details(result: Result) -> str:
     """Everything that is known of one result."""
     facts = {
         "Task": f"{result.task} ({result.task_path})",
+        "Fault": result.fault,
         "Started": result.started_at,
         "Took": f"{result.duration_s:.3g} s",
         "Submission": result.submission_digest,

@@ -10,8 +10,20 @@ from typing import Any, Literal, NamedTuple
 
 from pytest_coral.errors import UsageError
 from pytest_coral.results import stats
-from pytest_coral.results.items import Item, Key, obstacle, scores_of, show_score, worst_of
+from pytest_coral.results.items import (
+    Item,
+    Key,
+    obstacle,
+    sandbox_change,
+    sandbox_level,
+    scores_of,
+    show_score,
+    worst_of,
+)
+from pytest_coral.results.items import some as some
+from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report
+from pytest_coral.results.scoring import Counts, counted
 
 Status = Literal["better", "same", "tolerated", "regressed", "new", "no_score", "incomparable"]
 OTHER_CONDITIONS = "The baseline was graded under other conditions"
@@ -128,27 +140,26 @@ def _by_task(keys: Iterable[Key]) -> dict[str, dict[str, list[Key]]]:
     return tasks
 
 
-def some(keys: Iterable[Key], most: int = 3) -> str:
-    """The first few of a list of items, by name."""
-    names = [str(key) for key in keys]
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more if names else "no results"
-
-
 def compare(old: Item, new: Item, tolerance: Tolerance) -> Standing:
     """Judge the change in the mean: a regression exceeds both the tolerance and the noise."""
     name, before, now = old[0].submission, scores_of(old), scores_of(new)
     why = _incomparable(old, new)
     if why:
         return Standing("incomparable", f"the baseline's {name!r} {why}", name)
-    base = stats.mean(before) if before else None
-    if len(now) < len(new):
-        return Standing("no_score", f"the baseline is {show_score(base)}", name, base)
-    warning = _other_conditions(
-        *(item[0].conditions | {"repeats": len(item)} for item in (old, new))
-    )
+    had, has = Counts.of(old), Counts.of(new)
+    # The few scores of a submission that mostly crashed are no mark to hold an honest one to.
+    base = stats.mean(before) if had.scored > had.lost else None
+    shown = show_score(base)
+    if had.scored < len(old):
+        shown += f" ({had.scored} of {len(old)} scored)"
+    other_sandbox = sandbox_change(_graded(old), _graded(new))
+    if has.lost or not now:
+        return Standing("no_score", f"the baseline is {shown}", name, base, warning=other_sandbox)
+    conditions = (_graded(item).conditions | {"repeats": len(item)} for item in (old, new))
+    warning = " ".join(filter(None, [_other_conditions(*conditions), other_sandbox])) or None
     if base is None:
-        return Standing("better", "better than the baseline, which has no score", name)
+        state = f"lost {had.lost} of {had.counted} repeats" if before else "has no score"
+        return Standing("better", f"better than the baseline, which {state}", name, warning=warning)
 
     score = stats.mean(now)
     loss = base - score if new[0].direction == "maximize" else score - base
@@ -158,18 +169,27 @@ def compare(old: Item, new: Item, tolerance: Tolerance) -> Standing:
     status: Status = "same" if loss == 0 else "better" if loss < 0 else "tolerated"
     if loss > max(allowed + dust, noise):
         status = "regressed"
-    text = _wording(status, base, abs(loss), allowed, noise)
+    text = _wording(status, shown, abs(loss), allowed, noise)
     figures = map(stats.finite, (score - base, allowed, noise))
     change, tolerated, chance = figures
     return Standing(status, text, name, base, change, tolerated, chance, warning)
 
 
+def _graded(item: Item) -> Result:
+    """A repeat that shows the item's sandbox level, if any does."""
+    return next(filter(sandbox_level, item), item[0])
+
+
 def _incomparable(old: Item, new: Item) -> str | None:
-    if not scores_of(old) and (worst := worst_of(old)).verdict == "error":
-        return f"has no score, through an error ({worst.reason})"
-    samples = [next((r for r in item if r.score is not None), item[0]) for item in (old, new)]
+    if not counted(old):
+        return f"has no score, through an error ({worst_of(old).reason})"
+    samples = [(_scored(item) or counted(item) or item)[0] for item in (old, new)]
     why = obstacle(*samples)
     return why and f"was graded {why}"
+
+
+def _scored(item: Item) -> list[Result]:
+    return [result for result in item if result.score is not None]
 
 
 def _other_conditions(old: dict[str, Any], new: dict[str, Any]) -> str | None:
@@ -181,11 +201,11 @@ def _other_conditions(old: dict[str, Any], new: dict[str, Any]) -> str | None:
     return f"{OTHER_CONDITIONS}: {'; '.join(changes)}." if changes else None
 
 
-def _wording(status: Status, base: float, size: float, allowed: float, noise: float) -> str:
+def _wording(status: Status, base: str, size: float, allowed: float, noise: float) -> str:
     if status == "same":
-        return f"equal to the baseline {show_score(base)}"
+        return f"equal to the baseline {base}"
     word = "better" if status == "better" else "worse"
-    text = f"{word} than the baseline {show_score(base)} by {size:.4g}"
+    text = f"{word} than the baseline {base} by {size:.4g}"
     limit = f"the noise of {noise:.4g}" if noise > allowed else f"the tolerance of {allowed:.4g}"
     if status == "better":
         return f"{text}, within the noise of {noise:.4g}" if size <= noise else text

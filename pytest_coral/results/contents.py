@@ -4,45 +4,85 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import sqlite3
 import zlib
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
-from pytest_coral.errors import MissingEvidenceError, SetupError
+from pytest_coral.errors import MissingEvidenceError
 from pytest_coral.tasks.files import bytes_digest, copy_tree
 
 if TYPE_CHECKING:
+    from pytest_coral.tasks.entries import Entry
     from pytest_coral.tasks.workspace import Listing
 
 LARGEST_FILE = 256 * 2**20
+PIECE = 4 * 2**20
+"""A larger file is stored in pieces, and a transaction takes about this much of the files."""
+_MOST_ROWS = 500
+
+Rows = list[tuple[str, bytes]]
 
 
-def store(connection: sqlite3.Connection, listing: Listing) -> None:
-    """Store a workspace's names, and those of its contents that are new and not `fixed`."""
-    if connection.execute(
-        "SELECT 1 FROM submissions WHERE digest = ?", [listing.digest]
-    ).fetchone():
-        return
-    entries: list[dict[str, Any]] = []
+def has_submission(connection: sqlite3.Connection, digest: str) -> bool:
+    found = connection.execute("SELECT 1 FROM submissions WHERE digest = ?", [digest])
+    return found.fetchone() is not None
+
+
+def has_content(connection: sqlite3.Connection, key: str) -> bool:
+    found = connection.execute("SELECT 1 FROM contents WHERE digest = ?", [key])
+    return found.fetchone() is not None
+
+
+def describe(listing: Listing) -> str:
+    """A workspace's names, as the `submissions` table holds them."""
+    return json.dumps(list(map(_record, listing.entries)), separators=(",", ":"))
+
+
+def _record(entry: Entry) -> dict[str, Any]:
+    if entry.is_dir:
+        return {"name": entry.name, "folder": True}
+    if entry.fixed:
+        return {"name": entry.name, "fixed": True}
+    if entry.link is not None:
+        return {"name": entry.name, "link": entry.link}
+    record = {"name": entry.name, "digest": entry.digest, "x": entry.executable}
+    if PIECE < entry.size <= LARGEST_FILE:
+        return record | {"pieces": math.ceil(entry.size / PIECE)}
+    return record
+
+
+def _keys(record: dict[str, Any]) -> list[str]:
+    """Where a file's content is in the `contents` table."""
+    if "pieces" in record:
+        return [f"{record['digest']}/{number}" for number in range(record["pieces"])]
+    return [record["digest"]] if "digest" in record else []
+
+
+def new_contents(listing: Listing, is_stored: Callable[[str], bool]) -> Iterator[Rows]:
+    """Read and compress what is not stored yet, in batches that are each quick to write.
+
+    Raises SetupError for a file that has changed since it was listed.
+    """
+    batch: dict[str, bytes] = {}
+    size = 0
     for entry in listing.entries:
-        if entry.is_dir:
-            entries.append({"name": entry.name, "folder": True})
-        elif entry.fixed:
-            entries.append({"name": entry.name, "fixed": True})
-        elif entry.link is not None:
-            entries.append({"name": entry.name, "link": entry.link})
-        else:
-            entries.append({"name": entry.name, "digest": entry.digest, "x": entry.executable})
-            known = connection.execute("SELECT 1 FROM contents WHERE digest = ?", [entry.digest])
-            if not known.fetchone() and entry.size <= LARGEST_FILE:
-                try:
-                    row = entry.digest, zlib.compress(entry.read(), 1)
-                except SetupError:
-                    return  # It has changed since it was graded. The result is still worth keeping.
-                connection.execute("INSERT INTO contents VALUES (?, ?)", row)
-    row_of_names = listing.digest, json.dumps(entries, separators=(",", ":"))
-    connection.execute("INSERT INTO submissions VALUES (?, ?)", row_of_names)
+        if entry.size > LARGEST_FILE:
+            continue
+        keys = enumerate(_keys(_record(entry)))
+        wanted = [(number, key) for number, key in keys if key not in batch and not is_stored(key)]
+        content = memoryview(entry.read() if wanted else b"")
+        for number, key in wanted:
+            piece = content[number * PIECE : (number + 1) * PIECE]
+            batch[key] = zlib.compress(piece, 1)
+            size += len(piece)
+            if size >= PIECE or len(batch) >= _MOST_ROWS:
+                yield list(batch.items())
+                batch, size = {}, 0
+    if batch:
+        yield list(batch.items())
 
 
 def restore(connection: sqlite3.Connection, digest: str, target: Path, seed: Path | None) -> None:
@@ -74,15 +114,16 @@ def restore(connection: sqlite3.Connection, digest: str, target: Path, seed: Pat
 
 def _content(connection: sqlite3.Connection, entry: dict[str, Any], seed: Path | None) -> bytes:
     name, digest = entry["name"], entry["digest"]
-    row = connection.execute("SELECT deflated FROM contents WHERE digest = ?", [digest]).fetchone()
+    query = "SELECT deflated FROM contents WHERE digest = ?"
+    rows = [row for key in _keys(entry) for row in connection.execute(query, [key])]
     content = b""
     with contextlib.suppress(zlib.error, OSError):  # The digest then tells that it went wrong.
-        if row:
-            content = zlib.decompress(row[0])
+        if rows:
+            content = b"".join(zlib.decompress(deflated) for (deflated,) in rows)
         elif seed is not None:
             content = (seed / name).read_bytes()
     if bytes_digest(content) != digest:
-        cause = "is damaged" if row else f"was not kept: it is over {LARGEST_FILE // 2**20} MB"
+        cause = "is damaged" if rows else f"was not kept: it is over {LARGEST_FILE // 2**20} MB"
         raise MissingEvidenceError(f"The history's copy of {name} {cause}.")
     return content
 
@@ -94,9 +135,10 @@ def drop_unused(connection: sqlite3.Connection) -> None:
         " (SELECT submission_digest FROM results WHERE submission_digest IS NOT NULL)"
     )
     used = {
-        entry.get("digest")
+        key
         for (entries,) in connection.execute("SELECT entries FROM submissions")
         for entry in json.loads(entries)
+        for key in _keys(entry)
     }
     unused = [
         row for row in connection.execute("SELECT digest FROM contents") if row[0] not in used

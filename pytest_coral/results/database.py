@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import sqlite3
 import time
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 from pytest_coral.errors import CoralError, UnavailableError, UsageError
+from pytest_coral.results.mounts import is_local
 
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"CORL")
@@ -39,22 +42,62 @@ def connect(path: Path) -> sqlite3.Connection:
     """Open the history, creating it if the file is absent or empty. Raises sqlite3.Error."""
     if path.exists() and path.stat().st_size == 1:  # SQLite would take this for an empty file.
         raise damaged(path, "file is not a database")
+    # WAL is quicker, but needs memory that all writers share, which two machines cannot have.
+    use_wal = is_local(path.parent)
+    if not use_wal:
+        _when_free(lambda: _leave_wal(path))
     connection = sqlite3.connect(
         path, timeout=_PATIENCE_S, isolation_level=None, check_same_thread=False
     )
     try:
-        # A kill loses nothing at this level. A power cut may lose the last results, not the file.
-        connection.execute("PRAGMA synchronous = NORMAL")
-        if not _is_ours(connection, path):
+        if _is_ours(connection, path):
+            _check(connection, path)
+        else:
+            # Only ever for a new file: a folder that is local here may be served to other machines.
+            if use_wal:
+                _when_free(lambda: connection.execute("PRAGMA journal_mode = WAL"))
             _create(connection, path)
-        elif path.stat().st_size < _CHECK_WHOLE_BELOW:
-            (finding,) = connection.execute("PRAGMA quick_check(1)").fetchone()
-            if finding != "ok":
-                raise damaged(path, finding.splitlines()[-1])
+        if _is_wal(connection):
+            # A kill loses nothing. A power cut may lose the last results, but not the file.
+            connection.execute("PRAGMA synchronous = NORMAL")
     except BaseException:
         connection.close()
         raise
     return connection
+
+
+def _leave_wal(path: Path) -> None:
+    """Move the log's results into the file and switch to a rollback journal, if it is in WAL."""
+    with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as connection:
+        # In this mode SQLite reads the log without shared memory, and only if no one has it open.
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        if _is_ours(connection, path) and _is_wal(connection):
+            _check(connection, path)
+            connection.execute("PRAGMA journal_mode = DELETE")
+
+
+def _is_wal(connection: sqlite3.Connection) -> bool:
+    return bool(connection.execute("PRAGMA journal_mode").fetchone() == ("wal",))
+
+
+def _check(connection: sqlite3.Connection, path: Path) -> None:
+    if path.stat().st_size < _CHECK_WHOLE_BELOW:
+        (finding,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+        if finding != "ok":
+            raise damaged(path, finding.splitlines()[-1])
+
+
+def _when_free(action: Callable[[], object]) -> None:
+    """SQLite does not wait for its turn to change the journal mode, so this does."""
+    deadline = time.monotonic() + _PATIENCE_S
+    while True:
+        try:
+            action()
+            return
+        except sqlite3.OperationalError as error:
+            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
 
 
 def _is_ours(connection: sqlite3.Connection, path: Path) -> bool:
@@ -76,16 +119,6 @@ def _is_ours(connection: sqlite3.Connection, path: Path) -> bool:
 
 
 def _create(connection: sqlite3.Connection, path: Path) -> None:
-    # Where two runs start at once, SQLite refuses this change at once and does not wait its turn.
-    deadline = time.monotonic() + _PATIENCE_S
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:
-            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
     with connection:
         connection.execute("BEGIN IMMEDIATE")
         if not _is_ours(connection, path):

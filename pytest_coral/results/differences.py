@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from pytest_coral.errors import UsageError
 from pytest_coral.results import stats
-from pytest_coral.results.baseline import Tolerance, compare, match, some
-from pytest_coral.results.items import Item, Key, scores_of, show_score, worst_of
+from pytest_coral.results.baseline import Tolerance, compare, match
+from pytest_coral.results.items import Item, Key, scores_of, show_score, some, worst_of
 from pytest_coral.results.report import Report
+from pytest_coral.results.scoring import UNCLEAR_WARNING, Counts, counted
 
 
 class Change(NamedTuple):
@@ -33,6 +34,10 @@ class Difference:
     change: float | None = None
     warning: str | None = None
     checks: list[Change] = field(default_factory=list)
+    before_counts: Counts | None = None
+    after_counts: Counts | None = None
+    errors: int = 0
+    """How many of the new results are errors, whoever is at fault."""
 
 
 def differences(old: Report, new: Report, tolerance: Tolerance) -> list[Difference]:
@@ -47,28 +52,30 @@ def differences(old: Report, new: Report, tolerance: Tolerance) -> list[Differen
     found = [
         _difference(before[pairs[key]], item, tolerance)
         if key in pairs
-        else Difference(key, "new", "only in B", after=_mean(item))
+        else Difference(key, "new", "only in B", after=_mean(item), after_counts=Counts.of(item))
         for key, item in now.items()
     ]
     paired = set(pairs.values())
     return found + [
-        Difference(key, "missing", "only in A", before=_mean(item))
+        Difference(key, "missing", "only in A", before=_mean(item), before_counts=Counts.of(item))
         for key, item in before.items()
         if key not in paired
     ]
 
 
 def _difference(old: Item, new: Item, tolerance: Tolerance) -> Difference:
-    standing, worst = compare(old, new, tolerance), worst_of(new)
+    standing, worst = compare(old, new, tolerance), worst_of(counted(new) or new)
     status: str = standing.status
     text = standing.text.replace("the baseline", "A")
-    if worst.verdict == "error":
+    if not counted(new):
         status, text = "error", f"B has no score, through an error ({worst.reason})"
-    elif status == "no_score" and _mean(old) is None:
+    elif status == "no_score" and _mean(old) is None and not _loses_more(old, new):
         status, text = "same", f"no score in either ({worst_of(old).reason}, now {worst.reason})"
     elif status == "no_score":
         status, text = "regressed", f"B has no score ({worst.reason})"
     comparable = status not in ("incomparable", "error")
+    unclear = any(result.fault == "unclear" for result in new)
+    warnings = [standing.warning, UNCLEAR_WARNING if unclear else None]
     return Difference(
         key=Key.of(new[0]),
         status=status,
@@ -77,14 +84,23 @@ def _difference(old: Item, new: Item, tolerance: Tolerance) -> Difference:
         before=_mean(old),
         after=_mean(new),
         change=standing.change,
-        warning=standing.warning,
+        warning=" ".join(filter(None, warnings)) or None,
         checks=_changes(_readings(old), _readings(new)) if comparable else [],
+        before_counts=Counts.of(old),
+        after_counts=Counts.of(new),
+        errors=sum(result.verdict == "error" for result in new),
     )
 
 
 def _mean(item: Item) -> float | None:
-    scores = scores_of(item)
-    return stats.mean(scores) if len(scores) == len(item) else None
+    """None where a repeat was lost: the mean of the others would flatter it."""
+    counts = Counts.of(item)
+    return stats.mean(scores_of(item)) if counts.scored and not counts.lost else None
+
+
+def _loses_more(old: Item, new: Item) -> bool:
+    before, now = Counts.of(old), Counts.of(new)
+    return now.lost * before.counted > before.lost * now.counted
 
 
 def _changes(old: dict[str, str], new: dict[str, str]) -> list[Change]:

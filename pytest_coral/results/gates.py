@@ -11,8 +11,12 @@ from typing import NamedTuple
 from pytest_coral.errors import UsageError
 from pytest_coral.results import stats
 from pytest_coral.results.baseline import OTHER_CONDITIONS, Baseline, Standing, Tolerance
-from pytest_coral.results.items import scores_of, show_score
+from pytest_coral.results.items import OTHER_SANDBOX, scores_of, show_score
 from pytest_coral.results.model import Result
+from pytest_coral.results.scoring import Counts, warnings_of
+
+_OF_A_BASELINE = (OTHER_CONDITIONS, OTHER_SANDBOX)
+"""How the warnings start that an earlier gate may have added."""
 
 
 class _Bounds(NamedTuple):
@@ -61,7 +65,8 @@ class Gate:
     def judge(self, results: Sequence[Result], pass_score: float | None) -> list[Result]:
         """Give verdicts to one item's repeats, whatever an earlier gate made of them.
 
-        A result with no score keeps its verdict: no gate can mend it.
+        A result with no score keeps its verdict. A loss among the repeats fails the gate for all
+        of them; a fault of the grader or the machine is left out of their mean.
         """
         if not results:
             return []
@@ -72,21 +77,26 @@ class Gate:
         notes = [standing.warning] if standing and standing.warning else []
         judged = []
         for result in results:
+            kept = [text for text in warnings_of(result) if not text.startswith(_OF_A_BASELINE)]
             if result.score is None:
-                judged.append(replace(result, success=False, baseline=against))
+                judged.append(
+                    replace(result, success=False, baseline=against, warnings=kept + notes)
+                )
             elif standing and standing.status == "incomparable":
                 judged.append(_withhold(result, standing))
             else:
                 checks_hold = bounds.are_set or all(c.outcome == "passed" for c in result.checks)
                 own_reason = reason or (None if checks_hold else "checks_failed")
-                kept = [text for text in result.warnings if not text.startswith(OTHER_CONDITIONS)]
+                success = None  # With no threshold and no checks, there is nothing to meet.
+                if bounds.are_set or result.checks:
+                    success = checks_hold and bounds.hold(result.score)
                 judged.append(
                     replace(
                         result,
                         verdict="failed" if own_reason else "passed",
                         reason=own_reason,
                         gate=finding,
-                        success=checks_hold and bounds.hold(result.score),
+                        success=success,
                         baseline=against,
                         warnings=kept + notes,
                     )
@@ -106,11 +116,11 @@ def _find(
     results: Sequence[Result], bounds: _Bounds, standing: Standing | None
 ) -> tuple[str | None, str | None]:
     """The reason why the item as a whole fails, if it does, and the finding in words."""
-    if not bounds.are_set and standing is None:
+    scores, counts = scores_of(results), Counts.of(results)
+    if not scores or (not bounds.are_set and standing is None):
         return None, None
-    scores = scores_of(results)
-    if len(scores) < len(results):
-        lost = f"{len(results) - len(scores)} of {len(results)} repeats gave no score"
+    if counts.lost:
+        lost = f"{counts.lost} of {counts.counted} repeats gave no score"
         return "below_threshold" if bounds.are_set else "regressed", f"{lost}, which fails the gate"
     score = stats.mean(scores)
     shown = show_score(score)
@@ -121,6 +131,8 @@ def _find(
         findings.append(standing.text)
     subject = shown if len(scores) == 1 else f"the mean of {len(scores)} repeats, {shown},"
     finding = f"{subject} is {', and '.join(findings)}"
+    if counts.left_out:
+        finding += f" ({counts.left_out} left out for a fault of the grader or the machine)"
     if not bounds.hold(score):
         return "below_threshold", finding
     return "regressed" if standing and standing.status == "regressed" else None, finding

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from pytest_coral.errors import UnavailableError
+from pytest_coral.errors import SetupError, UnavailableError
 from pytest_coral.results import contents, database
 from pytest_coral.results.folder import make_coral_dir
 from pytest_coral.results.logs import logs_within
@@ -37,15 +38,22 @@ class Stored(NamedTuple):
 class History:
     """Safe from many threads and processes. Opening checks the file, so do it before grading.
 
-    A damaged file raises UsageError, and one that cannot be written UnavailableError.
+    A damaged file raises UsageError, and one that cannot be written UnavailableError. If the file
+    is deleted while it is open, a new one is started.
     """
 
     def __init__(self, coral_dir: Path) -> None:
         self.path = Path(coral_dir).absolute() / FILE_NAME
         self._lock = threading.Lock()
+        self._closed = False
+        self._open()
+
+    def _open(self) -> None:
+        self._opened: os.stat_result | None = None
         try:
             make_coral_dir(self.path.parent)
             self._connection = database.connect(self.path)
+            self._opened = self.path.stat()
         except sqlite3.Error as error:
             raise database.explain(self.path, error) from None
         except OSError as error:
@@ -62,6 +70,7 @@ class History:
 
     def close(self) -> None:
         with self._lock:
+            self._closed = True
             self._connection.close()
 
     def add(
@@ -83,11 +92,36 @@ class History:
             None if result.verdict == "error" else _resume_key(result, outside),
             json.dumps(result.to_dict(), separators=(",", ":"), allow_nan=False),
         )
-        with self._using() as connection, connection:
-            connection.execute("BEGIN IMMEDIATE")
+        new_files = listing if listing is not None and self._add_files(listing) else None
+        names = new_files and (new_files.digest, contents.describe(new_files))
+        with self._writing() as connection:
             connection.execute("INSERT INTO results VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?)", row)
-            if listing is not None:
-                contents.store(connection, listing)
+            if names:
+                connection.execute("INSERT OR IGNORE INTO submissions VALUES (?, ?)", names)
+        if new_files:
+            # Until now no result named these contents, so a prune may have taken some.
+            self._add_contents(new_files)
+
+    def _add_files(self, listing: Listing) -> bool:
+        """Store a submission's contents if it is new. Returns whether it is new and now whole."""
+        with self._using() as connection:
+            is_new = not contents.has_submission(connection, listing.digest)
+        return is_new and self._add_contents(listing)
+
+    def _add_contents(self, listing: Listing) -> bool:
+        """Files are read and compressed between transactions, so that other writers get in."""
+
+        def is_stored(key: str) -> bool:
+            with self._using() as connection:
+                return contents.has_content(connection, key)
+
+        # A file may have changed since it was graded. The result is still worth keeping.
+        with suppress(SetupError):
+            for rows in contents.new_contents(listing, is_stored):
+                with self._writing() as connection:
+                    connection.executemany("INSERT OR IGNORE INTO contents VALUES (?, ?)", rows)
+            return True
+        return False
 
     def find(self, probe: Result, outside: str | None = None) -> Result | None:
         """The latest result of the very grading that `probe` describes, under the probe's names.
@@ -187,9 +221,25 @@ class History:
     def _using(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
             try:
+                if not self._closed and not self._is_in_place():
+                    # SQLite would go on writing to the deleted file, and every result be lost.
+                    self._connection.close()
+                    self._open()
                 yield self._connection
             except sqlite3.Error as error:
                 raise database.explain(self.path, error) from None
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with self._using() as connection, connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+
+    def _is_in_place(self) -> bool:
+        try:
+            return self._opened is not None and os.path.samestat(self._opened, self.path.stat())
+        except OSError:
+            return False
 
     def _decode(self, text: str) -> Result:
         try:

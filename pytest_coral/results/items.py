@@ -10,6 +10,8 @@ from pytest_coral.results.model import Result, Verdict
 Item = Sequence[Result]
 """One item's results, a repeat each. It is never empty."""
 
+OTHER_SANDBOX = "The sandbox level differs from the earlier result's"
+
 
 class Key(NamedTuple):
     """What an item is called in any checkout. pytest's ids change with the root folder."""
@@ -26,6 +28,36 @@ class Key(NamedTuple):
     def __str__(self) -> str:
         case = "" if self.case is None else f" [{self.case}]"
         return f"{self.submission} on {self.task}{case}"
+
+
+class Missing(NamedTuple):
+    """A task of a pack for which an agent has no recorded run. It counts as a loss."""
+
+    task: str
+    task_path: str
+    case: str
+    submission: str
+    difficulty: str
+
+    @property
+    def key(self) -> Key:
+        return Key(self.task, self.task_path, self.case, self.submission)
+
+
+def missing_by_submission(missing: Iterable[Missing]) -> dict[Key, list[Missing]]:
+    """Gathered under keys that have no case."""
+    groups: dict[Key, list[Missing]] = {}
+    for each in missing:
+        groups.setdefault(each.key._replace(case=None), []).append(each)
+    return groups
+
+
+def missing_problems(missing: Iterable[Missing]) -> list[str]:
+    return [
+        f"{key.submission} has no run for {count(len(tasks), 'task')} of {key.task} "
+        f"({some(each.case for each in tasks)}). Each counts as a loss until you add its run."
+        for key, tasks in missing_by_submission(missing).items()
+    ]
 
 
 def group_items(results: Iterable[Result]) -> list[list[Result]]:
@@ -48,21 +80,6 @@ def _continues(last: Result, result: Result) -> bool:
 
 def scores_of(results: Iterable[Result]) -> list[float]:
     return [result.score for result in results if result.score is not None]
-
-
-def counted_scores(results: Iterable[Result]) -> list[float]:
-    """The scores that a leaderboard averages.
-
-    A pack gives 0 to a run that crashed or broke a mandatory rule. Left out, such runs would
-    raise the agent's mean. An error is no fault of the agent's, and is never counted.
-    """
-    scores = (
-        result.pack_run.get("score")
-        if result.pack_run and result.verdict == "failed" and result.score is None
-        else result.score
-        for result in results
-    )
-    return [score for score in scores if score is not None]
 
 
 def worst_of(results: Sequence[Result]) -> Result:
@@ -99,6 +116,35 @@ def obstacle(old: Result, new: Result) -> str | None:
     if old.score is not None and new.score is not None and tiers[0] != tiers[1]:
         return f"at another tier ({tiers[0]}, now {tiers[1]})"
     return None
+
+
+def sandbox_change(old: Result, new: Result) -> str | None:
+    """A warning where two results were graded at different sandbox levels."""
+    before, now = sandbox_level(old), sandbox_level(new)
+    if before is None or now is None or before == now:
+        return None
+    text = (
+        f"{OTHER_SANDBOX}: {before} then, {now} now. A level can refuse what a program needs, so "
+        "that alone may move a score. Grade both sides at one level: grade the old submission "
+        f"again with --sandbox={now}, or the new one with --sandbox={before}"
+    )
+    if before == "namespaces":
+        text += " on a machine that allows user namespaces"
+    return f"{text} (in pytest, --coral-sandbox)."
+
+
+def sandbox_level(result: Result) -> str | None:
+    """The level that a result was graded at, or None if it never got as far as a sandbox."""
+    if result.sandbox is None and (result.score is not None or result.duration_s):
+        return "off"
+    return result.sandbox
+
+
+def some(things: Iterable[object], most: int = 3) -> str:
+    """The first few of a list, by name."""
+    names = [str(thing) for thing in things]
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more if names else "no results"
 
 
 def short_digest(digest: str | None) -> str:

@@ -9,8 +9,7 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_coral.results.baseline import some
-from pytest_coral.results.items import Key, obstacle
+from pytest_coral.results.items import Key, missing_problems, obstacle, some
 from pytest_coral.results.logs import find_logs
 from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report
@@ -41,13 +40,20 @@ def merge(paths: Sequence[Path]) -> Report:
     dealt = chain.from_iterable(zip_longest(*(part.report.items for part in parts), fillvalue=[]))
     results = [*chain.from_iterable(dealt), *(r for whole in wholes for r in whole.report.results)]
     slowest = max((part.report.duration_s for part in parts), default=0)
+    # One report may hold the runs that another lacks.
+    graded = set(map(Key.of, results))
+    no_run = [each for r in reports for each in r.missing if each.key not in graded]
+    no_run = list(dict.fromkeys(no_run))
+    outdated = {text for report in reports for text in missing_problems(report.missing)}
+    problems += [text for report in reports for text in report.problems if text not in outdated]
     return Report(
         results=results,
         started_at=min(report.started_at for report in reports),
         duration_s=slowest + sum(whole.report.duration_s for whole in wholes),
         complete=not missing and all(report.complete for report in reports),
         audit=[entry for report in reports for entry in report.audit],
-        problems=list(dict.fromkeys(problems + [p for r in reports for p in r.problems])),
+        problems=list(dict.fromkeys(problems + missing_problems(no_run))),
+        missing=no_run,
     )
 
 

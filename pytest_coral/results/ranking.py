@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pytest_coral.results import stats
-from pytest_coral.results.items import Item, counted_scores, worst_of
+from pytest_coral.results.items import Item, Key, Missing, missing_by_submission, worst_of
 from pytest_coral.results.model import Result
+from pytest_coral.results.scoring import Counts, counted, counted_scores, loss_is_zero
 
 
 @dataclass
@@ -17,19 +18,25 @@ class Row:
     """One submission on one task: a single item, or one for each of a pack's cases."""
 
     items: list[Item]
+    missing: Sequence[Missing] = ()
+    """The pack's tasks that the agent's recorded runs leave out. Each is a loss."""
     lacking: int = 0
-    """How many of a pack's tasks were judged for another row, and were not run for this one."""
+    """How many other tasks were judged for another row and not for this one, as in a shard."""
     rank: int | None = None
     results: list[Result] = field(init=False)
+    counts: Counts = field(init=False)
     scores: list[float] = field(init=False)
+    """On a pack, with a 0 for each loss."""
     score: float | None = field(init=False)
-    """The mean of those results that have a score; on a pack, the mean of its cases' means."""
+    """The mean of the scores; on a pack, the mean of its cases' means."""
     worst: Result = field(init=False)
 
     def __post_init__(self) -> None:
         self.results = [result for item in self.items for result in item]
-        self.scores = counted_scores(self.results)
-        self.score = stats.mean(stats.item_means(self.items)) if self.scores else None
+        self.counts = Counts.of(self.results)
+        self.scores = counted_scores(self.results) + [0.0] * len(self.missing)
+        means = stats.item_means(self.items, len(self.missing))
+        self.score = stats.mean(means) if means else None
         self.worst = worst_of(self.results)
 
     @property
@@ -37,18 +44,28 @@ class Row:
         return self.worst.case is not None
 
     @property
+    def total(self) -> int:
+        """How many results there are, or should have been."""
+        return len(self.results) + len(self.missing)
+
+    @property
+    def tasks(self) -> int:
+        """How many items count towards the share that passed."""
+        return sum(bool(counted(item)) for item in self.items) + len(self.missing)
+
+    @property
     def passed(self) -> int:
-        """How many of the items passed."""
-        return sum(worst_of(item).verdict == "passed" for item in self.items)
+        """How many of the items passed in every repeat that counts."""
+        return sum({r.verdict for r in counted(item)} == {"passed"} for item in self.items)
 
     def merit(self) -> tuple[int, float, float]:
-        """Smaller is better. A mean that omits failures or tasks must not beat a whole one."""
+        """Smaller is better. A mean that omits losses or tasks must not beat a whole one."""
         if self.score is None:
-            return 3 if self.worst.verdict == "error" else 2, 0, 0
+            return 2 if self.counts.lost else 3, 0, 0
         signed = -self.score if self.worst.direction == "maximize" else self.score
-        if self.is_pack:
-            return int(self.lacking > 0), -self.passed / (len(self.items) + self.lacking), signed
-        return int(len(self.scores) < len(self.results)), 0, signed
+        if loss_is_zero(self.worst):
+            return int(self.lacking > 0), -self.passed / (self.tasks + self.lacking), signed
+        return int(self.counts.lost > 0), self.counts.lost / self.counts.counted, signed
 
 
 class Board(NamedTuple):
@@ -60,15 +77,18 @@ class Board(NamedTuple):
     """Whether the task has other boards, from another grader version, arguments, mode or tier."""
 
 
-def leaderboards(items: Sequence[Item], *, by_case: bool = False) -> list[Board]:
+def leaderboards(
+    items: Sequence[Item], missing: Sequence[Missing] = (), *, by_case: bool = False
+) -> list[Board]:
     """With `by_case`, a pack's runs each have a row, and are not gathered by submission."""
     tasks: dict[tuple[str, str], list[Item]] = {}
     for item in items:
         tasks.setdefault((item[0].task, item[0].task_path), []).append(item)
-    boards = []
+    boards, absent = [], missing_by_submission(missing)
     for task_items in tasks.values():
         groups = _comparable(task_items)
-        boards += [Board(group[0][0], _ranked(group, by_case), len(groups) > 1) for group in groups]
+        for group in groups:
+            boards.append(Board(group[0][0], _ranked(group, absent, by_case), len(groups) > 1))
     return boards
 
 
@@ -95,7 +115,7 @@ def _setting(result: Result) -> str:
     return f"{result.grader_version} {bool(tune)} {check} {arguments}"
 
 
-def _ranked(items: Sequence[Item], by_case: bool) -> list[Row]:
+def _ranked(items: Sequence[Item], absent: dict[Key, list[Missing]], by_case: bool) -> list[Row]:
     packs: dict[str, list[Item]] = {}
     rows = []
     for item in items:
@@ -103,11 +123,12 @@ def _ranked(items: Sequence[Item], by_case: bool) -> list[Row]:
             rows.append(Row([item]))
         else:
             packs.setdefault(item[0].submission, []).append(item)
-    judged = (
-        {item[0].case for item in items if worst_of(item).verdict != "error"} if packs else set()
-    )
+    judged = {item[0].case for item in items if counted(item)} if packs else set()
     for runs in packs.values():
-        rows.append(Row(runs, len(judged - {item[0].case for item in runs})))
+        missing = absent.get(Key.of(runs[0][0])._replace(case=None), [])
+        known = {item[0].case for item in runs} | {each.case for each in missing}
+        rows.append(Row(runs, missing, len(judged - known)))
+    rows.sort(key=lambda row: len(row.missing))  # Of two that tie, the fuller one is listed first.
     merits = sorted(((row.merit(), row) for row in rows), key=lambda pair: pair[0])
     places: dict[tuple[int, float, float], int] = {}
     for place, (merit, row) in enumerate(merits, 1):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_coral.errors import CoralError, UsageError
+from pytest_coral.results.items import Missing
 from pytest_coral.tasks.files import read_text
 
 SCHEMA = 1
@@ -43,6 +44,7 @@ _RESULT = _Record(
     dict.fromkeys(("id!", "task!", "task_path!", "submission!", "feedback", "output"), (str,))
     | dict.fromkeys(("case", "submission_digest", "grader_version", "reason"), _TEXT_OR_NULL)
     | dict.fromkeys(("sandbox", "started_at", "gate", "logs", "workspace"), _TEXT_OR_NULL)
+    | {"fault": _TEXT_OR_NULL}
     | {"verdict!": {"passed", "failed", "error"}, "score!": (*_NUMBER, _NULL)},
     direction={"maximize", "minimize"},
     isolation={"sealed", "shared", "none"},
@@ -66,6 +68,7 @@ _REPORT = _Record(
     audit=[_PROBE],
     shard=_Record({"index!": (int,), "count!": (int,)}),
     problems=[(str,)],
+    missing=[_Record({f"{name}!": (str,) for name in Missing._fields})],
 )
 _MAY_BE_NULL = {"baseline", "pack_run", "shard"}
 

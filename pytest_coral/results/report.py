@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_coral import __version__
-from pytest_coral.results.items import group_items
+from pytest_coral.results.items import Missing, group_items
 from pytest_coral.results.model import Result
 from pytest_coral.results.reading import SCHEMA, read_artifact
 from pytest_coral.results.rollup import roll_up
@@ -33,6 +33,8 @@ class Report:
     shard: tuple[int, int] | None = None
     problems: Sequence[str] = field(default_factory=list)
     """What fails the run but belongs to no item, such as a baseline entry with no result."""
+    missing: Sequence[Missing] = field(default_factory=list)
+    """The tasks of a pack for which an agent has no recorded run."""
 
     @cached_property
     def items(self) -> list[list[Result]]:
@@ -46,11 +48,11 @@ class Report:
 
     @cached_property
     def stats(self) -> list[dict[str, Any]]:
-        return statistics_of(self.items)
+        return statistics_of(self.items, self.missing)
 
     @cached_property
     def rollup(self) -> dict[str, dict[str, Any]]:
-        return roll_up(self.results)
+        return roll_up(self.results, self.missing)
 
     @property
     def exit_status(self) -> int:
@@ -74,6 +76,7 @@ class Report:
             "problems": list(self.problems),
             "shard": self.shard and {"index": self.shard[0], "count": self.shard[1]},
             "results": [result.to_dict() for result in self.results],
+            "missing": [each._asdict() for each in self.missing],
             "stats": self.stats,
             "rollup": self.rollup,
             "audit": list(self.audit),
@@ -96,6 +99,10 @@ class Report:
             audit=data.get("audit", []),
             shard=(shard["index"], shard["count"]) if shard else None,
             problems=data.get("problems", []),
+            missing=[
+                Missing(*(each[name] for name in Missing._fields))
+                for each in data.get("missing", ())
+            ],
         )
 
 

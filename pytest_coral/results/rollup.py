@@ -7,52 +7,84 @@ from collections.abc import Sequence
 from typing import Any
 
 from pytest_coral.results import stats
+from pytest_coral.results.items import Key, Missing, missing_by_submission
 from pytest_coral.results.model import Result
+from pytest_coral.results.scoring import Counts, counted_scores, is_loss
+
+Difficulties = dict[tuple[str, str | None], str]
+"""By the pack's path and the task's id."""
 
 _USUAL_ORDER = {"easy": 0, "medium": 1, "hard": 2}
 
 
-def roll_up(results: Sequence[Result]) -> dict[str, dict[str, Any]]:
+def roll_up(
+    results: Sequence[Result], missing: Sequence[Missing] = ()
+) -> dict[str, dict[str, Any]]:
     """Each submission's entry, under its name: `TASK_PATH::NAME` if it ran on several packs."""
-    packs = {result.task_path for result in results if result.pack_run}
+    packs = {r.task_path for r in results if r.pack_run or r.conditions.get("case")}
     groups: dict[tuple[str, str], list[Result]] = {}
     for result in results:
         if result.task_path in packs:
             groups.setdefault((result.task_path, result.submission), []).append(result)
     uses = Counter(submission for _, submission in groups)
-    return {
-        submission if uses[submission] == 1 else f"{path}::{submission}": _entry(group)
-        for (path, submission), group in groups.items()
-    }
+    absent, levels = missing_by_submission(missing), difficulties(results)
+    entries = {}
+    for (path, submission), group in groups.items():
+        name = submission if uses[submission] == 1 else f"{path}::{submission}"
+        own_missing = absent.get(Key.of(group[0])._replace(case=None), [])
+        entries[name] = entry_of(group, own_missing, levels)
+    return entries
 
 
-def _entry(results: Sequence[Result]) -> dict[str, Any]:
+def difficulties(results: Sequence[Result]) -> Difficulties:
+    """A run that the pack never judged names no difficulty, but another run of its task may."""
+    found = {}
+    for result in results:
+        if result.pack_run:
+            level = result.pack_run.get("difficulty")
+            found[result.task_path, result.case] = "unrated" if level is None else str(level)
+    return found
+
+
+def entry_of(
+    results: Sequence[Result], missing: Sequence[Missing], known: Difficulties
+) -> dict[str, Any]:
+    """The roll-up of one submission on one pack."""
     runs = [result.pack_run for result in results if result.pack_run]
     labels = Counter(label for run in runs for label in set(run.get("failure_labels", ())))
-    levels: dict[str, list[dict[str, Any]]] = {}
-    for run in runs:
-        level = run.get("difficulty")
-        levels.setdefault("unrated" if level is None else str(level), []).append(run)
+    absent = Counter(each.difficulty for each in missing)
+    levels: dict[str, list[Result]] = {level: [] for level in absent}
+    for result in results:
+        level = known.get((result.task_path, result.case))
+        if level is not None or is_loss(result):
+            levels.setdefault(level or "unknown", []).append(result)
     order = sorted(levels, key=lambda level: (_USUAL_ORDER.get(level, 3), level))
     return {
         "task": results[0].task,
         "submission": results[0].submission,
-        **_tally(runs),
-        "runs": len(results),
+        **_tally(results, len(missing)),
         "unjudged": len(results) - len(runs),
         "by_label": dict(sorted(labels.items(), key=lambda pair: (-pair[1], pair[0]))),
-        "by_difficulty": {level: _tally(levels[level]) for level in order},
+        "by_difficulty": {level: _tally(levels[level], absent[level]) for level in order},
     }
 
 
-def _tally(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    scores: dict[str, list[float]] = {}
-    for run in runs:
-        if run.get("score") is not None:
-            scores.setdefault(str(run.get("task_id")), []).append(run["score"])
+def _tally(results: Sequence[Result], missing: int) -> dict[str, Any]:
+    cases: dict[str | None, list[Result]] = {}
+    for result in results:
+        cases.setdefault(result.case, []).append(result)
+    means, counts = stats.item_means(list(cases.values()), missing), Counts.of(results)
     return {
-        "runs": len(runs),
-        "passed": sum(bool(run.get("passed")) for run in runs),
-        "scored": sum(map(len, scores.values())),
-        "mean": stats.mean(list(map(stats.mean, scores.values()))) if scores else None,
+        "runs": len(results),
+        "passed": sum(map(_kept_the_rules, results)),
+        "scored": len(counted_scores(results)),
+        "lost": counts.lost,
+        "left_out": counts.left_out,
+        "missing": missing,
+        "mean": stats.mean(means) if means else None,
     }
+
+
+def _kept_the_rules(result: Result) -> bool:
+    """A limit or a guard can take the score from a run that the pack itself had passed."""
+    return result.score is not None and bool((result.pack_run or {}).get("passed"))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
-from pytest_coral.results.items import Item, Key, counted_scores, scores_of
+from pytest_coral.results.items import Item, Key, Missing, missing_by_submission
 from pytest_coral.results.model import Result
+from pytest_coral.results.scoring import Counts, can_be_passed, counted, counted_scores
 
 _MOST_FREEDOM = 500
 """Beyond this, Student's t is within 0.3% of its limit, on the safe side."""
@@ -109,39 +110,53 @@ def succeeded(result: Result) -> bool:
     return alone and result.score is not None
 
 
-def item_means(items: Sequence[Item]) -> list[float]:
-    """One figure for each item with a score, so a case weighs the same however often it ran."""
-    return [mean(scores) for scores in map(counted_scores, items) if scores]
+def item_means(items: Sequence[Item], missing: int = 0) -> list[float]:
+    """One figure for each item, so a case weighs the same however often it ran.
+
+    Each of the `missing` cases, which have no run, adds a 0.
+    """
+    return [mean(scores) for scores in map(counted_scores, items) if scores] + [0.0] * missing
 
 
-def statistics_of(items: Sequence[Item]) -> list[dict[str, Any]]:
+def statistics_of(items: Sequence[Item], missing: Sequence[Missing] = ()) -> list[dict[str, Any]]:
     """The report's `stats`: each repeated item, then each submission over all its cases."""
     repeated = [item for item in items if len(item) > 1]
     packs: dict[Key, list[Item]] = {}
     for item in items:
         if item[0].case is not None:
             packs.setdefault(Key.of(item[0])._replace(case=None), []).append(item)
-    entries = [_entry(Key.of(item[0]), [item], scores_of(item)) for item in repeated]
+    entries = [_entry(Key.of(item[0]), [item], counted_scores(item)) for item in repeated]
+    absent = missing_by_submission(missing)
     for key, cases in packs.items():
         if any(len(item) > 1 for item in cases):
-            entries.append(_entry(key, cases, item_means(cases)))
+            number = len(absent.get(key, ()))
+            entries.append(_entry(key, cases, item_means(cases, number), number))
     return entries
 
 
-def _entry(key: Key, items: Sequence[Item], sample: Sequence[float]) -> dict[str, Any]:
-    counts = [(len(item), sum(map(succeeded, item))) for item in items]
-    ks = range(1, min(trials for trials, _ in counts) + 1)
+def _entry(
+    key: Key, items: Sequence[Item], sample: Sequence[float], missing: int = 0
+) -> dict[str, Any]:
+    results = [result for item in items for result in item]
     centre, half = mean(sample) if sample else None, margin(sample)
     interval = None if centre is None or half is None else [centre - half, centre + half]
+    has_rates = can_be_passed(results)
+    trials = [(len(runs), sum(map(succeeded, runs))) for runs in map(counted, items) if runs]
+    ks = range(1, min((runs for runs, _ in trials), default=0) + 1) if has_rates else ()
+
+    def by_k(rate: Callable[[int, int, int], float]) -> dict[str, float]:
+        return {str(k): mean([rate(*each, k) for each in trials] + [0.0] * missing) for k in ks}
+
     return {
         **key._asdict(),
         "cases": len(items),
-        "n": sum(trials for trials, _ in counts),
-        "scored": sum(len(scores_of(item)) for item in items),
-        "successes": sum(successes for _, successes in counts),
+        "n": len(results),
+        **Counts.of(results)._asdict(),
+        "missing": missing,
+        "successes": sum(map(succeeded, results)) if has_rates else None,
         "mean": centre,
         "stdev": finite(spread(sample)) if len(sample) > 1 else None,
         "ci95": interval if interval and all(map(math.isfinite, interval)) else None,
-        "pass_at_k": {str(k): mean([pass_at_k(*count, k) for count in counts]) for k in ks},
-        "pass_hat_k": {str(k): mean([pass_hat_k(*count, k) for count in counts]) for k in ks},
+        "pass_at_k": by_k(pass_at_k),
+        "pass_hat_k": by_k(pass_hat_k),
     }

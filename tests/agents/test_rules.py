@@ -48,6 +48,13 @@ def test_the_scores_of_an_earlier_grader_do_not_compete():
     assert best_of(contenders(attempts), "maximize").score == 1
 
 
+def test_an_unclear_error_ranks_among_the_losses_and_the_machines_fault_after_them():
+    attempts = attempts_of([(None, "real", "v1")] * 3 + [(-5, "real", "v1")])
+    for attempt, fault in zip(attempts, ("machine", "unclear"), strict=False):
+        attempt.metadata.update(verdict="error", fault=fault)
+    assert ranked(attempts, "maximize") == [attempts[place] for place in (3, 1, 2, 0)]
+
+
 def test_the_wait_doubles_until_an_attempt_is_made():
     backoff = Backoff(RestartRules())
     waits = [backoff.exited(clean=True, now=0)[1] for _ in range(2000)]

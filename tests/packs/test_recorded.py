@@ -14,6 +14,7 @@ from pytest_coral.packs.load import open_pack
 from pytest_coral.packs.recorded import read_runs
 from tests.packs.packs import call, line, write_lines, write_pack
 from tests.project import Project
+from tests.results.samples import validate
 
 PUT = call("put", key="a", amount=5)
 LOOK = call("look", key="a")
@@ -138,7 +139,7 @@ def test_agents_repeats_and_run_ids(project, coral):
     for result in results:
         assert json.loads(Path(result["logs"], "run.json").read_text()) == result["pack_run"]
     assert project.report()["rollup"]["x"]["by_label"] == {"wrong": 1}
-    assert "x has runs of 1 of the pack's 2 tasks" in done.stdout
+    assert "x has no run for 1 task" in done.stdout
 
 
 def test_an_agent_gains_no_rank_by_leaving_tasks_out(project, coral):
@@ -148,13 +149,27 @@ def test_an_agent_gains_no_rank_by_leaving_tasks_out(project, coral):
     project.write("runs.jsonl", "\n".join(lines))
     done = coral("pack", "grade", "p", "runs.jsonl")
     first, second = map(str.split, re.findall(r"^  [-12]  .*", done.stdout, re.MULTILINE))
-    assert (first[:3], second[:3]) == (["1", "thorough", "0.5"], ["-", "picky", "1.0"])
-    assert " ".join(second).endswith("not run on 1 task that others were")
-    warnings = {result["submission"]: result["warnings"] for result in project.report()["results"]}
-    assert warnings == {
-        "picky": ["picky has runs of 1 of the pack's 2 tasks; only those count."],
-        "thorough": [],
-    }
+    assert (first[:3], second[:3]) == (["1", "thorough", "0.5"], ["1", "picky", "0.5"])
+    assert project.report()["rollup"]["picky"]["mean"] == 0.5
+
+
+def test_tasks_with_no_run_fail_the_run_until_a_merge_supplies_them(project, coral):
+    write_pack(project.root / "p", [line(1), line(2), line(3)])
+    for name, tasks in (("a", [1, 1]), ("b", [2, 3])):
+        runs = [{"agent": "x", "task_id": task, "actions": [PUT]} for task in tasks]
+        write_lines(project.root / f"{name}.jsonl", runs)
+        done = coral("pack", "grade", "p", f"{name}.jsonl", f"--json={name}.json")
+        assert done.status == 1
+    first = project.report("a.json")
+    validate(first)
+    assert [each["case"] for each in first["missing"]] == ["2", "3"]
+    whole = first["stats"][-1]
+    assert (whole["missing"], whole["mean"], whole["pass_at_k"]["1"]) == (2, 1 / 3, 1 / 3)
+    again = coral("report", "a.json")
+    assert (again.status, "x has no run for 2 tasks" in again.stdout) == (1, True)
+    assert re.search(r"1  x +0\.333333 +4 of 4 +1 of 3 +2 ", again.stdout)
+    merged = coral("report", "a.json", "b.json")
+    assert (merged.status, "no run" in merged.stdout) == (0, False)
 
 
 def test_no_runs_is_a_usage_error(project, coral, root):

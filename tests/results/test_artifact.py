@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from pytest_coral.errors import UnavailableError, UsageError
 from pytest_coral.reports import html, junit, markdown, terminal
 from pytest_coral.reports.write import Targets
+from pytest_coral.results.items import Missing
 from pytest_coral.results.model import Check, Result
 from pytest_coral.results.report import Report
 from tests.results.samples import (
@@ -32,6 +33,7 @@ RICH = report(
     audit=[FINDING],
     shard=(1, 2),
     problems=["Something is lacking."],
+    missing=[Missing("t", "t", "p3", "hasty", "hard")],
 )
 
 
@@ -139,9 +141,10 @@ def test_the_rollup_counts_labels_difficulties_and_runs_that_were_not_judged():
     hasty = report(*pack(), broken("hasty", case="p4")).rollup["hasty"]
     assert (hasty["runs"], hasty["passed"], hasty["unjudged"]) == (4, 1, 1)
     assert hasty["by_label"] == {"released_early": 2, "wrong_role": 1}
+    none = {"lost": 0, "left_out": 0, "missing": 0}
     assert hasty["by_difficulty"] == {
-        "easy": {"runs": 1, "passed": 1, "scored": 1, "mean": 1.0},
-        "hard": {"runs": 2, "passed": 0, "scored": 2, "mean": 0.5},
+        "easy": {"runs": 1, "passed": 1, "scored": 1, "mean": 1.0, **none},
+        "hard": {"runs": 2, "passed": 0, "scored": 2, "mean": 0.5, **none},
     }
 
 

@@ -10,6 +10,7 @@ import pytest
 from pytest_coral.reports import html
 from pytest_coral.reports.attachments import LARGEST_IMAGE, Attachments
 from pytest_coral.results.gates import Gate
+from pytest_coral.results.items import Missing
 from pytest_coral.results.model import Check
 from tests.results.samples import NASTY, against, broken, checks, pack, repeats, report, result
 
@@ -203,6 +204,26 @@ def test_uneven_repeats_of_a_pack_show_one_reliability_column(show):
     runs = pack()[:3]
     page = show(report(*runs, replace(runs[0], repeat=2)))
     assert page.get_by_role("columnheader", name="pass^").all_inner_texts() == ["pass^1"]
+
+
+@pytest.mark.peers
+def test_a_mean_shows_its_count_and_nothing_to_pass_gives_no_pass_rate(show):
+    items = (
+        repeats([1.0, None, None], "lucky"),
+        [*repeats([0.5, 0.5], "honest"), broken("honest", repeat=3)],
+    )
+    page = show(report(*(each for item in items for each in Gate().judge(item, None))))
+    assert column(page, 3) == ["0.5 ± 0 (2 of 3 scored, 1 left out)", "1 (1 of 3 scored)"]
+    assert "pass@k" not in panel(page).inner_text()
+    page.get_by_role("button", name="Mean").click()
+    assert column(page, 2) == ["honest", "lucky"]
+
+
+@pytest.mark.peers
+def test_a_packs_tasks_with_no_run_are_losses(show):
+    page = show(report(*pack()[3:], missing=[Missing("t", "t", "p4", "careful", "easy")]))
+    assert column(page, 3) == ["0.75 (4 of 4 scored, 1 with no run)"]
+    assert (column(page, 4), column(page, 5)) == (["3 of 4"], ["1 of 2"])
 
 
 @pytest.mark.peers

@@ -57,9 +57,9 @@ def test_ties_share_a_rank_and_a_mean_with_gaps_has_none():
 def test_a_packs_mean_counts_a_rejected_run_as_zero_and_leaves_out_an_error():
     rejected = result(None, "hasty", case="p4", pack_run={"passed": False, "score": 0.0})
     run = report(*pack(), rejected, broken("hasty", case="p5"))
-    text = " ".join(" ".join(summary_lines(run)).split())
-    assert "1 hasty 0.5 4 of 5 1 of 5" in text
-    assert "- careful 1.0 3 of 3 passed not run on 1 task that others were" in text
+    text = " ".join(" ".join(summary_lines(run, width=140)).split())
+    assert "1 hasty 0.5 4 of 5 1 of 4 1 1" in text
+    assert "- careful 1.0 3 of 3 3 of 3 passed not run on 1 task that others were" in text
     assert run.rollup["hasty"]["mean"] == 0.5
 
 

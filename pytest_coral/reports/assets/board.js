@@ -26,11 +26,19 @@ Coral.board = (board, onChoose) => {
     return el("span", { class: `toned ${standing.status}`, title: standing.status }, text);
   }
 
+  /** What a mean rests on. */
+  const basis = (entry) =>
+    [
+      `${entry.scored.toLocaleString("en")} of ${entry.graded.toLocaleString("en")} scored`,
+      entry.left_out && `${entry.left_out} left out`,
+      entry.missing && `${entry.missing} with no run`,
+    ]
+      .filter(Boolean)
+      .join(", ");
+
   function score(entry) {
-    const partly = entry.scored < entry.graded && entry.graded > 1;
-    const aside = partly
-      ? ` (${entry.scored} of ${entry.graded} scored)`
-      : entry.margin != null && ` ± ${number(entry.margin, 2)}`;
+    const margin = entry.margin == null ? "" : ` ± ${number(entry.margin, 2)}`;
+    const aside = entry.graded > 1 && `${margin} (${basis(entry)})`;
     return [
       number(entry.score, entry.graded > 1 ? 5 : 7),
       aside && el("span", { class: "muted" }, aside),
@@ -40,7 +48,8 @@ Coral.board = (board, onChoose) => {
   const scoreColumn = (title) => ({
     title,
     class: "number",
-    value: (entry) => entry.score,
+    // Sorting must not lift the mean of a few lucky repeats above one with no loss.
+    value: (entry) => (entry.scored + entry.left_out < entry.graded ? null : entry.score),
     cell: score,
     descending: !board.minimize,
   });
@@ -144,7 +153,7 @@ Coral.board = (board, onChoose) => {
         ["standard deviation", stats.stdev == null ? null : number(stats.stdev, 3)],
         ["95% interval", stats.ci95?.map((end) => number(end, 5)).join(" to ")],
       ]),
-      rates(stats),
+      stats.pass_at_k[1] != null && rates(stats),
       el(
         "div",
         { class: "row" },
@@ -253,14 +262,10 @@ Coral.board = (board, onChoose) => {
         ? tile("Best", "–", "nothing is ranked", "neutral")
         : tile(
             "Best",
-            board.pack ? `${best.passed} of ${best.items.length}` : number(best.score),
-            name,
+            board.pack ? `${best.passed} of ${best.tasks}` : number(best.score),
+            best.graded > 1 && !board.pack ? `${name} (${basis(best)})` : name,
           ),
-      tile(
-        "Mean",
-        number(board.mean, 5),
-        `${board.scored.toLocaleString("en")} of ${results.length.toLocaleString("en")} scored`,
-      ),
+      tile("Mean", number(board.mean, 5), basis(board)),
       counted("Passed", "passed"),
       counted("Failed", "failed"),
       counted("Errors", "error"),

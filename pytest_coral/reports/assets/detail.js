@@ -128,6 +128,7 @@ Coral.detail = (result) => {
           "took",
           Coral.duration(result.duration_s) + (result.cached ? ", reused from the history" : ""),
         ],
+        ["fault", result.fault],
         ["isolation", `${result.isolation} (${result.sandbox ?? "no sandbox"})`],
         ["submission", result.submission_digest],
         ["grader", result.grader_version],

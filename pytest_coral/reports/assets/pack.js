@@ -10,13 +10,18 @@ Coral.packCards = (rows, { name, columns, onLabel }) => {
   const meter = (part, whole, tone) =>
     el("span", { class: "meter" }, `${part} of ${whole}`, Coral.bar(part / whole, tone));
 
-  /** A column of pass rates. `tally` gives a row's {passed, runs}, if it has any. */
+  /** A column of pass rates. `tally` gives a row's {passed, of}, if it has any. */
   const rateColumn = (title, tally) => ({
     title,
     descending: true,
-    value: (row) => tally(row) && tally(row).passed / tally(row).runs,
-    cell: (row) => (tally(row) ? meter(tally(row).passed, tally(row).runs, "passed") : "–"),
+    value: (row) => (tally(row)?.of ? tally(row).passed / tally(row).of : null),
+    cell: (row) => (tally(row)?.of ? meter(tally(row).passed, tally(row).of, "passed") : "–"),
   });
+
+  function atLevel(row, level) {
+    const tally = row.rollup.by_difficulty[level];
+    return tally && { passed: tally.passed, of: tally.runs - tally.left_out + tally.missing };
+  }
 
   const reliabilityColumn = (k) => ({
     title: `pass^${k}`,
@@ -34,8 +39,8 @@ Coral.packCards = (rows, { name, columns, onLabel }) => {
     pageSize: 10,
     columns: [
       ...columns,
-      rateColumn("Passed", (row) => ({ passed: row.passed, runs: row.items.length })),
-      ...[...levels].map((level) => rateColumn(level, (row) => row.rollup?.by_difficulty[level])),
+      rateColumn("Passed", (row) => ({ passed: row.passed, of: row.tasks })),
+      ...[...levels].map((level) => rateColumn(level, (row) => atLevel(row, level))),
       ...(trials ? [...new Set([1, trials])] : []).map(reliabilityColumn),
     ],
   });

@@ -28,6 +28,12 @@
   }
 
   const best = (board) => (board.rows[0].rank == null ? null : board.rows[0].score);
+  function bestWithCount(board) {
+    const { scored, graded } = board.rows[0];
+    const basis = best(board) != null && graded > 1 ? ` (${scored} of ${graded} scored)` : "";
+    return Coral.number(best(board)) + basis;
+  }
+
   const tasks =
     several &&
     Coral.table({
@@ -37,7 +43,7 @@
       onSelect: openBoard,
       columns: [
         { title: "Task", class: "name", value: (board) => board.task },
-        { title: "Best", class: "number", value: best, cell: (board) => Coral.number(best(board)) },
+        { title: "Best", class: "number", value: best, cell: bestWithCount },
         {
           title: "Worst verdict",
           value: (board) => board.worst.verdict,
