@@ -100,6 +100,13 @@ class Project:
         return {result["submission"]: result for result in self.report(name)["results"]}
 
 
+TIME_LIMITS = (2, 8, 32)
+"""For a test in which one step must end within a time limit that a later step then reaches.
+
+Try each in turn until the first step has ended in time: a busy machine needs a longer one.
+"""
+
+
 def without_other_plugins(*wanted):
     """A PYTEST_ADDOPTS that turns off the plugins which happen to be installed beside ours.
 

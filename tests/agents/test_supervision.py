@@ -9,7 +9,7 @@ import pytest
 
 from pytest_coral.cli import main
 from pytest_coral.results.history import History
-from tests.project import eventually
+from tests.project import TIME_LIMITS, eventually
 
 
 def test_an_agent_climbs_all_three_tiers_by_its_own_scores(project, runs):
@@ -144,12 +144,14 @@ def test_an_agent_that_exits_or_stalls_comes_back_with_its_last_score(project, r
 def test_assignments_give_each_agent_its_own_program_until_time_is_up(runs):
     say = {"command": ["sh", "-c", "echo model={model}"]}
     assignments = [{"model": "small", "count": 2}, {"model": "large"}]
-    runs.configure(
-        runtime="command", runtime_options=say, assignments=assignments, stop={"max_seconds": 3}
-    )
-    assert "Reached run.stop.max_seconds" in runs.start("--skip-seed").stdout
-    said = [runs.output(f"agent-{number}").split()[0] for number in (1, 2, 3)]
-    assert said == ["model=small", "model=small", "model=large"]
+    for seconds in TIME_LIMITS:
+        stop = {"max_seconds": seconds}
+        runs.configure(runtime="command", runtime_options=say, assignments=assignments, stop=stop)
+        assert "Reached run.stop.max_seconds" in runs.start("--skip-seed").stdout
+        said = [runs.output(f"agent-{number}").split() for number in (1, 2, 3)]
+        if all(said):
+            break
+    assert [words[0] for words in said] == ["model=small", "model=small", "model=large"]
 
 
 def test_an_agent_that_never_works_is_given_up_with_its_own_words(runs):

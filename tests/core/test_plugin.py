@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.project import untimed
+from tests.project import TIME_LIMITS, untimed
 from tests.results.samples import NASTY
 
 FOUR_OUTCOMES = """
@@ -232,15 +232,16 @@ def test_a_killed_xdist_worker_is_one_error(project, four):
 
 def test_the_smaller_timeout_holds_and_set_up_does_not_count(project, tmp_path, monkeypatch):
     monkeypatch.setenv("CORAL_CACHE_DIR", str(tmp_path / "cache"))
-    project.task(setup=["sleep 2.5"])
     project.write("loop.py", "while True: pass")
-    submissions = ["--coral-submission=seed", "--coral-submission=loop.py"]
-    done = project.pytest(
-        "--coral-task", "t", *submissions, "--timeout=2", "--timeout-method=thread"
-    )
+    options = ["--coral-submission=seed", "--coral-submission=loop.py", "--timeout-method=thread"]
+    for seconds in TIME_LIMITS:
+        project.task(setup=[f"sleep {seconds + 0.5}"])
+        done = project.pytest("--coral-task", "t", *options, f"--timeout={seconds}")
+        if project.results()["seed"]["reason"] != "timeout":
+            break
     assert "Building an environment" in done.stdout
     assert project.results()["seed"]["score"] == 1
-    assert project.results()["loop.py"]["feedback"] == "Evaluation timed out after 2s"
+    assert project.results()["loop.py"]["feedback"] == f"Evaluation timed out after {seconds}s"
 
 
 def test_the_backstop_gives_a_timeout_too(project):

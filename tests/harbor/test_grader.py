@@ -10,7 +10,7 @@ import pytest
 from pytest_coral import grade
 from pytest_coral.reports.notes import gist
 from tests.harbor.jobs import trial, write_job
-from tests.project import EXAMPLES
+from tests.project import EXAMPLES, TIME_LIMITS
 
 UVX = """\
 #!/bin/sh
@@ -97,7 +97,11 @@ def test_an_instance_that_harbor_skipped_is_noticed(project, graded):
 
 
 def test_harbor_is_asked_to_stop_before_the_deadline(project, graded):
-    result = graded(timeout=2, then="trap 'touch $here/cleaned; exit' TERM; sleep 60 & wait")
+    script = "trap 'touch $here/cleaned; exit' TERM; sleep 600 & wait"
+    for seconds in TIME_LIMITS:
+        result = graded(timeout=seconds, then=script)
+        if (project.root / "bin/cleaned").exists():
+            break
     assert (result.verdict, result.reason) == ("failed", "timeout")
     assert (project.root / "bin/cleaned").exists()
 

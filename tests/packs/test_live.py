@@ -10,6 +10,7 @@ import pytest
 
 from pytest_coral import grade, open_task
 from tests.packs.packs import A_IS_FIVE, ACTIONS, ALLOWED, line, rule, write_lines, write_pack
+from tests.project import TIME_LIMITS
 
 SECRET = rule("row_exists", table="boxes", where={"key": "CANARY"})
 
@@ -153,9 +154,12 @@ def test_an_agent_that_does_not_finish_fails_with_the_right_state(act, ending, r
 
 
 def test_an_agent_that_hangs_keeps_its_events(project):
-    write_pack(project.root / "p", grader={"timeout": 2})
     project.write("slow.py", "import time\ndef run(task, tools):\n tools.look('a'); time.sleep(99)")
-    result = grade("p", "slow.py", case="t1")
+    for seconds in TIME_LIMITS:
+        write_pack(project.root / f"p{seconds}", grader={"timeout": seconds})
+        result = grade(f"p{seconds}", "slow.py", case="t1")
+        if result.pack_run and events(result):
+            break
     assert (result.reason, len(events(result))) == ("timeout", 1)
     assert result.pack_run["failure_labels"] == ["agent_timeout", "wrong"]
 

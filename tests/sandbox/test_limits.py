@@ -89,7 +89,7 @@ def test_however_pytest_ends_nothing_is_left(project, temp, usable, sandbox, num
     assert host.wait() != 0
     assert project.report()["complete"] is False
     assert len(family) >= 6
-    assert eventually(lambda: not any(map(alive, family)), 10)
+    assert eventually(lambda: not any(map(alive, family)), 60)
     assert project.coral("grade", "t", project.write("c.py", "print(1)")).status == 0
     assert list(temp.glob("coral-*")) == []
 

@@ -79,6 +79,7 @@ def test_a_check_that_times_out_fails_alone(project):
     checks = """
         @pytest.fixture(scope="module")
         def live(submission): return submission.module("solution.py")
+        def test_it_has_loaded(live): assert live.one() == 1
         @pytest.mark.timeout(1)
         def test_slow(live): live.spin()
         def test_its_process_has_ended(submission, live):
@@ -96,8 +97,10 @@ def test_a_check_that_times_out_fails_alone(project):
         open("beat", "a")
     """
     result = grade(project.suite(checks, seed=seed))
-    assert [check.outcome for check in result.checks] == ["failed", "passed"], result.feedback
-    assert "timed out after 1s" in result.checks[0].message
+    assert [check.outcome for check in result.checks] == ["passed", "failed", "passed"], (
+        result.feedback
+    )
+    assert "timed out after 1s" in result.checks[1].message
 
 
 def test_nothing_of_a_hidden_check_gets_out(project):
