@@ -2,36 +2,40 @@
 
 from __future__ import annotations
 
+import csv
 import glob
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 import tempfile
-import zipfile
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pytest_coral import __version__
+from pytest_coral.engine.indexes import from_pip, index_problem, redact
 from pytest_coral.engine.options import Options
-from pytest_coral.engine.variables import SDK_FOLDER, uv_program
+from pytest_coral.engine.variables import uv_program
+from pytest_coral.engine.wheels import write_sdk
 from pytest_coral.errors import SetupError
 from pytest_coral.sdk.coral.sandbox.policy import BOOT
 from pytest_coral.sdk.coral.sandbox.tree import kill_group
 from pytest_coral.sdk.coral.text import cut, ending
 
-# uv does not read pip's settings, and many machines have only those.
-_FROM_PIP = {
-    "PIP_INDEX_URL": "UV_DEFAULT_INDEX",
-    "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL",
-    "PIP_FIND_LINKS": "UV_FIND_LINKS",
-    "PIP_CERT": "SSL_CERT_FILE",
-}
-_NOT_INHERITED = ("PYTHONPATH", "PYTHONHOME", "UV_PYTHON", "UV_SYSTEM_PYTHON", "CONDA_PREFIX")
+_NOT_INHERITED = (
+    *("PYTHONPATH", "PYTHONHOME", "CONDA_PREFIX"),
+    *("UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_PROJECT", "UV_WORKING_DIR"),
+)
+# With uv's defaults, an index that never answers takes two minutes to report.
+_SHORT_WAIT = {"UV_HTTP_TIMEOUT": "10", "UV_HTTP_RETRIES": "1"}
+_SLOW_DOWNLOAD = re.compile(r"(?s)\.(whl|tar\.gz|zip)\b.*(timed out|timeout)")
+# uv takes settings from its working folder and those above, which might be a submission's.
+_NO_PROJECT = Path("/")
 # Without this, `pip` would be another Python's, and would install there.
 _PIP = '#!/bin/sh\nexec {uv} pip "$@"\n'
 
@@ -39,22 +43,26 @@ _PIP = '#!/bin/sh\nexec {uv} pip "$@"\n'
 class CommandFailed(SetupError):
     """A set-up command ended with a non-zero status."""
 
+    output = ""
+
 
 class Builder:
-    def __init__(self, folder: Path, lock: int, options: Options) -> None:
+    def __init__(self, folder: Path, lock: int, options: Options, *, cached: bool = True) -> None:
+        """`cached` says whether uv may use its own cache of packages."""
         self.folder = folder
         self.python = str(folder / "bin" / "python")
         self._lock, self._options = lock, options
         self._env = {k: v for k, v in os.environ.items() if k not in _NOT_INHERITED}
-        for pip_name, uv_name in _FROM_PIP.items():
-            if value := os.environ.get(pip_name):
-                links = ",".join(value.split()) if uv_name == "UV_FIND_LINKS" else value
-                self._env.setdefault(uv_name, links)
+        if settings := self._env.get("UV_CONFIG_FILE"):
+            self._env["UV_CONFIG_FILE"] = os.path.abspath(settings)
+        if not cached:
+            self._env["UV_NO_CACHE"] = "1"
         path = [folder / "bin", Path(uv_program()).parent, os.environ.get("PATH", os.defpath)]
         self._env |= {
             "VIRTUAL_ENV": str(folder),
             "UV_PROJECT_ENVIRONMENT": str(folder),
             "UV_COMPILE_BYTECODE": "1",  # the sandbox cannot write it later
+            "UV_NO_WRAP": "1",  # its messages and URLs are matched line by line
             "PATH": os.pathsep.join(map(str, path)),
         }
 
@@ -72,13 +80,35 @@ class Builder:
 
     def uv(self, *words: object, cwd: Path | None = None, **env: str) -> None:
         argv = [uv_program(), *map(str, words)]
-        self._run(argv, shlex.join(["uv", *argv[1:]]), cwd or self.folder, env)
+        run = partial(self._run, argv, shlex.join(["uv", *argv[1:]]), cwd or _NO_PROJECT)
+        short_wait = {name: value for name, value in _SHORT_WAIT.items() if name not in self._env}
+        try:
+            run(short_wait | env)
+        except CommandFailed as error:
+            # A mirror may be silent for long while it fetches a large file for the first time.
+            if not (short_wait and _SLOW_DOWNLOAD.search(error.output)):
+                raise
+            run(env)
 
     def install(self, *words: object, cwd: Path | None = None) -> None:
         self.uv("pip", "install", "--python", self.python, *words, cwd=cwd)
 
     def shell(self, command: str, cwd: Path) -> None:
         self._run(["/bin/sh", "-c", command], command, cwd, {})
+
+    def linked_damaged_files(self) -> bool:
+        """Whether a package's file is still a link into uv's cache, and shorter than recorded.
+
+        uv installs hard links, so a file that was cut short in one environment is so in the next.
+        """
+        sites = [self.folder, *self.folder.glob("lib/*/site-packages")]
+        for record in (file for site in sites for file in site.glob("*.dist-info/RECORD")):
+            for row in csv.reader(record.read_text("utf-8", "replace").splitlines()):
+                with suppress(OSError, ValueError, IndexError):  # set-up may have removed it
+                    status = (record.parent.parent / row[0]).stat()
+                    if status.st_nlink > 1 and status.st_size < int(row[2]):
+                        return True
+        return False
 
     def describe(self) -> dict[str, Any]:
         argv = [self.python, "-I", BOOT, "coral.probe"]
@@ -91,18 +121,24 @@ class Builder:
     @contextmanager
     def sdk(self) -> Iterator[Path]:
         """Make `coral` mean our SDK to uv, whatever flags a command has: PyPI's is unrelated."""
-        wheel = _write_sdk_wheel(self.folder)
-        # uv splits this variable at spaces, which the cache's path may have.
-        temp = "/tmp" if " " in tempfile.gettempdir() else None
-        with tempfile.NamedTemporaryFile("w", suffix=".txt", dir=temp) as pin:
-            pin.write(f"coral @ {wheel.as_uri()}\n")
-            pin.flush()
-            self._env["UV_OVERRIDE"] = f"{self._env.get('UV_OVERRIDE', '')} {pin.name}".strip()
-            self._env["PIP_CONSTRAINT"] = pin.name
+        wheel = write_sdk(self.folder)
+        with self.text_file([f"coral @ {wheel.as_uri()}"]) as pin:
+            self._env["UV_OVERRIDE"] = f"{self._env.get('UV_OVERRIDE', '')} {pin}".strip()
+            self._env["PIP_CONSTRAINT"] = pin
             yield wheel
+
+    @contextmanager
+    def text_file(self, lines: Sequence[str]) -> Iterator[str]:
+        """A temporary file for uv, which splits some paths at spaces. The cache's may have one."""
+        temp = "/tmp" if " " in tempfile.gettempdir() else None
+        with tempfile.NamedTemporaryFile("w", suffix=".txt", dir=temp) as file:
+            file.write("".join(f"{line}\n" for line in lines))
+            file.flush()
+            yield file.name
 
     def _run(self, argv: list[str], shown: str, cwd: Path, env: dict[str, str]) -> None:
         say = self._options.setup_output or (lambda _: None)
+        shown = redact(shown)
         say(f"$ {shown}")
         last: deque[str] = deque(maxlen=60)
         # A file, since a pipe would stay open for as long as any daemon that the command starts.
@@ -110,7 +146,7 @@ class Builder:
             process = subprocess.Popen(
                 argv,
                 cwd=cwd,
-                env=self._env | env,
+                env=self._env | from_pip(self._env, cwd) | env,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -118,7 +154,7 @@ class Builder:
                 start_new_session=True,
             )
             try:
-                for line in _follow(process, reader):
+                for line in map(redact, _follow(process, reader)):
                     last.append(line)
                     say(line)
             except BaseException:
@@ -127,9 +163,14 @@ class Builder:
                 raise
         if process.returncode:
             output = cut("\n".join(last), 4000)
-            raise CommandFailed(
-                f"The set-up command `{shown}` {ending(process.returncode)}:\n{output}"
-            )
+            lines = [f"The set-up command `{shown}` {ending(process.returncode)}:", output]
+            if "No space left on device" in output:
+                lines.append(
+                    "Free some disk space, or move TMPDIR, CORAL_CACHE_DIR or UV_CACHE_DIR."
+                )
+            failure = CommandFailed("\n".join(filter(None, [index_problem(output), *lines])))
+            failure.output = output
+            raise failure
 
 
 def _follow(process: subprocess.Popen[bytes], log: Iterator[str]) -> Iterator[str]:
@@ -145,24 +186,6 @@ def _follow(process: subprocess.Popen[bytes], log: Iterator[str]) -> Iterator[st
         yield from lines
     if pending:
         yield pending
-
-
-def _write_sdk_wheel(folder: Path) -> Path:
-    """A distribution named `coral` that points at the SDK, so the two are never out of step."""
-    info = f"coral-{__version__}.dist-info"
-    files = {
-        "coral.pth": f"{SDK_FOLDER}\n",
-        f"{info}/METADATA": (
-            f"Metadata-Version: 2.1\nName: coral\nVersion: {__version__}\nRequires-Dist: pyyaml\n"
-        ),
-        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-    }
-    files[f"{info}/RECORD"] = "".join(f"{name},,\n" for name in (*files, f"{info}/RECORD"))
-    path = folder / f"coral-{__version__}-py3-none-any.whl"
-    with zipfile.ZipFile(path, "w") as wheel:
-        for name, text in files.items():
-            wheel.writestr(name, text)
-    return path
 
 
 def python_for(requirements: Sequence[str]) -> str:

@@ -32,22 +32,16 @@ def _lock(folder: Path, purpose: str) -> Path:
 
 
 def _inventory(folder: Path) -> dict[str, int]:
-    """The size of each file, except for bytecode, which Python rewrites as it sees fit."""
-    sizes = {}
-    for top, folders, names in os.walk(folder):
-        if "__pycache__" in folders:
-            folders.remove("__pycache__")
-        for path in (os.path.join(top, name) for name in names):
-            if not os.path.islink(path):
-                sizes[os.path.relpath(path, folder)] = os.path.getsize(path)
-    return sizes
+    """The size of each file, and of each link itself."""
+    paths = (os.path.join(top, name) for top, _, names in os.walk(folder) for name in names)
+    return {os.path.relpath(path, folder): os.lstat(path).st_size for path in paths}
 
 
 def _files_match(folder: Path) -> bool:
     """Whether every file is still there, with the size that it was built with."""
     try:
         sizes = json.loads((folder / _INVENTORY).read_bytes())
-        return all(os.path.getsize(f"{folder}/{name}") == size for name, size in sizes.items())
+        return all(os.lstat(f"{folder}/{name}").st_size == size for name, size in sizes.items())
     except (OSError, ValueError, AttributeError):
         return False
 
@@ -149,8 +143,7 @@ def entries() -> list[Entry]:
         manifest = _read(folder)
         try:
             used = (folder / _MANIFEST).stat().st_mtime if manifest else 0.0
-            files = (os.path.join(top, name) for top, _, names in os.walk(folder) for name in names)
-            size = sum(os.lstat(file).st_size for file in files)
+            size = sum(_inventory(folder).values())
         except FileNotFoundError:  # it is being built or pruned
             continue
         label = manifest["label"] if manifest else "(unfinished)"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from pytest_coral.errors import InvalidTaskError, RefusedError
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
 _MAX_BYTES = 2**20
 # PyPI's packages of these names are not ours.
 _OURS = ("coral", "pytest-coral")
+# A URL, a control character or an endless name could make the install fail as an error.
+_PLAIN = re.compile(r"[\w .,;()\[\]<>=!~*+'\"-]{1,200}", re.ASCII)
+_MAX_NEW = 500
+UV_FILES = ("uv.lock", "uv.toml")
 
 
 class Declared(NamedTuple):
@@ -23,16 +28,23 @@ class Declared(NamedTuple):
     requires_python: str
     needs_seed: bool
     """Whether uv must read the file where it lies, for its `[tool.uv]` settings."""
+    locked: bool = False
+    """Whether a uv.lock lies beside it. Only a seed's counts."""
+
+    def names(self, package: str) -> bool:
+        return any(r.name == package for text in self.dependencies if (r := _parse(text)))
 
     def beyond(self, seed: Declared | None) -> tuple[str, ...]:
         """What the seed does not declare, by name and version alone. Raises RefusedError."""
         known = seed.dependencies if seed else ()
         if not (new := [text for text in self.dependencies if text not in known]):
             return ()
+        if len(new) > _MAX_NEW:
+            raise RefusedError(f"{self.file} adds over {_MAX_NEW} dependencies. Name fewer.")
         wanted = set()
         for text in new:
             requirement = _parse(text)
-            if requirement is None or requirement.url:
+            if requirement is None or not _PLAIN.fullmatch(str(requirement)):
                 raise RefusedError(
                     f"{self.file}: the dependency {text!r} is refused. Beyond the seed's own, a "
                     "submission may name published wheels only, by name and version (numpy>=2)."
@@ -79,10 +91,15 @@ def read_declared(task: Task, listing: Listing, *, trusted: bool) -> Declared | 
         if entry.size > _MAX_BYTES:
             raise ValueError("it is over 1 MB")
         text = decode_text(entry.read(), shown)
-        return _from_pyproject(text) if name == "pyproject.toml" else _from_requirements(text)
+        if name != "pyproject.toml":
+            return _from_requirements(text)
+        declared = _from_pyproject(text)
+        if trusted and (beside := [e.name for e in listing.entries if e.name in UV_FILES]):
+            return declared._replace(needs_seed=True, locked="uv.lock" in beside)
+        return declared
     except (ValueError, RecursionError, InvalidTaskError) as error:
         kind = InvalidTaskError if trusted else RefusedError
-        raise kind(f"{shown} cannot be read: {error}. Mend it, or remove it.") from None
+        raise kind(f"{shown} cannot be read: {error}. Fix it, or remove it.") from None
 
 
 def _from_pyproject(text: str) -> Declared:

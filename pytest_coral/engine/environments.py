@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_coral import __version__
 from pytest_coral.engine.cache import Cache, Manifest, is_whole
-from pytest_coral.engine.declared import declaration_file, read_declared
+from pytest_coral.engine.declared import UV_FILES, declaration_file, read_declared
+from pytest_coral.engine.indexes import redact
 from pytest_coral.engine.options import Options
 from pytest_coral.engine.variables import SDK_FOLDER
 from pytest_coral.sdk.coral import probe
+from pytest_coral.tasks.files import remove_tree
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.submissions import SEED
 from pytest_coral.tasks.version import setup_digest
@@ -58,6 +60,7 @@ class Environments:
 
     def __init__(self, task: Task, options: Options, cache: Cache) -> None:
         self._task, self._options, self._cache = task, options, cache
+        self._uv_files = _uv_file_times(task)
         self._seed = list_workspace(task, SEED, None) if _may_need_seed(task) else Listing(())
         self._declared = read_declared(task, self._seed, trusted=True)
         self._extras: dict[tuple[str, ...], str] = {}
@@ -77,16 +80,25 @@ class Environments:
             return None
         if wanted not in self._extras or not is_whole(self._extras[wanted]):
             base, pins = self.submission, self._declared.pins(wanted) if self._declared else []
+            locked = self._locked_versions()
             manifest = self._get(
-                ["extras", base.python, base.version, wanted, pins],
+                ["extras", base.python, base.version, wanted, pins, locked],
                 f"packages of a submission: {', '.join(wanted)}",
-                lambda recipes, builder: recipes.extras(builder, base.python, wanted, pins),
+                lambda recipes, builder: recipes.extras(builder, base.python, wanted, pins, locked),
             )
             self._extras[wanted] = manifest["folder"]
         return self._extras[wanted]
 
+    def _locked_versions(self) -> list[str]:
+        if not (self._declared and self._declared.locked):
+            return []
+        names = [name for name in self.submission.distributions() if name.endswith(".dist-info")]
+        return [name.removesuffix(".dist-info").replace("-", "==", 1) for name in names]
+
     def intact(self) -> bool:
-        """Whether the grader's and the seed's environments are still as they were built."""
+        """Whether the grader's and the seed's environments are still whole and up to date."""
+        if self._uv_files != _uv_file_times(self._task):
+            return False
         return self._cache.intact(filter(None, {self.grader.folder, self.submission.folder}))
 
     def requirements(self, listing: Listing) -> list[str]:
@@ -113,7 +125,7 @@ class Environments:
         if not more:
             return host
         key = ["layer", _interpreter(), host.sites, more]
-        label = f"this Python, with {', '.join(self._options.with_packages)}"
+        label = redact(f"this Python, with {', '.join(self._options.with_packages)}")
         return _layered(self._get(key, label, lambda r, b: r.layer(b, host, more)), host)
 
     def _for_submission(self) -> Environment:
@@ -145,13 +157,26 @@ class Environments:
 
             if self._options.progress:
                 self._options.progress(f"Building an environment ({label}); later runs reuse it.")
-            return {**recipe(recipes, Builder(folder, lock, self._options)), "folder": str(folder)}
+            builder = Builder(folder, lock, self._options)
+            manifest = recipe(recipes, builder)
+            if builder.linked_damaged_files():
+                if self._options.progress:
+                    self._options.progress("uv's cache is damaged. `uv cache clean` empties it.")
+                remove_tree(folder)
+                folder.mkdir()
+                manifest = recipe(recipes, Builder(folder, lock, self._options, cached=False))
+            return {**manifest, "folder": str(folder)}
 
         return self._cache.get(key, label, build)
 
 
 def _interpreter() -> list[str]:
     return [os.path.realpath(sys.executable), sys.version]
+
+
+def _uv_file_times(task: Task) -> list[int]:
+    files = [task.seed / name for name in UV_FILES] if task.seed else []
+    return [file.stat().st_ctime_ns for file in files if file.exists()]
 
 
 def _may_need_seed(task: Task) -> bool:

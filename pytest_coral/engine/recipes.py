@@ -15,6 +15,8 @@ from pytest_coral.engine.builder import Builder, CommandFailed, python_for
 from pytest_coral.engine.cache import Manifest
 from pytest_coral.engine.declared import Declared
 from pytest_coral.engine.environments import Environment, distributions
+from pytest_coral.engine.indexes import index_problem
+from pytest_coral.engine.wheels import write_pyyaml
 from pytest_coral.errors import RefusedError
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.sources import grader_sources
@@ -22,18 +24,21 @@ from pytest_coral.tasks.workspace import Listing
 
 
 def grader(builder: Builder, task: Task, more: list[str]) -> Manifest:
-    builder.create(python_for(_required_pythons(task)), task.setup)
+    python = python_for(_required_pythons(task))
+    builder.create(python, task.setup)
     with builder.sdk() as wheel:
-        builder.install("-q", wheel)
+        pyyaml = [write_pyyaml(builder.folder)] if python == sys.executable else []
+        builder.install("-q", wheel, *pyyaml)
         for command in task.setup:
             builder.shell(command, task.folder)
         facts = builder.describe()
-        own = _local_packages(facts["sites"])
-        names = {name.partition("-")[0] for name in distributions(facts["sites"])}
-        lacking = ["pytest>=8.2"] if task.kind == "suite" and "pytest" not in names else []
-        lacking += (
-            [] if "coral" in names else [str(wheel)]
-        )  # `uv sync` removes what it does not know
+        own = _local_packages(facts["sites"], builder.folder)
+        names = {name.partition("-")[0].lower() for name in distributions(facts["sites"])}
+        lacking: list[object] = []
+        if task.kind == "suite" and "pytest" not in names:
+            lacking.append("pytest>=8.2")
+        if "coral" not in names:  # `uv sync` removes what it does not know
+            lacking += [wheel] if "pyyaml" in names else [wheel, *pyyaml]
         if lacking or more:
             builder.install(*lacking, *more)
     return {**facts, "own": own}
@@ -60,7 +65,9 @@ def submission(
         copy = Path(os.path.realpath(temp), "seed")
         seed.write(copy)
         if declared and not any("uv sync" in command for command in task.workspace_setup):
-            if declared.needs_seed:
+            if declared.locked:
+                _install_locked(builder, declared, copy)
+            elif declared.needs_seed:
                 builder.install("-r", declared.file, cwd=copy)
             elif declared.dependencies:
                 builder.install("--", *declared.dependencies)
@@ -72,18 +79,31 @@ def submission(
     return {**manifest, "in_workspace": _editable_folders(manifest["sites"], copy)}
 
 
-def extras(builder: Builder, python: str, wanted: tuple[str, ...], pins: list[str]) -> Manifest:
-    """Only wheels: building a package would run the submission's code outside the sandbox."""
-    constraints = builder.folder / "seed-versions.txt"
-    constraints.write_text("\n".join(pins))
-    words = ["--no-config", "--only-binary", ":all:", "--python", python, "--target", "."]
+def _install_locked(builder: Builder, declared: Declared, seed: Path) -> None:
+    """Install the seed's dependencies at the versions in its uv.lock."""
+    words = ["--no-default-groups", "--no-install-project", "--no-install-package", "coral"]
+    builder.uv("sync", "--python", builder.python, "--inexact", *words, cwd=seed)
+    if declared.names("coral"):  # `uv sync` ignores the override that makes this name ours
+        builder.install("coral")
+
+
+def extras(
+    builder: Builder, python: str, wanted: tuple[str, ...], pins: list[str], locked: list[str]
+) -> Manifest:
+    """Keep the seed's `locked` versions if `wanted` allows that, and its `pins` in any case."""
+    if locked:
+        with suppress(RefusedError):
+            return extras(builder, python, wanted, [*pins, *locked], [])
+    # Only wheels: building a package would run the submission's code outside the sandbox.
+    words = ["--only-binary", ":all:", "--python", python, "--target", builder.folder]
     try:
-        with builder.sdk():
-            builder.uv("pip", "install", *words, "-c", constraints.name, "--", *wanted)
+        with builder.sdk(), builder.text_file(pins) as constraints:
+            builder.uv("pip", "install", *words, "-c", constraints, "--", *wanted)
     except CommandFailed as error:
-        output = str(error).partition(":\n")[2]
-        # Anything else, such as a network that is down, is not the submission's fault.
-        if "No solution found" in output and "network was disabled" not in output:
+        output = error.output
+        unreadable = any(f"Failed to parse: `{text}`" in output for text in wanted)
+        # Anything else, such as a full disk, is not the submission's fault.
+        if (unreadable or "No solution found" in output) and not index_problem(output):
             text = f"The submission's dependencies cannot be installed from wheels:\n{output}"
             raise RefusedError(text) from None
         raise
@@ -106,12 +126,14 @@ def _required_pythons(task: Task) -> list[str]:
     return wanted
 
 
-def _local_packages(sites: list[str]) -> list[str]:
-    """What was installed from a path on this machine, as against published packages."""
+def _local_packages(sites: list[str], environment: Path) -> list[str]:
+    """What was installed from a path on this machine, less the wheels that we put there."""
+    ours = {wheel.name.partition("-")[0] for wheel in environment.glob("*.whl")}
     paths = set()
     for origin in (file for folder in sites for file in Path(folder).glob("*/direct_url.json")):
         info = origin.parent
-        if json.loads(origin.read_bytes())["url"].startswith("file:") and info.name[:6] != "coral-":
+        is_local = json.loads(origin.read_bytes())["url"].startswith("file:")
+        if is_local and info.name.partition("-")[0] not in ours:
             with open(info / "RECORD", encoding="utf-8") as record:
                 names = [row[0] for row in csv.reader(record) if row]
             tops = {name.partition("/")[0] for name in names} - {"..", "__pycache__"}
