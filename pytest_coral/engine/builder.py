@@ -119,13 +119,17 @@ class Builder:
         return facts
 
     @contextmanager
-    def sdk(self) -> Iterator[Path]:
+    def sdk(self, *, needs_pyyaml: bool = True) -> Iterator[Path]:
         """Make `coral` mean our SDK to uv, whatever flags a command has: PyPI's is unrelated."""
-        wheel = write_sdk(self.folder)
+        wheel = write_sdk(self.folder, needs_pyyaml=needs_pyyaml)
         with self.text_file([f"coral @ {wheel.as_uri()}"]) as pin:
+            before = self._env.copy()
             self._env["UV_OVERRIDE"] = f"{self._env.get('UV_OVERRIDE', '')} {pin}".strip()
             self._env["PIP_CONSTRAINT"] = pin
-            yield wheel
+            try:
+                yield wheel
+            finally:
+                self._env = before
 
     @contextmanager
     def text_file(self, lines: Sequence[str]) -> Iterator[str]:

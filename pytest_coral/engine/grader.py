@@ -207,7 +207,9 @@ class Grader:
                 result.conditions["python"] = installation.environments.submission.version
                 result.conditions["packages"] = installation.environments.packages_digest(extras)
                 outside = installation.outside if history else None
-                with installation.servers(submission, preload=extras is None) as servers:
+                with installation.servers(
+                    submission, preload=extras is None, repeat=repeat
+                ) as servers:
                     result = replace(result, sandbox=servers.launch.policy["level"])
                     if resume and history and (stored := history.find(result, outside)):
                         result = stored

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pytest_coral import hooks
-from pytest_coral.engine import verdict
+from pytest_coral.engine import variables, verdict
 from pytest_coral.engine.folders import Folders
 from pytest_coral.engine.installation import Installation, Servers
 from pytest_coral.engine.machine import watch_disk
@@ -60,9 +60,10 @@ class Grading:
         level = site["policy"]["level"]
         isolation, sandbox = outcome.confinement or (verdict.isolation(notes, level), level)
         logs = self.folders.keep_logs(options.coral_dir)
+        usual = usual_paths(site) if level else None
         fields = verdict.tidy(
             {
-                "feedback": verdict.advise(outcome, notes, usual_paths(site) if level else None),
+                "feedback": verdict.advise(outcome, notes, usual, level=level),
                 "scores": outcome.scores,
                 "metadata": outcome.metadata,
                 "checks": [vars(check) for check in outcome.checks],
@@ -102,7 +103,7 @@ class Grading:
         return Site(
             policy=self.servers.launch.policy,
             python=python.python,
-            env=self.installation.env,
+            env=self.installation.env | variables.hash_seed(self.blank.repeat),
             workspace=str(folders.workspace),
             temp=str(folders.submission_temp),
             packages=[*packages, *filter(None, [self.extras])],

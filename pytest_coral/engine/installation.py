@@ -21,10 +21,12 @@ from pytest_coral.engine.scratch import Scratch
 from pytest_coral.engine.servers import LaunchServer, WorkerServer
 from pytest_coral.errors import SetupError
 from pytest_coral.hooks import KINDS
-from pytest_coral.sdk.coral.sandbox.policy import Policy, inside_any
+from pytest_coral.sdk.coral.sandbox.policy import DEFAULT_STACK, Policy, inside_any
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.sources import grader_sources, secret_paths
 from pytest_coral.tasks.submissions import Submission
+
+_MOST_IDLE_REPEATS = 8
 
 
 class Servers(NamedTuple):
@@ -47,6 +49,7 @@ class _Need(NamedTuple):
     preload: bool
     hide: tuple[str, ...]
     staging: str
+    repeat: int
 
 
 class Installation:
@@ -140,19 +143,21 @@ class Installation:
         self._release_if_done()
 
     @contextmanager
-    def servers(self, submission: Submission, *, preload: bool) -> Iterator[Servers]:
+    def servers(
+        self, submission: Submission, *, preload: bool, repeat: int = 1
+    ) -> Iterator[Servers]:
         """Lend warm servers. They come back only from a grading that ended in good order."""
-        need = _Need(preload, self._exposed(submission), self._policy["staging"])
+        need = _Need(preload, self._exposed(submission), self._policy["staging"], repeat)
         with self._lock:
             if self._aborted:
                 raise SetupError("The grader was closed while this grading was starting.")
             found = next((pair for pair in reversed(self._idle) if pair[0] == need), None)
-            if found:
-                self._idle.remove(found)
+            if taken := found or self._surplus(need):
+                self._idle.remove(taken)
             servers = found[1] if found and _alive(found[1]) else self._start(need)
             self._busy.append(servers)
-        if found and servers is not found[1]:
-            found[1].close()
+        if taken and servers is not taken[1]:
+            taken[1].close()
         reusable = False
         try:
             servers.launch.door()
@@ -166,6 +171,11 @@ class Installation:
             if not reusable:
                 servers.close()
 
+    def _surplus(self, need: _Need) -> tuple[_Need, Servers] | None:
+        """Idle servers to close. Each repeat has its own hash seed, and so its own servers."""
+        others = [pair for pair in self._idle if pair[0].repeat != need.repeat]
+        return others[-1] if len(others) >= _MOST_IDLE_REPEATS else None
+
     def _exposed(self, submission: Submission) -> tuple[str, ...]:
         """The folder of a submission and its neighbours, in the rare case that it is readable."""
         folder = str(submission.path.parent) if submission.path else ""
@@ -175,13 +185,15 @@ class Installation:
     def _start(self, need: _Need) -> Servers:
         task, options, grader = self._task, self._options, self.environments.grader
         preload = task.preload if need.preload and sys.platform == "linux" else ()
-        workers = None
+        workers, seed = None, variables.hash_seed(need.repeat)
         if task.kind not in KINDS:
-            env = variables.for_worker(self._host, grader.folder, options.parallel)
-            workers = WorkerServer(grader.python, env, suite=task.kind == "suite", preload=preload)
+            env = variables.for_worker(self._host, grader.folder, options.parallel) | seed
+            suite, stack = task.kind == "suite", max(task.limits.stack, DEFAULT_STACK)
+            workers = WorkerServer(grader.python, env, suite=suite, preload=preload, stack=stack)
         policy = self._make_policy(need.hide) if need.hide else self._policy
         python = self.environments.submission.python
-        return Servers(LaunchServer(python, self.env, policy, options.sandbox, preload), workers)
+        launch = LaunchServer(python, self.env | seed, policy, options.sandbox, preload)
+        return Servers(launch, workers)
 
     def retire(self, *, abort: bool) -> None:
         """Close what is idle now, and the rest as its gradings end. `abort` ends those too."""

@@ -26,8 +26,9 @@ from pytest_coral.tasks.workspace import Listing
 def grader(builder: Builder, task: Task, more: list[str]) -> Manifest:
     python = python_for(_required_pythons(task))
     builder.create(python, task.setup)
-    with builder.sdk() as wheel:
-        pyyaml = [write_pyyaml(builder.folder)] if python == sys.executable else []
+    pyyaml = [write_pyyaml(builder.folder)] if python == sys.executable else []
+    # uv asks the index about a dependency even where it is installed already.
+    with builder.sdk(needs_pyyaml=not pyyaml) as wheel:
         builder.install("-q", wheel, *pyyaml)
         for command in task.setup:
             builder.shell(command, task.folder)
@@ -38,7 +39,9 @@ def grader(builder: Builder, task: Task, more: list[str]) -> Manifest:
         if task.kind == "suite" and "pytest" not in names:
             lacking.append("pytest>=8.2")
         if "coral" not in names:  # `uv sync` removes what it does not know
-            lacking += [wheel] if "pyyaml" in names else [wheel, *pyyaml]
+            lacking.append(wheel)
+        if "pyyaml" not in names:
+            lacking += pyyaml
         if lacking or more:
             builder.install(*lacking, *more)
     return {**facts, "own": own}

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import select
 import socket
-import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -15,11 +13,10 @@ from pytest_coral.engine.options import SANDBOX_LEVELS
 from pytest_coral.errors import SetupError, UnavailableError
 from pytest_coral.sdk.coral import wire
 from pytest_coral.sdk.coral.sandbox.daemon import Daemon
-from pytest_coral.sdk.coral.sandbox.policy import Policy
-from pytest_coral.sdk.coral.sandbox.tree import kill_group
+from pytest_coral.sdk.coral.sandbox.policy import DEFAULT_STACK, Policy
 
 _START_TIMEOUT_S = 30.0
-_PRELOAD_FACTOR = 10  # a large package can take minutes to import from a network disk
+_SLOW_START_FACTOR = 10  # importing a large package or opening a GPU can take minutes
 
 
 def _start_timeout() -> float:
@@ -30,44 +27,30 @@ def _start_timeout() -> float:
     raise SetupError(f"CORAL_START_TIMEOUT must be a number of seconds up to 86400, not {text!r}.")
 
 
-class _TimedDaemon(Daemon):
-    """A server that is never waited for without a deadline."""
-
-    def answers_within(self, seconds: float) -> bool:
-        events = select.poll()
-        events.register(self.control, select.POLLIN)
-        return bool(events.poll(seconds * 1000))
-
-    def end_within(self, seconds: float) -> None:
-        self.ask_to_close()
-        # Popen.wait with a timeout polls, which would slow every ordinary close.
-        killer = threading.Timer(seconds, kill_group, [self._process.pid])
-        killer.daemon = True
-        with suppress(RuntimeError):  # no thread can start while the interpreter exits
-            killer.start()
-        try:
-            self.close()
-        finally:
-            killer.cancel()
-
-
 class _Server:
     """Starts at once and is waited for later, so that two start side by side."""
 
     def __init__(
-        self, python: list[str], module: str, env: Mapping[str, str], setup: dict[str, Any]
+        self,
+        python: list[str],
+        module: str,
+        env: Mapping[str, str],
+        setup: dict[str, Any],
+        stack: int,
+        *,
+        slow: bool,
     ) -> None:
-        self._launch = partial(_TimedDaemon, python, module, env)
+        self._launch = partial(Daemon, python, module, env, stack=stack)
         self._setup = setup
         self._python = python[0]
-        self._timeout = _start_timeout() * (_PRELOAD_FACTOR if setup["preload"] else 1)
+        self._timeout = _start_timeout() * (_SLOW_START_FACTOR if slow else 1)
         self._started = False
         self.daemon = self._launch(setup)
         self.started_cold = False
 
     def _receive(self) -> tuple[dict[str, Any], list[int]]:
         if not self.daemon.answers_within(self._timeout):
-            self.daemon.end_within(0)
+            self.daemon.close(0)
             preload = ", ".join(self._setup["preload"])
             imports = f" and imports {preload} (grader.preload)" if preload else ""
             raise SetupError(
@@ -89,7 +72,7 @@ class _Server:
 
     def close(self) -> None:
         # One that has started may have programs to end first.
-        self.daemon.end_within(self._timeout if self._started else 2)
+        self.daemon.close(self._timeout if self._started else 2)
 
 
 class LaunchServer(_Server):
@@ -103,8 +86,14 @@ class LaunchServer(_Server):
         sandbox: str,
         preload: Sequence[str] = (),
     ) -> None:
-        setup = {"policy": policy, "levels": SANDBOX_LEVELS[sandbox], "preload": list(preload)}
-        super().__init__([python], "coral.sandbox.server", env, setup)
+        setup = {
+            "policy": policy,
+            "levels": SANDBOX_LEVELS[sandbox],
+            "preload": list(preload),
+            "trial_timeout": _start_timeout() * 2 / 3,
+        }
+        stack, slow = policy["limits"]["stack"], bool(preload or policy["gpu"])
+        super().__init__([python], "coral.sandbox.server", env, setup, stack, slow=slow)
         self.policy = policy.copy()
         self.warnings: list[str] = []
         self.problems: dict[str, str] = {}
@@ -118,13 +107,15 @@ class LaunchServer(_Server):
             hello, fds = self._receive()
             self.problems = hello["problems"]
             why = "; ".join(f"{level}: {problem}" for level, problem in self.problems.items())
+            if "error" in hello:
+                raise UnavailableError(hello["error"])
             if not fds:
                 raise UnavailableError(
                     f"The sandbox option is {self._sandbox!r}, and this machine cannot give that "
                     f"({why}). `coral doctor` says how to get it."
                 )
             self._door = socket.socket(fileno=fds[0])
-            self.policy["level"], self.warnings = hello["level"], hello["warnings"]
+            self.policy, self.warnings = hello["policy"], hello["warnings"]
             if self.problems and not hello["level"]:
                 self.warnings.append(
                     "No sandbox works here, so nothing is confined. See `coral doctor`."
@@ -146,12 +137,20 @@ class WorkerServer(_Server):
     """Forks one worker at a time."""
 
     def __init__(
-        self, python: str, env: Mapping[str, str], *, suite: bool, preload: Sequence[str]
+        self,
+        python: str,
+        env: Mapping[str, str],
+        *,
+        suite: bool,
+        preload: Sequence[str],
+        stack: int = DEFAULT_STACK,
     ) -> None:
         setup = {"suite": suite, "preload": list(preload)}
         # multiprocessing starts helpers with `python -c`, and passes -P on to them. Without it
         # they would import from the working folder, and so run the submission unconfined.
-        super().__init__([python, "-P"], "coral.worker.server", env, setup)
+        super().__init__(
+            [python, "-P"], "coral.worker.server", env, setup, stack, slow=bool(preload)
+        )
         self._next: socket.socket | None = None
         self._number = 0
         self._last_status = 0

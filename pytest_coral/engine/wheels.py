@@ -12,10 +12,10 @@ from pytest_coral import __version__
 from pytest_coral.engine.variables import SDK_FOLDER
 
 
-def write_sdk(folder: Path) -> Path:
+def write_sdk(folder: Path, *, needs_pyyaml: bool) -> Path:
     """A distribution named `coral` that points at the SDK, so the two are never out of step."""
     files = {"coral.pth": f"{SDK_FOLDER}\n".encode()}
-    return _write(folder, "coral", __version__, files, "Requires-Dist: pyyaml\n")
+    return _write(folder, "coral", __version__, files, "Requires-Dist: pyyaml\n" * needs_pyyaml)
 
 
 def write_pyyaml(folder: Path) -> Path:

@@ -129,7 +129,7 @@ def test_too_many_open_files(project):
     resource.setrlimit(resource.RLIMIT_NOFILE, (64, 300))
     with open_task("t") as task:
         show(task.grade())
-        for spare in range(6, 26):
+        for spare in range(26):
             held = []
             try:
                 while True:
