@@ -60,6 +60,7 @@ def junit_outcomes(project):
 
 
 @WORKERS
+@pytest.mark.peers
 def test_errors_stay_errors_beside_randomly_html_sugar_and_cov(project, run, workers):
     submissions = {"good": "1", "wrong": "fail", "broken": "raise"}
     expected = {"good": "Passed", "wrong": "Failed", "broken": "Error"}
@@ -88,6 +89,7 @@ def test_errors_stay_errors_beside_randomly_html_sugar_and_cov(project, run, wor
 
 
 @pytest.mark.parametrize("asked", ["option", "ini", "mark", "forced"])
+@pytest.mark.peers
 def test_only_an_error_that_the_submission_had_no_part_in_is_run_again(project, run, asked):
     options = {
         "option": ["--reruns=2", "-n1"],
@@ -116,11 +118,13 @@ def test_only_an_error_that_the_submission_had_no_part_in_is_run_again(project, 
         assert len(case.findall("*/property[@name='verdict']")) == 1
 
 
+@pytest.mark.peers
 def test_an_error_in_one_repeat_does_not_give_the_others_a_second_chance(project, run):
     done = run(["rerunfailures"], {"a": "0.1 raise 1"}, "--reruns=2", "--coral-repeat=2")
     assert (done.status, gradings(project)) == (1, {"0.1-raise-1": 2})
 
 
+@pytest.mark.peers
 def test_a_run_passes_once_its_only_error_has_gone(project, run):
     done = run(["rerunfailures"], {"a": "raise 1"}, "--reruns=1")
     assert (done.status, [result["score"] for result in project.report()["results"]]) == (0, [1])
