@@ -87,6 +87,7 @@ class _Page:
     def _board(self, board: Board) -> dict[str, Any]:
         results = [result for row in board.rows for result in row.results]
         scores, worst = [score for row in board.rows for score in row.scores], worst_of(results)
+        missing = sum(len(row.missing) for row in board.rows)
         return {
             "task": visible(board.sample.task),
             "setting": visible(" · ".join([board.sample.task_path, *board_setting(board)])),
@@ -94,7 +95,8 @@ class _Page:
             "minimize": board.sample.direction == "minimize",
             "pack": any(row.is_pack for row in board.rows),
             "mean": stats.mean(scores) if scores else None,
-            "scored": len(scores),
+            "scored": len(scores) - missing,
+            "missing": missing,
             "graded": sum(row.total for row in board.rows),
             "left_out": Counts.of(results).left_out,
             "tally": tally(Report(results, "", 0)),
@@ -111,14 +113,14 @@ class _Page:
         data: dict[str, Any] = {
             "rank": row.rank,
             "score": row.score,
-            "scored": len(row.scores),
+            "scored": len(row.scores) - len(row.missing),
+            "missing": len(row.missing),
             "graded": row.total,
             "left_out": row.counts.left_out,
             "items": items,
         }
         if row.is_pack:
             data |= {
-                "missing": len(row.missing),
                 "passed": row.passed,
                 "tasks": row.tasks,
                 "stats": entries.get(Key.of(row.worst)._replace(case=None)),

@@ -123,7 +123,7 @@ def _cells(row: Row, with_counts: bool) -> list[str]:
         result.submission,
         show_score(row.score, 10 if len(set(row.scores)) < 2 else 6),
         "" if margin is None else f"{margin:.3g}",
-        f"{len(row.scores)} of {row.total}" if with_counts else "",
+        f"{len(row.scores) - len(row.missing)} of {row.total}" if with_counts else "",
         f"{row.passed} of {row.tasks}" if row.is_pack else "",
         *(_unless_zero(number) if with_counts else "" for number in unscored),
         _change(row),
@@ -182,7 +182,7 @@ def _rollup(rollup: dict[str, dict[str, Any]], most: int | None) -> list[Table]:
         for level, tally in entry["by_difficulty"].items():
             mean = "-" if tally["mean"] is None else f"{tally['mean']:.3f}"
             total = tally["runs"] + tally["missing"]
-            scored = f"{tally['scored'] + tally['missing']} of {total}"
+            scored = f"{tally['scored']} of {total}"
             passed = f"{tally['passed']} of {total - tally['left_out']}"
             unscored = (_unless_zero(tally[key]) for key in ("lost", "left_out", "missing"))
             levels.append([name, level, passed, mean, scored, *unscored])

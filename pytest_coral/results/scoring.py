@@ -11,9 +11,9 @@ from typing import NamedTuple
 from pytest_coral.results.model import Result
 
 UNCLEAR_WARNING = (
-    "The grader raised after it had received the submission's output, so the fault is unclear and "
-    "the result counts as a loss. If this task is yours, make the grader check that output and "
-    "reject what it cannot score."
+    "The submission may have caused this error, so the fault is unclear and it counts as a loss. "
+    "If the grader raised on its output and the task is yours, make the grader reject what it "
+    "cannot score."
 )
 
 

@@ -167,7 +167,7 @@ def test_tasks_with_no_run_fail_the_run_until_a_merge_supplies_them(project, cor
     assert (whole["missing"], whole["mean"], whole["pass_at_k"]["1"]) == (2, 1 / 3, 1 / 3)
     again = coral("report", "a.json")
     assert (again.status, "x has no run for 2 tasks" in again.stdout) == (1, True)
-    assert re.search(r"1  x +0\.333333 +4 of 4 +1 of 3 +2 ", again.stdout)
+    assert re.search(r"1  x +0\.333333 +2 of 4 +1 of 3 +2 ", again.stdout)
     merged = coral("report", "a.json", "b.json")
     assert (merged.status, "no run" in merged.stdout) == (0, False)
 

@@ -171,7 +171,7 @@ def test_text_stays_text_and_images_are_shown(project, show):
 
 @pytest.mark.peers
 def test_repeats_the_baseline_and_a_second_task(show):
-    worse = against(repeats([5.0, 5.0]), repeats([1.0, 1.5]))
+    worse = against(repeats([5.0, 5.0]), repeats([1.0, 1.5]), min_score=1)
     page = show(report(result(1e308, task="huge"), result(-1e308, "b", task="huge"), *worse))
     assert column(page, 4) == ["-3.75"]
     for words in ("worse than the baseline 5.0", "95% interval", "pass^k"):
@@ -222,7 +222,7 @@ def test_a_mean_shows_its_count_and_nothing_to_pass_gives_no_pass_rate(show):
 @pytest.mark.peers
 def test_a_packs_tasks_with_no_run_are_losses(show):
     page = show(report(*pack()[3:], missing=[Missing("t", "t", "p4", "careful", "easy")]))
-    assert column(page, 3) == ["0.75 (4 of 4 scored, 1 with no run)"]
+    assert column(page, 3) == ["0.75 (3 of 4 scored, 1 with no run)"]
     assert (column(page, 4), column(page, 5)) == (["3 of 4"], ["1 of 2"])
 
 

@@ -49,7 +49,8 @@ Coral.board = (board, onChoose) => {
     title,
     class: "number",
     // Sorting must not lift the mean of a few lucky repeats above one with no loss.
-    value: (entry) => (entry.scored + entry.left_out < entry.graded ? null : entry.score),
+    value: (entry) =>
+      !board.pack && entry.scored + entry.left_out < entry.graded ? null : entry.score,
     cell: score,
     descending: !board.minimize,
   });
