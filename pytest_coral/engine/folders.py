@@ -31,6 +31,7 @@ class Folders:
         self.worker_temp = root / "grader-tmp"
         self.private = root / ".coral" / "private"
         self.logs = root / "eval_logs" / "coral-grading"
+        self.hidden = root / "hidden"
         self.journal = root / "journal"
         self.listing = listing
         listing.write(self.workspace)
@@ -54,14 +55,14 @@ class Folders:
 
     def for_hidden_checks(self) -> tuple[str, str]:
         """A second workspace and temp folder, untouched by the submission."""
-        folder = self.root / "hidden"
+        folder = self.hidden
         self.listing.write(folder / "workspace")
         (folder / "tmp").mkdir()
         return str(folder / "workspace"), str(folder / "tmp")
 
     def writable(self) -> Iterator[Path]:
         """Where the submission can have written. A `shared` launch has the grader's folders too."""
-        yield from (self.workspace, self.submission_temp, self.root / "hidden")
+        yield from (self.workspace, self.submission_temp, self.hidden)
         if "isolation" in Journal(str(self.journal)).read():
             yield from (self.worker_temp, self.logs)
 

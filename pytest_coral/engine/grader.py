@@ -218,7 +218,7 @@ class Grader:
                         from pytest_coral.engine.grading import Grading
                         from pytest_coral.engine.review import review
 
-                        began, root = time.monotonic(), installation.scratch.new_folder()
+                        began, root = time.monotonic(), installation.new_folder(listing)
                         stack.callback(self._discard, installation, root, began)
                         folders = Folders(root, listing)
                         run, announced = replace(run, workspace=folders.workspace), True

@@ -47,8 +47,7 @@ class Grading:
         site, output, options = self._site(), Output(self.options.echo), self.options
         program = self.blank.conditions["args"].get("program_file")
         absent = isinstance(program, str) and not (self.folders.workspace / program).exists()
-        scratch, writable = self.installation.scratch, self.folders.writable()
-        with watch_disk(scratch, site["policy"], writable, self.servers.close):
+        with watch_disk(self.installation.scratch, self.task, self.folders, self.servers.close):
             if self.judge:
                 outcome = self._on_host(self.judge, site, output)
             else:

@@ -8,13 +8,14 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from pytest_coral.engine import requires, variables
 from pytest_coral.engine.access import make_policy, program_homes
 from pytest_coral.engine.cache import Cache
 from pytest_coral.engine.environments import Environments
-from pytest_coral.engine.machine import check_open_files
+from pytest_coral.engine.machine import check_open_files, check_room
 from pytest_coral.engine.options import Options
 from pytest_coral.engine.outside import stamp
 from pytest_coral.engine.scratch import Scratch
@@ -25,6 +26,7 @@ from pytest_coral.sdk.coral.sandbox.policy import DEFAULT_STACK, Policy, inside_
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.sources import grader_sources, secret_paths
 from pytest_coral.tasks.submissions import Submission
+from pytest_coral.tasks.workspace import Listing
 
 _MOST_IDLE_REPEATS = 8
 
@@ -141,6 +143,11 @@ class Installation:
         with self._lock:
             self._users -= 1
         self._release_if_done()
+
+    def new_folder(self, listing: Listing) -> Path:
+        """The folder of one grading, if its workspace fits on the disk."""
+        check_room(self.scratch, self._task, listing)
+        return self.scratch.new_folder()
 
     @contextmanager
     def servers(

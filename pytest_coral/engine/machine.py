@@ -15,10 +15,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_coral.engine.folders import Folders
 from pytest_coral.engine.scratch import Scratch
 from pytest_coral.errors import RefusedError, SetupError
-from pytest_coral.sdk.coral.sandbox.policy import DISK_FACTOR, Policy
+from pytest_coral.sdk.coral.sandbox.policy import DISK_FACTOR
 from pytest_coral.sdk.coral.sandbox.workspace import walk
+from pytest_coral.tasks.model import Task
+from pytest_coral.tasks.submissions import SEED
+from pytest_coral.tasks.workspace import Listing, list_workspace
 
 _MB = 2**20
 _USUAL_OPEN_FILES = 1024
@@ -41,6 +45,9 @@ class Space(NamedTuple):
 
     def covers(self, other: Space) -> bool:
         return self.size >= other.size and self.files >= other.files
+
+    def plus(self, other: Space, times: int = 1) -> Space:
+        return Space(self.size + times * other.size, self.files + times * other.files)
 
 
 _NEARLY_NONE = Space(_MB, 8)
@@ -79,22 +86,31 @@ def explain(error: OSError) -> SetupError:
     return SetupError(f"This machine could not run the grading: {error}. {fix}")
 
 
+def check_room(scratch: Scratch, task: Task, listing: Listing) -> None:
+    """Check that a workspace fits on the disk. Raises SetupError or DiskFilledError."""
+    free, needed, workspace = _free(scratch.path), _needed(scratch.path, task), _space_for(listing)
+    if free.covers(needed.plus(workspace)):
+        return
+    # The machine has to hold the seed. What a submission brings beyond that is its own doing.
+    _require(scratch, free, needed.plus(_space_for(list_workspace(task, SEED, None))))
+    if not free.covers(workspace.plus(_NEARLY_NONE)):
+        raise DiskFilledError(
+            "The submission's files would have filled the disk of the temp folder: "
+            f"{_compare(free, workspace.plus(_NEARLY_NONE))}."
+        )
+
+
 @contextmanager
 def watch_disk(
-    scratch: Scratch, policy: Policy, writable: Iterable[Path], stop: Callable[[], None]
+    scratch: Scratch, task: Task, folders: Folders, stop: Callable[[], None]
 ) -> Iterator[None]:
     """Guard a grading against a full disk. Raises SetupError or DiskFilledError.
 
-    `writable` are the grading's folders that the submission can write. It is read at the end.
     `stop` ends the processes of a grading that broke off.
     """
     folder, began, alarms = scratch.path, time.time(), scratch.last_full()
-    before, needed = _free(folder), _needed(folder, policy)
-    if not before.covers(needed):
-        raise SetupError(
-            f"No space left in the temp folder {folder.parent}: it has {_show(before, needed)} "
-            f"free, and a grading needs {_show(needed, before)}. {_FREE_SPACE}"
-        )
+    before, needed, workspace = _free(folder), _needed(folder, task), _space_for(folders.listing)
+    _require(scratch, before.plus(workspace), needed)
     failure = None
     try:
         yield
@@ -110,18 +126,32 @@ def watch_disk(
     if full:
         scratch.announce_full()
     stop()
-    used = _written(_files_under(writable, policy["write"]), folder, began)
+    used = _written(_files_under(folders.writable(), task.sandbox.write), folder, began)
+    if folders.hidden.exists():  # we copied the workspace there
+        used = used.plus(workspace, times=-1)
+        before = before.plus(workspace, times=-1)
+    mostly_its_own = used.size > max(before.size / 2, 0) or used.files > max(before.files / 2, 0)
     # Space that came back when its processes ended was in files that it had unlinked.
     unlinked = failure is not None and not neighbour and _free(folder).covers(needed)
-    if unlinked or used.size > before.size / 2 or used.files > before.files / 2:
-        raise DiskFilledError(
-            "The submission filled the disk of the temp folder, which had "
-            f"{before.size / _MB:,.0f} MB free when it started."
-        )
+    if unlinked or mostly_its_own:
+        raise DiskFilledError("The submission filled the disk of the temp folder.")
     raise SetupError(
         f"No space left in the temp folder {folder.parent}: something other than the submission "
         f"filled its disk during the grading. {_FREE_SPACE}"
     )
+
+
+def _require(scratch: Scratch, free: Space, needed: Space) -> None:
+    if not free.covers(needed):
+        raise SetupError(
+            f"No space left in the temp folder {scratch.path.parent}: "
+            f"{_compare(free, needed)}. {_FREE_SPACE}"
+        )
+
+
+def _space_for(listing: Listing) -> Space:
+    """At most one block is wasted on each entry."""
+    return Space(listing.size + 4096 * len(listing.entries), len(listing.entries))
 
 
 def _free(folder: Path) -> Space:
@@ -133,37 +163,37 @@ def _free(folder: Path) -> Space:
     )
 
 
-def _needed(folder: Path, policy: Policy) -> Space:
+def _needed(folder: Path, task: Task) -> Space:
     """A quarter of a small disk, so that a small, empty tmpfs will do."""
     status = os.statvfs(folder)
     quarter = status.f_blocks * status.f_frsize / 4
-    allowed = DISK_FACTOR * policy["limits"]["file_size"]
+    allowed = DISK_FACTOR * task.limits.file_size
     return Space(max(4 * _MB, min(quarter, allowed, 256 * _MB)), 100)
 
 
-def _show(space: Space, other: Space) -> str:
-    if min(space.files, other.files) < 100:
-        return f"{space.files:,.0f} inodes"
-    return f"{space.size / _MB:,.1f} MB"
+def _compare(free: Space, needed: Space) -> str:
+    if free.files < needed.files:
+        return f"{needed.files:,.0f} inodes are needed, and {free.files:,.0f} are free"
+    return f"{needed.size / _MB:,.1f} MB are needed, and {free.size / _MB:,.1f} MB are free"
 
 
-def _files_under(own: Iterable[Path], users: Iterable[str]) -> Iterator[str]:
+def _files_under(own: Iterable[Path], users: Iterable[Path]) -> Iterator[str]:
     """`walk` unlocks the folders that it meets, so it is kept out of the user's."""
     for folder in own:
         if folder.is_dir():
             yield from (entry.path for entry in walk(str(folder)))
     for path in users:
-        yield path
+        yield str(path)
         for top, folders, files in os.walk(path):
             yield from (os.path.join(top, name) for name in (*folders, *files))
 
 
 def _written(paths: Iterable[str], disk: Path, since: float) -> Space:
-    """What these files have taken of a folder's disk. File times lag the clock by a tick."""
+    """What these files have taken of a folder's disk."""
     device, sizes = disk.stat().st_dev, []
     for path in paths:
         with suppress(OSError):
             status = os.lstat(path)
-            if status.st_dev == device and status.st_ctime >= since - 0.01:
+            if status.st_dev == device and status.st_ctime >= since:
                 sizes.append(status.st_blocks * 512)
     return Space(sum(sizes), len(sizes))

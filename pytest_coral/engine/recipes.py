@@ -100,8 +100,9 @@ def extras(
     # Only wheels: building a package would run the submission's code outside the sandbox.
     words = ["--only-binary", ":all:", "--python", python, "--target", builder.folder]
     try:
-        with builder.sdk(), builder.text_file(pins) as constraints:
-            builder.uv("pip", "install", *words, "-c", constraints, "--", *wanted)
+        with builder.sdk(), builder.text_file(pins) as file:
+            constraints = ["-c", file] if pins else []  # uv warns of an empty file
+            builder.uv("pip", "install", *words, *constraints, "--", *wanted)
     except CommandFailed as error:
         output = error.output
         unreadable = any(f"Failed to parse: `{text}`" in output for text in wanted)

@@ -138,6 +138,13 @@ def test_an_index_that_fails_is_the_machines_fault(index, monkeypatch):
         assert task.grade("mine").score == 2
 
 
+def test_an_index_that_answers_403_for_what_it_lacks(project, index):
+    index.status = 403
+    settings = f'[[index]]\nurl = "{index.url(2)}"\ndefault = true\nignore-error-codes = [403]'
+    project.write("user/uv/uv.toml", settings)
+    assert grade("t", "mine").reason == "rejected"
+
+
 def test_having_no_index_is_the_machines_fault(project, index, monkeypatch):
     for setting in ("offline = true", "no-index = true", "not TOML"):
         project.write("user/uv/uv.toml", setting)

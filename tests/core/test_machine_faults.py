@@ -86,16 +86,27 @@ def test_a_submission_that_fills_the_disk_loses(project, small_disk):
     }
     for name, body in ways.items():
         project.write(f"{name}.py", f"{FILL}def run(): {body}")
+    project.write("large.py", b"#" * 40 * 2**20)
     body = f"""
     with open_task("t") as task:
-        for name in {list(ways)}:
+        for name in {["large", *ways]}:
             show(task.grade(name + ".py"))
         show(task.grade())
     """
     *fillers, unlinked, honest = run_script(project, body, *small_disk)
-    assert [result[:3] for result in fillers] == [["limit", None, "submission"]] * 3
+    assert [result[:3] for result in fillers] == [["limit", None, "submission"]] * 4
     assert all("filled the disk" in result[3] for result in fillers)
     assert (unlinked[1], honest[1]) == (0.0, 1.0)
+
+
+@pytest.mark.parametrize("megabytes", [18, 40])
+def test_a_seed_that_does_not_fit_is_the_machines_fault(project, small_disk, megabytes):
+    """The smaller one fits once, but hidden checks get a second copy."""
+    project.suite(CHECKS, seed=HONEST)
+    project.write("t/seed/data", bytes(megabytes * 2**20))
+    (result,) = run_script(project, 'with open_task("t") as t: show(t.grade())', *small_disk)
+    assert result[:3] == ["setup", None, "machine"]
+    assert "No space left" in result[3]
 
 
 def test_a_disk_that_something_else_fills_meanwhile_is_an_error(project, small_disk):
