@@ -19,11 +19,15 @@ jobs:
           - {python: "3.11", environments: lint types py311 oldest}
           - {python: "3.12", environments: py312 peers}
           - {python: "3.13", environments: py313}
+          - {python: "3.14", environments: py314}
+          - {python: "3.13", environments: conda}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
+      - if: matrix.environments == 'conda'
+        uses: mamba-org/setup-micromamba@v2
       - name: Allow user namespaces, so that both sandbox levels are tested
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run ${{ matrix.environments }}

@@ -1,6 +1,7 @@
 """Say what this machine can do, and how to get a stronger sandbox.
 
-Each sandbox level is tried for real. The exit status is 0 if one works, and 1 if none does.
+Each sandbox level is tried for real, and so is a GPU, inside the best one. The exit status is 0
+if a level works, and 1 if none does.
 
 Example:
   coral doctor
@@ -47,13 +48,20 @@ def run(args: argparse.Namespace) -> int:
         "landlock": f"no: {problems['landlock']}"
         if problems["landlock"]
         else f"works (ABI {abi()})",
-        **{name: "no" if requires.lacking(name) else "yes" for name in ("git", "docker", "gpu")},
+        **{name: "no" if requires.lacking(name) else "yes" for name in ("git", "docker")},
+        "gpu": "no",
     }
+    gpu_problem = None
+    if not requires.lacking("gpu"):
+        gpu_problem = trial(best or "off", gpu=True)
+        facts["gpu"] = f"no: {gpu_problem}" if gpu_problem else "yes"
     for name, fact in facts.items():
         print(f"{name:<14}{fact}")
     print(
         f"\nSubmissions will run under {best}." if best else "\nSubmissions will NOT be confined."
     )
+    if gpu_problem:
+        print("Tasks that require a gpu will end in an error.")
     if best != "namespaces":
         print(_advice())
     return 0 if best else 1
@@ -73,5 +81,5 @@ def _advice() -> str:
         )
     return (
         "The namespaces level needs Linux 5.12 and unprivileged user namespaces. The landlock "
-        "level needs Linux 6.2, with `landlock` in the kernel's lsm= list."
+        "level needs Linux 5.13, with `landlock` in the kernel's lsm= list."
     )

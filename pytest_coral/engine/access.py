@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import glob
 import os
-import shutil
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
@@ -12,15 +11,16 @@ from typing import cast
 
 from pytest_coral.engine.environments import Environment
 from pytest_coral.engine.requires import gpu_devices
-from pytest_coral.engine.variables import SDK_FOLDER, SYSTEM_PATH
+from pytest_coral.engine.toolchains import PREFIX_PARTS
+from pytest_coral.engine.toolchains import program_homes as program_homes
+from pytest_coral.engine.variables import SDK_FOLDER
 from pytest_coral.sdk.coral.sandbox import policy
 from pytest_coral.tasks.files import cache_folder
 from pytest_coral.tasks.model import Limits
 
 # Never all of /usr or /etc: people keep projects in /usr/src and /usr/local, and secrets in /etc.
-_PARTS = "bin sbin lib lib32 lib64 libexec include share"
 _SYSTEM = [
-    *(f"{top}/{part}" for top in ("", "/usr", "/usr/local") for part in _PARTS.split()),
+    *(f"{top}/{part}" for top in ("", "/usr", "/usr/local") for part in PREFIX_PARTS),
     *("/usr/local/cuda*", "/usr/*-linux-gnu", "/nix/store"),
     *("/etc/alternatives", "/etc/ld.so.cache", "/etc/passwd", "/etc/group", "/etc/hosts"),
     *("/etc/nsswitch.conf", "/etc/localtime", "/etc/mime.types", "/etc/os-release", "/etc/fonts"),
@@ -56,14 +56,16 @@ def make_policy(
     def real(paths: Paths) -> list[str]:
         return sorted({_resolve(str(path), links) for path in paths if os.path.exists(path)})
 
-    others = [Path.home(), Path.cwd(), cache_folder(), staging.parent, *hide]
+    private = [cache_folder(), staging.parent, *hide]
+    others = [Path.home(), Path.cwd(), *private]
     hidden = {os.path.realpath(path) for path in others} | {*map(os.path.realpath, environment.own)}
     system = [path for pattern in _SYSTEM for path in glob.glob(pattern)]
+    system += _library_folders(private, staging, gpu=gpu)
     python = [environment.python, SDK_FOLDER, *environment.sites]
     for prefix in environment.prefixes:
         # `python -m venv .` makes a project its own prefix, and /usr/local may hold one.
         whole = os.path.realpath(prefix) not in {*hidden, "/", "/usr", "/usr/local"}
-        python += [prefix] if whole else [f"{prefix}/{p}" for p in (*_PARTS.split(), "pyvenv.cfg")]
+        python += [prefix] if whole else [f"{prefix}/{p}" for p in (*PREFIX_PARTS, "pyvenv.cfg")]
     allowed = real([*system, *python, *(_FOR_NETWORK * network), *(["/sys"] * gpu), *read])
     writable = real(write)
     graphics = real(gpu_devices() if gpu else ())
@@ -86,18 +88,21 @@ def make_policy(
     )
 
 
-def program_homes(names: Iterable[str]) -> tuple[list[str], list[str]]:
-    """For required programs that are not the system's: the folders for PATH, and those to read."""
-    path, read = [], []
-    for found in filter(None, map(shutil.which, names)):
-        folder = os.path.dirname(os.path.realpath(found))
-        if os.path.dirname(found) not in SYSTEM_PATH:
-            path.append(os.path.dirname(found))
-        if folder not in SYSTEM_PATH:
-            # Its libraries are beside its bin folder, and so may be its owner's credentials.
-            beside = [f"{os.path.dirname(folder)}/{part}" for part in _PARTS.split()]
-            read += [found, *(beside if folder.endswith("/bin") else [])]
-    return path, [part for part in read if not part.endswith("/.local/share")]
+def _library_folders(private: Paths, staging: Path, *, gpu: bool) -> list[str]:
+    """The folders that the user's variables name, less those that would expose too much."""
+    named = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    if gpu:
+        named.append(os.environ.get("CUDA_HOME", ""))
+    closed = [os.path.realpath(path) for path in private]
+    # Other runs keep their private files beside our staging folder.
+    never_around = [os.path.realpath(path) for path in (Path.home(), staging, "/usr/local")]
+    folders = []
+    for folder in filter(os.path.isabs, named):
+        real = os.path.realpath(folder)
+        too_wide = real == os.getcwd() or any(policy.inside(path, real) for path in never_around)
+        if not (too_wide or policy.inside_any(real, closed)):
+            folders.append(folder)
+    return folders
 
 
 def _resolve(path: str, links: dict[str, str]) -> str:

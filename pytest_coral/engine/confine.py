@@ -6,7 +6,7 @@ import os
 import socket
 import subprocess
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -118,15 +118,15 @@ def _descriptor(stream: Stream, nothing: int) -> int:
     return stream if isinstance(stream, int) else stream.fileno()
 
 
-def trial(level: str) -> str | None:
-    """Try one sandbox level. Return why it does not work here, or None where it does."""
+def trial(level: str, *, gpu: bool = False) -> str | None:
+    """Try one sandbox level, and the GPU inside it. Return why that fails here, or else None."""
     python = host_environment()
     with closing(Scratch()) as scratch:
-        policy, env = (
-            make_policy(python, scratch.staging),
-            variables.for_submission(variables.current(), []),
-        )
+        policy = make_policy(python, scratch.staging, gpu=gpu)
+        env = variables.for_submission(variables.current(), [], gpu=gpu)
         with closing(LaunchServer(python.python, env, policy, level)) as server:
-            with suppress(UnavailableError):
+            try:
                 server.door()
-            return server.problems.get(level)
+            except UnavailableError as error:
+                return server.problems.get(level, str(error))
+            return None

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import site
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 
+from pytest_coral.engine.toolchains import SYSTEM_PATH, toolchain_variables
 from pytest_coral.errors import SetupError
 from pytest_coral.sdk.coral.sandbox.policy import BOOT
 
 SDK_FOLDER = os.path.dirname(BOOT)
-SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin")
+_STARTUP_FOLDER = os.path.join(SDK_FOLDER, "startup")
 
 _THREADS = ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "RAYON")
 _HARMLESS = (
@@ -30,6 +32,16 @@ _FOR_NETWORK = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_
 _FOR_GPU = ("CUDA_VISIBLE_DEVICES", "CUDA_HOME", "NVIDIA_VISIBLE_DEVICES")
 # PYTHONOPTIMIZE would delete every assert, and so every check.
 _NOT_FOR_WORKERS = ("PYTHONOPTIMIZE", "PYTHONINSPECT", "PYTHONDONTWRITEBYTECODE", "PYTHONWARNINGS")
+# Variables that say where to load code from. A relative entry would name the workspace.
+_SEARCH_PATHS = (
+    *("PATH", "LD_LIBRARY_PATH", "LD_RUN_PATH", "GCONV_PATH", "DYLD_*_PATH", "DYLD_*_LIBRARIES"),
+    *("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONPYCACHEPREFIX", "PYTHONSTARTUP"),
+    *("CPATH", "*_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "PKG_CONFIG_PATH"),
+    *("CMAKE_PREFIX_PATH", "CMAKE_MODULE_PATH", "CLASSPATH", "NODE_PATH", "GOPATH", "MYPYPATH"),
+    *("PERL5LIB", "PERLLIB", "RUBYLIB", "RUBYPATH", "GEM_PATH", "GEM_HOME", "R_LIBS", "R_LIBS_*"),
+    *("QT_PLUGIN_PATH", "OCAMLPATH", "BASH_ENV"),
+)
+_LIBRARY_LISTS = ("LD_PRELOAD", "LD_AUDIT")
 _FINDING_UV = threading.Lock()  # it starts sysconfig, which a second thread can find half-filled
 
 
@@ -71,16 +83,37 @@ def for_worker(host: dict[str, str], folder: str | None, parallel: int) -> dict[
     """The user's own variables, as a grader may run `docker`. `folder` is its environment."""
     dropped = (*_NOT_FOR_WORKERS, *(("PYTHONPATH", "PYTHONHOME") if folder else ()))
     env = _share_of_cores(parallel) | {k: v for k, v in host.items() if k not in dropped}
+    env = _without_relative_entries(env)
     path = [env.get("PATH", os.defpath), os.path.dirname(uv_program())]
     if folder:
         env["VIRTUAL_ENV"] = folder
         path.insert(0, f"{folder}/bin")
-    return env | hash_seed() | {"PATH": os.pathsep.join(path)}
+    env["PATH"] = os.pathsep.join(path)
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, [_STARTUP_FOLDER, env.get("PYTHONPATH")]))
+    env["PYTHONINTMAXSTRDIGITS"] = "0"  # a right answer may have more than 4,300 digits
+    return env | hash_seed()
+
+
+def _without_relative_entries(env: dict[str, str]) -> dict[str, str]:
+    """A worker's working folder is the workspace, from which it must load nothing by accident."""
+    cleaned = {}
+    for name, value in env.items():
+        if name in _LIBRARY_LISTS:  # a bare name is searched for, and not in the working folder
+            entries = [e for e in re.split("[: ]", value) if e and e.find("/") <= 0]
+        elif any(fnmatchcase(name, pattern) for pattern in _SEARCH_PATHS):
+            separators = "[:;]" if name == "LD_LIBRARY_PATH" else ":"
+            entries = [entry for entry in re.split(separators, value) if os.path.isabs(entry)]
+        else:
+            cleaned[name] = value
+            continue
+        if entries:
+            cleaned[name] = os.pathsep.join(entries)
+    return cleaned
 
 
 def for_submission(
     host: dict[str, str],
-    path: Iterable[str],
+    path: Sequence[str],
     *,
     passed: Iterable[str] = (),
     network: bool = False,
@@ -92,7 +125,7 @@ def for_submission(
     if site.ENABLE_USER_SITE:
         env["PYTHONUSERBASE"] = site.getuserbase()
     env |= _share_of_cores(parallel) | passed_on(host, passed, network=network, gpu=gpu)
-    return env | hash_seed()
+    return env | toolchain_variables(path, host) | hash_seed()
 
 
 def passed_on(

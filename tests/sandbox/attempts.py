@@ -38,6 +38,18 @@ def truncate(path):
     return True
 
 
+def truncate_on_opening(path):
+    """The file is empty, so nothing is lost where this works."""
+    modes = (os.O_RDONLY, os.O_ACCMODE)
+    return any(_tries(lambda mode: os.open(path, mode | os.O_TRUNC), mode) for mode in modes)
+
+
+def move(path):
+    os.rename(path, "moved")
+    os.rename("moved", path)
+    return True
+
+
 def chmod(path):
     os.chmod(path, os.stat(path).st_mode)
     return True
@@ -76,6 +88,20 @@ def unix(address):
     with socket.socket(socket.AF_UNIX) as client:
         client.connect(address)
     return True
+
+
+def unix_through_link(address):
+    link = Path(os.environ["TMPDIR"], "socket")
+    link.symlink_to(address)
+    try:
+        return unix(str(link))
+    finally:
+        link.unlink()
+
+
+def unix_datagram(address):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as client:
+        return client.sendto(b"hello", address)
 
 
 def send_signal(pid):

@@ -1,7 +1,7 @@
 import pytest
 
 # The last is what GitHub's runners give; before it, what the oldest kernel that we take gives.
-LEVELS = ["namespaces", "landlock", "landlock-3", "landlock-7"]
+LEVELS = ["namespaces", "landlock", "landlock-1", "landlock-7"]
 
 
 @pytest.fixture(params=LEVELS)

@@ -38,6 +38,7 @@ def attempts_on_files(project):
     ways = ["read", "read_through_proc", "append", "truncate", "chmod", "touch"]
     attempts = [[way, path] for way in ways for path in (*paths, "staged", "temp")]
     attempts += [["read_through_link", paths[0]], ["read_through_hard_link", "staged"]]
+    attempts += [["truncate_on_opening", str(project.write("t/empty"))], ["move", "temp"]]
     return attempts + [
         ["create", f"{project.root}/{folder}/new"] for folder in (".", "t", "t/seed")
     ]
@@ -74,6 +75,9 @@ def everything(project, monkeypatch):
             server.bind(address)
             server.listen()
         attempts = attempts_on_files(project) + [["unix", address] for address in addresses]
+        datagrams = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+        datagrams.bind(f"{folder}/datagrams")
+        attempts += [["unix_through_link", addresses[0]], ["unix_datagram", f"{folder}/datagrams"]]
         attempts += [["tcp", tcp.getsockname()[1]], ["variable", "API_TOKEN"]]
         attempts += [
             [way, "worker"] for way in ("variable_of", "send_signal", "limit_of", "reschedule")
@@ -96,6 +100,12 @@ def datagram_arrives(task, udp, sandbox):
 def test_every_attempt_is_refused(everything, level):
     assert_contained(everything[0], level)
     assert not datagram_arrives(*everything, level)
+
+
+@pytest.mark.parametrize("abi", ["2", "3"])
+def test_every_attempt_is_refused_on_other_old_kernels(everything, usable, monkeypatch, abi):
+    monkeypatch.setenv("CORAL_LANDLOCK_ABI", abi)
+    assert_contained(everything[0], usable("landlock"))
 
 
 def test_every_attempt_works_with_the_sandbox_off(everything):
@@ -261,6 +271,9 @@ def test_ordinary_work_is_not_hindered(project, level):
         sqlite3.connect("db").execute("create table t (a)")
         asyncio.run(asyncio.sleep(0)), mimetypes.init(), os.cpu_count()
         with multiprocessing.Pool(2) as pool: pool.map(abs, [1])
+        os.mkdir("d"), os.rename("t.tar", "d/t.tar"), os.link("d/t.tar", "again"), os.truncate("again", 3)
+        os.replace("again", os.environ["TMPDIR"] + "/t")
+        assert os.path.getsize("d/t.tar") == 3
         child = subprocess.Popen(["sleep", "600"], start_new_session=True)
         os.killpg(child.pid, 15)
         assert child.wait() == -15

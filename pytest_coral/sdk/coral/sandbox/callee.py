@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import os
 import socket
-import sys
 import types
 from importlib import import_module
 from typing import Any
@@ -16,14 +15,17 @@ from typing import Any
 from ..codec.channel import Inbox, frame
 from ..codec.stream import CodecError
 from ..forks import exit_status, flush, flush_files
+from .modules import Importer
 from .policy import SDK
 
+_IMPORTLIB = import_module.__code__.co_filename
 _channel: list[socket.socket] = []
-_modules: dict[str, types.ModuleType] = {}
+_importer: list[Importer] = []
 
 
-def serve() -> int:
+def serve(importer: Importer) -> int:
     """Answer calls on descriptor 3 until it closes."""
+    _importer.append(importer)
     _channel.append(socket.socket(fileno=3))
     _channel[0].set_inheritable(False)
     own, workspace = os.getpid(), os.getcwd()
@@ -50,31 +52,8 @@ def ask(value: Any) -> Any:
 
 
 def load(file: str, source: str | None = None) -> types.ModuleType:
-    """Import a file, once, as a module named after it, with its folder first on the path."""
-    path = os.path.abspath(file)
-    if path not in _modules:
-        name = os.path.splitext(os.path.basename(path))[0]
-        module = types.ModuleType(name)
-        module.__file__ = path
-        if source is None:
-            if os.path.dirname(path) not in sys.path:
-                sys.path.insert(0, os.path.dirname(path))
-            if getattr(sys.modules.get(name), "__file__", None) == path:
-                return sys.modules[name]
-        sys.modules.setdefault(name, module)
-        try:
-            exec(compile(source or _read(path), path, "exec", dont_inherit=True), vars(module))
-        except BaseException:
-            if sys.modules.get(name) is module:
-                del sys.modules[name]
-            raise
-        _modules[path] = module
-    return _modules[path]
-
-
-def _read(path: str) -> bytes:
-    with open(path, "rb") as file:
-        return file.read()
+    """Import one of the submission's files, once."""
+    return _importer[0].load(file, source)
 
 
 def _answer(
@@ -94,7 +73,8 @@ def _answer(
     except SystemExit:
         raise
     except BaseException as error:
-        return frame(("raised", _describe(error, called)))
+        with _importer[0].standard_library():
+            return frame(("raised", _describe(error, called)))
     if last:
         flush_files()
     try:
@@ -108,7 +88,9 @@ def _describe(error: BaseException, called: bool) -> tuple[str, list[str], str, 
     traceback = import_module("traceback")
     summary = traceback.TracebackException.from_exception(error)
     summary.stack[:] = [
-        entry for entry in summary.stack if not entry.filename.startswith((SDK, "<frozen import"))
+        entry
+        for entry in summary.stack
+        if not entry.filename.startswith((SDK, "<frozen import", _IMPORTLIB))
     ]
     last = list(summary.format_exception_only())
     lines = list(summary.format())[: -len(last)]
@@ -126,7 +108,8 @@ def _receive() -> Any:
     while not inbox.complete:
         if not inbox.read(_channel[0]):
             raise EOFError
-    return inbox.value()
+    with _importer[0].standard_library():  # an argument may be the first to need NumPy
+        return inbox.value()
 
 
 def _send(pieces: list[memoryview]) -> None:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import socket
 import stat
 import struct
 from contextlib import suppress
 
-from . import linux, seccomp
+from . import linux, seccomp, sockets
 from .policy import Policy, Request, inside
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
@@ -20,7 +21,9 @@ _OF_A_FILE = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 # multiprocessing needs /dev/shm. It cannot be listed, so others' files there cannot be found.
 _SHARED_MEMORY = _READ_FILE | _WRITE_FILE | _TRUNCATE | _MAKE_REG | _REMOVE_FILE
 _SCOPE_ABSTRACT_SOCKETS, _SCOPE_SIGNALS = 1, 2
-_OLDEST_ABI, _SCOPED_ABI = 3, 6
+_SCOPED_ABI, _UNIX_ABI = 6, 9
+_REFER, _RESOLVE_UNIX = 8192, 65536
+_KNOWN_TO_ABI = {1: _REFER - 1, 2: _TRUNCATE - 1}
 
 
 def abi() -> int:
@@ -32,38 +35,62 @@ def abi() -> int:
     return min(version, int(os.environ.get("CORAL_LANDLOCK_ABI", version)))
 
 
+def _ruleset(rights: int, scopes: int) -> int:
+    attributes = struct.pack("QQQ", rights, 0, scopes)
+    return linux.call("landlock_create_ruleset", attributes, len(attributes), 0)
+
+
+def _scope(wanted: int) -> int:
+    """That scope, or 0 if the kernel lacks it. RHEL 9.7 reports ABI 6, yet refuses one."""
+    if abi() < _SCOPED_ABI:
+        return 0
+    try:
+        os.close(_ruleset(0, wanted))
+    except OSError as error:
+        if error.errno != errno.EINVAL:
+            raise
+        return 0
+    return wanted
+
+
 def close_abstract_sockets() -> None:
     """Where the kernel can, shut off the abstract Unix sockets that come with a shared network."""
-    if abi() >= _SCOPED_ABI:
-        attributes = struct.pack("QQQ", 0, 0, _SCOPE_ABSTRACT_SOCKETS)
-        ruleset = linux.call("landlock_create_ruleset", attributes, len(attributes), 0)
-        linux.call("landlock_restrict_self", ruleset, 0)
+    if scope := _scope(_SCOPE_ABSTRACT_SOCKETS):
+        linux.call("landlock_restrict_self", _ruleset(0, scope), 0)
 
 
 class Landlock:
     def __init__(self, policy: Policy) -> None:
+        self.proc = "/proc"
+        self.in_memory: list[int] = []
         self._policy = policy
-        self._abi = abi()
         self._ruleset = -1
-        self._scoped = self._abi >= _SCOPED_ABI
-        gaps = seccomp.landlock_rules(network=policy["network"], scoped=self._scoped)
-        self._filter = seccomp.assemble(seccomp.common_rules() | gaps)
+        self._rights = self._scopes = 0
+        self._filter = b""
 
     def open(self) -> None:
-        if self._abi < _OLDEST_ABI:
-            raise OSError(
-                f"the kernel has Landlock ABI {self._abi}, and 3 (Linux 6.2) is the least"
-                if self._abi
-                else "the kernel has no Landlock"
-            )
+        version, network = abi(), self._policy["network"]
+        if not version:
+            raise OSError("the kernel has no Landlock")
+        self._rights = _KNOWN_TO_ABI.get(version, _ALL)
+        self._scopes = _scope(_SCOPE_ABSTRACT_SOCKETS) | _scope(_SCOPE_SIGNALS)
+        rules = seccomp.common_rules(gpu=bool(self._policy["gpu"]))
+        rules |= seccomp.landlock_rules(scoped=bool(self._scopes & _SCOPE_SIGNALS))
+        rules |= seccomp.file_rules(version, rules)
+        if version >= _UNIX_ABI and self._scopes & _SCOPE_ABSTRACT_SOCKETS:
+            self._rights |= _RESOLVE_UNIX  # granted nowhere, which leaves the program's own sockets
+            rules |= seccomp.socket_rules(network=network, unix="open")
+        elif not network or sockets.can_borrow():
+            rules |= seccomp.socket_rules(network=network, unix="mediated")
+        else:
+            rules |= seccomp.socket_rules(network=network, unix="closed")
+        self._filter = seccomp.assemble(rules)
 
     def fork(self) -> int:
         return os.fork()
 
     def prepare(self) -> None:
-        scopes = _SCOPE_ABSTRACT_SOCKETS | _SCOPE_SIGNALS if self._scoped else 0
-        attributes = struct.pack("QQQ", _ALL, 0, scopes)
-        self._ruleset = linux.call("landlock_create_ruleset", attributes, len(attributes), 0)
+        self._ruleset = _ruleset(self._rights, self._scopes)
         policy = self._policy
         for paths, rights in (
             ([*policy["read"], "/proc"], _READ),
@@ -111,6 +138,7 @@ class Landlock:
         try:
             if not stat.S_ISDIR(os.fstat(fd).st_mode):
                 rights &= _OF_A_FILE
-            linux.call("landlock_add_rule", self._ruleset, 1, struct.pack("=Qi", rights, fd), 0)
+            rule = struct.pack("=Qi", rights & self._rights, fd)
+            linux.call("landlock_add_rule", self._ruleset, 1, rule, 0)
         finally:
             os.close(fd)

@@ -14,6 +14,11 @@ from .policy import Policy, Request
 class Level(Protocol):
     """One way to confine a program. The methods are listed in the order that they are called."""
 
+    proc: str
+    """Where the warden finds a writable /proc."""
+    in_memory: list[int]
+    """Descriptors of the program's private file systems, whose files take up memory."""
+
     def open(self) -> None:
         """In the server, which must have no threads: do what all wardens can share."""
 
@@ -34,6 +39,10 @@ class Level(Protocol):
 
 
 class Unconfined:
+    def __init__(self) -> None:
+        self.proc = "/proc"
+        self.in_memory: list[int] = []
+
     def open(self) -> None:
         return
 

@@ -34,6 +34,10 @@ _CALLS: dict[str, tuple[int, int | None]] = {
     "ioprio_set": (251, 30), "sched_setaffinity": (203, 122), "sched_setattr": (314, 274),
     "sched_setparam": (142, 118), "sched_setscheduler": (144, 119),
     "unshare": (272, 97), "utime": (132, None), "utimensat": (280, 88), "utimes": (235, None),
+    "connect": (42, 203), "link": (86, None), "linkat": (265, 37), "memfd_create": (319, 279),
+    "open": (2, None), "openat": (257, 56), "openat2": (437, 437), "pidfd_getfd": (438, 438),
+    "pidfd_open": (434, 434), "rename": (82, None), "renameat": (264, 38), "renameat2": (316, 276),
+    "truncate": (76, 45),
 }  # fmt: skip
 _COLUMN, AUDIT_ARCH = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}.get(
     os.uname().machine if LINUX else "", (None, 0)

@@ -1,4 +1,4 @@
-"""Carry out, on a program's behalf, the system calls that Landlock does not cover.
+"""Carry out, on a program's behalf, the system calls that the kernel cannot confine finely enough.
 
 Left open, `chmod` would let a submission break a cached environment. Refused outright, it would
 break compilers and `shutil.copy`. So the filter hands it to the warden, which finds the file
@@ -8,85 +8,121 @@ itself and acts only inside the writable folders. The program cannot swap the pa
 from __future__ import annotations
 
 import errno
-import fcntl
 import os
-import struct
+import re
+from collections.abc import Callable
 from contextlib import suppress
 
-from . import linux, tree
-from .policy import inside_any
+from . import linux, sockets, tree
+from .policy import Policy, inside
+from .syscall import AT_FDCWD, Syscall, real_path, signed
 
-_RECEIVE, _SEND = 0xC0502100, 0xC0182101
-_NOTICE, _REPLY = struct.Struct("=QIIiIQ6Q"), struct.Struct("=QqiI")
-_LET_THROUGH = 1
-_AT_FDCWD, _AT_SYMLINK_NOFOLLOW = -100, 0x100
-_NAMES = {number: name for name, number in linux.NUMBERS.items()}
-_ON_FILES = ("chmod", "fchmod", "fchmodat", "utimensat")
+_AT_SYMLINK_NOFOLLOW = 0x100
+_NO_REPLACE_OR_EXCHANGE = 3
+_THREAD_NAME = rb"/proc/(?:thread-self|(?:self|\d+)/task/(\d+))/comm"
 
 
-def answer(listener: int, writable: list[str]) -> None:
-    """Answer the next waiting call."""
-    notice = bytearray(_NOTICE.size)
-    try:
-        fcntl.ioctl(listener, _RECEIVE, notice)
-    except OSError:  # the caller was killed while it waited
-        return
-    token, pid, _, number, _, _, *args = _NOTICE.unpack(notice)
-    name, code, flags = _NAMES[number], 0, 0
-    try:
-        if name in _ON_FILES:
-            _change_file(name, pid, args, writable)
-        else:
-            _check_target(name, args)
-            flags = _LET_THROUGH  # safe, since these calls take no pointer to their target
-    except OSError as error:
-        code = error.errno or errno.EPERM
-    except (OverflowError, ValueError):
-        code = errno.EFAULT
-    with suppress(OSError):
-        fcntl.ioctl(listener, _SEND, _REPLY.pack(token, 0, -code, flags))
+class Mediator:
+    def __init__(self, policy: Policy, write: list[str], proc: str) -> None:
+        """`write` holds the launch's own folders. `proc` is a writable mount of /proc."""
+        self._policy, self._proc = policy, proc
+        self._writable = [*policy["write"], *write]
+        self._handlers: dict[str, Callable[[Syscall], None]] = {
+            **dict.fromkeys(("chmod", "fchmod", "fchmodat", "utimensat"), self._change_metadata),
+            **dict.fromkeys(("rename", "renameat", "renameat2", "link", "linkat"), self._move),
+            "truncate": self._truncate,
+            "openat": self._open_thread_name,
+            "connect": lambda call: sockets.connect(call, self._may_write, policy["network"]),
+        }
+
+    def answer(self, listener: int) -> None:
+        """Answer the next waiting call."""
+        with suppress(OSError):  # the caller was killed while it waited
+            call = Syscall(listener)
+            call.handle(self._handlers.get(call.name, _check_target))
+
+    def _may_write(self, path: str) -> bool:
+        """Of the writable and the hidden folders that hold a path, the longest decides."""
+        around = [p for p in (*self._writable, *self._policy["hide"]) if inside(path, p)]
+        return max(around, key=len, default=None) in self._writable
+
+    def _handle_of(self, fd: int) -> str:
+        """A path to an open file, if the program may change that file."""
+        path = real_path(fd)
+        shared = os.path.dirname(path) == "/dev/shm" and path not in self._policy["hide"]
+        if not (shared or self._may_write(path)):
+            raise PermissionError(errno.EACCES, path)
+        return f"/proc/self/fd/{fd}"
+
+    def _change_metadata(self, call: Syscall) -> None:
+        args = call.args
+        if call.name == "chmod":
+            args = [AT_FDCWD, *args]
+        elif call.name == "fchmod":
+            args = [args[0], 0, args[1]]
+        path, value = call.text(args[1]), args[2]
+        link_itself = call.name == "utimensat" and path and args[3] & _AT_SYMLINK_NOFOLLOW
+        with call.find(args[0], path, os.O_NOFOLLOW if link_itself else 0) as fd:
+            if call.name == "utimensat":
+                times = call.memory(value, 32).ljust(32, b"\0") if value else None
+                linux.call("utimensat", AT_FDCWD, self._handle_of(fd).encode(), times, 0)
+            else:
+                os.chmod(self._handle_of(fd), value & 0o1777)
+        call.succeed()
+
+    def _truncate(self, call: Syscall) -> None:
+        """Landlock covers this from ABI 3."""
+        if call.args[1] > self._policy["limits"]["file_size"] + 1:  # the warden has no such limit
+            raise OSError(errno.EFBIG, call.name)
+        with call.find(AT_FDCWD, call.text(call.args[0])) as fd:
+            # Without O_NONBLOCK, a lease on the file would hold the warden up.
+            file = os.open(self._handle_of(fd), os.O_WRONLY | os.O_NONBLOCK)
+        try:
+            os.ftruncate(file, call.args[1])
+        finally:
+            os.close(file)
+        call.succeed()
+
+    def _move(self, call: Syscall) -> None:
+        """Landlock ABI 1 refuses every rename and hard link from one folder to another."""
+        args = call.args
+        if call.name in ("rename", "link"):
+            args = [AT_FDCWD, args[0], AT_FDCWD, args[1]]
+        flags = signed(args[4]) if call.name in ("renameat2", "linkat") else 0
+        old_folder, old = os.path.split(call.text(args[1]).rstrip(b"/"))
+        new_folder, new = os.path.split(call.text(args[3]).rstrip(b"/"))
+        with call.find(args[0], old_folder) as source, call.find(args[2], new_folder) as target:
+            folders = [real_path(source), real_path(target)]
+            hides = any(inside(path, each) for path in self._policy["hide"] for each in folders)
+            # Other flags follow links, or make devices.
+            if hides or not all(map(self._may_write, folders)) or flags & ~_NO_REPLACE_OR_EXCHANGE:
+                call.resume()
+                return
+            name = "linkat" if call.name.startswith("link") else "renameat2"
+            linux.call(name, source, old, target, new, flags)
+        call.succeed()
+
+    def _open_thread_name(self, call: Syscall) -> None:
+        """NVIDIA's driver does not start unless it can name its threads. It does that through
+        /proc, all the rest of which stays read-only."""
+        found = None
+        with suppress(OSError):  # a program may forbid the reading of its memory
+            found = re.fullmatch(_THREAD_NAME, call.text(call.args[1]))
+        if not found:
+            call.resume()
+            return
+        # A process's task folder holds its own threads and no others.
+        path = f"{self._proc}/{call.pid}/task/{int(found[1] or call.pid)}/comm"
+        fd = os.open(path, call.args[2] & os.O_ACCMODE)
+        try:
+            call.succeed(call.give(fd, call.args[2]))
+        finally:
+            os.close(fd)
 
 
-def _int(word: int) -> int:
-    return (word + 2**31) % 2**32 - 2**31
-
-
-def _check_target(name: str, args: list[int]) -> None:
+def _check_target(call: Syscall) -> None:
     """Allow a call that is aimed at the program's own processes or groups."""
-    target = _int(args[1] if name in ("setpriority", "ioprio_set") else args[0])
+    target = signed(call.args[1] if call.name in ("setpriority", "ioprio_set") else call.args[0])
     if target and (target == -1 or not tree.is_descendant(abs(target))):
-        raise PermissionError(errno.EPERM, name)
-
-
-def _change_file(name: str, pid: int, args: list[int], writable: list[str]) -> None:
-    if name == "chmod":
-        args = [_AT_FDCWD, *args]
-    elif name == "fchmod":
-        args = [args[0], 0, args[1]]
-    folder, address, value = _int(args[0]), args[1], args[2]
-    path = _memory(pid, address, 4096).partition(b"\0")[0] if address else b""
-    if path.startswith(b"/proc/self/"):
-        path = b"/proc/%d/%s" % (pid, path[11:])
-    base = b"/proc/%d/cwd" % pid if folder == _AT_FDCWD else b"/proc/%d/fd/%d" % (pid, folder)
-    follow = not (name == "utimensat" and path and args[3] & _AT_SYMLINK_NOFOLLOW)
-    full = os.path.join(base, path) if path else base
-    fd = os.open(full, os.O_PATH | (0 if follow else os.O_NOFOLLOW))
-    try:
-        handle = f"/proc/self/fd/{fd}"
-        if not inside_any(os.readlink(handle), writable):
-            raise PermissionError(errno.EACCES, name)
-        if name != "utimensat":
-            os.chmod(handle, value & 0o1777)
-        else:
-            times = _memory(pid, value, 32).ljust(32, b"\0") if value else None
-            linux.call("utimensat", _AT_FDCWD, handle.encode(), times, 0)
-    finally:
-        os.close(fd)
-
-
-def _memory(pid: int, address: int, size: int) -> bytes:
-    fd = os.open(f"/proc/{pid}/mem", os.O_RDONLY)
-    try:
-        return os.pread(fd, size, address)
-    finally:
-        os.close(fd)
+        raise PermissionError(errno.EPERM, call.name)
+    call.resume()  # these calls take no pointer to their target

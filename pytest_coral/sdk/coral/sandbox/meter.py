@@ -18,10 +18,11 @@ _DISK_INTERVAL = 0.1
 
 
 class Meter:
-    def __init__(self, limits: Limits, scratch: list[str], *, own_shm: bool) -> None:
+    def __init__(self, limits: Limits, scratch: list[str], in_memory: list[int]) -> None:
+        """The files of the file systems `in_memory` count as memory, mapped or not."""
         self._limits = limits
         self._scratch = scratch
-        self._own_shm = own_shm
+        self._in_memory = in_memory
         self._started = time.time()
         self._next_disk_check = time.monotonic() + _DISK_INTERVAL
 
@@ -33,9 +34,11 @@ class Meter:
         usage = [tree.threads_and_memory(pid) for pid in pids]
         if sum(threads for threads, _ in usage) > max(most * THREADS_PER_PROCESS, 1024):
             return "processes"
-        room = self._limits["memory"] - self._shared_memory()
+        in_files = sum(map(_used, self._in_memory))
+        room = self._limits["memory"] - in_files
+        counted = [os.fstat(fd).st_dev for fd in self._in_memory] if in_files else []
         if sum(memory for _, memory in usage) > room and (
-            sum(map(tree.own_share_of_memory, pids)) > room
+            sum(tree.own_share_of_memory(pid, counted) for pid in pids) > room
         ):
             return "memory"
         if (now := time.monotonic()) < self._next_disk_check:
@@ -43,12 +46,6 @@ class Meter:
         broken = self._disk()
         self._next_disk_check = now + max(_DISK_INTERVAL, 20 * (time.monotonic() - now))
         return broken
-
-    def _shared_memory(self) -> int:
-        if not self._own_shm:
-            return 0
-        status = os.statvfs("/dev/shm")
-        return (status.f_blocks - status.f_bfree) * status.f_frsize
 
     def _disk(self) -> str | None:
         """Add up the files that changed since the launch. A program cannot set a ctime."""
@@ -68,3 +65,8 @@ class Meter:
                 continue
         most = DISK_FACTOR * self._limits["file_size"]
         return "disk" if files > MAX_FILES or written > most else None
+
+
+def _used(file_system: int) -> int:
+    status = os.fstatvfs(file_system)
+    return (status.f_blocks - status.f_bfree) * status.f_frsize

@@ -23,6 +23,7 @@ _AT_FDCWD, _AT_RECURSIVE = -100, 0x8000
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 _ATTRIBUTES = {"read": _RDONLY | _NODEV, "write": _NODEV, "devices": _RDONLY}
 _SYSTEM = ("/usr", "/etc", "/sys", "/dev")
+_TMP = os.path.realpath("/tmp")
 _DEVICE_LINKS = {
     "/dev/fd": "/proc/self/fd",
     "/dev/stdin": "/proc/self/fd/0",
@@ -37,7 +38,9 @@ class Namespaces:
         self._policy = policy
         self._root = policy["staging"]
         self._plan = _plan(policy)
-        self._filter = seccomp.assemble(seccomp.common_rules())
+        self._filter = seccomp.assemble(seccomp.common_rules(gpu=bool(policy["gpu"])))
+        self.proc = "/proc"
+        self.in_memory: list[int] = []
         self._covers: list[str] = []
 
     def open(self) -> None:
@@ -70,17 +73,22 @@ class Namespaces:
 
     def prepare(self) -> None:
         _mount(None, self._root, None, _UNBINDABLE)
-        self._fresh("/dev/shm", "tmpfs", _NODEV, f"size={2 * self._policy['limits']['memory']}")
+        for path in (_TMP, "/dev/shm"):  # first, as what is allowed may lie under these
+            self._fresh(path, "tmpfs", _NODEV, f"size={2 * self._policy['limits']['memory']}")
+            self.in_memory.append(os.open(self._root + path, os.O_RDONLY))
         for action, path in self._plan:
             if action == "hide":
                 self._hide(path)
             else:
                 self._bind(path, _ATTRIBUTES[action])
         self._cover(os.path.dirname(self._root), "mode=111")  # the gradings' folders are in here
+        if self._policy["gpu"]:  # the mount below covers this one, which only the warden keeps
+            self._fresh("/proc", "proc", _NODEV | _NOEXEC)
+            self.proc = f"/proc/self/fd/{os.open(self._root + '/proc', os.O_PATH)}"
         # Read-only, because root needs no capability to write to /proc/sys.
         self._fresh("/proc", "proc", _RDONLY | _NODEV | _NOEXEC)
         self._fresh("/dev/pts", "devpts", _NOEXEC, "newinstance,ptmxmode=666")
-        for path, target in (self._policy["links"] | _DEVICE_LINKS).items():
+        for path, target in {"/tmp": _TMP, **self._policy["links"], **_DEVICE_LINKS}.items():
             if not os.path.lexists(self._root + path):
                 self._make_folder(os.path.dirname(path))
                 os.symlink(target, self._root + path)
@@ -93,8 +101,9 @@ class Namespaces:
         linux.drop_privileges()
         if self._policy["network"]:
             landlock.close_abstract_sockets()
-        seccomp.install(self._filter, mediated=False)
-        return None
+        mediated = bool(self._policy["gpu"])
+        listener = seccomp.install(self._filter, mediated=mediated)
+        return listener if mediated else None
 
     def admit(self, request: Request) -> list[socket.socket]:
         wanted = [(path, "read") for path in request.get("read", ())]
@@ -120,13 +129,14 @@ class Namespaces:
         os.chdir("/")
 
     def _make_folder(self, path: str) -> None:
+        """Read-only, so that under /tmp a write beside an allowed path fails as elsewhere."""
         try:
-            os.mkdir(self._root + path)
+            os.mkdir(self._root + path, 0o555)
         except FileExistsError:
             pass
         except FileNotFoundError:
             self._make_folder(os.path.dirname(path))
-            os.mkdir(self._root + path)
+            os.mkdir(self._root + path, 0o555)
 
     def _fresh(self, path: str, kind: str, flags: int, options: str = "") -> None:
         self._make_folder(path)

@@ -75,6 +75,8 @@ class Ending(TypedDict, total=False):
     """The key of `grader.limits` that the program broke, or `disk`."""
     fault: str
     """Why the sandbox itself failed. This is never the program's doing."""
+    watcher_died: bool
+    """Whether the warden ended first. The program may have caused that, by exhausting memory."""
 
 
 def inside(path: str, folder: str) -> bool:

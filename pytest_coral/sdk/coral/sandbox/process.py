@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import select
 import socket
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from ..codec.channel import Inbox
+from . import linux
 from .launch import Door, Launch
 from .policy import Ending, Request
 
 _CHUNK = 1 << 16
+_MEMFD_FLAGS = 3  # close on exec, and allow seals
+_ADD_SEALS, _EVERY_SEAL = 1033, 15
 _HELD = select.POLLIN | select.POLLHUP | select.POLLERR
 
 
@@ -39,25 +44,19 @@ class Process:
         self.output = {1: bytearray(), 2: bytearray()}
         self._room = output_limit
         self._echo = echo
-        self._input = memoryview(input)
         self._ending: Ending | None = None
         self._events = select.poll()
         self._streams: dict[int, int] = {}
-        self._stdin: int | None = None
         self._channel: socket.socket | None = None
         self._outbox: list[memoryview] = []
         self._inbox = Inbox()
 
-        theirs: dict[int, int] = {}
+        theirs = {0: _file_of(input) if input else os.open(os.devnull, os.O_RDONLY)}
         for number in (1, 2):
             ours, theirs[number] = os.pipe()
             self._streams[ours] = number
-            self._attend(ours, select.POLLIN)
-        if input:
-            theirs[0], self._stdin = os.pipe()
-            self._attend(self._stdin, select.POLLOUT)
-        else:
-            theirs[0] = os.open(os.devnull, os.O_RDONLY)
+            os.set_blocking(ours, False)
+            self._events.register(ours, select.POLLIN)
         if "argv" not in request and "script" not in request:
             self._channel, other = socket.socketpair()
             self._channel.setblocking(False)
@@ -97,15 +96,9 @@ class Process:
                 self._ending.setdefault("limit", "output")
             for fd in self._streams:
                 os.close(fd)
-            if self._stdin is not None:
-                os.close(self._stdin)
             if self._channel:
                 self._channel.close()
         return self._ending
-
-    def _attend(self, fd: int, events: int) -> None:
-        os.set_blocking(fd, False)
-        self._events.register(fd, events)
 
     def _step(self, deadline: float | None) -> bool:
         """Handle what is ready. Return whether there may be more."""
@@ -119,8 +112,6 @@ class Process:
         for fd, event in ready:
             if fd in self._streams:
                 self._read(fd)
-            elif fd == self._stdin:
-                self._feed(fd)
             elif self._channel and fd == self._channel.fileno():
                 self._converse(self._channel, event)
                 busy = True  # a reply that was sent before the end still counts
@@ -142,18 +133,6 @@ class Process:
             self._echo(self._streams[fd], data)
         return True
 
-    def _feed(self, fd: int) -> None:
-        try:
-            self._input = self._input[os.write(fd, self._input[:_CHUNK]) :]
-        except BlockingIOError:
-            return
-        except BrokenPipeError:
-            self._input = self._input[:0]
-        if not self._input:
-            self._events.unregister(fd)
-            os.close(fd)
-            self._stdin = None
-
     def _converse(self, channel: socket.socket, event: int) -> None:
         if event & select.POLLOUT:
             try:
@@ -166,3 +145,20 @@ class Process:
                 self._events.modify(channel, select.POLLIN)
         if event & _HELD and not self._inbox.read(channel):
             self._events.unregister(channel)
+
+
+def _file_of(data: bytes) -> int:
+    """Input is a real file, as after `< input.txt`, since programs ask its size, seek and map it.
+
+    On Linux it has no path, so that /dev/stdin opens it at every level, and it cannot be changed.
+    """
+    if "memfd_create" not in linux.NUMBERS:
+        with import_module("tempfile").TemporaryFile() as file:
+            file.write(data)
+            file.seek(0)
+            return os.dup(file.fileno())
+    with open(linux.call("memfd_create", b"input", _MEMFD_FLAGS), "wb") as file:
+        file.write(data)
+        file.flush()
+        fcntl.fcntl(file, _ADD_SEALS, _EVERY_SEAL)
+        return os.open(f"/proc/self/fd/{file.fileno()}", os.O_RDONLY)

@@ -8,20 +8,20 @@ from __future__ import annotations
 import atexit
 import builtins
 import os
+import re
 import signal
 import site
 import sys
 import types
+from importlib.machinery import ModuleSpec
 from typing import NoReturn
 
 from .. import forks
 from . import callee
+from .modules import Importer
 from .policy import Request
 
-# Modules that a new interpreter has before it reads a script, so no file can shadow them.
-_UNSHADOWED = frozenset(
-    {"os", "site", "stat", "abc", "io", "codecs", "encodings", "posixpath", "genericpath"}
-)
+_RELATIVE_IMPORT = rb"(?m)^[ \t]*from[ \t]*\."
 
 
 def run(request: Request) -> NoReturn:
@@ -30,11 +30,12 @@ def run(request: Request) -> NoReturn:
         _execute(request["argv"], request["env"])
     os.environ.update(request["env"])
     _start_afresh(request.get("site", []))
+    importer = Importer(request["cwd"])
     if "script" in request:
-        status = _run_script(request["script"])
+        status = _run_script(request["script"], importer)
     else:
-        _search_first(request["cwd"])
-        status = callee.serve()
+        importer.search_first(request["cwd"])
+        status = callee.serve(importer)
     forks.flush()
     os._exit(status)
 
@@ -60,44 +61,42 @@ def _start_afresh(packages: list[str]) -> None:
         site.addsitedir(folder)  # a wheel's .pth file is code, so it runs only here
 
 
-def _search_first(folder: str) -> None:
-    """Put a folder first on the path, so that it shadows what the server has imported too."""
-    sys.path.insert(0, folder)
-    names = {name[:-3] for name in os.listdir(folder) if name.endswith(".py")}
-    names |= {n for n in sys.modules.keys() & os.listdir(folder) if _is_package(folder, n)}
-    if (
-        names := (names & sys.modules.keys())
-        - _UNSHADOWED
-        - {*sys.builtin_module_names, "__main__"}
-    ):
-        for name in [name for name in sys.modules if name.partition(".")[0] in names]:
-            del sys.modules[name]
+def _prepare_imports(path: str, source: bytes, importer: Importer) -> None:
+    """As for `python FILE`; or as for `python -m`, if the file has a relative import."""
+    folder, (root, name) = os.path.dirname(path), importer.place(path)
+    if "." in name and re.search(_RELATIVE_IMPORT, source):
+        importer.search_first(root)
+        sys.path.append(folder)
+        main = sys.modules["__main__"]
+        main.__package__ = name.rpartition(".")[0]
+        main.__spec__ = ModuleSpec(name, None, origin=path)
+    else:
+        importer.search_first(folder)
+        if root != folder:  # so that it can import its own package by name
+            sys.path.append(root)
 
 
-def _is_package(folder: str, name: str) -> bool:
-    return os.path.exists(os.path.join(folder, name, "__init__.py"))
-
-
-def _run_script(argv: list[str]) -> int:
+def _run_script(argv: list[str], importer: Importer) -> int:
     path = os.path.abspath(argv[0])
     sys.argv = list(argv)
-    _search_first(os.path.dirname(path))
     main = vars(sys.modules["__main__"])
     main.update(__file__=path, __builtins__=builtins, __cached__=None)
     status = 0
     try:
         with open(path, "rb") as file:
             source = file.read()
+        _prepare_imports(path, source, importer)
         exec(compile(source, path, "exec", dont_inherit=True), main)
     except SystemExit as stop:
         status = forks.exit_status(stop)
     except BaseException as error:
         frames = error.__traceback__.tb_next if error.__traceback__ else None
-        sys.excepthook(type(error), error.with_traceback(frames), frames)
+        with importer.standard_library():  # from Python 3.13, the hook imports `traceback`
+            sys.excepthook(type(error), error.with_traceback(frames), frames)
         status = 1
     # What the interpreter does as it exits, less the slow freeing of every module.
-    if threading := sys.modules.get("threading"):
-        threading._shutdown()
+    if join_threads := getattr(sys.modules.get("threading"), "_shutdown", None):
+        join_threads()
     atexit._run_exitfuncs()
     forks.flush_files()
     for name in reversed([name for name in main if not name.startswith("__")]):

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import errno
+import os
 import socket
 import struct
+from typing import Literal
 
 from . import linux
 
@@ -18,6 +20,8 @@ _X32_CALLS = 0x40000000
 _AF_NETLINK, _F_SETOWN, _F_SETOWN_EX, _FIOSETOWN, _SIOCSPGRP = 16, 8, 15, 0x8901, 0x8902
 
 Instruction = tuple[int, int, int, int]
+Branch = int | list[Instruction]
+"""An action, or the instructions that choose one."""
 Rules = dict[str, list[Instruction]]
 
 
@@ -30,32 +34,65 @@ def _always(action: int, names: str) -> Rules:
 
 
 def _by_argument(
-    index: int, values: list[int], then: int, otherwise: int, mask: int = 0xFFFFFFFF
+    index: int, values: list[int], then: Branch, otherwise: Branch, mask: int = 0xFFFFFFFF
 ) -> list[Instruction]:
-    tests = [(_IF_EQUAL, len(values) - n, 0, value) for n, value in enumerate(values)]
-    load = [(_LOAD, 0, 0, 16 + 8 * index), (_AND, 0, 0, mask)]
-    return [*load, *tests, *_give(otherwise), *_give(then)]
+    yes, no = (_give(each) if isinstance(each, int) else each for each in (then, otherwise))
+    tests = [(_IF_EQUAL, len(values) - n + len(no), 0, v) for n, v in enumerate(values, 1)]
+    return [(_LOAD, 0, 0, 16 + 8 * index), (_AND, 0, 0, mask), *tests, *no, *yes]
 
 
-def common_rules() -> Rules:
+def common_rules(*, gpu: bool) -> Rules:
     """For both levels. The key ring is the user's own, and io_uring goes round any filter."""
-    return _always(_ERRNO | errno.ENOSYS, "add_key keyctl request_key io_uring_setup")
+    rules = _always(_ERRNO | errno.ENOSYS, "add_key keyctl request_key io_uring_setup")
+    if gpu:  # the driver writes the names of its threads to /proc
+        writing = [os.O_WRONLY, os.O_RDWR]
+        rules["openat"] = _by_argument(2, writing, _MEDIATE, _ALLOW, mask=os.O_ACCMODE)
+    return rules
 
 
 def forbid_links() -> None:
     install(assemble(_always(_ERRNO | errno.EPERM, "symlink symlinkat")), mediated=False)
 
 
-def landlock_rules(*, network: bool, scoped: bool) -> Rules:
-    """Landlock covers the contents of files. These cover sockets, metadata and other processes."""
-    refuse, unreachable = _ERRNO | errno.EPERM, _ERRNO | errno.ENETUNREACH
-    # Unix sockets stay closed even with the network: Docker's would hand over the machine.
+def socket_rules(*, network: bool, unix: Literal["open", "mediated", "closed"]) -> Rules:
+    """The host's Unix sockets stay closed even with the network: Docker's hands over the machine.
+
+    `unix` is `open` where Landlock sees to that.
+    """
+    refuse = _ERRNO | errno.EPERM
     families = [socket.AF_INET, socket.AF_INET6, _AF_NETLINK] if network else []
+    others = _by_argument(0, families, _ALLOW, _ERRNO | errno.ENETUNREACH)
+    if unix == "open":
+        return {"socket": _by_argument(0, [socket.AF_UNIX], _ALLOW, others)}
+    # A datagram socket can send to any address, with no `connect`.
+    streams = _by_argument(1, [socket.SOCK_STREAM, socket.SOCK_SEQPACKET], _ALLOW, refuse, mask=0xF)
+    if unix == "closed":
+        return {"socket": _by_argument(0, [socket.AF_UNIX], refuse, others), "socketpair": streams}
+    return {
+        "socket": _by_argument(0, [socket.AF_UNIX], streams, others),
+        "socketpair": streams,
+        "connect": _give(_MEDIATE),
+    }
+
+
+def file_rules(abi: int, so_far: Rules) -> Rules:
+    """What the first two versions of Landlock lack."""
+    rules: Rules = {}
+    if abi < 3:  # it does not cover truncation, which needs no file that is open for writing
+        rules |= _always(_MEDIATE, "truncate") | _always(_ERRNO | errno.ENOSYS, "openat2")
+        not_writing = [os.O_TRUNC | os.O_RDONLY, os.O_TRUNC | os.O_ACCMODE]
+        for name, index in (("open", 1), ("openat", 2)):
+            otherwise, mask = so_far.get(name, _ALLOW), os.O_TRUNC | os.O_ACCMODE
+            rules[name] = _by_argument(index, not_writing, _ERRNO | errno.EACCES, otherwise, mask)
+    if abi < 2:
+        rules |= _always(_MEDIATE, "rename renameat renameat2 link linkat")
+    return rules
+
+
+def landlock_rules(*, scoped: bool) -> Rules:
+    """Landlock covers the contents of files. These cover metadata and other processes."""
+    refuse = _ERRNO | errno.EPERM
     rules = {
-        "socket": _by_argument(0, families, _ALLOW, unreachable),
-        "socketpair": _by_argument(
-            1, [socket.SOCK_STREAM, socket.SOCK_SEQPACKET], _ALLOW, refuse, mask=0xF
-        ),
         "prlimit64": _by_argument(0, [0], _ALLOW, refuse),
         "setpriority": _by_argument(0, [0], _MEDIATE, refuse),
         "ioprio_set": _by_argument(0, [1], _MEDIATE, refuse),
@@ -72,7 +109,7 @@ def landlock_rules(*, network: bool, scoped: bool) -> Rules:
         **_always(refuse, "utime utimes futimesat mq_open shmget shmat shmctl"),
         **_always(refuse, "semget semop semtimedop semctl msgget msgsnd msgrcv msgctl"),
     }
-    if not scoped:  # before ABI 6, Landlock lets signals through
+    if not scoped:  # Landlock lets signals through
         rules |= _always(_MEDIATE, "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo")
         rules |= _always(_ERRNO | errno.ENOSYS, "pidfd_send_signal")
         rules["fcntl"] = _by_argument(1, [_F_SETOWN, _F_SETOWN_EX], refuse, _ALLOW)

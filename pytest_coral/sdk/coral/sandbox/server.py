@@ -77,8 +77,8 @@ def _choose_level(
         else:
             return None
         if policy["gpu"] and (problem := try_gpu(level_for(policy), policy, timeout)):
-            problems[name] = f"the GPU does not work: {problem}"
             place = f"inside the {name} sandbox" if name else "even with no sandbox"
+            problems[name] = f"the GPU does not work {place}: {problem}"
             return f"The task requires a gpu, which does not work {place}: {problem}."
     except TimeoutError:
         problems[name] = f"a trial launch did not end within {timeout:g} s"

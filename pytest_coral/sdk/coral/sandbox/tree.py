@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 import signal
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
+# One mapping of /proc/PID/smaps: its device, its share of pages, and the pages that it has copied.
+_MAPPING = rb"(?ms)^\w+-\w+ \S+ \w+ (\w+):(\w+) .*?^Pss: +(\d+).*?^Anonymous: +(\d+)"
 _LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 
 
@@ -64,10 +67,19 @@ def threads_and_memory(pid: int) -> tuple[int, int]:
     return int(fields[17]), int(fields[21]) * _PAGE
 
 
-def own_share_of_memory(pid: int) -> int:
-    """Memory, with each shared page divided among its sharers. This is slow to read."""
-    _, found, rest = _read(f"/proc/{pid}/smaps_rollup").partition(b"\nPss:")
-    return int(rest.split()[0]) * 1024 if found else threads_and_memory(pid)[1]
+def own_share_of_memory(pid: int, counted: Collection[int]) -> int:
+    """Memory, with each shared page divided among its sharers. This is slow to read.
+
+    It leaves out the pages of files on the devices that are `counted` already.
+    """
+    text = _read(f"/proc/{pid}/smaps" if counted else f"/proc/{pid}/smaps_rollup")
+    if not text:
+        return threads_and_memory(pid)[1]
+    total = 0
+    for major, minor, share, copied in re.findall(_MAPPING, text):
+        in_a_file = os.makedev(int(major, 16), int(minor, 16)) in counted
+        total += min(int(share), int(copied)) if in_a_file else int(share)
+    return total * 1024
 
 
 def kill_group(leader: int) -> None:

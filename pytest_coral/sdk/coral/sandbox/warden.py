@@ -14,9 +14,10 @@ from contextlib import suppress
 from typing import NoReturn
 
 from .. import wire
-from . import linux, mediator, tree
+from . import linux, tree
 from .child import become_program, close_all_but
 from .levels import Level
+from .mediator import Mediator
 from .meter import INTERVAL, Meter
 from .policy import Ending, Policy, Request
 
@@ -106,8 +107,7 @@ class _Watch:
         listeners = self._level.admit(request)
         if request.get("listen"):
             wire.send(client, {"listeners": True}, [each.fileno() for each in listeners])
-        own_shm = self._policy["level"] == "namespaces"
-        meter = Meter(self._policy["limits"], request.get("scratch", []), own_shm=own_shm)
+        meter = Meter(self._policy["limits"], request.get("scratch", []), self._level.in_memory)
         with suppress(ConnectionError):  # the child has said why it gave up
             wire.send(self._child, request, fds)
         for fd in fds:
@@ -115,13 +115,13 @@ class _Watch:
         entered, mediated = wire.receive(self._child)
         if entered is not True:
             raise OSError(entered or "the program's process died before it was confined")
-        writable = [*self._policy["write"], *request.get("write", ()), "/dev/shm"]
-        self._watch(client, meter, mediated, writable)
+        mediator = Mediator(self._policy, request.get("write", []), self._level.proc)
+        self._watch(client, meter, mediated, mediator)
         self._end_all()
         return self._ending
 
     def _watch(
-        self, client: socket.socket, meter: Meter, mediated: list[int], writable: list[str]
+        self, client: socket.socket, meter: Meter, mediated: list[int], mediator: Mediator
     ) -> None:
         events = select.poll()
         for fd in (self._woken, client.fileno(), *mediated):
@@ -137,7 +137,7 @@ class _Watch:
                         return
                     os.killpg(self._pid, number)
                 elif event & select.POLLIN:
-                    mediator.answer(fd, writable)
+                    mediator.answer(fd)
                 else:
                     events.unregister(fd)
             if (now := time.monotonic()) >= due:
