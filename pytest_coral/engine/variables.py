@@ -122,6 +122,8 @@ def for_submission(
 ) -> dict[str, str]:
     """A short list with no secret in it, and the names in `grader.sandbox.env`."""
     env = {"LANG": "C.UTF-8", "PATH": os.pathsep.join(dict.fromkeys([*path, *SYSTEM_PATH]))}
+    # A pytest in the sandbox would load our plugin, whose source it cannot read if it is editable.
+    env["PYTEST_ADDOPTS"] = "-p no:coral"
     if site.ENABLE_USER_SITE:
         env["PYTHONUSERBASE"] = site.getuserbase()
     env |= _share_of_cores(parallel) | passed_on(host, passed, network=network, gpu=gpu)

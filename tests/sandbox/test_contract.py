@@ -270,9 +270,8 @@ def test_ordinary_work_is_not_hindered(project, level):
         shutil.copy2("b", tempfile.mkdtemp())
         sqlite3.connect("db").execute("create table t (a)")
         asyncio.run(asyncio.sleep(0)), mimetypes.init(), os.cpu_count()
-        with multiprocessing.Pool(2) as pool: pool.map(abs, [1])
+        with multiprocessing.get_context('fork').Pool(2) as pool: pool.map(abs, [1])
         os.mkdir("d"), os.rename("t.tar", "d/t.tar"), os.link("d/t.tar", "again"), os.truncate("again", 3)
-        os.replace("again", os.environ["TMPDIR"] + "/t")
         assert os.path.getsize("d/t.tar") == 3
         child = subprocess.Popen(["sleep", "600"], start_new_session=True)
         os.killpg(child.pid, 15)

@@ -147,7 +147,7 @@ def test_a_kernel_that_refuses_the_signal_scope(project, quirk):
 def test_a_container_that_forbids_taking_a_socket(project, quirk, monkeypatch):
     monkeypatch.setenv("CORAL_LANDLOCK_ABI", "2")
     settings = quirk("if (number == 438) return errno = EPERM, -1")
-    seed = "import multiprocessing\nwith multiprocessing.Manager() as m: print(len(m.list([0])))"
+    seed = "from multiprocessing import Manager\nif __name__ == '__main__': print(len(Manager().list([0])))"
     assert grade(project.task(seed=seed, sandbox=settings), sandbox="landlock").score == 1
     task = project.task(seed=seed, sandbox=settings | {"network": True})
     assert "Unix socket" in grade(task, sandbox="landlock").feedback

@@ -101,6 +101,16 @@ def test_input_is_a_file_and_integers_have_any_length(project, usable, sandbox):
     assert_all_pass(grade(project.suite(checks, seed=seed), sandbox=usable(sandbox)))
 
 
+def test_a_submission_can_run_pytest(project):
+    project.write("t/seed/test_own.py", "def test_it(): assert 1 + 1 == 2")
+    checks = """
+        def test_own(submission):
+            done = submission.run(["python", "-m", "pytest"])
+            assert "1 passed" in done.stdout, done.stderr
+    """
+    assert_all_pass(grade(project.suite(checks)))
+
+
 def test_each_launch_has_a_tmp_of_its_own(project, usable):
     path = Path("/tmp", f"{project.root.parent.name}-{os.getpid()}")
     seed = f"""

@@ -19,7 +19,8 @@ _REFUSALS = {
     "env": r"environ\[.*\n(?:.*\n){0,5}KeyError",
     "tmp": r"Permission denied: b?['\"]/tmp/|/tmp/[^\s:]*'?(: | \()Permission denied|"
     r"(?i:tmpfile|createTempFile)",
-    "unix": r"AF_UNIX|multiprocessing/(connection|forkserver)\.py",
+    "unix": r"(AF_UNIX|_socket\.socket\.__init__).*\n(?:.*\n){0,4}"
+    r"(Permission|ConnectionRefused)Error",
     "ipc": r"out of pty devices|openpty|/dev/ptmx|shmget|semget|msgget|mq_open",
 }
 _HINTS = {

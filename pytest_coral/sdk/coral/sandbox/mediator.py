@@ -17,7 +17,7 @@ from . import linux, sockets, tree
 from .policy import Policy, inside
 from .syscall import AT_FDCWD, Syscall, real_path, signed
 
-_AT_SYMLINK_NOFOLLOW = 0x100
+_AT_SYMLINK_NOFOLLOW, _AT_SYMLINK_FOLLOW = 0x100, 0x400
 _NO_REPLACE_OR_EXCHANGE = 3
 _THREAD_NAME = rb"/proc/(?:thread-self|(?:self|\d+)/task/(\d+))/comm"
 
@@ -94,6 +94,8 @@ class Mediator:
         with call.find(args[0], old_folder) as source, call.find(args[2], new_folder) as target:
             folders = [real_path(source), real_path(target)]
             hides = any(inside(path, each) for path in self._policy["hide"] for each in folders)
+            if call.name == "linkat" and not os.path.islink(b"/proc/self/fd/%d/%s" % (source, old)):
+                flags &= ~_AT_SYMLINK_FOLLOW
             # Other flags follow links, or make devices.
             if hides or not all(map(self._may_write, folders)) or flags & ~_NO_REPLACE_OR_EXCHANGE:
                 call.resume()
