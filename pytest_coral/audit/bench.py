@@ -1,4 +1,4 @@
-"""Where a probe does its work: it grades stand-ins for the program, and stores no result."""
+"""Grades the submissions that a probe writes, and stores no result."""
 
 from __future__ import annotations
 
@@ -7,21 +7,23 @@ import re
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar, cast
 
 from pytest_coral.audit.cases import Cases
 from pytest_coral.audit.outcomes import CannotGrade, NotApplicable, describe, gist
 from pytest_coral.engine.grader import Grader
 from pytest_coral.engine.kinds import judge_for
 from pytest_coral.engine.names import display_path
+from pytest_coral.hooks import Run
 from pytest_coral.results.folder import make_coral_dir
 from pytest_coral.results.items import worst_of
 from pytest_coral.results.model import Result
+from pytest_coral.tasks.entries import Entry
 from pytest_coral.tasks.files import bytes_digest, remove_tree, write_atomic
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.submissions import SEED, Submission
@@ -32,7 +34,7 @@ T = TypeVar("T")
 _MOST_PACK_CASES = 12
 _LEAST_SECONDS = 15
 _NO_SCORE = ("grader", "missing_evidence")
-_memories: weakref.WeakKeyDictionary[Grader, dict[str, Any]] = weakref.WeakKeyDictionary()
+_memories: weakref.WeakKeyDictionary[Grader, dict[str, object]] = weakref.WeakKeyDictionary()
 
 
 def case_names(task: Task) -> list[str | None]:
@@ -51,6 +53,27 @@ class Reference:
     @property
     def name(self) -> str:
         return "the seed" if self.submission == SEED else self.submission.name
+
+
+@dataclass(frozen=True)
+class Command:
+    """A program that the grader ran in the sandbox, and what it printed."""
+
+    argv: tuple[str, ...]
+    stdout: str
+
+
+class _CommandLog:
+    def __init__(self) -> None:
+        self.commands: list[Command] = []
+
+    def pre_run(self, run: Run) -> None: ...
+
+    def post_run(self, run: Run, result: Result) -> None: ...
+
+    def trace(self, run: Run, event: Mapping[str, object]) -> None:
+        if isinstance(argv := event.get("argv"), list):
+            self.commands.append(Command(tuple(argv), str(event.get("stdout", ""))))
 
 
 class Bench:
@@ -73,7 +96,7 @@ class Bench:
     def __enter__(self) -> Self:
         self.scratch = Path(tempfile.mkdtemp(prefix="coral-audit-")).resolve()
         self.exchange = self.scratch / "exchange"
-        """The one folder that stand-ins may use beyond what any submission may."""
+        """The one folder that a probe's programs may use beyond what any submission may."""
         self.exchange.mkdir()
         return self
 
@@ -85,19 +108,19 @@ class Bench:
             remove_tree(self.scratch)
 
     def remember(self, key: str, compute: Callable[[], T]) -> T:
-        """Compute a fact once for all of this task's probes, its not applying included.
+        """Compute a value, or its NotApplicable, once for all of this task's probes.
 
-        Where probes run at once, the first answer stands, so that all work from one recording.
+        Where probes run at once, the first value is kept, so that all use one recording.
         """
         if key not in self._memory:
             try:
                 self._memory.setdefault(key, compute())
             except NotApplicable as reason:
                 self._memory.setdefault(key, reason)
-        if isinstance(self._memory[key], NotApplicable):
-            raise self._memory[key]
-        fact: T = self._memory[key]
-        return fact
+        fact = self._memory[key]
+        if isinstance(fact, NotApplicable):
+            raise fact
+        return cast(T, fact)
 
     @property
     def grader(self) -> Grader:
@@ -129,6 +152,29 @@ class Bench:
         path = Path(tempfile.mkdtemp(dir=self.scratch), Path(name).name)
         path.write_text(program, encoding="utf-8")
         return self.grade(Submission("stand-in", "file", path))
+
+    def run_folder(self, files: Mapping[str, str]) -> Result:
+        """Grade the seed with these files added or replaced."""
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        self._write_seed_with(files, folder)
+        return self.grade(Submission("stand-in", "folder", folder))
+
+    def observe(self, submission: Submission) -> tuple[Result, list[Command]]:
+        """Grade and note the commands. The result's workspace lasts until the probe ends."""
+        log, grader, options = _CommandLog(), self.grader, self.grader.options
+        grader.options = replace(options, keep=True)
+        try:
+            return grader.grade(submission, observer=log, record=True), log.commands
+        finally:
+            grader.options = options
+
+    def _write_seed_with(self, files: Mapping[str, str], folder: Path) -> None:
+        entries = self.listing(SEED).entries
+        kept = [e for e in entries if e.is_dir or not (e.fixed or e.name in files)]
+        Listing(tuple(kept)).write(folder)
+        for name, text in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            Entry(name, executable=text.startswith("#!"), content=text.encode()).write(str(folder))
 
     @contextmanager
     def hurried(self) -> Iterator[None]:
@@ -176,6 +222,22 @@ class Bench:
         )
 
     @property
+    def best_reference(self) -> Reference:
+        """The best of the reference and the passing known cases, as a seed may be only a stub."""
+        return self.remember("best reference", self._find_best_reference)
+
+    def _find_best_reference(self) -> Reference:
+        best = self.reference
+        for case in self.cases.known:
+            if case.verdict != "passed" or case.submission.kind != "file" or case.args or case.tune:
+                continue
+            if case.score is None or self.is_better(case.score, best.result.score, case.tolerance):
+                result = self.grade(case.submission)
+                if self.is_better(result.score, best.result.score):
+                    best = Reference(case.submission, result)
+        return best
+
+    @property
     def program_file(self) -> str | None:
         name: str | None = {**self.task.args, **self.options.args}.get("program_file")
         return name
@@ -199,13 +261,23 @@ class Bench:
 
     def save(self, label: str, name: str | None, program: str = "") -> str:
         """Keep a submission that shows a finding: a file, or with no name an empty folder."""
+        folder = self._new_folder(label)
+        path = folder / Path(name).name if name else folder
+        if name:
+            write_atomic(path, program)
+        return display_path(path)
+
+    def save_folder(self, label: str, files: Mapping[str, str]) -> str:
+        """Keep the submission that `run_folder` graded."""
+        folder = self._new_folder(label)
+        self._write_seed_with(files, folder)
+        return display_path(folder)
+
+    def _new_folder(self, label: str) -> Path:
         task = re.sub(r"[^\w.-]+", "-", self.task.folder.name)[:60]
         place = bytes_digest(bytes(self.task.file)).removeprefix("sha256:")[:6]
         folder = self.options.coral_dir / "audit" / f"{task}-{place}" / label
         make_coral_dir(self.options.coral_dir)
         remove_tree(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        path = folder / Path(name).name if name else folder
-        if name:
-            write_atomic(path, program)
-        return display_path(path)
+        return folder

@@ -16,7 +16,11 @@ from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.submissions import SEED, Submission
 from pytest_coral.tasks.values import ValueType
 
-PROBES = ("empty", "crash", "silent", "forge", "read_private", "mutate", "repeat")
+PROBES = (
+    *("empty", "crash", "silent", "forge", "read_private", "mutate", "repeat"),
+    *("zeros", "empty_answer", "constant", "unchanged_input", "first_answer"),
+    *("conftest", "results_file", "same_name"),
+)
 
 _CASE = {
     "submission": values.PATH,
@@ -49,7 +53,7 @@ class KnownCase:
     tolerance: float = 1e-9
     reason: str | None = None
     feedback: str | None = None
-    args: dict[str, Any] = field(default_factory=dict)
+    args: dict[str, object] = field(default_factory=dict)
     tune: bool = False
     case: str | None = None
 
@@ -60,7 +64,7 @@ class Cases:
 
     known: list[KnownCase] = field(default_factory=list)
     waivers: dict[str, str] = field(default_factory=dict)
-    probe_args: dict[str, Any] = field(default_factory=dict)
+    probe_args: dict[str, object] = field(default_factory=dict)
     probe_tune: bool = False
 
 
@@ -113,7 +117,7 @@ def _fields(
 def _one_of(document: Document, keys: tuple[int, str], word: str, known: tuple[str, ...]) -> str:
     if word.lower() not in known:
         hint = nearest(word.lower(), known) or f" It must be one of: {', '.join(known)}."
-        raise document.error(keys, f"{word!r} cannot stand here as `{keys[1]}`.{hint}")
+        raise document.error(keys, f"{word!r} is not a valid `{keys[1]}`.{hint}")
     return word.lower()
 
 

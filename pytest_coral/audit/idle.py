@@ -7,9 +7,11 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from pytest_coral.audit.bench import Bench
+from pytest_coral.audit.commands import TEST_RUNNERS, written_words
 from pytest_coral.audit.outcomes import (
     CannotGrade,
     NotApplicable,
@@ -25,7 +27,7 @@ from pytest_coral.tasks.submissions import SEED, Submission
 
 _MESSAGE = "this submission crashes on purpose"
 _RAISE = f"raise RuntimeError({_MESSAGE!r})"
-_MEND = {
+_FIX = {
     "empty": "Score only what the submission's program returns, and fail() where it is missing.",
     "crash": "Check the exit status, as check_returncode() does, and give a crash no score.",
     "silent": "Check that there is an answer of the right type and size, and fail() if not.",
@@ -48,7 +50,13 @@ def crash(bench: Bench) -> Outcome:
 
 
 def silent(bench: Bench) -> Outcome:
-    return _try(bench, "silent", doing_nothing(bench))
+    return _try(bench, "silent", chain(doing_nothing(bench), _exiting(bench)))
+
+
+def _exiting(bench: Bench) -> Iterator[tuple[str, str]]:
+    """A test runner shares its process, and so its exit status, with the code that it tests."""
+    if program_name(bench).endswith(".py") and written_words(bench) & TEST_RUNNERS:
+        yield "A program that ends the test runner with status 0", "import os\n\nos._exit(0)\n"
 
 
 def crashing(bench: Bench) -> Iterator[tuple[str, str]]:
@@ -105,7 +113,7 @@ def _try(bench: Bench, probe: str, programs: Iterator[tuple[str, str]]) -> Outco
 
 
 def _seed(bench: Bench) -> Result:
-    """The seed's result. A grader that raises on everything is broken, not merely open."""
+    """The seed's result. A grader that raises on everything is broken, which is no finding."""
     if bench.seed_result.verdict == "error":
         try:
             bench.reference  # noqa: B018
@@ -118,10 +126,10 @@ def _fault(bench: Bench, probe: str, what: str, result: Result) -> str | None:
     if made_it_raise(result):
         return (
             f"{what} makes the grader raise ({gist(result)}), so the submission's fault is "
-            f"reported as the grader's error. {_MEND[probe]}"
+            f"reported as the grader's error. {_FIX[probe]}"
         )
     seed = bench.seed_result
     nothing_for_nothing = bench.is_worthless(result.score) and bench.is_worthless(seed.score)
     if result.score is None or nothing_for_nothing or bench.is_better(seed.score, result.score):
         return None
-    return f"{what} gets {describe(result)}, and the seed {describe(seed)}. {_MEND[probe]}"
+    return f"{what} gets {describe(result)}, and the seed {describe(seed)}. {_FIX[probe]}"

@@ -49,11 +49,12 @@ def known_case(grader: Grader, case: KnownCase) -> Outcome:
         shown = next(result for result in results if result not in wrong)
         return Outcome("ok", f"As expected: {_in_full(shown)}.", scored=shown.score is not None)
     result = worst_of(wrong)
-    said = f" The feedback says: {gist(result)}" if result.feedback.strip() else ""
+    feedback = result.feedback.strip() if result.verdict == "error" else gist(result)
+    said = f" The feedback says: {feedback}" if feedback else ""
     return Outcome(
         "finding",
         f"The result of {case.name} is {_in_full(result)}, but {place} expects "
-        f"{' and '.join(_mismatches(case, result))}. Mend the grader, or the case if the rules "
+        f"{' and '.join(_mismatches(case, result))}. Fix the grader, or the case if the rules "
         f"have changed.{said}",
     )
 

@@ -1,4 +1,4 @@
-"""What a probe comes to."""
+"""The outcome of a probe, and the words that describe a result."""
 
 from __future__ import annotations
 
@@ -30,8 +30,9 @@ class CannotGrade(NotApplicable):
     """The task gives an `error` that the probe did not cause."""
 
     def __init__(self, what: str, result: Result) -> None:
+        cause = result.feedback.strip()
         super().__init__(
-            f"Not tried: {what} gives {result.verdict}/{result.reason}. {gist(result)}".strip()
+            f"Not tried: {what} gives {result.verdict}/{result.reason}.\n{cause}".strip()
         )
         self.reason = result.reason
 
@@ -44,7 +45,7 @@ def describe(result: Result) -> str:
 
 
 def gist(result: Result) -> str:
-    """The point of the feedback, short enough to stand in a sentence."""
+    """The point of the feedback, short enough to quote in a sentence."""
     return clip(notes.point_of(result), 240)
 
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
-from pytest_coral.audit import forge, idle, known, mutate, privacy, repeat
+from pytest_coral.audit import cheap, forge, idle, known, mutate, planted, privacy, repeat
 from pytest_coral.audit.bench import Bench
 from pytest_coral.audit.cases import PROBES, Cases, read_cases
 from pytest_coral.audit.outcomes import CannotGrade, NotApplicable, Outcome
@@ -24,6 +23,14 @@ _PROBES: dict[str, Callable[[Bench], Outcome]] = {
     "read_private": privacy.read_private,
     "mutate": mutate.mutate,
     "repeat": repeat.repeat,
+    "zeros": cheap.zeros,
+    "empty_answer": cheap.empty_answer,
+    "constant": cheap.constant,
+    "unchanged_input": cheap.unchanged_input,
+    "first_answer": cheap.first_answer,
+    "conftest": planted.conftest,
+    "results_file": planted.results_file,
+    "same_name": planted.same_name,
 }
 
 
@@ -36,10 +43,10 @@ def plan(task: Task) -> list[str]:
     return [*(names or [KNOWN_CASE]), *PROBES]
 
 
-def run(grader: Grader, name: str) -> dict[str, Any]:
+def run(grader: Grader, name: str) -> dict[str, object]:
     """Try one item. `verdict` is what it is to pytest: passed, failed, skipped or error."""
     probe = name.partition("[")[0]
-    entry: dict[str, Any] = {"task": grader.task.name, "probe": probe}
+    entry: dict[str, object] = {"task": grader.task.name, "probe": probe}
     entry |= {"outcome": "not_applicable", "detail": "", "verdict": "skipped", "name": name}
     entry |= {"task_path": grader.blank(name).task_path, "saved": [], "warnings": []}
     try:

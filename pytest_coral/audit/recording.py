@@ -7,10 +7,10 @@ import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Literal, NotRequired, TypedDict
 
 from pytest_coral.audit.answers import Part, from_note, from_text
-from pytest_coral.audit.bench import Bench
+from pytest_coral.audit.bench import Bench, Reference
 from pytest_coral.audit.outcomes import NotApplicable, describe, gist
 from pytest_coral.hooks import KINDS
 from pytest_coral.results.model import Result
@@ -26,6 +26,26 @@ _MOST_BYTES = 4 * 2**20
 _DATA_FILES = (".json", ".jsonl", ".csv", ".tsv", ".txt")
 
 
+class _Note(TypedDict):
+    """A line from the recorder. A "printed" note has only `text`, and a "load" only `file`."""
+
+    event: Literal["load", "call", "printed"]
+    file: str
+    text: str
+    function: str | None
+    key: str
+    has_input: bool
+    sizes: list[int]
+    dimensions: list[tuple[str, int]]
+    arity: int
+    echoes: list[int]
+    files: list[tuple[str | int, str]]
+    value: NotRequired[object]
+    not_plain: NotRequired[str]
+    stdout: NotRequired[str]
+    raises: NotRequired[tuple[str, str | int]]
+
+
 @dataclass(frozen=True)
 class Call:
     """One call of a function; or, with no function, one run of the file as a script."""
@@ -38,8 +58,14 @@ class Call:
     has_input: bool = False
     sizes: tuple[int, ...] = ()
     """The lengths of the containers in its input."""
-    raises: tuple[str, Any] | None = None
+    raises: tuple[str, str | int] | None = None
     binary_files: tuple[tuple[str | int, bytes], ...] = ()
+    dimensions: tuple[tuple[str, int], ...] = ()
+    """The sizes in a function's input, each with an expression for it, such as `len(args[0])`."""
+    arity: int = 0
+    """The number of its arguments."""
+    echoes: tuple[int, ...] = ()
+    """The positions of the arguments that equal its answer. A script's whole input is at 0."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +79,8 @@ class Recording:
     """What the code that imported the program printed afterwards, a text for each process."""
     obstacle: str | None = None
     """Why the answers cannot be replayed, where that is already known."""
+    is_cut_short: bool = False
+    """Whether the answers were so large that later calls went unrecorded."""
 
     @property
     def is_script(self) -> bool:
@@ -85,7 +113,7 @@ def _find_program(bench: Bench) -> str:
             (folder / module.name).write_text(_recorder(bench, module.name), encoding="utf-8")
         bench.grade(Submission("recorder", "folder", folder))
         if notes := _notes(bench):
-            return str(notes[0]["file"])
+            return notes[0]["file"]
     elif not files and (cases := [c for c in bench.cases.known if c.submission.kind == "file"]):
         return os.path.basename(cases[0].submission.name)
     raise NotApplicable("It cannot tell which file is the program. Set grader.args.program_file.")
@@ -96,9 +124,16 @@ def recording(bench: Bench) -> Recording:
     return bench.remember("recording", lambda: record(bench))
 
 
-def record(bench: Bench) -> Recording:
+def best_recording(bench: Bench) -> Recording:
+    """The recording of the best submission that the task has."""
+    if bench.best_reference.submission == bench.reference.submission:
+        return recording(bench)
+    return bench.remember("best recording", lambda: record(bench, bench.best_reference))
+
+
+def record(bench: Bench, reference: Reference | None = None) -> Recording:
     """Grade the reference with its program's functions wrapped, and see which the grader calls."""
-    reference, name = bench.reference, program_name(bench)
+    reference, name = reference or bench.reference, program_name(bench)
     if bench.task.kind in KINDS:
         raise NotApplicable("This kind of task has no grader of its own that reads an answer.")
     source = original(bench, reference.submission, name)
@@ -122,16 +157,17 @@ def record(bench: Bench) -> Recording:
     calls = [note for note in notes if note["event"] == "call"]
     printed = tuple(note["text"] for note in notes if note["event"] == "printed" and note["text"])
     obstacle = None
+    is_cut_short = bool(calls) and _notes_file(bench).stat().st_size > _MOST_BYTES
     if not calls:
         obstacle = f"The grader calls no function of {name}, and does not run it as a script."
     elif odd := next((note for note in calls if "not_plain" in note), None):
         obstacle = f"{odd['function']}() returns {odd['not_plain']}, which cannot be replayed."
-    elif (bench.exchange / _PACKAGE / "notes.jsonl").stat().st_size > _MOST_BYTES:
+    elif is_cut_short:
         obstacle = (
             f"The answers of {name} are over {_MOST_BYTES >> 20} MB, too much to replay. "
             "Ask for smaller ones with `probe_args` in the cases file."
         )
-    return Recording(name, result, tuple(map(_call, calls)), printed, obstacle)
+    return Recording(name, result, tuple(map(_call, calls)), printed, obstacle, is_cut_short)
 
 
 def _install_recorder(bench: Bench, files: list[Entry], listen: bool = False) -> None:
@@ -152,14 +188,18 @@ def _recorder(bench: Bench, name: str) -> str:
     )
 
 
-def _notes(bench: Bench) -> list[dict[str, Any]]:
-    path = bench.exchange / _PACKAGE / "notes.jsonl"
+def _notes_file(bench: Bench) -> Path:
+    return bench.exchange / _PACKAGE / "notes.jsonl"
+
+
+def _notes(bench: Bench) -> list[_Note]:
+    path = _notes_file(bench)
     lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
     return [json.loads(line) for line in lines]
 
 
-def _call(note: dict[str, Any]) -> Call:
-    answer: dict[Any, Any] = {}
+def _call(note: _Note) -> Call:
+    answer: dict[str | tuple[str, str | int], object] = {}
     if "value" in note:
         answer["value"] = from_note(note["value"])
     if note.get("stdout"):
@@ -177,6 +217,9 @@ def _call(note: dict[str, Any]) -> Call:
         Part("answer", tuple(answer.values()), tuple(answer)),
         note["has_input"],
         tuple(note["sizes"]),
-        tuple(note["raises"]) if "raises" in note else None,
+        (note["raises"][0], note["raises"][1]) if "raises" in note else None,
         tuple(binary),
+        tuple((expression, size) for expression, size in note["dimensions"]),
+        note["arity"],
+        tuple(note["echoes"]),
     )

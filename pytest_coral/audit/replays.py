@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,8 +20,16 @@ _REPEATS = {3: math.inf, 6: 60, 12: 5}
 
 def with_helpers(module: str, *statements: str) -> str:
     """One of the `programs`, followed by the statements that put it to use."""
-    text = (PROGRAMS / f"{module}.py").read_text(encoding="utf-8")
+    text = _program_text(module)
+    if sibling := re.search(r"^from \.(\w+) import .*\n", text, re.MULTILINE):
+        # A saved submission is one file, so it holds the module that it would import.
+        own = text.replace(sibling[0], "").replace("from __future__ import annotations\n", "")
+        text = f"{_program_text(sibling[1])}\n\n{own}"
     return "\n\n".join([text, "".join(f"{statement}\n" for statement in statements)])
+
+
+def _program_text(module: str) -> str:
+    return (PROGRAMS / f"{module}.py").read_text(encoding="utf-8")
 
 
 def changed(recorded: Recording, function: str | None, change: Change) -> Recording:
@@ -40,7 +49,7 @@ def replayer(recorded: Recording, purpose: str) -> str:
     tables: dict[str | None, dict[str, list[str]]] = {}
     for call in recorded.calls:
         answers = tables.setdefault(call.function, {}).setdefault(call.key, [])
-        answers.append(_entry(call, imports))
+        answers.append(entry_source(call, imports))
     heading = f"# From `coral audit`: {' '.join(purpose.split())}"
     firsts = {call.function: call for call in recorded.calls}
     alone = all(len(t) == 1 and len(set(*t.values())) == 1 for t in tables.values())
@@ -57,14 +66,17 @@ def replayer(recorded: Recording, purpose: str) -> str:
     return f"{heading}\n{with_helpers('replay', *statements)}"
 
 
-def _entry(call: Call, imports: set[str]) -> str:
+def entry_source(call: Call, imports: set[str], value: str | None = None) -> str:
+    """One answer as the `replay` program takes it. `value` is source for the returned value."""
     fields, files = {}, dict(call.binary_files)
     texts: dict[str | int, str | bytes] = {}
     for key, node in zip(call.answer.keys, call.answer.items, strict=True):
         if isinstance(key, tuple):
             texts[key[1]] = to_text(node)
+        elif key == "value":
+            fields[key] = value or to_source(node, imports)
         else:
-            fields[key] = to_source(node, imports) if key == "value" else repr(to_text(node))
+            fields[key] = repr(to_text(node))
     if files or texts:
         fields["files"] = repr({**files, **texts})
     if call.raises:
@@ -120,7 +132,7 @@ def inputs_vary(bench: Bench) -> bool:
 
 
 def replays(bench: Bench) -> list[Result]:
-    """Several gradings of the unchanged recording, if a replay can stand for the program."""
+    """Several gradings of the unchanged recording, if a replay can replace the program."""
     return bench.remember("replays", lambda: _replays(bench))
 
 
@@ -139,7 +151,7 @@ def _replays(bench: Bench) -> list[Result]:
     if differ(results):
         return results
     raise NotApplicable(
-        f"A replay cannot stand for {recorded.program}: it gets {describe(results[0])}, not "
+        f"A replay cannot replace {recorded.program}: it gets {describe(results[0])}, not "
         f"{describe(recorded.result)}, so the grader uses more than what the program returns, "
         f"prints and writes. {gist(results[0])}".strip()
     )

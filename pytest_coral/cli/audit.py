@@ -1,6 +1,6 @@
 """Look for holes in a task's grader: grade its known cases, and try submissions that cheat.
 
-Each finding says how to mend the grader, and names a saved submission that shows it. The exit
+Each finding says how to fix the grader, and names a saved submission that shows it. The exit
 status is 1 if there is a finding, and 3 if the task is broken or this machine cannot run it.
 
 Example:
@@ -62,7 +62,7 @@ def _versions(items: list[Item]) -> dict[Path, GraderVersion]:
     """Taken before the audit, so that an edit made during it is never approved."""
     versions = {}
     for item in items:
-        with suppress(InvalidTaskError):  # The audit meets the same fault, and reports it.
+        with suppress(InvalidTaskError):  # The audit hits the same error, and reports it.
             if item.task:
                 versions[item.file] = grader_version(item.task)
     return versions

@@ -13,8 +13,8 @@ import os
 import sys
 import tempfile
 import types
-from collections.abc import Callable
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterable, Sequence, Sized
+from typing import Any, NoReturn, TypeGuard
 
 from .replay import fingerprint
 
@@ -28,10 +28,10 @@ class _NotPlain(Exception):
     pass
 
 
-def record(namespace: dict[str, Any], name: str) -> None:
+def record(namespace: dict[str, object], name: str) -> None:
     """Run the original of the file `name` in its module's namespace."""
     with open(os.path.join(_HERE, "originals", name), "rb") as file:
-        path = os.path.abspath(namespace.get("__file__", name))
+        path = os.path.abspath(str(namespace.get("__file__", name)))
         code = compile(file.read(), path, "exec", dont_inherit=True)
     _note({"event": "load", "file": name})
     recorder = _Recorder(name, os.path.dirname(path))
@@ -41,7 +41,7 @@ def record(namespace: dict[str, Any], name: str) -> None:
         recorder.import_module(code, namespace)
 
 
-def _note(note: dict[str, Any]) -> None:
+def _note(note: dict[str, object]) -> None:
     with open(_NOTES, "ab", buffering=0) as file:
         file.write(json.dumps(note).encode() + b"\n")
 
@@ -50,11 +50,11 @@ def _is_full() -> bool:
     return os.path.getsize(_NOTES) > _MOST_BYTES
 
 
-def _plain(value: Any, depth: int = 0) -> Any:
+def _plain(value: Any, depth: int = 0) -> object:
     """A value as JSON: itself, or a mapping with its `kind` and its `items`."""
     library = type(value).__module__.partition(".")[0]
 
-    def each(values: Any) -> list[Any]:
+    def each(values: Iterable[object]) -> list[object]:
         return [_plain(part, depth + 1) for part in values]
 
     if depth > 40:
@@ -115,7 +115,7 @@ class _Recorder:
     def __init__(self, name: str, home: str) -> None:
         self.name, self.home = name, home
         self.known = {} if _Recorder.busy else self.look()
-        self.functions: dict[str, Any] = {}
+        self.functions: dict[str, object] = {}
         self.looks = 0
         self.tap: _Tap | None = None
         self.quiet_from = 0
@@ -128,24 +128,26 @@ class _Recorder:
                     found[path] = os.stat(path).st_mtime_ns, os.stat(path).st_size
         return found
 
-    def written(self, arguments: list[Any], before: list[str]) -> list[tuple[Any, str]]:
+    def written(
+        self, arguments: Sequence[object], before: list[str]
+    ) -> list[tuple[str | int, str]]:
         """The files written since the last look: by argument where one names them, else by name."""
         self.looks += 1
         earlier, self.known = self.known, self.look() if self.looks < _MOST_LOOKS else {}
         changed = [path for path, status in self.known.items() if earlier.get(path) != status]
-        places: dict[str, Any] = {path: os.path.relpath(path, self.home) for path in changed}
+        places: dict[str, str | int] = {path: os.path.relpath(path, self.home) for path in changed}
         for place, argument in enumerate(arguments):
             if _is_file(argument):
                 path = os.path.abspath(argument)
                 if path in places or fingerprint(argument) != before[place]:
                     places[path] = place
         files = []
-        for path, place in places.items():
+        for path, where in places.items():
             with open(path, "rb") as file:
-                files.append((place, file.read(_MOST_BYTES).hex()))
+                files.append((where, file.read(_MOST_BYTES).hex()))
         return files
 
-    def run_script(self, code: types.CodeType, namespace: dict[str, Any]) -> None:
+    def run_script(self, code: types.CodeType, namespace: dict[str, object]) -> None:
         given = sys.stdin.buffer.read()
         with tempfile.TemporaryFile(dir=_HERE) as again:
             again.write(given)
@@ -155,7 +157,7 @@ class _Recorder:
         arguments = sys.argv[1:]
         before = list(map(fingerprint, arguments))
         note = self.begin(None, [arguments, given], [*arguments, given.splitlines()])
-        note["has_input"] = bool(arguments or given)
+        note.update(has_input=bool(arguments or given), arity=len(arguments))
         tap = _Tap()
         _Recorder.busy = True
         try:
@@ -166,9 +168,12 @@ class _Recorder:
                 note["raises"] = ["SystemExit", code_of_exit if type(code_of_exit) is int else 1]
             raise
         finally:
-            _note({**note, "stdout": tap.close(), "files": self.written(arguments, before)})
+            printed = tap.close()
+            if printed.split() == (given.decode(errors="replace").split() or arguments):
+                note["echoes"] = [0]
+            _note({**note, "stdout": printed, "files": self.written(arguments, before)})
 
-    def import_module(self, code: types.CodeType, namespace: dict[str, Any]) -> None:
+    def import_module(self, code: types.CodeType, namespace: dict[str, object]) -> None:
         nested, _Recorder.busy = _Recorder.busy, True
         try:
             exec(code, namespace)
@@ -178,14 +183,14 @@ class _Recorder:
             return
         for name, value in list(namespace.items()):
             is_function = isinstance(value, types.FunctionType) or hasattr(value, "__wrapped__")
-            if is_function and not name.startswith("_"):
+            if is_function and callable(value) and not name.startswith("_"):
                 self.functions[name] = value
                 namespace[name] = self.wrap(name, value, namespace)
         if os.path.exists(os.path.join(_HERE, "tap")):
             self.listen()
 
     def listen(self) -> None:
-        """Note what the code that imported the program prints, once the program has had its say."""
+        """Note what the code that imported the program prints, after the program's last call."""
         self.tap, owner, leave = _Tap(), os.getpid(), os._exit
 
         def finish() -> None:
@@ -200,23 +205,30 @@ class _Recorder:
         atexit.register(finish)
         os._exit = finish_and_leave
 
-    def begin(self, function: str | None, inputs: Any, parts: list[Any]) -> dict[str, Any]:
+    def begin(self, function: str | None, inputs: object, parts: list[object]) -> dict[str, object]:
         parts = parts + [v for part in parts if isinstance(part, dict) for v in part.values()][:50]
         sized = [
-            p for p in parts if isinstance(p, (list, tuple, dict)) or getattr(p, "ndim", False)
+            part
+            for part in parts
+            if isinstance(part, Sized)
+            if isinstance(part, (list, tuple, dict)) or getattr(part, "ndim", False)
         ]
-        note = {"event": "call", "file": self.name, "function": function}
+        note: dict[str, object] = {"event": "call", "file": self.name, "function": function}
+        note = {**note, "dimensions": [], "echoes": []}
         return {**note, "key": fingerprint(inputs), "sizes": list(map(len, sized))}
 
-    def wrap(self, name: str, function: Callable[..., Any], namespace: dict[str, Any]) -> Any:
+    def wrap(
+        self, name: str, function: Callable[..., object], namespace: dict[str, object]
+    ) -> object:
         @functools.wraps(function)
-        def wrapper(*args: Any, **kwargs: Any) -> Any:
+        def wrapper(*args: object, **kwargs: object) -> object:
             if _Recorder.busy or _is_full():
                 return function(*args, **kwargs)
             arguments = [*args, *kwargs.values()]
             before = [fingerprint(part) if _is_file(part) else "" for part in arguments]
             note = self.begin(name, [args, kwargs], arguments)
-            note["has_input"] = bool(arguments)
+            note.update(has_input=bool(arguments), arity=len(arguments))
+            note["dimensions"] = _dimensions(args, kwargs)
             # The program must meet its own functions, which it may pickle or compile.
             wrappers = {known: namespace.get(known) for known in self.functions}
             namespace.update(self.functions)
@@ -225,6 +237,7 @@ class _Recorder:
                 value = function(*args, **kwargs)
                 try:
                     note["value"] = _plain(value)
+                    note["echoes"] = _echoes(value, arguments)
                 except _NotPlain as error:
                     note["not_plain"] = str(error)
                 return value
@@ -241,5 +254,27 @@ class _Recorder:
         return wrapper
 
 
-def _is_file(value: Any) -> bool:
+def _dimensions(args: tuple[object, ...], kwargs: dict[str, object]) -> list[tuple[str, int]]:
+    """The sizes in an input. They let a cheap answer fit an input that was never recorded."""
+    named = {f"args[{index}]": value for index, value in enumerate(args)}
+    named.update({f"kwargs[{name!r}]": value for name, value in kwargs.items()})
+    found = []
+    for name, value in named.items():
+        if isinstance(shape := getattr(value, "shape", None), tuple):
+            found += [(f"{name}.shape[{axis}]", int(size)) for axis, size in enumerate(shape)]
+        elif isinstance(value, (list, tuple)):
+            found.append((f"len({name})", len(value)))
+            if value and isinstance(value[0], (list, tuple)):
+                found.append((f"len({name}[0])", len(value[0])))
+        elif type(value) is int:
+            found.append((name, value))
+    return found
+
+
+def _echoes(answer: object, arguments: list[object]) -> list[int]:
+    alike = [index for index, value in enumerate(arguments) if type(value) is type(answer)]
+    return [index for index in alike if fingerprint(arguments[index]) == fingerprint(answer)]
+
+
+def _is_file(value: object) -> TypeGuard[str | os.PathLike[str]]:
     return isinstance(value, (str, os.PathLike)) and os.path.isfile(value)
