@@ -186,7 +186,7 @@ def _probe(bench: Bench, probe: str, ways: dict[str, _Make], why_not: str) -> Ou
             return Outcome("finding", detail, (bench.save(probe, name, attempt.program),))
         seen[attempt.program] = f"{said}."
     if not seen:
-        raise NotApplicable(f"As {reference.name} shows it, {name} {why_not}.")
+        raise NotApplicable(f"When {reference.name} is graded, {name} {why_not}.")
     compared = f"For comparison, {reference.name} gets {describe(reference.result)}."
     return Outcome("ok", " ".join([*seen.values(), compared]))
 

@@ -24,7 +24,7 @@ def test_each_probe_is_a_pytest_item_and_a_finding_fails_the_run(project, worker
     PLANTED["ignores the exit status"].write(project)
     done = project.pytest("--coral-task", "t", "--coral-audit", "-n", workers)
     assert done.status == 1
-    assert "1 failed, 5 passed, 10 skipped" in done.stdout
+    assert "1 failed, 6 passed, 9 skipped" in done.stdout
     assert "No known case passes" in done.stdout
     entries = project.report()["audit"]
     assert [entry["probe"] for entry in entries] == ["known_case", *PROBES]
