@@ -208,8 +208,16 @@ def _rollup(rollup: dict[str, dict[str, Any]], most: int | None) -> list[Table]:
 
 def _audit(entries: Sequence[dict[str, Any]]) -> list[Table]:
     tasks: dict[str, list[list[str]]] = {}
+    last_error = None
     for entry in entries:
-        row = [entry.get("name", entry["probe"]), audit_outcome(entry), entry.get("detail", "")]
+        detail = entry.get("detail", "")
+        if audit_outcome(entry) == "error":
+            # A broken task gives every probe the same traceback.
+            error = entry["task"], detail
+            if error == last_error:
+                detail = "As above."
+            last_error = error
+        row = [entry.get("name", entry["probe"]), audit_outcome(entry), detail]
         tasks.setdefault(entry["task"], []).append(row)
     headings = ["probe", "outcome", "detail"]
     return [Table(f"Audit of {task}", headings, rows) for task, rows in tasks.items()]

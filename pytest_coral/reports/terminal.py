@@ -75,11 +75,13 @@ def table_lines(
 
     lines = [_paint(one_line(table.title), _BOLD, colour)] if table.title else []
     lines.append(_paint(lay_out(headings), _DIM, colour))
-    for row in grid:
+    for row, given in zip(grid, table.rows, strict=True):
         # What a probe found, or why it did not apply, is the point of its row: it is never cut.
         whole = wrap or (headings[-1] == "detail" and "ok" not in row)
-        if prose and whole and columns(row[-1]) > sizes[-1]:
-            lines += [lay_out([*row[:-1], ""]), *_wrap(row[-1], width, " " * 6)]
+        parts = [part for part in given[-1].splitlines() if part.strip()]
+        if prose and whole and (len(parts) > 1 or columns(row[-1]) > sizes[-1]):
+            lines.append(lay_out([*row[:-1], ""]))
+            lines += [line for part in parts for line in _wrap(part, width, " " * 6)]
         else:
             lines.append(lay_out(row))
     return lines + [line for text in table.footer for line in _wrap(text, width, "  ")]

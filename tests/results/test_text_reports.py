@@ -101,6 +101,13 @@ def test_the_rollup_and_the_whole_of_a_finding_are_shown(render):
         assert words in text
 
 
+def test_an_audit_error_keeps_its_lines_and_is_shown_once():
+    error = {"task": "t", "outcome": "not_applicable", "verdict": "error", "detail": "One\nTwo"}
+    lines = summary_lines(report(audit=[error | {"probe": name} for name in "ab"]))
+    shown = [" ".join(line.split()) for line in lines[2:6]]
+    assert shown == ["a error", "One", "Two", "b error As above."]
+
+
 @given(st.just(NASTY) | st.text(st.sampled_from(":#[ \t\r\n\x1b\x85\xa0\u2028\udc80a"), min_size=1))
 def test_no_text_becomes_an_escape_or_a_workflow_command(text):
     run = nasty_report(text)
