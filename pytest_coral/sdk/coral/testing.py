@@ -42,6 +42,7 @@ class Submission:
     @property
     def path(self) -> Path:
         """The workspace. A check may put input files here."""
+        self._runner.note_received()
         return Path(self._runner.site["workspace"])
 
     def call(self, file: str | Path, function: str, /, *args: Any, **kwargs: Any) -> Any:

@@ -24,7 +24,6 @@ from ..types import Score, ScoreBundle, Task
 class TaskGrader(ABC):
     """Subclass this and write `evaluate()`."""
 
-    codebase_path: str
     private_dir: str
     island_id: str | None = None
 
@@ -49,6 +48,17 @@ class TaskGrader(ABC):
         self.island_id = kwargs.get("island_id")
         result = self.evaluate()
         return self.score(float(result)) if isinstance(result, numbers.Real) else result  # type: ignore[return-value]
+
+    @property
+    def codebase_path(self) -> str:
+        """The workspace. Whatever the grader finds or misses there is the submission's output."""
+        if self._coral_runner:
+            self._coral_runner.note_received()
+        return self._coral_codebase_path
+
+    @codebase_path.setter
+    def codebase_path(self, path: str) -> None:
+        self._coral_codebase_path = path
 
     @property
     def args(self) -> dict[str, Any]:
@@ -151,7 +161,7 @@ class TaskGrader(ABC):
     @property
     def eval_logs_dir(self) -> Path:
         """A folder for logs and pictures that outlive the grading."""
-        name = Path(self.codebase_path).name
+        name = Path(self._coral_codebase_path).name
         folder = Path(self._coral_logs or Path(self.private_dir).parent / "public/eval_logs" / name)
         folder.mkdir(parents=True, exist_ok=True)
         return folder

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +10,19 @@ from ..codec.channel import frame
 from ..codec.stream import CodecError, TooLarge
 from ..errors import SubmissionError, raised
 from ..text import cut, decode, ending
+from .launches import Handle
 from .policy import inside
-from .process import Ended, Process
+from .process import Ended
 
 if TYPE_CHECKING:
     from .runner import Runner
+
+
+class _EndedEarly(Exception):
+    """The process ended before it replied. `errors` is complete once it has been stopped."""
+
+    def __init__(self, errors: bytearray) -> None:
+        self.errors = errors
 
 
 class Conversation:
@@ -31,8 +38,8 @@ class Conversation:
         self._name = os.fspath(file)
         self._path = runner.find(file)
         self._source = None
-        self._lock = threading.Lock()
-        self._process: Process | None = None
+        self._handle = Handle(live=live)
+        runner.note_test_runner([], self._path)
         if inside(self._path, runner.site["workspace"]):
             self._path = os.path.relpath(self._path, runner.site["workspace"])
         else:
@@ -58,11 +65,19 @@ class Conversation:
             runner.overrule("grader", text)  # or pytest.raises(TypeError) would take it for a pass
             raise TypeError(text) from None
         event: dict[str, Any] = {"type": "call", "file": self._name, "function": function}
+
+        def converse() -> tuple[str, Any]:
+            kind, value = self._exchange(pieces, function)
+            while kind == "ask" and answer:
+                kind, value = self._exchange(frame(answer(value)), function)
+            self._handle.keep = self.live
+            return kind, value
+
         try:
-            with self._lock:
-                kind, value = self._exchange(pieces, function)
-                while kind == "ask" and answer:
-                    kind, value = self._exchange(frame(answer(value)), function)
+            try:
+                kind, value = runner.launches.guarded(self._handle, converse)
+            except _EndedEarly as ended:
+                raise self._crash(ended.errors, function) from None
             if kind != "value":
                 raise self._failure(kind, value)
             if runner.site["record"]:
@@ -76,46 +91,35 @@ class Conversation:
             if runner.trace and function and not runner.secret:
                 runner.trace(event)
 
-    def close(self) -> int | None:
-        """End the process, if there is one, and return its status."""
-        process, self._process = self._process, None
-        if process is None:
-            return None
-        self._runner.conversations.remove(self)
-        return self._runner.settle(process)
+    def close(self) -> None:
+        """End the process, if there is one."""
+        self._runner.launches.close(self._handle)
 
     def _exchange(self, pieces: list[memoryview], function: str | None) -> tuple[str, Any]:
         runner = self._runner
-        if self._process is None:
-            runner.conversations.append(self)
-            try:
-                self._process = runner.start({})
-            except BaseException:
-                runner.conversations.remove(self)
-                raise
-        process = self._process
+        process = self._handle.process or runner.launches.start(self._handle, {})
         doing = f"{function}() of {self._name}" if function else self._name
         try:
             reply = process.exchange(pieces, runner.deadline)
             if type(reply) is not tuple or len(reply) != 2 or type(reply[0]) is not str:
                 raise CodecError("it is not a reply")
-        except BaseException as error:  # whatever broke in, the process is in mid-call
-            status = self.close()
-            if isinstance(error, Ended):
-                errors = cut(decode(process.output[2][-100_000:]), 4000)
-                runner.note_refusals(errors)
-                text = f"{self._name} {ending(status or 0)} before {function or 'it'}"
-                text += "() returned" if function else " had loaded"
-                raise SubmissionError(f"{text}\n{errors}".rstrip()) from None
-            if isinstance(error, TimeoutError):
-                raise runner.out_of_time() from None
-            if isinstance(error, TooLarge):
-                text = f"The value from {doing} is over the limit on returned values: {error}."
-                raise runner.overrule("limit", text) from None
-            if isinstance(error, CodecError):
-                raise SubmissionError(f"The value from {doing} cannot be read: {error}") from None
-            raise
+        except Ended:
+            raise _EndedEarly(process.output[2]) from None
+        except TimeoutError:
+            raise runner.out_of_time() from None
+        except TooLarge as error:
+            text = f"The value from {doing} is over the limit on returned values: {error}."
+            raise runner.overrule("limit", text) from None
+        except CodecError as error:
+            raise SubmissionError(f"The value from {doing} cannot be read: {error}") from None
         return reply[0], reply[1]
+
+    def _crash(self, stderr: bytearray, function: str | None) -> SubmissionError:
+        errors = cut(decode(stderr[-100_000:]), 4000)
+        self._runner.note_refusals(errors)
+        text = f"{self._name} {ending(self._handle.status)} before {function or 'it'}"
+        text += "() returned" if function else " had loaded"
+        return SubmissionError(f"{text}\n{errors}".rstrip())
 
     def _failure(self, kind: str, detail: Any) -> SubmissionError:
         if kind == "raised" and _describes_an_exception(detail):

@@ -1,69 +1,241 @@
-"""Judge what a launch did to its folders, apart from what the grader did there itself."""
+"""Judge what a launch did to its folders, apart from what the grader did there itself.
+
+The guard fails closed. Where it finds a workspace unsafe, or cannot finish its check, it moves
+that workspace away and leaves an empty folder in its place.
+"""
 
 from __future__ import annotations
 
 import os
+import stat
 import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
-from . import workspace
+from . import linux
+from .fixed import FixedFiles
 from .journal import objection
-from .policy import DISK_FACTOR, MAX_FILES, Ending
+from .policy import DISK_FACTOR, MAX_FILES, Ending, inside
 from .site import Site
+from .workspace import Links, UnsafeWorkspace, remove, walk
+
+Objection = tuple[str, str]
+"""The kind and the text of a note that overrides the grader."""
+
+_CLOCK_REALTIME_COARSE = 5
+_SMALL_FILE_LIMIT = 64 * 2**20
+_GRACE_S = 2.0
+_FIXED_FILE_CHANGED = "it changed a file of workspace.fixed while the grader could read it"
+
+
+class _OutOfTime(Exception):
+    """The grading's deadline passed during a walk."""
 
 
 class Guard:
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, site: Site, deadline: float | None = None) -> None:
+        self._workspace, self._temp = site["workspace"], site["temp"]
+        self._limits = site["policy"]["limits"]
+        self._enabled = not site["own_folder"]
+        self._deadline = deadline
         self._lock = threading.Lock()
         self._running = 0
-        self._before = workspace.Contents()
-        self._fixed = workspace.FixedFiles(site["workspace"], site["seed"], site["fixed"])
+        self._since_ns = 0
+        self._fixed = FixedFiles(site["workspace"], site["seed"], site["fixed"])
+        self._own_entries: set[tuple[str, str | None]] = set()
+        """The grader's own pipes and sockets, and its links that lead out, with their targets."""
+        self._own_entries_are_known = True
+        self._grader_edited_fixed = self._grader_edited_parent = False
+        self.watched = False
+        """Whether the `grader_*` methods are told of all that the grader does to the workspace.
+        That saves a walk before each launch."""
+        self.working_thread: int | None = None
+        self.quarantined = False
 
-    def before_launch(self) -> None:
-        with self._lock:
+    def grader_made_special_file(self) -> None:
+        """The grader has made or moved a link, a pipe or a socket, or may have."""
+        self._own_entries_are_known = False
+
+    def grader_wrote(self, path: str) -> None:
+        self._grader_edited_fixed |= self._fixed.covers(path)
+        self._grader_edited_parent |= self._fixed.is_parent(os.path.dirname(path))
+
+    def before_launch(self, *, no_links: bool = False) -> Objection | None:
+        def prepare() -> None:
+            if no_links:  # or the submission could move one of these into the workspace
+                self._remove_links(self._temp)
             # While a launch runs, there is no telling the grader's files from the submission's.
-            if not (self._running or self._site["own_folder"]):
-                self._before = self._look()
+            if not self._running:
+                if not (self.watched and self._own_entries_are_known):
+                    self._list_own_entries()
+                self._since_ns = _file_time(exact=self._limits["file_size"] < _SMALL_FILE_LIMIT)
             self._running += 1
 
-    def after_launch(
-        self, ending: Ending, errors: bytes, *, secret: bool
-    ) -> tuple[str, str] | None:
-        """Make the workspace safe to read. Return the kind and text of any objection."""
-        problem = None
+        return self._check(prepare, secret=True)
+
+    def launch_failed(self) -> None:
         with self._lock:
             self._running -= 1
-            try:
-                problem = None if self._site["own_folder"] else self._inspect(ending)
-                self._fixed.restore()
-            except OSError as error:
-                problem = f"it left its workspace unreadable ({error.strerror})"
-        if ending.get("status") and b"File too large" in errors[-2000:]:
-            ending.setdefault("limit", "file_size")
-        if (found := objection(ending, self._site["policy"]["limits"])) or not problem:
-            return found
-        detail = "it left a link that leads out of it, or the like" if secret else problem
-        return "rejected", f"The submission is refused: {detail}."
 
-    def _look(self) -> workspace.Contents:
-        site = self._site
-        return workspace.look(
-            site["workspace"], site["temp"], site["policy"]["limits"]["file_size"]
-        )
+    def after_launch(
+        self, ending: Ending, errors: bytes = b"", *, secret: bool, threaded: bool = False
+    ) -> Objection | None:
+        """Make the workspace safe to read. `threaded` says that the grader ran meanwhile."""
 
-    def _inspect(self, ending: Ending) -> str | None:
-        before, now = self._before, self._look()
-        most = DISK_FACTOR * self._site["policy"]["limits"]["file_size"]
-        if now.too_large - before.too_large:
-            ending.setdefault("limit", "file_size")
-        elif now.size - before.size > most or now.count - before.count > MAX_FILES:
-            ending.setdefault("limit", "disk")
-        for path in now.special - before.special:  # reading a pipe would hang the grader
-            workspace.remove(path)
-        leading_out = sorted(path for path, _ in now.leading_out - before.leading_out)
-        for path in leading_out:
-            workspace.remove(path)
-        if not leading_out:
+        def inspect() -> None:
+            self._running -= 1
+            self._inspect(ending)
+            self._restore_fixed(threaded=threaded)
+
+        found = self._check(inspect, secret=secret)
+        return objection(ending, self._limits) or found
+
+    def after_call(self, *, secret: bool, threaded: bool) -> Objection | None:
+        """Put the fixed files back, though the process that answered the call lives on."""
+
+        def restore() -> None:
+            self._fixed.remember_parents()
+            if self._fixed.are_few:
+                self._restore_fixed(threaded=threaded)
+
+        return self._check(restore, secret=secret)
+
+    def after_pause(self, *, thorough: bool, threaded: bool) -> Objection | None:
+        """Object if a live process has changed a fixed file since its last call."""
+
+        def compare() -> None:
+            if not self._running or self._grader_edited_fixed:
+                return
+            if (thorough or self._fixed.are_few) and self._fixed.changed():
+                raise UnsafeWorkspace(_FIXED_FILE_CHANGED)
+            if not (threaded or self._grader_edited_parent) and self._fixed.parents_changed():
+                raise UnsafeWorkspace("it changed a folder above a fixed file between two calls")
+
+        return self._check(compare, secret=False)
+
+    def quarantine(self) -> str | None:
+        """Move the workspace out of the grader's reach, in one step. Return where it now is."""
+        aside = f"{self._workspace}.rejected"
+        if not self._enabled or self.quarantined:
             return None
-        name = os.path.relpath(leading_out[0], self._site["workspace"])
-        return f"{name} is a link that leads out of the submission"
+        if not os.path.exists(aside):  # else an earlier attempt came this far
+            with suppress(FileNotFoundError):
+                os.rename(self._workspace, aside)
+        os.makedirs(self._workspace, exist_ok=True)
+        with suppress(FileNotFoundError):
+            if inside(os.getcwd(), aside):
+                os.chdir(self._workspace)
+        self.quarantined = True
+        return aside
+
+    def _check(self, step: Callable[[], None], *, secret: bool) -> Objection | None:
+        if not self._enabled or self.quarantined:
+            return None
+        with self._lock:
+            self.working_thread = threading.get_ident()
+            try:
+                step()
+                return None
+            except _OutOfTime:
+                found = "timeout", "The submission's files could not be checked in the time limit."
+            except UnsafeWorkspace as error:
+                found = refusal("it left its workspace unsafe to read" if secret else str(error))
+            except Exception as error:
+                cause = getattr(error, "strerror", None) or type(error).__name__
+                found = refusal(f"its workspace could not be checked ({cause})")
+            finally:
+                self.working_thread = None
+            if aside := self.quarantine():
+                # Another process of the grader's may still have this as its working folder.
+                with suppress(OSError, _OutOfTime):
+                    self._remove_links(aside)
+            return found
+
+    def _walk(self, root: str) -> Iterator[os.DirEntry[str]]:
+        # A launch that ran up to the deadline still gets its files checked, if that is quick.
+        deadline = self._deadline and self._deadline + _GRACE_S
+        for entry in walk(root):
+            if deadline and time.monotonic() > deadline:
+                raise _OutOfTime
+            yield entry
+
+    def _remove_links(self, root: str) -> None:
+        for entry in self._walk(root):
+            if entry.is_symlink():
+                remove(entry.path)
+
+    def _list_own_entries(self) -> None:
+        self._own_entries_are_known, self._own_entries = True, set()
+        links = Links(self._workspace)
+        for entry in self._walk(self._workspace):
+            if entry.is_symlink():
+                target = os.readlink(entry.path)
+                try:
+                    links.check(entry.path, target)
+                except UnsafeWorkspace:
+                    self._own_entries.add((entry.path, target))
+            elif not (entry.is_file() or entry.is_dir()):
+                self._own_entries.add((entry.path, None))
+
+    def _inspect(self, ending: Ending) -> None:
+        """Walk both folders once. What changed since the launch began is the submission's."""
+        limit, links = self._limits["file_size"], Links(self._workspace)
+        count = written = 0
+        for root in (self._workspace, self._temp):
+            for entry in self._walk(root):
+                try:
+                    status = entry.stat(follow_symlinks=False)
+                except FileNotFoundError:  # another launch is at work here
+                    continue
+                is_file = stat.S_ISREG(status.st_mode)
+                if status.st_ctime_ns >= self._since_ns:
+                    count += 1
+                    # The kernel stops a file at one byte over the limit. Larger ones are input.
+                    if is_file and status.st_size == limit + 1:
+                        ending.setdefault("limit", "file_size")
+                    elif is_file and status.st_size <= limit:
+                        written += min(status.st_size, status.st_blocks * 512)
+                if count > MAX_FILES:
+                    ending.setdefault("limit", "disk")
+                    raise UnsafeWorkspace("it made too many files to check")
+                if root is self._workspace and not (is_file or stat.S_ISDIR(status.st_mode)):
+                    self._inspect_special_file(entry, links)
+        if written > DISK_FACTOR * limit:
+            ending.setdefault("limit", "disk")
+
+    def _inspect_special_file(self, entry: os.DirEntry[str], links: Links) -> None:
+        with suppress(FileNotFoundError):
+            target = os.readlink(entry.path) if entry.is_symlink() else None
+            if (entry.path, target) in self._own_entries:
+                return
+            if target is None:
+                remove(entry.path)  # reading a pipe would hang the grader
+            else:
+                links.check(entry.path, target)
+
+    def _restore_fixed(self, *, threaded: bool) -> None:
+        if threaded and not self._grader_edited_fixed and self._fixed.changed():
+            raise UnsafeWorkspace(_FIXED_FILE_CHANGED)
+        self._fixed.restore(verify=bool(self._running))
+        if self._running:
+            self._fixed.remember_parents()
+        self._grader_edited_fixed = self._grader_edited_parent = False
+
+
+def refusal(problem: str) -> Objection:
+    return "rejected", f"The submission is refused: {problem}."
+
+
+def _file_time(*, exact: bool) -> int:
+    """The change time that a file would get now. It moves in ticks of a few milliseconds.
+
+    With `exact`, wait until it is later than that of every file so far. Else what the grader wrote
+    in the same tick counts as the submission's, which matters only under a small limit.
+    """
+    now = time.time_ns()
+    if not linux.LINUX:
+        return now
+    while (coarse := time.clock_gettime_ns(_CLOCK_REALTIME_COARSE)) <= now and exact:
+        time.sleep(0.0005)
+    return coarse

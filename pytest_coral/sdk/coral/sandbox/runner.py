@@ -5,22 +5,19 @@ from __future__ import annotations
 import json
 import os
 import subprocess
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from ..errors import GraderUnavailable, MissingProgram, SubmissionError
 from ..text import cut, decode, ending, timed_out
-from . import workspace
 from .conversation import Conversation
-from .guard import Guard
 from .journal import Journal, refusals
 from .launch import Door
-from .policy import BOOT, Request
-from .process import Process
-from .site import Site, complete_request, shared_request, usual_paths
+from .launches import Handle, Launches
+from .policy import BOOT, Request, inside
+from .runners import runs_tests
+from .site import Site, shared_request, usual_paths
 
 
 class Completed(subprocess.CompletedProcess[str]):
@@ -51,10 +48,10 @@ class Runner:
         """Whether something has happened that decides the verdict, whatever the grader does."""
         self.shared = False
         self.deadline = time.monotonic() + timeout if timeout else None
-        self.conversations: list[Conversation] = []
-        self._door, self._timeout, self._echo = door, timeout, echo
-        self._thread = threading.get_ident()
-        self._guard = Guard(site)
+        self.received = False
+        """Whether anything that the submission made may have reached the grader."""
+        self.launches = Launches(self, door, echo)
+        self._timeout = timeout
 
     def call(
         self,
@@ -65,16 +62,12 @@ class Runner:
         answer: Callable[[Any], Any] | None = None,
     ) -> Any:
         """Call a function in a process of its own. `answer` replies to `callee.ask`."""
-        conversation = Conversation(self, file, live=False)
-        try:
-            return conversation.call(function, args, kwargs or {}, answer)
-        finally:
-            conversation.close()
+        return Conversation(self, file, live=False).call(function, args, kwargs or {}, answer)
 
     def run_program(
         self, file: str, args: Sequence[Any] = (), *, input: str | bytes | None = None
     ) -> Completed:
-        self.find(file)
+        self.note_test_runner([os.fspath(file)], self.find(file))
         argv = [os.fspath(file), *map(str, args)]
         return self._complete("program", argv, {"script": argv}, input)
 
@@ -91,9 +84,10 @@ class Runner:
         if isinstance(argv, str) or not argv:
             raise TypeError(f"run() takes a list of words, such as ['./main', '3'], not {argv!r}")
         words = list(map(str, argv))
-        request: Request = {"argv": words, "env": dict(env or {})}
+        request: Request = {"argv": words, "env": {str(k): str(v) for k, v in (env or {}).items()}}
         request["read"] = [os.path.realpath(path) for path in read]
         request["write"] = [os.path.realpath(path) for path in write]
+        self.note_test_runner(words)
         return self._complete("run", words, request, input)
 
     def run_script(self, script: str, timeout: float | None) -> Completed:
@@ -104,6 +98,7 @@ class Runner:
     def shared_command(self) -> list[str]:
         """A command that starts the submission's Python, confined, from anywhere."""
         self.shared = True
+        self.note_received()
         self.journal.note("isolation", "shared")
         python = self.site["python"]
         ticket = self.site["journal"] + ".ticket"
@@ -116,33 +111,30 @@ class Runner:
         """The path of one of the submission's files. Raises MissingProgram if it has none."""
         path = os.path.join(self.site["workspace"], file)
         if not os.path.isfile(path):
+            self.note_received()  # the submission chose to leave it out
             raise MissingProgram(os.fspath(file))
         return path
 
-    def start(self, request: Request, *, input: bytes = b"", echo: bool = True) -> Process:
-        # A process that runs while the grader reads could swap a file for a link.
-        in_a_thread = threading.get_ident() != self._thread
-        if in_a_thread or any(other.live for other in self.conversations):
-            request["no_links"] = True
-            workspace.remove_links(self.site["temp"])
-        self._guard.before_launch()
-        return Process(
-            self._door,
-            complete_request(self.site, request),
-            output_limit=self.site["policy"]["limits"]["output"],
-            input=input,
-            echo=self._echo if (echo or self.site["stream"]) and not self.secret else None,
-        )
+    def note_received(self) -> None:
+        if not self.received:
+            self.journal.note("received", True)
+            self.received = True
 
-    def settle(self, process: Process) -> int:
-        """Stop a process and return its status. Raise where what it did decides the verdict."""
-        result, errors = process.stop(), bytes(process.output[2][-2000:])
-        if found := self._guard.after_launch(result, errors, secret=self.secret):
-            raise self.overrule(*found)
-        return result["status"]
+    def note_error(self, *, depends_on_submission: bool) -> None:
+        """Say whether the submission may have caused an error. The first such note decides."""
+        self.journal.note("unclear", depends_on_submission and self.received)
+
+    def note_test_runner(self, argv: Sequence[str], program: str | None = None) -> None:
+        """A test runner loads the submission beside the tests, where it can forge their result."""
+        name = os.path.relpath(program, self.site["workspace"]) if program else ".."
+        is_graders = name.startswith("..") or any(inside(name, f) for f in self.site["fixed"])
+        if runs_tests(argv, program if is_graders else None):
+            self.journal.note("isolation", "shared")
 
     def overrule(self, kind: str, text: str) -> Exception:
         self.overruled = True
+        if kind == "grader":
+            self.note_error(depends_on_submission=True)
         self.journal.note(kind, text)
         return GraderUnavailable(text) if kind == "fault" else SubmissionError(text, kind)
 
@@ -160,13 +152,11 @@ class Runner:
         old = self.site["workspace"]
         self.site["packages"] = [p.replace(old, workspace_path) for p in self.site["packages"]]
         self.site["workspace"], self.site["temp"] = workspace_path, temp
-        self._guard = Guard(self.site)
+        self.launches.guard_new_folders()
 
     def close(self) -> None:
         """End the live processes. A limit that one of them broke is still noted."""
-        for conversation in list(self.conversations):
-            with suppress(SubmissionError, GraderUnavailable):
-                conversation.close()
+        self.launches.close_all()
 
     def _complete(
         self,
@@ -176,18 +166,22 @@ class Runner:
         input: str | bytes | None,
         timeout: float | None = None,
     ) -> Completed:
-        data = input.encode() if isinstance(input, str) else input or b""
+        data = input.encode() if isinstance(input, str) else bytes(memoryview(input or b""))
         own = time.monotonic() + timeout if timeout else None
-        process = self.start(request, input=data, echo=False)
-        try:
-            process.wait(min(filter(None, (own, self.deadline)), default=None))
-        except TimeoutError:
-            if timeout and own and time.monotonic() >= own:
-                raise subprocess.TimeoutExpired([BOOT, *argv], timeout) from None
-            raise self.out_of_time() from None
-        finally:
-            status = self.settle(process)
-        done = Completed(argv, status, decode(process.output[1]), decode(process.output[2]))
+        handle = Handle()
+
+        def run() -> dict[int, bytearray]:
+            process = self.launches.start(handle, request, input=data, echo=False)
+            try:
+                process.wait(min(filter(None, (own, self.deadline)), default=None))
+            except TimeoutError:
+                if timeout and own and time.monotonic() >= own:
+                    raise subprocess.TimeoutExpired([BOOT, *argv], timeout) from None
+                raise self.out_of_time() from None
+            return process.output
+
+        output, status = self.launches.guarded(handle, run), handle.status
+        done = Completed(argv, status, decode(output[1]), decode(output[2]))
         if status:
             self.note_refusals(done.stderr)
             if kind == "program" and not self.secret:

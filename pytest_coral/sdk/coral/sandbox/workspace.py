@@ -1,64 +1,50 @@
-"""Make a workspace safe for the grader to read after a submission has run in it."""
+"""Walk a folder that a submission has written, and follow its links, in bounded time and memory."""
 
 from __future__ import annotations
 
 import os
-import shutil
-import stat
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 
 from .policy import inside
 
-_TICK_S = 0.011
+MAX_HOPS = 40
+"""Linux follows no more links than this in one path."""
+MAX_STEPS = 250_000
+"""How many parts of paths all the links of a workspace may lead through."""
 
 
-class Contents:
-    """What a look at a submission's folders found."""
+class UnsafeWorkspace(Exception):
+    """The grader must not read this workspace. The text says why."""
 
-    def __init__(self) -> None:
-        self.leading_out: set[tuple[str, str]] = set()
-        """Each link that leaves the workspace, with its target."""
-        self.too_large: set[str] = set()
-        self.special: set[str] = set()
-        self.size = self.count = 0
+
+def unlock(folder: str) -> None:
+    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        os.chmod(folder, 0o700)
 
 
 def walk(root: str) -> Iterator[os.DirEntry[str]]:
     """Every entry under a folder, following no link. Folders are unlocked on the way."""
-    folders = [root]
-    while folders:
-        folder = folders.pop()
+    # Whole paths can be 16 times as long as names, so the folders that wait are kept by name.
+    levels = [("", [root])]
+    while levels:
+        parent, waiting = levels[-1]
+        if not waiting:
+            levels.pop()
+            continue
+        folder = os.path.join(parent, waiting.pop())
         try:
-            if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
-                os.chmod(folder, 0o700)
-            with os.scandir(folder) as entries:
-                listed = list(entries)
+            unlock(folder)
+            entries = os.scandir(folder)
         except (FileNotFoundError, NotADirectoryError):  # another launch is at work here
             continue
-        folders += [entry.path for entry in listed if entry.is_dir(follow_symlinks=False)]
-        yield from listed
-
-
-def look(workspace: str, temp: str, file_size: int) -> Contents:
-    found = Contents()
-    for root in (workspace, temp):
-        for entry in walk(root):
-            with suppress(FileNotFoundError):
-                status = entry.stat(follow_symlinks=False)
-                found.count += 1
-                if stat.S_ISREG(status.st_mode):
-                    found.size += min(status.st_size, status.st_blocks * 512)
-                    if status.st_size > file_size:
-                        found.too_large.add(entry.path)
-                elif root is temp or stat.S_ISDIR(status.st_mode):
-                    continue
-                elif not stat.S_ISLNK(status.st_mode):
-                    found.special.add(entry.path)
-                elif not _stays_inside(entry.path, workspace):
-                    found.leading_out.add((entry.path, os.readlink(entry.path)))
-    return found
+        below: list[str] = []
+        levels.append((folder, below))
+        with entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    below.append(entry.name)
+                yield entry
 
 
 def remove(path: str) -> None:
@@ -66,56 +52,53 @@ def remove(path: str) -> None:
         os.unlink(path)
 
 
-def _stays_inside(link: str, workspace: str) -> bool:
-    """Whether a link ends in the workspace. If so, pin it there, wherever it may be moved."""
-    target = os.readlink(link)
-    real = os.path.realpath(link)
-    written = os.path.normpath(os.path.join(os.path.dirname(link), target))
-    if not (inside(real, workspace) and inside(written, workspace)):
-        return False
-    if ".." in target.split("/"):
-        os.unlink(link)
-        os.symlink(real, link)
-    return True
+class Links:
+    """Follows the links of one walk. `os.path.realpath` has no bound on its time or recursion."""
+
+    def __init__(self, workspace: str) -> None:
+        self._workspace = workspace
+        self._steps = 0
+
+    def check(self, link: str, target: str) -> None:
+        """Raise UnsafeWorkspace unless a link stays inside, wherever it may later be moved.
+
+        A link that climbs is rewritten with the absolute path of its end.
+        """
+        end = self._follow(link, target)
+        if ".." in target.split("/"):
+            os.unlink(link)
+            os.symlink(end, link)
+
+    def _follow(self, link: str, target: str | None) -> str:
+        top, here, hops = self._workspace, os.path.dirname(link), 0
+        name = link.removeprefix(f"{top}/")
+        leads_out = UnsafeWorkspace(f"{name} is a link that leads out of the submission")
+        ahead: list[str] = []
+        while target is not None or ahead:
+            if target is not None:
+                if (hops := hops + 1) > MAX_HOPS:
+                    raise UnsafeWorkspace(f"{name} is a loop, or a chain of over {MAX_HOPS} links")
+                if target.startswith("/"):
+                    if not inside(target, top):
+                        raise leads_out
+                    here, target = top, target.removeprefix(top)
+                ahead += reversed(target.split("/"))
+            self._steps += 1
+            if self._steps > MAX_STEPS:
+                raise UnsafeWorkspace("its links are too many or too long to follow")
+            part, target = ahead.pop(), None
+            if part == "..":
+                if here == top:
+                    raise leads_out
+                here = os.path.dirname(here)
+            elif part not in ("", ".") and (target := _target(here, part)) is None:
+                here = f"{here}/{part}"
+        return here
 
 
-def remove_links(folder: str) -> None:
-    for entry in walk(folder):
-        if entry.is_symlink():
-            remove(entry.path)
-
-
-class FixedFiles:
-    """Puts back what a submission changes among the `workspace.fixed` paths."""
-
-    def __init__(self, workspace: str, seed: str | None, names: list[str]) -> None:
-        self._workspace, self._seed = workspace, seed
-        self._marks = {name: self._mark(name) for name in names}
-
-    def restore(self) -> None:
-        for name, mark in self._marks.items():
-            if self._seed is None or self._mark(name) == mark:
-                continue
-            source, target = os.path.join(self._seed, name), self._workspace
-            for part in name.split("/"):  # clear the way, never going through a link
-                target = os.path.join(target, part)
-                if os.path.islink(target) or (os.path.exists(target) and not os.path.isdir(target)):
-                    os.unlink(target)
-            shutil.rmtree(target, ignore_errors=True)
-            os.makedirs(os.path.dirname(target), exist_ok=True)
-            if os.path.isdir(source):
-                shutil.copytree(source, target, ignore_dangling_symlinks=True)
-            else:
-                shutil.copy(source, target)
-            self._marks[name] = self._mark(name)
-
-    def _mark(self, name: str) -> list[tuple[str, int, int, int]]:
-        path = os.path.join(self._workspace, name)
-        if os.path.realpath(path) != path or not os.path.exists(path):
-            return []
-        inner = [entry.path for entry in walk(path)] if os.path.isdir(path) else [path]
-        found = [(each, os.lstat(each)) for each in sorted(inner)]
-        # File times move in ticks, so an edit within the tick of the last one would not show.
-        age = time.time() - max((s.st_ctime for _, s in found), default=0)
-        time.sleep(min(_TICK_S, max(0, _TICK_S - age)))
-        return [(each, s.st_ino, s.st_size, s.st_ctime_ns) for each, s in found]
+def _target(folder: str, name: str) -> str | None:
+    """What a link holds, or None where this is no link."""
+    path = f"{folder}/{name}"
+    if os.path.isdir(folder):
+        unlock(folder)  # the walk may not have come here yet, and a locked folder hides its links
+    return os.readlink(path) if os.path.islink(path) else None

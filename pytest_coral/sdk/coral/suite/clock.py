@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 import signal
+import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import pytest
 
+from ..sandbox.launches import Cancelled, Launches
 from . import marks
 
 
-class CheckTimedOut(BaseException):
-    """Not an Exception, so that a check's own `except` does not swallow it."""
+class CheckTimedOut(Cancelled):
+    """The time of a check's `timeout` mark has run out."""
 
 
 class Clock:
     """A pytest plugin. The time for a check covers its fixtures' set-up, unless `func_only`."""
 
-    _time_left = 0.0
+    def __init__(self, launches: Launches) -> None:
+        self._launches = launches
+        self._time_left = self._began = 0.0
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:
         self._time_left = marks.timeout_of(item, item.name)
+        self._began = time.monotonic()
         return (yield)
 
     @pytest.hookimpl(wrapper=True)
@@ -47,7 +52,9 @@ class Clock:
 
         def ring(*_: object) -> None:
             rang.append(True)
-            raise error
+            # A call that is under way raises it once its guard has finished, in any thread.
+            if not self._launches.cancel(error, since=self._began):
+                raise error
 
         signal.signal(signal.SIGALRM, ring)
         signal.setitimer(signal.ITIMER_REAL, self._time_left)
@@ -55,5 +62,6 @@ class Clock:
             yield
         finally:
             self._time_left = max(signal.setitimer(signal.ITIMER_REAL, 0)[0], 1e-6)
+            self._launches.cancelled = None
         if rang:
             raise error

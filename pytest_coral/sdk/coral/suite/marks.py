@@ -8,6 +8,7 @@ import pytest
 
 from ..plain import finite
 from ..worker.faults import GraderMistake
+from .fixtures import Fixtures
 from .record import Record
 
 MARKS = {
@@ -27,7 +28,7 @@ def record_for(item: pytest.Item) -> Record:
             close := difflib.get_close_matches(mark.name, MARKS, 1, 0.8)
         ):
             raise GraderMistake(f"{name} has the mark {mark.name!r}. Did you mean {close[0]!r}?")
-    takes_score = "score" in getattr(item, "fixturenames", ()) and not _is_parameter(item, "score")
+    takes_score = _takes_our_score(item)
     mandatory = takes_score or item.get_closest_marker("mandatory") is not None
     timeout_of(item, name)
     return Record(name, _number(item, "weight", name, default=1), mandatory, hidden, takes_score)
@@ -37,8 +38,15 @@ def timeout_of(item: pytest.Item, name: str) -> float:
     return _number(item, "timeout", name, default=0)
 
 
-def _is_parameter(item: pytest.Item, name: str) -> bool:
-    return name in getattr(getattr(item, "callspec", None), "params", ())
+def _takes_our_score(item: pytest.Item) -> bool:
+    """A suite's own fixture or parameter of that name hides ours, unless it asks for ours."""
+    info = getattr(item, "_fixtureinfo", None)
+    for definition in reversed(info.name2fixturedefs.get("score", ()) if info else ()):
+        if definition.func.__module__ == Fixtures.__module__:
+            return True
+        if "score" not in definition.argnames:
+            break
+    return False
 
 
 def _number(item: pytest.Item, mark_name: str, name: str, default: float) -> float:

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import threading
+import traceback
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -14,11 +15,22 @@ import pytest
 
 from ..errors import GraderUnavailable, MissingEvidence, SubmissionError
 from ..forks import flush
+from ..sandbox.launches import Cancelled
 from ..sandbox.policy import inside
 from ..sandbox.runner import Runner
 from ..testing import LiveModule, Submission
 from ..worker.debug import post_mortem
-from ..worker.faults import GraderMistake, author_traceback, explain, grader_failed, raised_by_sdk
+from ..worker.faults import (
+    ERROR_REASONS,
+    GraderMistake,
+    author_traceback,
+    explain,
+    grader_failed,
+    is_machinery,
+    is_outage,
+    note_error,
+    raised_by_sdk,
+)
 from ..worker.job import Answer, Host, Job
 from . import marks
 from .clock import CheckTimedOut
@@ -37,6 +49,8 @@ class Suite:
         self.records: dict[pytest.Item, Record] = {}
         self.problem: Answer | None = None
         """What stopped the suite as a whole."""
+        self._marks_are_static = True
+        """False where collection read the workspace, as the condition of a `skipif` may."""
 
     def pytest_configure(self, config: pytest.Config) -> None:
         for line in marks.MARKS.values():
@@ -84,6 +98,7 @@ class Suite:
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         if self.problem:
             return True
+        self._marks_are_static = not self._runner.received
         threading.excepthook = self._thread_failed
         sets_score = any(record.takes_score for record in self.records.values())
         for hidden in (False, True):
@@ -97,6 +112,8 @@ class Suite:
                     item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
                 if record.takes_score and record.outcome == "passed" and not record.scored:
                     record.end("error", "It takes `score` and never calls it.", "grader")
+                if record.outcome == "error":
+                    self._runner.note_error(depends_on_submission=True)
                 lost = sets_score and record.mandatory and record.outcome == "failed"
                 if lost or self._runner.overruled or session.shouldstop or session.shouldfail:
                     return True
@@ -104,7 +121,8 @@ class Suite:
 
     def _thread_failed(self, details: threading.ExceptHookArgs) -> None:
         """An assertion in a thread that a check started is that check's."""
-        if self.fixtures.current and details.exc_value and details.exc_type is not SystemExit:
+        ended = isinstance(details.exc_value, (SystemExit, Cancelled))
+        if self.fixtures.current and details.exc_value and not ended:
             item = next(i for i, record in self.records.items() if record is self.fixtures.current)
             self._record_failure(item, self.fixtures.current, details.exc_value, in_body=True)
 
@@ -176,6 +194,8 @@ class Suite:
         if isinstance(error, skips) or _expects_failure(item):
             text = f"A skipped or xfailed check is no evidence. {error}"
             record.end("skipped", text.strip(), "missing_evidence")
+            is_static = self._marks_are_static and _is_skipped_by_mark(item, error)
+            self._runner.note_error(depends_on_submission=not is_static)
             return
         error = _first_of_group(error)
         record.missing_program = getattr(error, "reason", None) == "missing_program"
@@ -187,7 +207,8 @@ class Suite:
             record.end("error", f"There is no fixture {error.argname!r}.", "grader")
         else:
             answer = explain(error)
-            theirs = answer["reason"] not in ("grader", "unavailable", "missing_evidence")
+            theirs = answer["reason"] not in ERROR_REASONS
+            note_error(self._runner, error, answer)
             record.end("failed" if theirs else "error", answer["feedback"], answer["reason"])
 
     def _is_graders_fault(self, error: BaseException) -> bool:
@@ -198,6 +219,7 @@ class Suite:
         return (
             (isinstance(file, str) and not inside(os.path.abspath(file), workspace))
             or _misuses_us(error)
+            or is_outage(error)
             or isinstance(error, (*_BUGS, GraderUnavailable, MissingEvidence))
         )
 
@@ -207,6 +229,17 @@ def _misuses_us(error: BaseException) -> bool:
     if isinstance(error, (AttributeError, TypeError)) and re.match("'?Submission\\b", str(error)):
         return True
     return raised_by_sdk(error) or str(error).startswith("async def functions are not natively")
+
+
+def _is_skipped_by_mark(item: pytest.Item, error: BaseException) -> bool:
+    """Whether the check is skipped for every submission alike, before its own code runs."""
+    owners = (getattr(item, "cls", None), getattr(item, "obj", None))
+    if any(getattr(owner, "__unittest_skip__", False) for owner in owners):
+        return True
+    files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return any(file.endswith("/_pytest/skipping.py") for file in files[-2:]) and all(
+        map(is_machinery, files)
+    )
 
 
 def _expects_failure(item: pytest.Item) -> bool:

@@ -84,7 +84,9 @@ def grade(job: Job, runner: Runner, host: Host) -> Answer:
         runner.journal.note("tune", "The checks may have used a cheaper evaluation.")
     suite, quiet = Suite(job, runner, host), _Quiet()
     with redirect_stdout(io.StringIO()), redirect_stderr(quiet.text):
-        status = pytest.main(arguments, plugins=[suite, suite.fixtures, Clock(), quiet])
+        status = pytest.main(
+            arguments, plugins=[suite, suite.fixtures, Clock(runner.launches), quiet]
+        )
     if quiet.conftest_error:
         return grader_failed(quiet.conftest_error)
     if suite.problem:

@@ -16,7 +16,7 @@ from ..plain import finite, plain
 from ..sandbox.runner import Runner
 from ..types import Score, ScoreBundle, Task
 from .debug import post_mortem
-from .faults import GraderMistake, explain
+from .faults import GraderMistake, explain, note_error
 from .job import Answer, Host, Job
 
 
@@ -38,6 +38,7 @@ def grade(job: Job, runner: Runner, host: Host) -> Answer:
             )
     except BaseException as error:
         answer = explain(error)
+        note_error(runner, error, answer)
         if job["pdb"]:
             post_mortem(error, host)
         return answer

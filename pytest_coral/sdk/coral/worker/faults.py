@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 import ast
+import errno
 import linecache
+import os
 import subprocess
 import traceback
 
 from ..errors import GraderUnavailable, MissingEvidence, SubmissionError
-from ..sandbox.policy import BOOT, SDK
+from ..sandbox.policy import BOOT, SDK, inside
+from ..sandbox.runner import Runner
 from ..text import cut, ending, timed_out
 from .job import Answer
 
+ERROR_REASONS = ("grader", "unavailable", "missing_evidence")
 _MACHINERY = ("<frozen ", "/importlib/", "/_pytest/", "/pluggy/", "/hypothesis/", SDK)
+# By name, as the grader's environment may lack the libraries: urllib, requests, httpx and others.
+_NETWORK_ERRORS = frozenset(
+    {"ConnectionError", "URLError", "gaierror", "herror", "SSLError", "HTTPException", "HTTPError"}
+    | {"RequestException", "ClientError", "APIError", "RpcError"}
+)
+_NO_ROUTE = (errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EHOSTUNREACH)
 
 
 class GraderMistake(Exception):
@@ -25,7 +35,43 @@ def is_machinery(filename: str) -> bool:
 
 def raised_by_sdk(error: BaseException) -> bool:
     frames = list(traceback.walk_tb(error.__traceback__))
-    return bool(frames) and frames[-1][0].f_code.co_filename.startswith(SDK)
+    file = frames[-1][0].f_code.co_filename if frames else ""
+    # These two wrap other libraries' functions, whose errors are not ours.
+    return file.startswith(SDK) and not file.endswith(("/comparisons.py", "/reads.py"))
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether a service that the grader itself uses has failed, directly or as an error's cause."""
+    if not isinstance(error, Exception) or isinstance(error, (SubmissionError, AssertionError)):
+        return False
+    link: BaseException | None = error
+    for _ in range(20):  # causes can form a loop
+        if link is None or isinstance(link, SubmissionError):
+            break
+        if _is_network_error(link):
+            return True
+        link = link.__cause__ or link.__context__
+    return False
+
+
+def _is_network_error(error: BaseException) -> bool:
+    if isinstance(error, TimeoutError):  # a future that waits for the submission raises it too
+        files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
+        return any(os.path.basename(file) in ("socket.py", "ssl.py") for file in files)
+    if isinstance(error, BrokenPipeError):  # as a rule, the submission has closed its input
+        return False
+    if isinstance(error, OSError) and error.errno in _NO_ROUTE:
+        return True
+    return any(kind.__name__ in _NETWORK_ERRORS for kind in type(error).__mro__)
+
+
+def note_error(runner: Runner, error: BaseException, answer: Answer) -> None:
+    """Where an exception gives an `error`, note whether the submission may have caused it."""
+    if answer["reason"] in ERROR_REASONS:
+        file = error.filename if isinstance(error, OSError) else None
+        if isinstance(file, str) and inside(os.path.abspath(file), runner.site["workspace"]):
+            runner.note_received()
+        runner.note_error(depends_on_submission=not isinstance(error, GraderUnavailable))
 
 
 def author_traceback(error: BaseException) -> str:
@@ -62,6 +108,9 @@ def explain(error: BaseException) -> Answer:
     if isinstance(error, subprocess.CalledProcessError) and BOOT in str(error.cmd):
         text = f"The submission's Python {ending(error.returncode)}.\n{error.stderr or ''}"
         return {"reason": "crashed", "feedback": cut(text.strip(), 4000)}
+    if is_outage(error):
+        text = f"A service that the grader uses has failed.\n{cut(author_traceback(error), 6000)}"
+        return {"reason": "unavailable", "feedback": text}
     return grader_failed(error)
 
 

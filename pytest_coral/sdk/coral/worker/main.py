@@ -16,8 +16,9 @@ from ..sandbox import linux
 from ..sandbox.launch import Door
 from ..sandbox.policy import BOOT
 from ..sandbox.runner import Runner
+from ..sandbox.short_path import shorten
 from ..sandbox.site import checksums
-from . import class_grader, watch
+from . import class_grader, comparisons, reads, watch
 from .faults import grader_failed
 from .job import Answer, Host, Job
 
@@ -38,7 +39,7 @@ def work(channel: socket.socket) -> NoReturn:
     if job["exact_args"]:
         job["config"]["args"] = ast.literal_eval(job["exact_args"])
     site = job["site"]
-    added = {"TMPDIR": job["temp"], "PWD": site["workspace"]}
+    added = {"TMPDIR": shorten(job["temp"], site["policy"]), "PWD": site["workspace"]}
     os.environ.update(added)
     site["inherited"] = inherited | checksums(added)
     os.chdir(site["workspace"])
@@ -53,6 +54,8 @@ def work(channel: socket.socket) -> NoReturn:
         echo=_echo,
     )
     watch.start(runner)
+    reads.start(job, runner)
+    comparisons.install()
     answer: Answer
     try:
         if job["tests"]:

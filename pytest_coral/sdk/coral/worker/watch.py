@@ -13,6 +13,7 @@ from typing import Any
 
 from ..sandbox.policy import BOOT, inside
 from ..sandbox.runner import Runner
+from ..sandbox.runners import runs_tests
 
 # These run what they find in the working folder, with no file named on their command line.
 _BUILD_TOOLS = r"python[\d.]*|pytest|uv|make|cmake|cargo|go|npm|npx|mvn|gradle"
@@ -94,6 +95,8 @@ class _Watch:
         folder = os.fsdecode((args[2] if event == "subprocess.Popen" else None) or os.getcwd())
         named = [os.path.join(folder, word.strip("'\";")) for word in words]
         if workspace in line or any(map(self._is_submitted, named)):
+            return True
+        if runs_tests(list(map(os.fsdecode, given))) and inside(os.path.abspath(folder), workspace):
             return True
         if is_tool and words[0].rpartition("/")[2].startswith("python"):
             # With -c or -m, any import may find a file of the working folder first.

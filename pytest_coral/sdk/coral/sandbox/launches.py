@@ -1,0 +1,203 @@
+"""Start and stop a grading's processes, so that no grader code runs before the guard has."""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar
+
+from ..errors import GraderUnavailable, SubmissionError
+from .guard import Guard, Objection, refusal
+from .journal import sandbox_failed
+from .launch import Door
+from .policy import Request
+from .process import Process
+from .site import complete_request
+
+if TYPE_CHECKING:
+    from .runner import Runner
+
+T = TypeVar("T")
+
+
+class Cancelled(BaseException):
+    """A call was ended from outside. Not an Exception, so that no check's `except` swallows it."""
+
+
+class _KillableProcess(Process):
+    def kill(self) -> None:
+        """Unlike `stop`, this is safe from another thread and from a signal handler."""
+        self._launch.signal(signal.SIGKILL)
+
+
+class Handle:
+    """Holds one process at a time. A `live` one may outlast the call that started it."""
+
+    def __init__(self, *, live: bool = False) -> None:
+        self.live = live
+        self.process: _KillableProcess | None = None
+        self.status = 0
+        """The exit status of its last process."""
+        self.keep = False
+        """Set by a call that leaves the process ready for another."""
+        self.lock = threading.Lock()
+        self.exposed = False
+        """Set during a step whose interruption the check after the call cannot make up for."""
+        self.waiting = False
+        self.began = 0.0
+        self.cancelled: Cancelled | None = None
+
+    def cancel(self, error: Cancelled) -> None:
+        self.cancelled = error
+        if self.waiting and (process := self.process):
+            process.kill()
+
+
+class Launches:
+    def __init__(
+        self, runner: Runner, door: Door, echo: Callable[[int, bytes], None] | None
+    ) -> None:
+        self._runner, self._door, self._echo = runner, door, echo
+        self._thread = threading.get_ident()
+        self._open: set[Handle] = set()
+        self._in_use: dict[Handle, int] = {}
+        """The handles that a call is using, each with its thread."""
+        self.guard = Guard(runner.site, runner.deadline)
+        self.cancelled: Cancelled | None = None
+        """While this is set, every new call raises it."""
+        self.in_worker = False
+        """Whether this process exists for one grading, so that all its threads are the grader's."""
+
+    def guard_new_folders(self) -> None:
+        watched = self.guard.watched
+        self.guard = Guard(self._runner.site, self._runner.deadline)
+        self.guard.watched = watched
+
+    def guarded(self, handle: Handle, call: Callable[[], T]) -> T:
+        """Make a call that starts or uses the handle's process, and then have the guard check.
+
+        However this is left, by a signal handler's exception too, the workspace has been either
+        checked or quarantined.
+        """
+        if self.cancelled:
+            raise self.cancelled
+        with handle.lock:
+            return self._guarded(handle, call, thorough=not (handle.live and handle.process))
+
+    def start(
+        self, handle: Handle, request: Request, *, input: bytes = b"", echo: bool = True
+    ) -> Process:
+        """Only for a call that `guarded` makes."""
+        runner, site = self._runner, self._runner.site
+        if self.guard.quarantined:
+            raise SubmissionError("The submission has been refused.", "rejected")
+        # A process that runs while the grader reads could swap a file for a link.
+        has_threads = self._is_threaded() or (self.in_worker and threading.active_count() > 1)
+        request["no_links"] = bool(handle.live or self._open or has_threads)
+        request = complete_request(site, request)
+        handle.exposed = True
+        found = self.guard.before_launch(no_links=request["no_links"])
+        if found:
+            error = runner.overrule(*found)
+            handle.exposed = False
+            raise error
+        runner.note_received()
+        try:
+            handle.process = process = _KillableProcess(
+                self._door,
+                request,
+                output_limit=site["policy"]["limits"]["output"],
+                input=input,
+                echo=self._echo if (echo or site["stream"]) and not runner.secret else None,
+            )
+        except OSError as failure:
+            if failure.errno is None:  # not the system's: a signal handler raised it
+                raise
+            self.guard.launch_failed()
+            handle.exposed = False
+            raise runner.overrule("fault", sandbox_failed(failure)) from None
+        self._open.add(handle)
+        handle.exposed = False
+        if handle.cancelled:
+            process.kill()
+        return process
+
+    def cancel(self, error: Cancelled, *, since: float) -> bool:
+        """End the calls that began after a time. Return whether this thread is in one of them."""
+        self.cancelled = error
+        in_use = dict(self._in_use)
+        for handle in in_use:
+            if handle.began >= since:
+                handle.cancel(error)
+        return threading.get_ident() in in_use.values()
+
+    def close(self, handle: Handle) -> None:
+        """End a handle's process, even where another thread is waiting for it."""
+        if self._in_use.get(handle, threading.get_ident()) != threading.get_ident():
+            handle.cancel(Cancelled("The submission's process was ended."))
+        with handle.lock:
+            if handle.process:
+                self._guarded(handle, lambda: None, thorough=True)
+
+    def close_all(self) -> None:
+        for handle in list(self._open):
+            with suppress(SubmissionError, GraderUnavailable):  # the runner has noted these
+                self.close(handle)
+
+    def _guarded(self, handle: Handle, call: Callable[[], T], *, thorough: bool) -> T:
+        checked: list[bool] = []
+        try:
+            handle.keep, handle.cancelled, handle.began = False, None, time.monotonic()
+            handle.waiting = True
+            self._in_use[handle] = threading.get_ident()
+            try:
+                handle.exposed = True
+                found = self.guard.after_pause(thorough=thorough, threaded=self._is_threaded())
+                error = self._runner.overrule(*found) if found else None
+                handle.exposed = False
+                if error:
+                    raise error
+                return call()
+            finally:
+                handle.waiting = False
+                found = self._check_after(handle)
+                error = self._runner.overrule(*found) if found else None
+                checked.append(not handle.exposed)
+                if error:
+                    raise error
+        finally:
+            try:
+                if checked != [True]:
+                    self.guard.quarantine()
+                    self._runner.overrule(*refusal("the check of its workspace was interrupted"))
+            except BaseException:
+                if self.in_worker:  # nothing else can now keep the grader from the workspace
+                    os._exit(1)
+                raise
+            self._in_use.pop(handle, None)
+            if handle.cancelled:
+                raise handle.cancelled
+
+    def _check_after(self, handle: Handle) -> Objection | None:
+        secret, threaded = self._runner.secret, self._is_threaded()
+        if handle.process is None:
+            return None
+        if handle.keep and not handle.cancelled:
+            return self.guard.after_call(secret=secret, threaded=threaded)
+        ending = handle.process.stop()
+        handle.process, handle.status = None, ending.get("status", 0)
+        if self.guard.quarantined:  # the verdict is already decided
+            return None
+        if ending.get("watcher_died"):  # a submission that exhausts the memory can cause that
+            self._runner.note_error(depends_on_submission=True)
+        found = self.guard.after_launch(ending, secret=secret, threaded=threaded)
+        self._open.discard(handle)
+        return found
+
+    def _is_threaded(self) -> bool:
+        """Whether the grader may be running while one of these calls is."""
+        return any(thread != self._thread for thread in list(self._in_use.values()))

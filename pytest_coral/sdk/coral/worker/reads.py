@@ -1,0 +1,142 @@
+"""Note which files the grader uses: the task's for its version, and the workspace's for blame.
+
+The guard is also told what the grader changes, so that it does not blame the submission for it.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import ParamSpec
+
+from ..sandbox.policy import SDK, inside, inside_any
+from ..sandbox.runner import Runner
+from .job import Job
+
+P = ParamSpec("P")
+
+_READS = {"os.listdir", "os.scandir", "sqlite3.connect", "ctypes.dlopen"}
+_WRITES = {"os.remove", "os.rmdir", "os.mkdir", "os.chmod", "os.utime", "os.truncate"}
+_MOVES = {"os.rename", "os.link", "os.symlink"}
+_STARTS = {"subprocess.Popen", "os.exec", "os.posix_spawn", "os.system", "os.fork"}
+_EVENTS = _READS | _WRITES | _MOVES | _STARTS | {"open", "import", "socket.bind"}
+_NOT_THE_TASKS = ("site-packages", ".egg-info", ".dist-info", ".git", ".coral", ".hypothesis")
+_MOST_NOTES = 20_000
+
+
+def start(job: Job, runner: Runner) -> None:
+    listener = _Listener(job, runner)
+    sys.addaudithook(listener.hear)
+    # These two raise no audit event.
+    os.mkfifo, os.mknod = listener.announcing(os.mkfifo), listener.announcing(os.mknod)
+    runner.launches.in_worker = runner.launches.guard.watched = True
+
+
+class _Listener:
+    def __init__(self, job: Job, runner: Runner) -> None:
+        self._runner = runner
+        self._task_folders = [job["task_folder"]]
+        if tests := job["tests"]:
+            self._task_folders.append(tests if os.path.isdir(tests) else os.path.dirname(tests))
+        # A task's folder may hold an environment, or the temp folder of this grading.
+        prefixes = (sys.prefix, sys.base_prefix)
+        self._others = [f"{prefix}/{part}" for prefix in prefixes for part in ("lib", "bin")]
+        self._others += [os.path.dirname(job["temp"]), os.path.dirname(os.path.dirname(SDK))]
+        self._others = [p for p in self._others if not inside(job["task_folder"], p)]
+        self._noted: set[str] = set()
+        self._busy: set[int] = set()
+
+    def announcing(self, function: Callable[P, None]) -> Callable[P, None]:
+        @functools.wraps(function)
+        def announce(*args: P.args, **kwargs: P.kwargs) -> None:
+            self._runner.launches.guard.grader_made_special_file()
+            function(*args, **kwargs)
+
+        return announce
+
+    def hear(self, event: str, args: tuple[object, ...]) -> None:
+        if event not in _EVENTS:
+            return
+        thread = threading.get_ident()
+        if thread in self._busy or thread == self._runner.launches.guard.working_thread:
+            return
+        try:
+            self._busy.add(thread)
+            with suppress(FileNotFoundError, ValueError):  # the call itself will report these
+                self._handle(event, args)
+        finally:
+            self._busy.discard(thread)
+
+    def _handle(self, event: str, args: tuple[object, ...]) -> None:
+        guard = self._runner.launches.guard
+        if event == "open":
+            flags = args[2] if isinstance(args[2], int) else 0
+            if flags & os.O_ACCMODE != os.O_RDONLY:
+                self._wrote(args[0])
+            if flags & os.O_ACCMODE != os.O_WRONLY and not flags & os.O_TRUNC:
+                self._read(args[0])
+        elif event == "import":  # with a path only for an extension module
+            self._read(args[1])
+        elif event in _READS:
+            self._read("." if args[0] is None and event.startswith("os.") else args[0])
+        elif event in _WRITES:
+            self._wrote(args[0])
+        elif event in _STARTS:
+            guard.watched = False  # what another process does cannot be heard
+            for word in _words(event, args):
+                if (path := _absolute(word)) and os.path.isfile(path):
+                    self._read(path)
+        else:
+            guard.grader_made_special_file()
+            for path_given in args[:2]:
+                self._wrote(path_given)
+
+    def _wrote(self, given: object) -> None:
+        if path := _absolute(given):
+            self._runner.launches.guard.grader_wrote(path)
+
+    def _read(self, given: object) -> None:
+        if not (path := _absolute(given)):
+            return
+        if inside(path, self._runner.site["workspace"]):
+            self._runner.note_received()
+        elif inside_any(path, self._task_folders) and not inside_any(path, self._others):
+            self._note_task_file(_source_of(path))
+
+    def _note_task_file(self, path: str) -> None:
+        if path in self._noted or len(self._noted) >= _MOST_NOTES:
+            return
+        top = next(folder for folder in self._task_folders if inside(path, folder))
+        parts = path.removeprefix(top).split("/")
+        if os.path.isfile(path) and not any(part.endswith(_NOT_THE_TASKS) for part in parts):
+            self._noted.add(path)
+            self._runner.journal.note("opened", [path, self._runner.secret])
+
+
+def _absolute(given: object) -> str | None:
+    if not isinstance(given, (str, bytes, os.PathLike)):
+        return None
+    name = os.fsdecode(given)
+    # Tracebacks look for the file of code that has none, such as "<string>".
+    return os.path.abspath(name) if name and not name.startswith("<") else None
+
+
+def _words(event: str, args: tuple[object, ...]) -> list[str]:
+    if event == "os.fork":
+        return []
+    command = args[0] if event == "os.system" else args[1]
+    given = command if isinstance(command, (list, tuple)) else [command]
+    texts = [os.fsdecode(part) for part in given if isinstance(part, (str, bytes, os.PathLike))]
+    return [*texts, *(word.strip("'\";") for text in texts for word in text.split()[:100])]
+
+
+def _source_of(path: str) -> str:
+    """An import that finds cached bytecode never opens the source."""
+    folder, name = os.path.split(path)
+    if os.path.basename(folder) == "__pycache__":
+        return f"{os.path.dirname(folder)}/{name.partition('.')[0]}.py"
+    return path
