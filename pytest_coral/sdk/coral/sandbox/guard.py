@@ -79,7 +79,7 @@ class Guard:
             self._running -= 1
 
     def after_launch(
-        self, ending: Ending, errors: bytes = b"", *, secret: bool, threaded: bool = False
+        self, ending: Ending, *, secret: bool, threaded: bool = False
     ) -> Objection | None:
         """Make the workspace safe to read. `threaded` says that the grader ran meanwhile."""
 

@@ -44,7 +44,7 @@ def main(ticket: str, *argv: str) -> NoReturn:
         journal.note("fault", sandbox_failed(error))
         raise
     errors = decode(process.output[2][-4000:])
-    if found := guard.after_launch(ending, errors.encode(), secret=False):
+    if found := guard.after_launch(ending, secret=False):
         journal.note(*found)
         print(found[1], file=sys.stderr)
     status = ending.get("status", 1)
