@@ -15,6 +15,7 @@ from pytest_coral.results.history import History
 from pytest_coral.results.items import Missing
 from pytest_coral.results.ranking import leaderboards
 from pytest_coral.results.report import Report
+from pytest_coral.results.scoring import UNCLEAR_WARNING
 from tests.results.samples import (
     CONDITIONS,
     against,
@@ -266,3 +267,17 @@ def test_real_gradings_at_two_levels(project, coral, usable):
     done = coral("grade", "t", "--sandbox=landlock", "--baseline=old.json", "--repeat=2")
     assert "off then, landlock now" in " ".join(done.stdout.split())
     assert (done.status, project.report()["stats"][0]["pass_at_k"]) == (0, {})
+
+
+def test_a_program_that_makes_the_grader_raise_gains_nothing(project, coral):
+    project.task(pass_score=0.5)
+    project.write("honest.py", "print(0.1)")
+    project.write("breaker.py", "print('not a number')")
+    done = coral("grade", "t", "breaker.py", "honest.py", "--repeat=2")
+    assert re.findall(r"^  ([-12])  (\w+)\.py", done.stdout, re.MULTILINE) == [
+        ("1", "honest"),
+        ("-", "breaker"),
+    ]
+    breaker = project.report()["stats"][0]
+    assert (breaker["lost"], breaker["pass_at_k"]) == (2, {"1": 0, "2": 0})
+    assert project.results()["breaker.py"]["warnings"] == [UNCLEAR_WARNING]
