@@ -39,7 +39,9 @@ def test_a_submissions_own_processes_can_talk(project, level):
 def test_under_a_long_temp_path_too(project, usable, sandbox):
     temp = project.write("long-" * 30 + "/note").parent
     body = """
-        assert open(self.call("solution.py", "note")).read() == "kept"
+        import multiprocessing
+        with multiprocessing.Manager():
+            assert open(self.call("solution.py", "note")).read() == "kept"
         return self.call("solution.py", "run")
     """
     note = "def note():\n import os\n with open(os.environ['TMPDIR'] + '/n', 'w') as f: f.write('kept')\n return f.name"
