@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import json
 import os
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from pytest_coral.results.folder import make_coral_dir
 from pytest_coral.sdk.coral.sandbox.journal import Journal
-from pytest_coral.sdk.coral.sandbox.workspace import walk
+from pytest_coral.sdk.coral.sandbox.workspace import Links, UnsafeWorkspace, walk
 from pytest_coral.tasks.files import copy_tree, file_digest
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.workspace import Listing
@@ -91,13 +92,12 @@ class Folders:
         make_coral_dir(coral_dir)
         (coral_dir / "kept").mkdir(exist_ok=True)
         target = Path(tempfile.mkdtemp(prefix="workspace-", dir=coral_dir / "kept"))
-        for entry in walk(str(self.workspace)):
-            if entry.is_symlink():  # inner links were pinned to where the workspace was
-                real = os.path.relpath(os.path.realpath(entry.path), os.path.dirname(entry.path))
-                os.unlink(entry.path)
-                os.symlink(real, entry.path)
-            elif not (entry.is_file() or entry.is_dir()):
-                os.unlink(entry.path)
+        try:
+            _make_portable(str(self.workspace))
+        except OSError as error:
+            if error.errno != errno.ENAMETOOLONG:
+                raise
+            return target  # left empty: the submission must not turn its result into an error
         _move(self.workspace, target)
         return target
 
@@ -114,6 +114,22 @@ class Folders:
                 (f"eval_logs/{self.logs.name}", f"eval_logs/{logs.name}"),
             ]
         return [*pairs, (str(self.root), "<grading>")]
+
+
+def _make_portable(workspace: str) -> None:
+    """Make links relative. After a timeout no guard has run, so drop what one would refuse."""
+    links = Links(workspace)
+    for entry in walk(workspace):
+        if entry.is_symlink():
+            try:
+                end = links.follow(entry.path, os.readlink(entry.path))
+            except UnsafeWorkspace:
+                os.unlink(entry.path)
+            else:
+                os.unlink(entry.path)
+                os.symlink(os.path.relpath(end, os.path.dirname(entry.path)), entry.path)
+        elif not (entry.is_file() or entry.is_dir()):
+            os.unlink(entry.path)
 
 
 def _move(source: Path, target: Path) -> None:

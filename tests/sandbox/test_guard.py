@@ -3,6 +3,7 @@
 import random
 import shutil
 import tempfile
+import time
 import tracemalloc
 
 import pytest
@@ -11,6 +12,7 @@ from pytest_coral import grade, open_task
 from pytest_coral.engine.grader import Grader
 from pytest_coral.engine.options import Options
 from pytest_coral.errors import RefusedError
+from pytest_coral.sdk.coral.sandbox.guard import Guard
 from pytest_coral.sdk.coral.sandbox.workspace import walk
 from pytest_coral.tasks import trees
 from pytest_coral.tasks.load import load_task
@@ -345,3 +347,43 @@ def test_a_folder_that_becomes_a_link_while_it_is_listed_is_not_followed(project
     (submission,) = resolve_submissions(["s"], project.root)
     with pytest.raises(RefusedError, match="changed while"):
         list_workspace(task, submission, None)
+
+
+def test_no_link_can_be_made_while_the_grader_has_threads(project, level):
+    body = """
+        import threading
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+        try: self.call("solution.py", "link", "solution.py", "alias")
+        except PermissionError: return 1
+    """
+    assert (
+        grade(project.task(body, seed="from os import symlink as link"), sandbox=level).score == 1
+    )
+
+
+def test_the_guard_stops_at_the_deadline(tmp_path):
+    """A guard outside a worker has nobody to kill it, so it watches the clock itself."""
+    folders = {name: tmp_path / name for name in ("workspace", "temp")}
+    for folder in folders.values():
+        folder.mkdir()
+    (folders["workspace"] / "out").symlink_to("/")
+    site = {name: str(folder) for name, folder in folders.items()}
+    site |= {"policy": {"limits": {"file_size": 2**30}}, "seed": None, "fixed": []}
+    guard = Guard(site | {"own_folder": False}, deadline=time.monotonic() - 60)
+    assert guard.after_launch({"status": 0}, secret=False)[0] == "timeout"
+    assert list(folders["workspace"].iterdir()) == []
+
+
+def test_a_workspace_that_no_guard_has_checked_can_be_kept(project, coral):
+    """A worker that is killed at the deadline leaves such a workspace."""
+    body = """
+        for n in range(1200): os.symlink(f"l{n + 1}", f"l{n}")
+        os.symlink("/", "out"); os.symlink(self.codebase_path + "/solution.py", "in")
+        os._exit(1)
+    """
+    project.task(body)
+    coral("grade", "t", "--keep")
+    result = project.results()["seed"]
+    kept = project.root / result["workspace"]
+    assert (result["fault"], (kept / "in").read_text()) == ("unclear", "print(1.0)")
+    assert not (kept / "out").is_symlink()

@@ -64,12 +64,13 @@ class Links:
 
         A link that climbs is rewritten with the absolute path of its end.
         """
-        end = self._follow(link, target)
+        end = self.follow(link, target)
         if ".." in target.split("/"):
             os.unlink(link)
             os.symlink(end, link)
 
-    def _follow(self, link: str, target: str | None) -> str:
+    def follow(self, link: str, target: str | None) -> str:
+        """The path at which a link ends. Raises UnsafeWorkspace."""
         top, here, hops = self._workspace, os.path.dirname(link), 0
         name = link.removeprefix(f"{top}/")
         leads_out = UnsafeWorkspace(f"{name} is a link that leads out of the submission")
