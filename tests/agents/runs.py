@@ -8,6 +8,7 @@ import textwrap
 
 import yaml
 
+from tests.machine import needs
 from tests.project import processes_marked
 
 PRELUDE = """
@@ -39,6 +40,7 @@ class Runs:
     """The runs of the task `t` in a project."""
 
     def __init__(self, project):
+        needs("git")
         self.project = project
         self.supervisors = []
 

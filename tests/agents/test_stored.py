@@ -16,6 +16,7 @@ def stored(project, runs):
     return runs
 
 
+@pytest.mark.needs("git")
 def test_it_opens_and_resumes(stored, project, capsys):
     assert main(["show", stored.attempts()[0]["commit_hash"], "--diff"]) == 0
     assert "+print(2)" in capsys.readouterr().out

@@ -90,6 +90,7 @@ def test_an_edit_takes_effect_and_the_package_stays_secret(project, cache, usabl
         assert grade("t", project.write("ok.py", "import yaml\nprint(1)"), sandbox=level).score == 2
 
 
+@pytest.mark.needs("index")
 def test_the_seeds_dependencies_and_a_submissions_own(project):
     task = project.task(seed=VERSION_OF_SIX)
     project.write("t/seed/pyproject.toml", declare("six==1.16.0"))
@@ -104,6 +105,7 @@ def test_the_seeds_dependencies_and_a_submissions_own(project):
     assert seed.conditions["packages"] != newer.conditions["packages"]
 
 
+@pytest.mark.needs("index")
 def test_workspace_setup_and_with(project):
     source = f"import yaml, tomli_w\n{VERSION_OF_SIX}"
     task = project.task(seed=source, workspace={"setup": ["pip install six==1.15.0"]})
@@ -124,6 +126,7 @@ def test_workspace_setup_runs_once_and_is_told_its_environment(project, cache):
     assert (project.root / "noted").read_text() == f"{prefix}|{prefix}\n"
 
 
+@pytest.mark.needs("index")
 def test_the_with_option_reaches_the_grader_and_the_submission(project):
     body = "import tomli_w\nreturn self.call('solution.py', 'run')"
     project.task(body, seed="import tomli_w\ndef run(): return 1")

@@ -212,6 +212,7 @@ def test_the_whole_class(project):
     assert "Did you mean 'size'?" in result.warnings[0]
 
 
+@pytest.mark.needs("sandbox")
 def test_a_score_after_a_failed_program_stands_with_a_warning(project):
     task = project.task(
         "return float(self.run_program('solution.py').stdout)", seed="print(3); exit(2)"

@@ -9,16 +9,18 @@ import pytest
 
 from tests.project import without_other_plugins
 
-# Each submission is a list of what its first, second and later gradings give.
+# Each submission starts with a comment: a list of what its first, second and later gradings give.
 SCRIPTED = """
     import pathlib
-    steps = open("solution.py").read().split()
+    steps = open("solution.py").readline().split()[1:]
     log = pathlib.Path({root!r}, "graded", "-".join(steps))
     with log.open("a") as file:
         file.write("x")
     step = steps[min(len(log.read_text()), len(steps)) - 1]
     if step == "fail":
         return self.fail("the answer is wrong")
+    if step == "unclear":
+        return float(self.run_program("solution.py").stdout)
     if step == "raise":
         raise RuntimeError("the grader broke")
     return float(step)
@@ -42,7 +44,7 @@ def run(project):
         for name in plugins:
             pytest.importorskip(f"pytest_{name}")
         for name, steps in submissions.items():
-            project.write(f"c/{name}.py", steps)
+            project.write(f"c/{name}.py", f"# {steps}\nprint('no number')")
         extra = ["pytest_cov", "metadata", "html_fixtures"] * ("html" in plugins)
         env = {"PYTEST_ADDOPTS": without_other_plugins(*plugins, *extra)}
         return project.pytest("--coral-task=t", "--coral-submission=c/*.py", *arguments, env=env)
@@ -95,12 +97,12 @@ def test_only_an_error_that_the_submission_had_no_part_in_is_run_again(project, 
         "option": ["--reruns=2", "-n1"],
         "ini": ["-o", "reruns=2"],
         "mark": [],
-        "forced": ["--force-reruns=2", "--only-rerun=the grader broke|below_threshold"],
+        "forced": ["--force-reruns=2", "--only-rerun=the grader broke|below_threshold|no number"],
     }[asked]
     if asked == "mark":
         mark = "item.add_marker(pytest.mark.flaky(reruns=2))"
         project.write("conftest.py", f"import pytest\ndef pytest_itemcollected(item): {mark}")
-    scripts = ["0.1 1", "fail 1", "raise 1", "raise 0.1 1", "raise"]
+    scripts = ["0.1 1", "fail 1", "raise 1", "raise 0.1 1", "raise", "unclear 1"]
     done = run(["rerunfailures"], dict(enumerate(scripts)), *options, "--junitxml=j.xml")
 
     assert gradings(project) == {
@@ -109,11 +111,12 @@ def test_only_an_error_that_the_submission_had_no_part_in_is_run_again(project, 
         "raise-1": 2,
         "raise-0.1-1": 2,
         "raise": 3,
+        "unclear-1": 1,
     }
     assert done.status == 1
-    assert "3 failed, 1 passed, 1 error, 4 rerun" in done.stdout
+    assert "3 failed, 1 passed, 2 errors, 4 rerun" in done.stdout
     verdicts = [result["verdict"] for result in project.report()["results"]]
-    assert verdicts == ["failed", "failed", "passed", "failed", "error"]
+    assert verdicts == ["failed", "failed", "passed", "failed", "error", "error"]
     for case in ElementTree.parse(project.root / "j.xml").iter("testcase"):
         assert len(case.findall("*/property[@name='verdict']")) == 1
 

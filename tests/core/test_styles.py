@@ -104,6 +104,7 @@ def test_isolation_says_what_held(project, usable, line, isolation):
     assert (result.score, result.isolation) == (1, isolation)
 
 
+@pytest.mark.needs("sandbox")
 def test_the_summary_says_once_that_a_task_is_not_sealed(project):
     project.task("self.run_script('pass')\nreturn 1")
     done = project.coral("grade", "t", "a=t/seed", "b=t/seed")

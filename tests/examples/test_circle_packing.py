@@ -6,7 +6,10 @@ import pytest
 
 from tests.project import EXAMPLES
 
+pytestmark = pytest.mark.needs("index")
 
+
+@pytest.mark.needs("sandbox")
 def test_the_published_packing(grade, shared_data):
     record = json.loads(shared_data("records/circle_packing.json").read_text())
     result = grade("circle_packing", f"def run(): return {record['centers']}, {record['radii']}, 0")

@@ -6,6 +6,8 @@ import pytest
 
 from tests.project import EXAMPLES
 
+pytestmark = pytest.mark.needs("index")
+
 RECORD_SCORE = 0.380871 / 0.38092303510845016  # Exact rational arithmetic gives this C5.
 
 
@@ -21,6 +23,7 @@ def answer(h, claim="c5"):
 
 
 @pytest.mark.parametrize("claim", ["c5", "c5 - 0.00009"])
+@pytest.mark.needs("sandbox")
 def test_the_published_construction_scores_the_same_whatever_it_claims(grade, shared_data, claim):
     h = json.loads(shared_data("records/erdos.json").read_text())["h"]
     result = grade("erdos", answer(f"np.array({h})", claim))

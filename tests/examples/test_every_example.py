@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 
 from tests.docs import run_page
+from tests.machine import needs
 from tests.project import EXAMPLES
 
 LIGHT = ["address_update", "c_intervals", "circle_packing", "erdos", "kernel_builder"]
 HEAVY = ["mnist", "spaceship_titanic", "stanford_covid_vaccine", "kernel_engineering"]
+NEEDS = {"c_intervals": ["cc"], "circle_packing": ["index"], "erdos": ["index"]}
 
 
 @pytest.fixture(autouse=True)
@@ -23,6 +25,7 @@ def _no_cuda_download(monkeypatch):
 
 @pytest.mark.parametrize("name", LIGHT)
 def test_the_known_cases_hold(project, name):
+    needs(*NEEDS.get(name, ()))
     outcome = project.pytest("--coral-task", EXAMPLES / name, "--coral-audit", "-k", "known_case")
     assert outcome.status == 0, outcome.text
     outcomes = [probe["outcome"] for probe in project.report()["audit"]]
@@ -80,6 +83,7 @@ def test_the_gpu_task_is_unavailable_without_one(project):
     ("name", "program"), [("c_intervals", "solution.c"), ("kernel_builder", "kernel_builder.py")]
 )
 def test_a_program_that_a_harness_loads_can_be_missing(project, name, program):
+    needs(*NEEDS.get(name, ()))
     project.write("empty/notes.txt")
     project.coral("grade", EXAMPLES / name, "empty")
     result = project.results()["empty"]

@@ -1,5 +1,7 @@
 import shutil
 
+import pytest
+
 from tests.project import EXAMPLES
 
 TASK = EXAMPLES / "kernel_builder"
@@ -9,6 +11,7 @@ BASE_ADDR_TID Machine Tree Input HASH_STAGES myhash myhash_traced reference_kern
 build_mem_image""".split()  # noqa: SIM905
 
 
+@pytest.mark.needs("sandbox")
 def test_a_builder_is_run_as_coral_runs_it(project):
     shutil.copytree(TASK / "seed", "builder")
     project.write("builder/sibling.py")

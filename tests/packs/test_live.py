@@ -41,6 +41,7 @@ def events(result):
     return result.metadata["events"]
 
 
+@pytest.mark.needs("sandbox")
 def test_a_run_leaves_its_file_and_its_trace(act):
     result = act("tools.put(key='a', amount=5); print('chatter'); return 'Done.'")
     assert (result.verdict, result.score, result.isolation) == ("passed", 1, "sealed")
@@ -62,6 +63,7 @@ def test_a_run_leaves_its_file_and_its_trace(act):
     assert "chatter" in result.output
 
 
+@pytest.mark.needs("sandbox")
 def test_the_agent_sees_its_instruction_and_schemas_and_no_answers(act, root):
     result = act(
         f"""

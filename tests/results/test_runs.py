@@ -347,6 +347,7 @@ def test_a_killed_xdist_worker_costs_one_item(project):
 @pytest.mark.parametrize(
     "door", [("pytest", "--coral-task=t", "-rA"), ("pytest_coral", "grade", "t")]
 )
+@pytest.mark.needs("sandbox")
 def test_feedback_stays_text_in_the_actions_log(project, door):
     project.task(f"print({NASTY!r})\nreturn self.fail({NASTY!r}, feedback={NASTY!r})")
     runner = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": "summary.md", "CI": "true"}

@@ -67,6 +67,7 @@ def test_the_fixtures_and_pytests_own_features(project, monkeypatch):
     assert (result.score, len(result.checks)) == (1, 6), result.feedback
 
 
+@pytest.mark.needs("index")
 def test_pytest_is_installed_where_setup_did_not_and_the_host_skips_the_conftest(project):
     project.suite("def test_a(own): assert own", setup=["uv pip install six"])
     conftest = "import pytest, coral.testing, six\n@pytest.fixture\ndef own(): return 1"

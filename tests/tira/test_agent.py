@@ -30,6 +30,7 @@ def run(project, sentiment):
 
 
 @pytest.mark.parametrize("sandbox", ["auto", "landlock"])
+@pytest.mark.needs("sandbox")
 def test_an_agent_sees_its_training_data_and_its_model(
     project, sentiment, run, model, monkeypatch, capsys, sandbox
 ):
@@ -80,6 +81,7 @@ def test_the_same_search_succeeds_with_no_sandbox_and_the_result_says_so(sentime
         (f"{HAND_IN}; ln -s ../README.md software/x", "rejected", "leads out of the submission"),
     ],
 )
+@pytest.mark.needs("sandbox")
 def test_an_agent_that_leaves_nothing_usable(run, script, reason, text):
     status, result = run(script=script)
     assert (status, result["reason"], result["score"]) == (1, reason, None)

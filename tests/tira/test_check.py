@@ -22,6 +22,7 @@ def append(task, name, *lines):
     (task.folder / "data" / name).write_text("\n".join([*task.lines(name), *lines]))
 
 
+@pytest.mark.needs("sandbox")
 def test_the_template_checks_runs_and_audits_clean(project):
     assert main(["init", "my task", "--template", "tira"]) == 0
     assert main(["tira", "check", "my task"]) == 0
@@ -95,6 +96,7 @@ def test_truths_in_the_baseline_are_found_under_a_lower_case_card(project, senti
     assert "is a copy of the test truths" in project.report()["problems"][0]
 
 
+@pytest.mark.needs("sandbox")
 def test_a_broken_task_is_an_error_and_the_others_are_checked(project, sentiment):
     for name in ("bad-card", "bad-training", "no-devcontainer"):
         shutil.copytree(sentiment.folder, project.root / "set" / name)

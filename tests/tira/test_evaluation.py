@@ -25,6 +25,7 @@ def demo(tmp_path_factory):
         yield task
 
 
+@pytest.mark.needs("sandbox")
 def test_the_baseline_is_the_seed(demo):
     result = demo.grade()
     assert (result.score, result.isolation) == (44 / 60, "sealed")
@@ -98,6 +99,7 @@ def test_output_in_the_wrong_format(demo, sentiment, lines, text):
         ("mkfifo $outputDir/p.jsonl", "rejected", "or a pipe"),
     ],
 )
+@pytest.mark.needs("sandbox")
 def test_software_that_gives_no_output(demo, sentiment, command, reason, text):
     result = demo.grade(sentiment.software(command, {"p.jsonl": TEXT}))
     assert (result.verdict, result.reason, result.score) == ("failed", reason, None)
