@@ -60,7 +60,8 @@ Path("solution.py").write_text("print(3)")
 
 
 @pytest.fixture(scope="module", params=["auto", "landlock"])
-def run(request, tmp_path_factory):
+def run(request, tmp_path_factory, usable):
+    usable(request.param.replace("auto", "require"))
     project = Project(tmp_path_factory.mktemp("project"))
     project.write("t/answers.txt", "CANARY")
     project.write("t/hint.md", "CANARY")

@@ -12,6 +12,7 @@ from tests.project import without_other_plugins
 # Each submission starts with a comment: a list of what its first, second and later gradings give.
 SCRIPTED = """
     import pathlib
+    from coral.errors import GraderUnavailable
     steps = open("solution.py").readline().split()[1:]
     log = pathlib.Path({root!r}, "graded", "-".join(steps))
     with log.open("a") as file:
@@ -22,7 +23,7 @@ SCRIPTED = """
     if step == "unclear":
         return float(self.run_program("solution.py").stdout)
     if step == "raise":
-        raise RuntimeError("the grader broke")
+        raise GraderUnavailable("the grader broke")
     return float(step)
 """
 KILL_THE_WORKER = """

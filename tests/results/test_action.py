@@ -102,6 +102,7 @@ def repository(project):
 
 
 @pytest.mark.parametrize("install", [False, pytest.param(True, marks=pytest.mark.peers)])
+@pytest.mark.needs("sandbox")
 def test_a_passing_and_a_regressing_change(repository, install):
     inputs = {"task": "task", "submission": "solution", "base_revision": "main"}
     commit(repository, {"solution/solution.py": "print(3)", "json.py": "raise SystemExit(0)"})
@@ -148,6 +149,7 @@ def test_a_shallow_checkout_fetches_its_base_and_a_new_file_is_new(repository):
     assert [result["baseline"]["status"] for result in results] == ["new", "tolerated"]
 
 
+@pytest.mark.needs("sandbox")
 def test_a_submissions_output_is_never_a_command(repository):
     shout = "import sys; sys.exit('::warning::forged\\n##[error]forged')"
     commit(repository, {"solution/solution.py": shout})

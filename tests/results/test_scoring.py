@@ -269,6 +269,7 @@ def test_real_gradings_at_two_levels(project, coral, usable):
     assert (done.status, project.report()["stats"][0]["pass_at_k"]) == (0, {})
 
 
+@pytest.mark.needs("sandbox")
 def test_a_program_that_makes_the_grader_raise_gains_nothing(project, coral):
     project.task(pass_score=0.5)
     project.write("honest.py", "print(0.1)")
