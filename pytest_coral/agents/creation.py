@@ -19,7 +19,7 @@ from pytest_coral.agents.run import Run
 from pytest_coral.agents.runtimes.launch import check_program
 from pytest_coral.agents.runtimes.protocol import Turn
 from pytest_coral.agents.runtimes.registry import find_runtime
-from pytest_coral.agents.settings import Settings, read_settings
+from pytest_coral.agents.settings import AgentRunSettings, read_settings
 from pytest_coral.agents.state import RunState
 from pytest_coral.errors import SetupError, UsageError
 from pytest_coral.results.times import timestamp
@@ -42,7 +42,7 @@ class Recipe:
     packages: tuple[str, ...] = ()
     grade_seed: bool = True
 
-    def open(self) -> tuple[Task, Settings]:
+    def open(self) -> tuple[Task, AgentRunSettings]:
         task = load_task(self.task_file, self.overrides)
         if task.kind not in ("class", "suite"):
             raise UsageError(
@@ -66,7 +66,7 @@ class Recipe:
         return read_record(run.private / "run.json", build)
 
 
-def create_run(recipe: Recipe, task: Task, settings: Settings) -> Run:
+def create_run(recipe: Recipe, task: Task, settings: AgentRunSettings) -> Run:
     """What can be refused at once is refused before anything is made."""
     results = Path(results_folder(task))
     if task.seed and task.seed != task.folder and inside(str(results), str(task.seed)):
@@ -128,7 +128,7 @@ def _new_folder(parent: Path) -> Run:
         return Run(folder.resolve())
 
 
-def _fill(run: Run, task: Task, settings: Settings, seed: Path) -> None:
+def _fill(run: Run, task: Task, settings: AgentRunSettings, seed: Path) -> None:
     for name in ("attempts", "eval_logs", "logs", "notes", "skills"):
         (run.public / name).mkdir(parents=True)
     for skill in settings.skills:

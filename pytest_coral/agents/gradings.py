@@ -16,7 +16,7 @@ from pytest_coral.agents.attempts import SHORT, best_of, is_real, merit
 from pytest_coral.agents.heartbeats import due_prompts
 from pytest_coral.agents.repository import GitError
 from pytest_coral.agents.run import Run
-from pytest_coral.agents.settings import Settings
+from pytest_coral.agents.settings import AgentRunSettings
 from pytest_coral.agents.spool import Spool
 from pytest_coral.engine.grader import Grader
 from pytest_coral.results.history import History
@@ -40,7 +40,9 @@ def submission_name(attempt: Attempt) -> str:
 class Gradings:
     """Called from the supervisor's thread alone. Only the gradings themselves run in others."""
 
-    def __init__(self, run: Run, settings: Settings, history: History, grader: Grader) -> None:
+    def __init__(
+        self, run: Run, settings: AgentRunSettings, history: History, grader: Grader
+    ) -> None:
         self._run, self._settings, self._history = run, settings, history
         self._grader, self._task = grader, grader.task
         self._abandoned = False

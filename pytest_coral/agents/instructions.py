@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from pytest_coral.agents.attempts import SHORT
-from pytest_coral.agents.settings import AgentSettings, Settings
+from pytest_coral.agents.settings import AgentRunSettings, AgentSettings
 from pytest_coral.results.items import show_score
 from pytest_coral.sdk.coral.text import cut
 from pytest_coral.sdk.coral.types import Attempt
@@ -16,7 +16,7 @@ _LONGEST_FEEDBACK = 4000
 
 
 def instructions(
-    task: Task, settings: Settings, agent: AgentSettings, seed_score: float | None
+    task: Task, settings: AgentRunSettings, agent: AgentSettings, seed_score: float | None
 ) -> str:
     from jinja2 import StrictUndefined, Template
 

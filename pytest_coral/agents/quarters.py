@@ -13,7 +13,7 @@ from pytest_coral.agents.instructions import instructions
 from pytest_coral.agents.run import Run
 from pytest_coral.agents.runtimes.launch import Launch, prepare_launch
 from pytest_coral.agents.runtimes.protocol import Runtime, Turn
-from pytest_coral.agents.settings import AgentSettings, Settings
+from pytest_coral.agents.settings import AgentRunSettings, AgentSettings
 from pytest_coral.agents.state import RunState
 from pytest_coral.agents.untrusted import UntrustedFolder
 from pytest_coral.engine.confine import Confined, confined
@@ -35,7 +35,7 @@ _SHARED = {
 class Quarters:
     run: Run
     task: Task
-    settings: Settings
+    settings: AgentRunSettings
     sandbox: str
     commands: Path
     """The folder of the agents' `coral`."""

@@ -1,27 +1,114 @@
 """The `agents`, `run` and `sharing` sections of `task.yaml`, checked and with their defaults.
 
-A grading never reads these, so they are checked only here, when a run starts.
+A grading never reads these, so they are checked only here, when a run starts. CORAL adds keys in
+each release, so an unknown key gets a warning and not an error.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
 
 from pytest_coral.agents.heartbeats import DEFAULT_HEARTBEATS, PROMPTS, Heartbeat
 from pytest_coral.agents.restarts import RestartRules
 from pytest_coral.agents.runtimes.registry import BUILT_IN
 from pytest_coral.errors import CoralError, UsageError, nearest
-from pytest_coral.tasks.document import parse_yaml, read_yaml
+from pytest_coral.tasks.document import Keys, parse_yaml, read_yaml
 from pytest_coral.tasks.files import read_text
 from pytest_coral.tasks.model import Task
+from pytest_coral.tasks.validation import Expected, Mismatch, Respeller, accepts, convert
 from pytest_coral.tasks.values import duration
 
 MOST_AGENTS = 256
 _OPTIONS = ("command", "base_url", "env", "read", "write", "permission_mode", "role_file")
+
+
+def _text(value: object) -> str:
+    if isinstance(value, dict | list | bool):
+        raise ValueError(value)
+    return str(value)
+
+
+def _runtime_name(value: object) -> str:
+    return "claude_code" if value in ("claude", "claude-code") else _text(value)
+
+
+def _number(value: object) -> float:
+    try:
+        number = float(str(value))
+    except ValueError:
+        raise Expected("a number") from None
+    if not math.isfinite(number):
+        raise ValueError(value)
+    return number
+
+
+def _whole(value: object) -> int:
+    if (number := _number(value)) % 1:
+        raise ValueError(value)
+    return int(number)
+
+
+Text = Annotated[str, accepts("text", _text)]
+RuntimeName = Annotated[str, accepts("text", _runtime_name)]
+Number = Annotated[float, accepts("a finite number", _number)]
+Count = Annotated[int, Meta(ge=1), accepts("a whole number from 1 up", _whole)]
+CountOrZero = Annotated[int, Meta(ge=0), accepts("a whole number from 0 up", _whole)]
+Seconds = Annotated[float, accepts("a time such as 90, 90s, 5m or 1h30m", duration)]
+Trigger = Annotated[Literal["interval", "plateau", ""], accepts("interval or plateau")]
+
+
+class _Group(Struct):
+    """Some agents of one kind."""
+
+    count: Count = 1
+    runtime: RuntimeName = ""
+    model: Text | None = None
+    runtime_options: dict[object, object] = field(default_factory=dict)
+
+
+class _HeartbeatEntry(Struct):
+    name: Text = "heartbeat"
+    every: Count = 1
+    trigger: Trigger = "interval"
+    prompt: Text = ""
+
+
+class _AgentsSection(_Group):
+    assignments: list[_Group | None] = field(default_factory=list)
+    max_turns: CountOrZero = 0
+    timeout: Seconds = 1200
+    stagger_seconds: Seconds = 0
+    heartbeat: list[_HeartbeatEntry] | None = None
+    skills: list[Text] = field(default_factory=list)
+    restart_burst_threshold: CountOrZero = RestartRules.burst
+    restart_burst_window: Seconds = RestartRules.window
+    restart_pause_seconds: Seconds = RestartRules.pause
+
+
+@dataclass(frozen=True)
+class StopRules:
+    score_threshold: Number | None = None
+    max_real_attempts: CountOrZero | None = None
+    max_seconds: Seconds | None = None
+
+
+class _RunSection(Struct):
+    ui: object = False
+    stop: StopRules = field(default_factory=StopRules)
+
+
+class _Sections(Struct):
+    agents: _AgentsSection = field(default_factory=_AgentsSection)
+    run: _RunSection = field(default_factory=_RunSection)
+    sharing: dict[object, object] = field(default_factory=dict)
+    workspace: dict[object, object] = field(default_factory=dict)
+    islands: object = None
 
 
 @dataclass(frozen=True)
@@ -29,20 +116,13 @@ class AgentSettings:
     id: str
     runtime: str
     model: str | None
-    options: dict[str, Any]
+    options: dict[str, object]
     role: str
     """The text of `runtime_options.role_file`."""
 
 
 @dataclass(frozen=True)
-class StopRules:
-    score_threshold: float | None = None
-    max_real_attempts: int | None = None
-    max_seconds: float | None = None
-
-
-@dataclass(frozen=True)
-class Settings:
+class AgentRunSettings:
     agents: tuple[AgentSettings, ...]
     max_turns: int
     stall_seconds: float
@@ -56,91 +136,7 @@ class Settings:
     """The keys that are set, and that change nothing."""
 
 
-class _Section:
-    """A mapping of the file, which remembers the keys that were asked for."""
-
-    def __init__(self, task: Task, overridden: Collection[str], keys: tuple[Any, ...], data: Any):
-        self.task, self.overridden, self.keys = task, overridden, keys
-        self.asked: set[str] = set()
-        self.children: list[_Section] = []
-        if not isinstance(data, dict | None):
-            raise self.error(None, f"must be a mapping of keys to values, not {data!r}")
-        self.data: dict[str, Any] = data or {}
-
-    def error(self, key: str | None, problem: str) -> CoralError:
-        keys = self.keys if key is None else (*self.keys, key)
-        name = ".".join(map(str, keys))
-        if any(f"{name}.".startswith(f"{given}.") for given in self.overridden):
-            return UsageError(f"{name}, given on the command line, {problem}")
-        return read_yaml(self.task.file).error(keys, f"{name} {problem}")
-
-    def get(self, key: str) -> Any:
-        self.asked.add(key)
-        return self.data.get(key)
-
-    def section(self, key: str) -> _Section:
-        return self._child((key,), self.get(key))
-
-    def sections(self, key: str) -> list[_Section]:
-        return [self._child((key, place), item) for place, item in enumerate(self.items(key))]
-
-    def items(self, key: str) -> list[Any]:
-        value = self.get(key)
-        if not isinstance(value, list | None):
-            raise self.error(key, f"must be a list, not {value!r}")
-        return value or []
-
-    def text(self, key: str) -> str | None:
-        value = self.get(key)
-        if isinstance(value, dict | list | bool):
-            raise self.error(key, f"must be text, not {value!r}")
-        return None if value is None else str(value)
-
-    def number(self, key: str) -> float | None:
-        value = self.text(key)
-        try:
-            if value is None or math.isfinite(float(value)):
-                return None if value is None else float(value)
-        except ValueError:
-            raise self.error(key, f"must be a number, not {value!r}") from None
-        raise self.error(key, f"must be a finite number, not {value}")
-
-    def whole(self, key: str, default: int, least: int = 1) -> int:
-        value = self.number(key)
-        if value is not None and (value < least or value % 1):
-            raise self.error(key, f"must be a whole number from {least} up, not {value:g}")
-        return default if value is None else int(value)
-
-    def seconds(self, key: str, default: float) -> float:
-        value = self.text(key)
-        if value is None:
-            return default
-        try:
-            return duration(value)
-        except ValueError:
-            problem = f"must be a time such as 90, 90s, 5m or 1h30m, not {value!r}"
-            raise self.error(key, problem) from None
-
-    def path(self, key: str, name: object) -> Path:
-        path = self.task.folder / Path(str(name)).expanduser()
-        if not path.exists():
-            raise self.error(key, f"names {path}, which does not exist")
-        return path
-
-    def unused(self) -> list[str]:
-        left = [key for key, value in self.data.items() if key not in self.asked and value]
-        return [self.name(key) for key in left] + [n for c in self.children for n in c.unused()]
-
-    def name(self, key: str) -> str:
-        hint = nearest(str(key), self.asked).strip()
-        return ".".join(map(str, (*self.keys, key))) + (f" ({hint})" if hint else "")
-
-    def _child(self, keys: tuple[Any, ...], data: Any) -> _Section:
-        self.children.append(_Section(self.task, self.overridden, (*self.keys, *keys), data))
-        return self.children[-1]
-
-
-def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
+def parse_overrides(words: Sequence[str]) -> dict[str, object]:
     """Read `dotted.key=value` words, whose values are YAML."""
     overrides = {}
     for word in words:
@@ -154,106 +150,124 @@ def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
     return overrides
 
 
-def read_settings(task: Task, overridden: Collection[str] = ()) -> Settings:
+def read_settings(task: Task, overridden: Collection[str] = ()) -> AgentRunSettings:
     """`overridden` names the keys whose values came from the command line and not the file."""
-    agents, run, sharing, workspace, islands = (
-        _Section(task, overridden, (name,), task.document.get(name))
-        for name in ("agents", "run", "sharing", "workspace", "islands")
+    reader = _Reader(task, overridden)
+    agents, stop = reader.sections.agents, reader.sections.run.stop
+    restarts = RestartRules(
+        agents.restart_burst_threshold, agents.restart_burst_window, agents.restart_pause_seconds
     )
-    return Settings(
-        agents=_read_agents(agents),
-        max_turns=agents.whole("max_turns", 0, least=0),
-        stall_seconds=agents.seconds("timeout", 1200),
-        stagger_seconds=agents.seconds("stagger_seconds", 0),
-        heartbeats=_read_heartbeats(agents),
-        restarts=_read_restarts(agents),
-        skills=tuple(agents.path("skills", name) for name in agents.items("skills")),
-        stop=_read_stop(run.section("stop")),
-        ui=run.get("ui") is True,
-        unused=(
-            *agents.unused(),
-            *run.unused(),
-            *(f"sharing.{key}" for key, shared in sharing.data.items() if shared is False),
-            *(f"workspace.{key}" for key in ("base_dir", "run_dir") if workspace.get(key)),
-            *(["islands"] if islands.data else []),
+    if restarts.burst == 0:  # Never pause: no two exits fall within this window.
+        restarts = RestartRules(window=-math.inf)
+    return AgentRunSettings(
+        agents=reader.agents(),
+        max_turns=agents.max_turns,
+        stall_seconds=agents.timeout,
+        stagger_seconds=agents.stagger_seconds,
+        heartbeats=tuple(reader.heartbeats()),
+        restarts=restarts,
+        skills=tuple(reader.path(("agents", "skills"), name) for name in agents.skills),
+        stop=StopRules(
+            stop.score_threshold, stop.max_real_attempts or None, stop.max_seconds or None
         ),
+        ui=reader.sections.run.ui is True,
+        unused=tuple(reader.unused()),
     )
 
 
-def _read_restarts(agents: _Section) -> RestartRules:
-    burst = agents.whole("restart_burst_threshold", RestartRules.burst, least=0)
-    window = agents.seconds("restart_burst_window", RestartRules.window)
-    pause = agents.seconds("restart_pause_seconds", RestartRules.pause)
-    if burst == 0:  # Never pause: no two exits fall within this window.
-        return RestartRules(window=-math.inf)
-    return RestartRules(burst, window, pause)
+class _Reader:
+    """The rules that join the keys to each other and to the disk."""
+
+    def __init__(self, task: Task, overridden: Collection[str]) -> None:
+        self._task, self._overridden = task, overridden
+        written = {name: task.document.get(name) for name in _Sections.__struct_fields__}
+        respeller = Respeller()
+        try:
+            self.sections = convert(respeller.respell(written, _Sections), _Sections)
+        except Mismatch as wrong:
+            problem = f"must be {wrong.expected}, not {wrong.found!r}"
+            raise self._error(wrong.keys, problem) from None
+        self._unknown = respeller.ignored
+
+    def agents(self) -> tuple[AgentSettings, ...]:
+        common = self.sections.agents
+        if common.assignments and "agents.count" in self._overridden:
+            raise UsageError(
+                "this task has agents.assignments, and each has its own count. Change those, or add"
+                " agents.assignments=[] to run one kind of agent."
+            )
+        groups = [entry or _Group() for entry in common.assignments] or [_Group(common.count)]
+        if sum(group.count for group in groups) > MOST_AGENTS:
+            key = "assignments" if common.assignments else "count"
+            raise self._error(("agents", key), f"is over {MOST_AGENTS}")
+        common_options = self._options(common, ("agents",))
+        common_runtime = _runtime(common, "claude_code")
+        found: list[AgentSettings] = []
+        for index, group in enumerate(groups):
+            runtime, model = _runtime(group, common_runtime), group.model or None
+            options = self._options(group, ("agents", "assignments", index))
+            if runtime == common_runtime:  # The common model and options belong to that runtime.
+                model, options = model or common.model, common_options | options
+            role = read_text(Path(str(options["role_file"]))) if "role_file" in options else ""
+            for number in range(len(found) + 1, len(found) + group.count + 1):
+                found.append(AgentSettings(f"agent-{number}", runtime, model, options, role))
+        return tuple(found)
+
+    def heartbeats(self) -> Iterator[Heartbeat]:
+        entries = self.sections.agents.heartbeat
+        if entries is None:
+            yield from DEFAULT_HEARTBEATS
+        for index, entry in enumerate(entries or ()):
+            if not (prompt := entry.prompt or PROMPTS.get(entry.name)):
+                problem = f"is needed, unless the name is {' or '.join(PROMPTS)}"
+                raise self._error(("agents", "heartbeat", index, "prompt"), problem)
+            yield Heartbeat(entry.name, entry.every, entry.trigger == "plateau", prompt)
+
+    def unused(self) -> Iterator[str]:
+        for key in self._unknown:
+            hint = nearest(str(key.keys[-1]), key.names)
+            # A misspelt limit would let agents spend without end, so a warning is too little.
+            if hint and key.keys[:-1] == ("run", "stop"):
+                raise self._error(key.keys, f"is not a stop rule.{hint}")
+            if key.found:
+                yield _dotted(key.keys) + (f" ({hint.strip()})" if hint else "")
+        sharing, workspace = self.sections.sharing, self.sections.workspace
+        yield from (f"sharing.{key}" for key, shared in sharing.items() if shared is False)
+        yield from (f"workspace.{key}" for key in ("base_dir", "run_dir") if workspace.get(key))
+        if self.sections.islands:
+            yield "islands"
+
+    def path(self, keys: Keys, name: object) -> Path:
+        path = self._task.folder / Path(str(name)).expanduser()
+        if not path.exists():
+            raise self._error(keys, f"names {path}, which does not exist")
+        return path
+
+    def _options(self, group: _Group, keys: Keys) -> dict[str, object]:
+        keys = (*keys, "runtime_options")
+        options = {str(k): value for k, value in group.runtime_options.items() if value is not None}
+        if group.runtime in ("", *(runtime.name for runtime in BUILT_IN)):
+            self._unknown += [
+                Mismatch("unknown", (*keys, name), value, names=_OPTIONS)
+                for name, value in options.items()
+                if name not in _OPTIONS
+            ]
+        if "role_file" in options:
+            options["role_file"] = self.path((*keys, "role_file"), options["role_file"])
+        return options
+
+    def _error(self, keys: Keys, problem: str) -> CoralError:
+        name = _dotted(keys)
+        if any(f"{name}.".startswith(f"{given}.") for given in self._overridden):
+            return UsageError(f"{name}, given on the command line, {problem}")
+        return read_yaml(self._task.file).error(keys, f"{name} {problem}")
 
 
-def _runtime(owner: _Section) -> str | None:
-    name = owner.text("runtime")
-    return "claude_code" if name in ("claude", "claude-code") else name
+def _runtime(group: _Group, default: str) -> str:
+    if not group.runtime and group.runtime_options.get("command") is not None:
+        return "command"
+    return group.runtime or default
 
 
-def _read_agents(agents: _Section) -> tuple[AgentSettings, ...]:
-    count = agents.whole("count", 1)
-    shared, model = _read_options(agents), agents.text("model")
-    runtime = _runtime(agents) or ("command" if "command" in shared else "claude_code")
-    assignments = agents.sections("assignments")
-    if assignments and "agents.count" in agents.overridden:
-        raise UsageError(
-            "this task has agents.assignments, and each has its own count. Change those, or add"
-            " agents.assignments=[] to run one kind of agent."
-        )
-    groups = [] if assignments else [(count, runtime, model, shared)]
-    for entry in assignments:
-        # The common model and options belong to the common runtime.
-        options = _read_options(entry)
-        own = _runtime(entry) or ("command" if "command" in options else runtime)
-        options = {**(shared if own == runtime else {}), **options}
-        own_model = entry.text("model") or (model if own == runtime else None)
-        groups.append((entry.whole("count", 1), own, own_model, options))
-    if sum(group[0] for group in groups) > MOST_AGENTS:
-        raise agents.error("assignments" if assignments else "count", f"is over {MOST_AGENTS}")
-    found: list[AgentSettings] = []
-    for count, runtime, model, options in groups:
-        role = read_text(options["role_file"]) if "role_file" in options else ""
-        for _ in range(count):
-            found.append(AgentSettings(f"agent-{len(found) + 1}", runtime, model, options, role))
-    return tuple(found)
-
-
-def _read_options(owner: _Section) -> dict[str, Any]:
-    section = owner.section("runtime_options")
-    ours = (_runtime(owner) or "claude_code") in [runtime.name for runtime in BUILT_IN]
-    section.asked.update(_OPTIONS if ours else section.data)
-    options = {key: value for key, value in section.data.items() if value is not None}
-    if "role_file" in options:
-        options["role_file"] = section.path("role_file", options["role_file"])
-    return options
-
-
-def _read_heartbeats(agents: _Section) -> tuple[Heartbeat, ...]:
-    if agents.get("heartbeat") is None:
-        return DEFAULT_HEARTBEATS
-    found = []
-    for entry in agents.sections("heartbeat"):
-        name, trigger = entry.text("name") or "heartbeat", entry.text("trigger") or "interval"
-        if trigger not in ("interval", "plateau"):
-            raise entry.error("trigger", f"must be interval or plateau, not {trigger!r}")
-        if not (prompt := entry.text("prompt") or PROMPTS.get(name)):
-            raise entry.error("prompt", f"is needed, unless the name is {' or '.join(PROMPTS)}")
-        found.append(Heartbeat(name, entry.whole("every", 1), trigger == "plateau", prompt))
-    return tuple(found)
-
-
-def _read_stop(stop: _Section) -> StopRules:
-    rules = StopRules(
-        stop.number("score_threshold"),
-        stop.whole("max_real_attempts", 0, least=0) or None,
-        stop.seconds("max_seconds", 0) or None,
-    )
-    # A misspelt limit would let agents spend without end, so here a warning is too little.
-    for key in stop.data.keys() - stop.asked:
-        if hint := nearest(str(key), stop.asked):
-            raise stop.error(key, f"is not a stop rule.{hint}")
-    return rules
+def _dotted(keys: Keys) -> str:
+    return ".".join(map(str, keys))

@@ -16,7 +16,7 @@ from pytest_coral.agents.creation import Recipe, write_command
 from pytest_coral.agents.gradings import Gradings
 from pytest_coral.agents.quarters import Quarters
 from pytest_coral.agents.run import Run
-from pytest_coral.agents.settings import Settings
+from pytest_coral.agents.settings import AgentRunSettings
 from pytest_coral.agents.state import RunState
 from pytest_coral.agents.stopping import grader_fault, keeps_failing, rule_reached
 from pytest_coral.engine.grader import Grader
@@ -53,7 +53,7 @@ class Supervisor:
     """Make one while holding `run.supervised()`."""
 
     def __init__(
-        self, run: Run, recipe: Recipe, task: Task, settings: Settings, display: Display
+        self, run: Run, recipe: Recipe, task: Task, settings: AgentRunSettings, display: Display
     ) -> None:
         self._run, self._recipe, self._task, self._settings = run, recipe, task, settings
         self._display = display

@@ -6,7 +6,9 @@ import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
+
+import msgspec
 
 from pytest_coral.errors import InvalidTaskError, nearest, nearest_file
 from pytest_coral.results.model import REASONS
@@ -14,7 +16,9 @@ from pytest_coral.tasks import values
 from pytest_coral.tasks.document import Document, read_yaml
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.submissions import SEED, Submission
-from pytest_coral.tasks.values import ValueType
+from pytest_coral.tasks.validation import Mismatch, Record, Respeller, convert
+
+T = TypeVar("T")
 
 PROBES = (
     *("empty", "crash", "silent", "forge", "read_private", "mutate", "repeat"),
@@ -22,21 +26,30 @@ PROBES = (
     *("conftest", "results_file", "same_name"),
 )
 
-_CASE = {
-    "submission": values.PATH,
-    "verdict": values.NAME,
-    "score": values.NUMBER,
-    "tolerance": values.NUMBER,
-    "reason": values.NAME,
-    "feedback": values.TEXT,
-    "name": values.NAME,
-    "args": values.ARGUMENTS,
-    "tune": values.BOOLEAN,
-    "case": values.NAME,
-}
-_WAIVER = {"waive": values.PROGRAMS, "because": values.NAME}
-_SETTINGS = {"probe_args": values.ARGUMENTS, "probe_tune": values.BOOLEAN}
 _EXAMPLE = "such as `- {submission: cases/good.py, verdict: passed}`"
+
+
+class _CaseEntry(Record):
+    submission: values.PathName
+    verdict: values.Name
+    score: values.Number | None = None
+    tolerance: values.Number | None = None
+    reason: values.Name | None = None
+    feedback: values.Text | None = None
+    name: values.Name | None = None
+    args: values.Arguments = msgspec.field(default_factory=dict)
+    tune: values.Boolean = False
+    case: values.Name | None = None
+
+
+class _WaiverEntry(Record):
+    waive: values.Names
+    because: values.Name
+
+
+class _ProbeEntry(Record):
+    probe_args: values.Arguments = msgspec.field(default_factory=dict)
+    probe_tune: values.Boolean | None = None
 
 
 @dataclass(frozen=True)
@@ -80,38 +93,32 @@ def read_cases(task: Task) -> Cases:
     for index, entry in enumerate(document.data):
         if not isinstance(entry, dict) or not entry:
             raise document.error([index], f"each entry must be a mapping, {_EXAMPLE}.")
-        if entry.keys() & _WAIVER and "submission" not in entry:
-            cases.waivers |= _waivers(document, index)
-        elif entry.keys() & _SETTINGS and "submission" not in entry:
-            settings = _fields(document, index, _SETTINGS, ())
-            cases.probe_args |= settings.get("probe_args", {})
-            cases.probe_tune = settings.get("probe_tune", cases.probe_tune)
+        if entry.keys() & _WaiverEntry.__struct_fields__ and "submission" not in entry:
+            waiver = _read_entry(document, index, _WaiverEntry)
+            for word in waiver.waive:
+                cases.waivers[_one_of(document, (index, "waive"), word, PROBES)] = waiver.because
+        elif entry.keys() & _ProbeEntry.__struct_fields__ and "submission" not in entry:
+            settings = _read_entry(document, index, _ProbeEntry)
+            cases.probe_args |= settings.probe_args
+            if settings.probe_tune is not None:
+                cases.probe_tune = settings.probe_tune
         else:
             cases.known.append(_case(document, index, {case.name for case in cases.known}))
     return cases
 
 
-def _fields(
-    document: Document, index: int, kinds: dict[str, ValueType], required: tuple[str, ...]
-) -> dict[str, Any]:
-    fields = {}
-    for key, value in document.data[index].items():
-        if key not in kinds:
-            hint = nearest(str(key).lower(), [*kinds, "waive"])
-            hint = hint or f" The keys here are: {', '.join(kinds)}."
-            raise document.error([index, key], f"unknown key {key!r}.{hint}")
-        if isinstance(value, int | float):
-            value = document.spellings.get((index, key), str(value))
-        try:
-            fields[key] = None if value is None else kinds[key].parse(value)
-        except ValueError:
-            message = f"{key} must be {kinds[key].expected}, not {json.dumps(value)[:60]}."
-            raise document.error([index, key], message) from None
-    fields = {key: value for key, value in fields.items() if value is not None}
-    for key in required:
-        if key not in fields:
-            raise document.error([index], f"this entry has no `{key}`. Add one.")
-    return fields
+def _read_entry(document: Document, index: int, record: type[T]) -> T:
+    try:
+        data = Respeller(document.spellings).respell(document.data[index], record, (index,))
+        return convert(data, record, (index,))
+    except Mismatch as error:
+        key = error.keys[-1]
+        messages = {
+            "unknown": f"unknown key {key!r}.{nearest(str(key), ['waive']) or error.hint}",
+            "missing": f"this entry has no `{key}`. Add one.",
+            "wrong": f"{key} must be {error.expected}, not {json.dumps(error.found)[:60]}.",
+        }
+        raise document.error(error.keys, messages[error.problem]) from None
 
 
 def _one_of(document: Document, keys: tuple[int, str], word: str, known: tuple[str, ...]) -> str:
@@ -121,27 +128,21 @@ def _one_of(document: Document, keys: tuple[int, str], word: str, known: tuple[s
     return word.lower()
 
 
-def _waivers(document: Document, index: int) -> dict[str, str]:
-    fields = _fields(document, index, _WAIVER, ("waive", "because"))
-    probes = [_one_of(document, (index, "waive"), word, PROBES) for word in fields["waive"]]
-    return dict.fromkeys(probes, fields["because"])
-
-
 def _case(document: Document, index: int, taken: set[str]) -> KnownCase:
-    fields = _fields(document, index, _CASE, ("submission", "verdict"))
-    verdict = _one_of(document, (index, "verdict"), fields["verdict"], tuple(REASONS))
-    if "reason" in fields:
+    entry = _read_entry(document, index, _CaseEntry)
+    verdict = _one_of(document, (index, "verdict"), entry.verdict, tuple(REASONS))
+    fields = {k: value for k, value in msgspec.structs.asdict(entry).items() if value is not None}
+    if entry.reason:
         if verdict == "passed":
             raise document.error([index, "reason"], "a case that passes has no reason. Remove it.")
-        fields["reason"] = _one_of(document, (index, "reason"), fields["reason"], REASONS[verdict])
-    if "tolerance" in fields and (fields["tolerance"] < 0 or "score" not in fields):
+        fields["reason"] = _one_of(document, (index, "reason"), entry.reason, REASONS[verdict])
+    if entry.tolerance is not None and (entry.tolerance < 0 or entry.score is None):
         raise document.error([index, "tolerance"], "a tolerance is 0 or more, and needs a `score`.")
-    line = document.line(index)
-    name = fields.get("name", fields["submission"])
+    name = entry.name or entry.submission
     fields["name"] = f"{name}#{index + 1}" if name in taken else name
-    fields["submission"] = _submission(document, index, fields["submission"])
+    fields["submission"] = _submission(document, index, entry.submission)
     unscored = document.data[index].get("score", 0) is None
-    return KnownCase(**{**fields, "verdict": verdict}, line=line, unscored=unscored)
+    return KnownCase(**{**fields, "verdict": verdict}, line=document.line(index), unscored=unscored)
 
 
 def _submission(document: Document, index: int, written: str) -> Submission:

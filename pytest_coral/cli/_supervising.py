@@ -10,7 +10,7 @@ from contextlib import ExitStack
 
 from pytest_coral.agents.creation import Recipe
 from pytest_coral.agents.run import Run
-from pytest_coral.agents.settings import Settings
+from pytest_coral.agents.settings import AgentRunSettings
 from pytest_coral.agents.views import status_lines, summarize
 from pytest_coral.cli import _terminal
 from pytest_coral.cli.ui import add_dashboard_options
@@ -29,7 +29,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def supervise(
-    run: Run, recipe: Recipe, task: Task, settings: Settings, args: argparse.Namespace
+    run: Run, recipe: Recipe, task: Task, settings: AgentRunSettings, args: argparse.Namespace
 ) -> int:
     if settings.unused:
         keys = plain(", ".join(settings.unused))

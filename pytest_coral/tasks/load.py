@@ -3,51 +3,56 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
+
+from msgspec.structs import asdict
 
 from pytest_coral.errors import nearest_file
+from pytest_coral.tasks.layers import TaskLayers
 from pytest_coral.tasks.model import Limits, SandboxSettings, Task
-from pytest_coral.tasks.settings import Settings
+from pytest_coral.tasks.task_yaml import SandboxSection, TaskYaml
 
 
-def load_task(file: Path | str, overrides: dict[str, Any] | None = None) -> Task:
+def load_task(file: Path | str, overrides: Mapping[str, object] | None = None) -> Task:
     """Read and check a task. `overrides` replace values by dotted key, as in `grader.timeout`.
 
     A fault in the file raises InvalidTaskError, and one in the overrides UsageError.
     """
     file = Path(file, "task.yaml") if os.path.isdir(file) else Path(file)
     folder = _real(file.parent)
-    settings = Settings(file, folder, overrides or {})
-    get = settings.get
-    if get("task.name") is None:
-        raise settings.error("task", "task.name is missing. Add `name: my-task` under `task:`.")
-    seed = _seed(settings, folder)
+    layers = TaskLayers(file, folder, overrides or {})
+    about, grader = layers.settings.task, layers.settings.grader
+    if about.name is None:
+        raise layers.error("task", "task.name is missing. Add `name: my-task` under `task:`.")
+    seed = _seed(layers.settings, folder)
     return Task(
         file=folder / file.name,
-        name=get("task.name"),
-        description=get("task.description", ""),
-        tips=get("task.tips", ""),
-        kind=_kind(settings, folder),
+        name=about.name,
+        description=about.description,
+        tips=about.tips,
+        kind=_kind(layers, folder),
         seed=seed,
-        entrypoint=get("grader.entrypoint"),
-        tests=_existing(settings, folder, "grader.tests"),
-        setup=tuple(get("grader.setup", ())),
-        timeout=get("grader.timeout", Task.timeout),
-        direction=get("grader.direction", Task.direction),
-        args=get("grader.args", {}),
-        private=_private(settings, folder, seed),
-        pass_score=get("grader.pass_score"),
-        max_workers=get("grader.parallel.max_workers"),
-        max_pending_per_agent=get("grader.max_pending_per_agent", Task.max_pending_per_agent),
-        limits=Limits(**get("grader.limits", {})),
-        sandbox=_sandbox(settings, folder),
-        preload=tuple(get("grader.preload", ())),
-        cases=_existing(settings, folder, "grader.cases"),
-        requires=tuple(get("grader.requires", ())),
-        workspace_setup=tuple(get("workspace.setup", ())),
-        fixed=_fixed(settings, seed),
-        document=settings.data,
+        entrypoint=grader.entrypoint,
+        tests=_existing(layers, folder, "grader.tests", grader.tests),
+        setup=tuple(grader.setup),
+        # The grader version is a digest of JSON, in which 60 and 60.0 differ.
+        timeout=grader.timeout if grader.timeout % 1 else int(grader.timeout),
+        direction=grader.direction,
+        args=grader.args,
+        private=_private(layers, folder, seed),
+        pass_score=grader.pass_score,
+        max_workers=grader.parallel.max_workers,
+        max_pending_per_agent=grader.max_pending_per_agent,
+        limits=Limits(**asdict(grader.limits)),
+        sandbox=_sandbox(grader.sandbox, folder),
+        preload=tuple(grader.preload),
+        cases=_existing(layers, folder, "grader.cases", grader.cases),
+        requires=tuple(grader.requires),
+        workspace_setup=tuple(layers.settings.workspace.setup),
+        fixed=_fixed(layers, seed),
+        document=layers.data,
     )
 
 
@@ -66,37 +71,39 @@ def _missing(key: str, name: str, path: Path, base: str = "this file") -> str:
     return f"{key} names {name}, which does not exist.{hint}"
 
 
-def _existing(settings: Settings, folder: Path, key: str) -> Path | None:
-    if (name := settings.get(key)) is None:
+def _existing(layers: TaskLayers, folder: Path, key: str, name: str | None) -> Path | None:
+    if name is None:
         return None
     path = _locate(folder, name)
     if not os.path.exists(path):
-        raise settings.error(key, _missing(key, name, path))
+        raise layers.error(key, _missing(key, name, path))
     return _real(path)
 
 
-def _kind(settings: Settings, folder: Path) -> Literal["class", "suite", "pack"]:
-    named = [
-        k for k in ("grader.entrypoint", "grader.tests", "pack") if settings.get(k) is not None
-    ]
+def _kind(layers: TaskLayers, folder: Path) -> Literal["class", "suite", "pack"]:
+    grader, pack = layers.settings.grader, layers.settings.pack
+    graders = {"grader.entrypoint": grader.entrypoint, "grader.tests": grader.tests, "pack": pack}
+    named = [key for key, value in graders.items() if value is not None]
     if len(named) > 1:
-        raise settings.error(named[1], f"{named[0]} and {named[1]} each name a grader. Keep one.")
+        raise layers.error(named[1], f"{named[0]} and {named[1]} each name a grader. Keep one.")
     if not named and not os.path.isfile(folder / "eval/grader.py"):
-        raise settings.error(
+        raise layers.error(
             "grader",
             "the task has no grader. Set grader.entrypoint (package.module:Class) or grader.tests "
             "(a file of pytest checks), or put a class Grader in eval/grader.py.",
         )
-    return "pack" if "pack" in named else "suite" if "grader.tests" in named else "class"
+    if pack is not None:
+        return "pack"
+    return "suite" if grader.tests else "class"
 
 
-def _seed(settings: Settings, folder: Path) -> Path | None:
+def _seed(settings: TaskYaml, folder: Path) -> Path | None:
     if os.path.isdir(folder / "seed"):
         return _real(folder / "seed")
-    name = settings.get("workspace.repo_path")
+    name = settings.workspace.repo_path
     if name is None:
         # The default is the task's own folder, which is a seed only if the program is in it.
-        program = str(settings.get("grader.args.program_file", "solution.py"))
+        program = str(settings.grader.args.get("program_file") or "solution.py")
         return folder if os.path.isfile(folder / program) else None
     if os.path.isdir(path := _locate(folder, name)):
         return _real(path)
@@ -108,28 +115,26 @@ def _seed(settings: Settings, folder: Path) -> Path | None:
     return None
 
 
-def _sandbox(settings: Settings, folder: Path) -> SandboxSettings:
-    read, write = (
-        [_locate(folder, name) for name in settings.get(f"grader.sandbox.{key}", ())]
-        for key in ("read", "write")
-    )
+def _sandbox(section: SandboxSection, folder: Path) -> SandboxSettings:
+    read = [_locate(folder, name) for name in section.read]
+    write = [_locate(folder, name) for name in section.write]
     return SandboxSettings(
-        network=settings.get("grader.sandbox.network", False),
+        network=section.network,
         read=tuple(map(_real, read)),
         write=tuple(map(_real, write)),
-        env=tuple(settings.get("grader.sandbox.env", ())),
+        env=tuple(section.env),
         as_written=(*read, *write),
     )
 
 
-def _private(settings: Settings, folder: Path, seed: Path | None) -> tuple[Path, ...]:
+def _private(layers: TaskLayers, folder: Path, seed: Path | None) -> tuple[Path, ...]:
     key = "grader.private"
     staged = {"eval": folder / "eval"} if os.path.isdir(folder / "eval") else {}
     paths = []
-    for index, name in enumerate(settings.get(key, ())):
+    for index, name in enumerate(layers.settings.grader.private):
         path = _locate(folder, name)
         if not os.path.exists(path):
-            raise settings.error(key, _missing(key, name, path), index)
+            raise layers.error(key, _missing(key, name, path), index)
         path = _real(path) if path.name == ".." else _real(path.parent) / path.name
         places = (path, _real(path))
         problem = None
@@ -146,22 +151,22 @@ def _private(settings: Settings, folder: Path, seed: Path | None) -> tuple[Path,
                 f"private_dir/{path.name}. Rename one"
             )
         if problem:
-            raise settings.error(key, f"the private path {name} {problem}.", index)
+            raise layers.error(key, f"the private path {name} {problem}.", index)
         paths.append(staged[path.name])
     return tuple(dict.fromkeys(paths))
 
 
-def _fixed(settings: Settings, seed: Path | None) -> tuple[str, ...]:
+def _fixed(layers: TaskLayers, seed: Path | None) -> tuple[str, ...]:
     key = "workspace.fixed"
     names = []
-    for index, written in enumerate(settings.get(key, ())):
+    for index, written in enumerate(layers.settings.workspace.fixed):
         name = os.path.normpath(written.replace("\\", "/"))
         if seed is None:
-            raise settings.error(key, f"{key} needs a seed. Put {name} in seed/.", index)
+            raise layers.error(key, f"{key} needs a seed. Put {name} in seed/.", index)
         if os.path.isabs(name) or name.partition("/")[0] in (".", ".."):
             message = f"{key} takes paths inside the seed, such as data/, not {written}."
-            raise settings.error(key, message, index)
+            raise layers.error(key, message, index)
         if not os.path.exists(seed / name):
-            raise settings.error(key, _missing(key, written, seed / name, "the seed"), index)
+            raise layers.error(key, _missing(key, written, seed / name, "the seed"), index)
         names.append(name)
     return tuple(dict.fromkeys(names))

@@ -1,38 +1,61 @@
-"""The JSON Schema of `task.yaml`, for editors."""
+"""JSON Schemas, made from the records' declarations."""
 
 from __future__ import annotations
 
+import ast
+import inspect
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
-from pytest_coral.tasks.keys import KEYS, OPEN_SECTIONS, names_under
+import msgspec
+
+from pytest_coral.tasks.task_yaml import TaskYaml
+from pytest_coral.tasks.validation import Shape, shape_of
+
+Schema = dict[str, Any]
+
+_ANYTHING = {"$comment": "Any value."}
+"""The schema of `object`. msgspec has none, and refuses an empty one."""
 
 
-def task_schema() -> dict[str, Any]:
-    """Describe the usual spelling of each key. The loader takes a few more, and checks paths."""
-    schema = _section("")
+def json_schema(record: type, title: str) -> Schema:
+    """msgspec's schema of a record, with each field described by the docstring under it."""
+    _, definitions = msgspec.json.schema_components([record], schema_hook=lambda _: _ANYTHING)
+    for inner in _records(shape_of(record)):
+        properties = definitions[inner.__name__]["properties"]
+        for name, description in _docstrings(inner):
+            properties[name] = {"description": description, **properties[name]}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": "task.yaml",
-        "description": "A task that pytest-coral grades. Paths are relative to this file.",
-        **schema,
-        "type": "object",
-        "if": {"required": ["preset"]},
-        "else": {
-            "required": ["task"],
-            "properties": {"task": {"type": "object", "required": ["name"]}},
-        },
+        **definitions.pop(record.__name__),
+        "title": title,
+        "$defs": definitions,
     }
 
 
-def _section(section: str) -> dict[str, Any]:
-    properties = {}
-    for name in names_under(section):
-        key = f"{section}.{name}" if section else name
-        if key in KEYS:
-            kind, description = KEYS[key]
-            properties[name] = {"description": description, **kind.schema}
-        elif key in OPEN_SECTIONS:
-            properties[name] = {"description": OPEN_SECTIONS[key], "type": ["object", "null"]}
-        else:
-            properties[name] = _section(key)
-    return {"type": ["object", "null"], "properties": properties, "additionalProperties": False}
+def task_schema() -> Schema:
+    """Describe the usual spelling of each key. The loader takes a few more, and checks paths."""
+    schema = json_schema(TaskYaml, "task.yaml")
+    for section in schema["$defs"].values():
+        section["type"] = ["object", "null"]
+    named = {"required": ["task"], "properties": {"task": {"type": "object", "required": ["name"]}}}
+    return schema | {"if": {"required": ["preset"]}, "else": named}
+
+
+def _records(shape: Shape) -> Iterator[type]:
+    if shape.record:
+        yield shape.record
+    for inner in [*shape.fields.values(), shape.item]:
+        if inner:
+            yield from _records(inner)
+
+
+def _docstrings(record: type) -> Iterator[tuple[str, str]]:
+    """Python does not keep a field's docstring, so it is read from the source."""
+    for base in record.__mro__:
+        if base.__module__.startswith("pytest_coral"):
+            (definition,) = ast.parse(inspect.getsource(base)).body
+            for above, below in pairwise(ast.iter_child_nodes(definition)):
+                if isinstance(above, ast.AnnAssign) and isinstance(below, ast.Expr):
+                    yield ast.unparse(above.target), " ".join(ast.literal_eval(below.value).split())

@@ -1,4 +1,4 @@
-"""The types of value in a `task.yaml`: how people spell each, and its JSON Schema."""
+"""The types of value in a `task.yaml` and its cases file, and how people spell each."""
 
 from __future__ import annotations
 
@@ -6,8 +6,13 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from pytest_coral.tasks import model
+from pytest_coral.tasks.validation import accepts
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _SECONDS = {"ms": 0.001}
@@ -18,22 +23,13 @@ _LONGEST_TIMEOUT = 20 * 24 * 3600  # The system's timers count milliseconds in 3
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
-@dataclass(frozen=True)
-class ValueType:
-    """`parse` takes a scalar as it was typed, and raises ValueError where it does not fit."""
-
-    expected: str
-    parse: Callable[[Any], Any]
-    schema: dict[str, Any]
-
-
-def _text(value: Any) -> str:
-    if not isinstance(value, str):
+def _text(value: object) -> str:
+    if not isinstance(value, str | int | float | Path):
         raise ValueError(value)
-    return value
+    return str(value)
 
 
-def _word(value: Any) -> str:
+def _word(value: object) -> str:
     """One short value, less the spaces and curly quotes that a word processor leaves."""
     word = _text(value).strip().strip("“”‘’\u200b")
     if not word or "\0" in word:
@@ -41,21 +37,25 @@ def _word(value: Any) -> str:
     return word
 
 
-def _command(value: Any) -> str:
+def _name(value: object) -> str:
+    return " ".join(_word(value).split())
+
+
+def _command(value: object) -> str:
     if "\0" in _text(value):
         raise ValueError(value)
     return _text(value).strip()
 
 
-def _number(value: Any) -> float:
+def _number(value: object) -> float:
     number = float(_word(value).replace("−", "-"))
     if not math.isfinite(number):
         raise ValueError(value)
     return number
 
 
-def _whole(least: int) -> Callable[[Any], int]:
-    def parse(value: Any) -> int:
+def _whole(least: int) -> Callable[[object], int]:
+    def parse(value: object) -> int:
         number = _number(value)
         if number < least or not number.is_integer():
             raise ValueError(value)
@@ -64,7 +64,7 @@ def _whole(least: int) -> Callable[[Any], int]:
     return parse
 
 
-def duration(value: Any) -> float:
+def duration(value: object) -> float:
     """Seconds, from 90, 90s, 1h30m or 1:30."""
     text = _word(value).lower()
     part = rf"({_NUMBER})\s*([a-z]+)\s*"
@@ -81,7 +81,7 @@ def duration(value: Any) -> float:
     return total
 
 
-def _seconds(value: Any) -> float:
+def _seconds(value: object) -> float:
     total = duration(value)
     if not (total == 0 or 0.001 <= total <= _LONGEST_TIMEOUT):
         raise ValueError(value)
@@ -89,7 +89,7 @@ def _seconds(value: Any) -> float:
     return int(total) if total.is_integer() else total
 
 
-def _size(value: Any) -> int:
+def _size(value: object) -> int:
     match = re.fullmatch(rf"({_NUMBER})\s*(?:([kmgt])i?)?(?:b|bytes)?", _word(value).lower()[:40])
     size = float(match[1]) * 1024 ** " kmgt".index(match[2] or " ") if match else 0
     if not 1 <= size < 2**62:
@@ -97,26 +97,26 @@ def _size(value: Any) -> int:
     return int(size)
 
 
-def _memory(value: Any) -> int:
+def _memory(value: object) -> int:
     """Less would fail every submission: `memory: 512` is a slip, not 512 bytes."""
     if (size := _size(value)) < 16 * 2**20:
         raise ValueError(value)
     return size
 
 
-def _stack(value: Any) -> int:
+def _stack(value: object) -> int:
     if not 2**20 <= (size := _size(value)) <= 4 * 2**30:
         raise ValueError(value)
     return size
 
 
-def _boolean(value: Any) -> bool:
+def _boolean(value: object) -> bool:
     if (word := _word(value).lower()) not in _BOOLEANS:
         raise ValueError(value)
     return _BOOLEANS[word]
 
 
-def _direction(value: Any) -> str:
+def _direction(value: object) -> str:
     word = unicodedata.normalize("NFKC", _word(value)).lower().replace("mise", "mize")
     word = {"max": "maximize", "min": "minimize"}.get(word, word)
     if word not in ("maximize", "minimize"):
@@ -124,36 +124,37 @@ def _direction(value: Any) -> str:
     return word
 
 
-def _dotted(name: str) -> str:
+def _dotted(value: object) -> str:
+    name = _word(value)
     if not all(part.isidentifier() for part in name.split(".")):
-        raise ValueError(name)
+        raise ValueError(value)
     return name
 
 
-def _entrypoint(value: Any) -> str:
+def _entrypoint(value: object) -> str:
     module, _, name = _word(value).partition(":")
-    return f"{_dotted(module.strip())}:{_dotted(name.strip())}"
+    return f"{_dotted(module)}:{_dotted(name)}"
 
 
-def _variable(value: Any) -> str:
+def _variable(value: object) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", word := _word(value)):
         raise ValueError(value)
     return word
 
 
-def _list_of(expected: str, item: Callable[[Any], str]) -> ValueType:
+def _list_of(expected: str, parse_item: Callable[[object], str]) -> msgspec.Meta:
     """A list, where one item alone may be written without its dash."""
 
-    def parse(value: Any) -> list[str]:
-        items = value if isinstance(value, list) else [value]
-        return [item(each) for each in items if each not in (None, "")]
+    def parse(value: object) -> list[str]:
+        items = value if isinstance(value, list | tuple) else [value]
+        return [parse_item(item) for item in items if item not in (None, "")]
 
-    return ValueType(expected, parse, {"type": ["array", "string"], "items": {"type": "string"}})
+    return accepts(expected, parse, type=["array", "string"])
 
 
-def _json(value: Any) -> Any:
+def _json(value: object) -> object:
     if isinstance(value, dict):
-        if len(set(map(str, value))) != len(value):  # a report could not tell 3 from "3"
+        if len(set(map(str, value))) != len(value):  # A report could not tell 3 from "3".
             raise ValueError(value)
         return {_json(key): _json(part) for key, part in value.items()}
     if isinstance(value, list | tuple):
@@ -163,45 +164,45 @@ def _json(value: Any) -> Any:
     return value
 
 
-def _arguments(value: Any) -> Any:
-    if not isinstance(value, dict):
+def _arguments(value: object) -> dict[str, object]:
+    if not isinstance(arguments := _json(value), dict):
         raise ValueError(value)
-    return {str(name): part for name, part in _json(value).items()}
+    return {str(name): part for name, part in arguments.items()}
 
 
-_STRING = {"type": "string"}
-_NAME = {"type": "string", "minLength": 1}
+def _amount(expected: str, parse: Callable[[object], float], least: int) -> msgspec.Meta:
+    """A number, which may be written as text with a unit."""
+    return accepts(expected, parse, type=["number", "string"], minimum=least, pattern="^[0-9.]")
 
-TEXT = ValueType("text (put it in quotes if it holds ': ')", _text, _STRING)
-NAME = ValueType("a name, such as my-task", lambda value: " ".join(_word(value).split()), _NAME)
-PATH = ValueType("one path, relative to this file", _word, _NAME)
-NUMBER = ValueType("a finite number, such as 0.75", _number, {"type": "number"})
-COUNT = ValueType("a whole number, 1 or more", _whole(1), {"type": "integer", "minimum": 1})
-COUNT_OR_ZERO = ValueType("a whole number, 0 or more", _whole(0), {"type": "integer", "minimum": 0})
-BOOLEAN = ValueType("true or false", _boolean, {"type": "boolean"})
-DIRECTION = ValueType("maximize or minimize", _direction, {"enum": ["maximize", "minimize"]})
-SECONDS = ValueType(
-    "a time of up to 20 days, such as 300, 90s or 2m, or 0 for no limit",
-    _seconds,
-    {"type": ["number", "string"], "minimum": 0, "pattern": r"^[0-9.]"},
-)
-SIZE = ValueType(
-    "a size, such as 512MB or 2GB",
-    _size,
-    {"type": ["integer", "string"], "minimum": 1, "pattern": r"^[0-9.]"},
-)
-MEMORY = ValueType("a size of 16MB or more, such as 512MB or 2GB", _memory, SIZE.schema)
-STACK = ValueType("a size from 1MB to 4GB, such as 256MB", _stack, SIZE.schema)
-ENTRYPOINT = ValueType(
-    "package.module:Class", _entrypoint, {"type": "string", "pattern": r"^[^:\s]+:[^:\s]+$"}
-)
-ARGUMENTS = ValueType(
-    "a mapping of distinct names to values, with .inf or .nan only in quotes",
-    _arguments,
-    {"type": "object"},
-)
-COMMANDS = _list_of("a list of shell commands (put one in quotes if it holds ': ')", _command)
-PATHS = _list_of("a list of paths", _word)
-PROGRAMS = _list_of("a list of names, such as [docker, gcc]", _word)
-MODULES = _list_of("a list of module names, such as [numpy]", lambda value: _dotted(_word(value)))
-VARIABLES = _list_of("a list of variables' names, such as [OMP_NUM_THREADS]", _variable)
+
+Text = Annotated[str, accepts("text (put it in quotes if it holds ': ')", _text)]
+Name = Annotated[str, accepts("a name, such as my-task", _name, minLength=1)]
+PathName = Annotated[str, accepts("one path, relative to this file", _word, minLength=1)]
+Number = Annotated[float, accepts("a finite number, such as 0.75", _number)]
+Count = Annotated[int, accepts("a whole number, 1 or more", _whole(1), minimum=1)]
+CountOrZero = Annotated[int, accepts("a whole number, 0 or more", _whole(0), minimum=0)]
+Boolean = Annotated[bool, accepts("true or false", _boolean)]
+Direction = Annotated[model.Direction, accepts("maximize or minimize", _direction)]
+Seconds = Annotated[
+    float,
+    _amount("a time of up to 20 days, such as 300, 90s or 2m, or 0 for no limit", _seconds, 0),
+]
+Size = Annotated[int, _amount("a size, such as 512MB or 2GB", _size, 1)]
+Memory = Annotated[int, _amount("a size of 16MB or more, such as 512MB or 2GB", _memory, 1)]
+Stack = Annotated[int, _amount("a size from 1MB to 4GB, such as 256MB", _stack, 1)]
+Entrypoint = Annotated[
+    str, accepts("package.module:Class", _entrypoint, pattern=r"^[^:\s]+:[^:\s]+$")
+]
+Arguments = Annotated[
+    dict[str, object],
+    accepts("a mapping of distinct names to values, with .inf or .nan only in quotes", _arguments),
+]
+Commands = Annotated[
+    list[str], _list_of("a list of shell commands (put one in quotes if it holds ': ')", _command)
+]
+Paths = Annotated[list[str], _list_of("a list of paths", _word)]
+Names = Annotated[list[str], _list_of("a list of names, such as [docker, gcc]", _word)]
+Modules = Annotated[list[str], _list_of("a list of module names, such as [numpy]", _dotted)]
+Variables = Annotated[
+    list[str], _list_of("a list of variables' names, such as [OMP_NUM_THREADS]", _variable)
+]

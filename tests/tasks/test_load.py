@@ -14,12 +14,15 @@ from pytest_coral import grade
 from pytest_coral.errors import InvalidTaskError, UsageError
 from pytest_coral.tasks.document import parse_yaml, read_yaml
 from pytest_coral.tasks.find import find_task_files
-from pytest_coral.tasks.keys import KEYS
 from pytest_coral.tasks.load import load_task
 from pytest_coral.tasks.model import Limits
 from pytest_coral.tasks.schema import task_schema
+from pytest_coral.tasks.task_yaml import TaskYaml
+from pytest_coral.tasks.validation import shape_of
 from tests.project import EXAMPLES, REPOSITORY
 
+_ALL_KEYS = list(shape_of(TaskYaml).dotted_keys())
+KEYS = [key for key in _ALL_KEYS if not any(other.startswith(f"{key}.") for other in _ALL_KEYS)]
 HEAD = "task:\n  name: Erdős\ngrader:\n  entrypoint: g.grader:Grader\n"
 CLEAN = HEAD + "  direction: minimize\n  timeout: 120\n  setup:\n    - uv pip install numpy\n"
 
