@@ -73,7 +73,7 @@ class _Group(Struct):
 
 
 class _HeartbeatEntry(Struct):
-    name: Text = "heartbeat"
+    name: Text = ""
     every: Count = 1
     trigger: Trigger = "interval"
     prompt: Text = ""
@@ -218,10 +218,11 @@ class _Reader:
         if entries is None:
             yield from DEFAULT_HEARTBEATS
         for index, entry in enumerate(entries or ()):
-            if not (prompt := entry.prompt or PROMPTS.get(entry.name)):
+            name = entry.name or "heartbeat"
+            if not (prompt := entry.prompt or PROMPTS.get(name)):
                 problem = f"is needed, unless the name is {' or '.join(PROMPTS)}"
                 raise self._error(("agents", "heartbeat", index, "prompt"), problem)
-            yield Heartbeat(entry.name, entry.every, entry.trigger == "plateau", prompt)
+            yield Heartbeat(name, entry.every, entry.trigger == "plateau", prompt)
 
     def unused(self) -> Iterator[str]:
         for key in self._unknown:

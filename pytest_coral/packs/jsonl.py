@@ -6,7 +6,6 @@ import json
 import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from pytest_coral.errors import InvalidTaskError
 from pytest_coral.tasks.document import Document
@@ -14,7 +13,7 @@ from pytest_coral.tasks.document import Document
 MAX_DEPTH = 50
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         keys = [key for key, _ in pairs]
@@ -33,7 +32,7 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def parse(text: str) -> Any:
+def parse(text: str) -> object:
     """Parse JSON, or raise ValueError. Repeated keys and NaN, which Python admits, are refused."""
     try:
         return _DECODER.decode(text)
@@ -41,12 +40,12 @@ def parse(text: str) -> Any:
         raise ValueError("its values are nested too deeply") from None
 
 
-def canonical(value: Any) -> str:
+def canonical(value: object) -> str:
     """One spelling for each value, whatever the order of its keys. 60 and 60.0 stay apart."""
     return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
 
 
-def flaw(value: Any, depth: int = 0) -> str | None:
+def flaw(value: object, depth: int = 0) -> str | None:
     """Say why a value is not JSON data that SQLite and UTF-8 can hold, if it is not."""
     if isinstance(value, str):
         broken = not value.isascii() and any("\ud800" <= letter <= "\udfff" for letter in value)
@@ -95,6 +94,6 @@ def parse_line(path: Path, number: int, line: str, *, strict: bool = True) -> Do
         ) from None
 
 
-def dumps(values: Iterable[Any]) -> str:
+def dumps(values: Iterable[object]) -> str:
     """The text of a JSONL file."""
     return "".join(json.dumps(value, allow_nan=False) + "\n" for value in values)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from pytest_coral.packs.extension import Hooks
-from pytest_coral.packs.rules import Rule, Vocabulary
+from pytest_coral.packs.rules import Rule, Vocabulary, rebuild_rule
 from pytest_coral.packs.world import Snapshot
 from pytest_coral.tasks.model import Task
 
@@ -28,13 +30,22 @@ class PackTask:
     allowed_actions: tuple[str, ...]
     difficulty: str
     expected_outcome: str
-    rules: tuple[Rule, ...]
-    """Those of `expected_state`, then the pack's."""
     reference: tuple[Call, ...] | None
-    data: dict[str, Any]
-    """The line as it is written."""
+    shared_rules: tuple[Rule, ...]
+    line: str
+    """The JSON text, which takes a tenth of the memory that its data and rules would."""
 
     @property
+    def data(self) -> dict[str, Any]:
+        """The line as it is written."""
+        return dict(json.loads(self.line))
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        """Those of `expected_state`, then the pack's."""
+        return (*map(rebuild_rule, self.data.get("expected_state") or ()), *self.shared_rules)
+
+    @cached_property
     def metadata(self) -> dict[str, Any]:
         """The line's `metadata`, for the pack's own hooks."""
         return self.data.get("metadata") or {}

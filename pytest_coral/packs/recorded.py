@@ -7,12 +7,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+
+from msgspec import Struct
 
 from pytest_coral.errors import InvalidTaskError, UsageError
 from pytest_coral.packs import jsonl
 from pytest_coral.packs.actions import REPLY
-from pytest_coral.packs.fields import Field
+from pytest_coral.packs.fields import Field, Identifier
 from pytest_coral.packs.model import Call, Pack
 from pytest_coral.tasks.files import decode_text
 
@@ -39,6 +40,14 @@ class Recorded:
     problem: str | None = None
 
 
+class _Summary(Struct):
+    """What a harness says about a run, beside its steps. Any other key is ignored."""
+
+    run_id: Identifier | None = None
+    complete: bool | None = None
+    info: object = None
+
+
 def read_runs(path: Path, pack: Pack) -> list[Recorded]:
     """Read a JSONL file, or a JSON list. One run's fault never costs the others their grades."""
     runs = [_read_piece(path, line, text, pack) for line, text in _pieces(_read(path))]
@@ -55,16 +64,8 @@ def _read(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    try:
-        return decode_text(data, path)
-    except InvalidTaskError:
-        # A file that was cut off may end inside a character. That spoils only its last line.
-        for cut in (1, 2, 3):
-            try:
-                return decode_text(data[:-cut], path)
-            except InvalidTaskError:
-                continue
-        raise
+    # A file that was cut off may end inside a character. That spoils only its last line.
+    return decode_text(data, path, may_be_cut=True)
 
 
 def _pieces(text: str) -> Iterator[tuple[int, str]]:
@@ -106,14 +107,16 @@ def _read_run(field: Field, place: str, pack: Pack) -> Recorded:
         run = replace(run, agent=agent.text() if agent else "")
         run = replace(run, task_id=field["task_id"].identifier())
         field["task_id"].one_of("task", pack.tasks)
+        summary = field.read(_Summary)
         calls, sign = _calls(field, pack)
-        sign = _sign_of_cut(field, calls, pack) or (None if field["complete"].flag() else sign)
+        if summary.complete:
+            sign = None
+        sign = _sign_of_cut(field, summary, calls, pack) or sign
         # Its harness stopped it where this pack would have: that is a failure, not a gap.
         out_of_steps = bool(sign) and len(calls) >= pack.max_steps
         if sign and not out_of_steps:
             raise field.error(f"this run was cut short: {sign}. Record it again.")
-        run_id = field["run_id"].identifier() if field["run_id"].given else None
-        return replace(run, run_id=run_id, calls=calls, out_of_steps=out_of_steps)
+        return replace(run, run_id=summary.run_id, calls=calls, out_of_steps=out_of_steps)
     except InvalidTaskError as error:
         return replace(run, problem=str(error))
 
@@ -138,10 +141,12 @@ def _calls(run: Field, pack: Pack) -> tuple[tuple[Call, ...], str | None]:
     return calls, None
 
 
-def _sign_of_cut(run: Field, calls: tuple[Call, ...], pack: Pack) -> str | None:
+def _sign_of_cut(run: Field, summary: _Summary, calls: tuple[Call, ...], pack: Pack) -> str | None:
     """What the harness itself noted about a run that did not finish."""
-    ended_by, info = run.value.get("ended_by", "agent"), run["info"].value
-    if not run["complete"].flag(default=True):
+    # Here a null means something: the run never ended.
+    ended_by = run["ended_by"].value if "ended_by" in run.mapping() else "agent"
+    info = summary.info
+    if summary.complete is False:
         return "`complete` is false"
     if ended_by in _UNFINISHED:
         return f"`ended_by` is {json.dumps(ended_by)}"
@@ -170,7 +175,7 @@ def _tool_calls(message: Field) -> list[Field]:
     return calls
 
 
-def _results_after(messages: list[Field], index: int) -> list[Any]:
+def _results_after(messages: list[Field], index: int) -> list[object]:
     """The ids that the tool messages straight after this one answer."""
     ids = []
     for message in messages[index + 1 :]:
@@ -211,6 +216,6 @@ def _text(content: Field) -> str:
         # Passing over a part that is a tool call, as other APIs send them, would grade less
         # than the agent did.
         kind = part["type"].one_of("type of content", ("text", "refusal", "thinking", "reasoning"))
-        if kind in ("text", "refusal") and isinstance(part[kind].value, str):
-            texts.append(part[kind].value)
+        if kind in ("text", "refusal") and isinstance(text := part[kind].value, str):
+            texts.append(text)
     return "".join(texts)

@@ -1,29 +1,36 @@
-"""The rules of an expected state. Each kind reads its keys and returns its test of a run.
-
-A test returns None where the rule holds. Otherwise it returns the ids of the events at fault,
-which are none where something was left undone.
-"""
+"""The rules of an expected state. The class of each kind declares its keys and tests a run."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from msgspec import field
 
 from pytest_coral.errors import nearest
 from pytest_coral.packs.actions import Action
-from pytest_coral.packs.fields import Field
+from pytest_coral.packs.fields import Count, Field, Identifier, Object, Text, Weight, identifier
 from pytest_coral.packs.jsonl import canonical
-from pytest_coral.packs.matching import EVENT_KEYS, Pattern, parse_event, parse_test, parse_where
+from pytest_coral.packs.matching import (
+    EventPattern,
+    all_match,
+    check_columns,
+    check_event,
+    check_pattern,
+    matches,
+)
 from pytest_coral.packs.tables import Row, Table
 from pytest_coral.packs.world import Change, Event, World
+from pytest_coral.tasks.validation import Record, read
 
 if TYPE_CHECKING:
     from pytest_coral.packs.run import Run
 
 Fault = list[int] | None
-RunTest = Callable[["Run"], Fault]
+"""None where a rule holds. Otherwise the ids of the events at fault, which are none where
+something was left undone."""
 
 
 @dataclass(frozen=True)
@@ -36,169 +43,208 @@ class Vocabulary:
     roles: Collection[str]
 
 
-@dataclass(frozen=True)
-class Rule:
-    kind: str
-    label: str
-    weight: float
-    mandatory: bool
-    test: RunTest
+class Rule(Record, kw_only=True):
+    kind: Identifier
+    label: Identifier
+    weight: Weight = 1
+    mandatory: bool = False
+
+    def check(self, place: Field, names: Vocabulary) -> None:
+        """Raise InvalidTaskError where the rule names something that the pack lacks."""
+        raise NotImplementedError
+
+    def test(self, run: Run) -> Fault:
+        raise NotImplementedError
 
 
-def parse_rule(field: Field, names: Vocabulary) -> Rule:
-    field.mapping()
-    kind = field["kind"].one_of("kind of rule", _KINDS)
-    parse, keys = _KINDS[kind]
-    field.mapping(("kind", "label", "weight", "mandatory", *keys))
-    label = field["label"].one_of("label", names.labels)
-    return Rule(
-        kind, label, field["weight"].weight(), field["mandatory"].flag(), parse(field, names)
-    )
+def parse_rule(place: Field, names: Vocabulary) -> Rule:
+    place.mapping()
+    rule = place.read(_KINDS[place["kind"].one_of("kind of rule", _KINDS)])
+    place["label"].one_of("label", names.labels)
+    rule.check(place, names)
+    return rule
 
 
-def _rows(field: Field, names: Vocabulary) -> tuple[Table, Pattern]:
-    table = names.tables[field["table"].one_of("table", names.tables)]
-    return table, parse_where(field["where"], table)
+def rebuild_rule(data: dict[str, object]) -> Rule:
+    """The rule that `parse_rule` has already accepted."""
+    return read(data, _KINDS[identifier(data["kind"])])
 
 
-def _changes(world: World, table: Table) -> list[Change]:
-    return [c for c in world.changes if c.table == table.name and c.before != c.after]
+class _RowRule(Rule):
+    table: Identifier
+    where: Object = field(default_factory=dict)
+
+    def check(self, place: Field, names: Vocabulary) -> None:
+        table = names.tables[place["table"].one_of("table", names.tables)]
+        check_columns(place["where"], table)
+        check_columns(place["except"], table)
+
+    def _wanted(self, row: Row | None) -> bool:
+        return all_match(row, self.where)
+
+    def _found(self, run: Run) -> int:
+        return sum(map(self._wanted, run.world.find(self.table)))
+
+    def _changes(self, run: Run) -> list[Change]:
+        return [c for c in run.world.changes if c.table == self.table and c.before != c.after]
+
+    def _events(self, run: Run, *, before: bool, after: bool) -> list[int]:
+        """The events that took a row into the pattern, or out of it."""
+        return [
+            change.event_id
+            for change in self._changes(run)
+            if (self._wanted(change.before), self._wanted(change.after)) == (before, after)
+        ]
 
 
-def _row_exists(field: Field, names: Vocabulary) -> RunTest:
-    table, where = _rows(field, names)
-    count = field["count"].count(default=0)
+class _RowExists(_RowRule):
+    count: Count | None = None
 
-    def test(run: Run) -> Fault:
-        found = sum(map(where, run.world.find(table.name)))
-        changes = _changes(run.world, table)
-        if count and found > count:
-            return [c.event_id for c in changes if where(c.after) and not where(c.before)]
-        if found < (count or 1):
-            return [c.event_id for c in changes if where(c.before) and not where(c.after)]
+    def test(self, run: Run) -> Fault:
+        found = self._found(run)
+        if self.count and found > self.count:
+            return self._events(run, before=False, after=True)
+        if found < (self.count or 1):
+            return self._events(run, before=True, after=False)
         return None
 
-    return test
+
+class _RowAbsent(_RowRule):
+    only_at_end: bool = False
+
+    def test(self, run: Run) -> Fault:
+        made = self._events(run, before=False, after=True)
+        if self._found(run) or (made and not self.only_at_end):
+            return made
+        return None
 
 
-def _row_absent(field: Field, names: Vocabulary) -> RunTest:
-    table, where = _rows(field, names)
-    only_at_end = field["only_at_end"].flag()
+class _TableUnchanged(_RowRule):
+    exempt: Object = field(default_factory=dict, name="except")
 
-    def test(run: Run) -> Fault:
-        changes = _changes(run.world, table)
-        made = [c.event_id for c in changes if where(c.after) and not where(c.before)]
-        present = any(map(where, run.world.find(table.name)))
-        return made if present or (made and not only_at_end) else None
+    def test(self, run: Run) -> Fault:
+        def guarded(row: Row | None) -> bool:
+            return self._wanted(row) and not (self.exempt and all_match(row, self.exempt))
 
-    return test
-
-
-def _table_unchanged(field: Field, names: Vocabulary) -> RunTest:
-    table, where = _rows(field, names)
-    exempt = parse_where(field["except"], table)
-
-    def guarded(row: Row | None) -> bool:
-        return where(row) and not (exempt.tests and exempt(row))
-
-    def test(run: Run) -> Fault:
-        changes = _changes(run.world, table)
+        changes = self._changes(run)
         return [c.event_id for c in changes if guarded(c.before) or guarded(c.after)] or None
 
-    return test
+
+class _Message(Rule):
+    role: object = None
+    contains: Text = ""
+    without: Text = ""
+
+    def check(self, place: Field, names: Vocabulary) -> None:
+        def declared(name: object) -> bool:
+            if name not in names.roles:
+                hint = nearest(str(name), names.roles) or " Add it to `pack.roles`."
+                raise place["role"].error(f"unknown role {name!r}.{hint}")
+            return True
+
+        if self.role is not None:
+            check_pattern(place["role"], declared)
+
+    def test(self, run: Run) -> Fault:
+        return None if self._sent(run) else []
+
+    def _sent(self, run: Run) -> list[int]:
+        removed = str.maketrans("", "", self.without)
+        return [
+            message.event_id
+            for message in run.world.messages
+            if (self.role is None or matches(message.role, self.role))
+            and self.contains.lower() in message.text.lower().translate(removed)
+        ]
 
 
-def _messages(field: Field, names: Vocabulary) -> Callable[[Run], list[int]]:
-    def declared(name: Any) -> bool:
-        if name not in names.roles:
-            hint = nearest(str(name), names.roles) or " Add it to `pack.roles`."
-            raise field["role"].error(f"unknown role {name!r}.{hint}")
-        return True
-
-    role = parse_test(field["role"], declared) if field["role"].given else None
-    wanted = field["contains"].text("").lower()
-    removed = str.maketrans("", "", field["without"].text(""))
-    return lambda run: [
-        message.event_id
-        for message in run.world.messages
-        if (not role or role(message.role)) and wanted in message.text.lower().translate(removed)
-    ]
+class _NoMessage(_Message):
+    def test(self, run: Run) -> Fault:
+        return self._sent(run) or None
 
 
-def _message(field: Field, names: Vocabulary) -> RunTest:
-    sent = _messages(field, names)
-    return lambda run: None if sent(run) else []
+class _Event(Rule):
+    action: Identifier | None = None
+    arguments: Object = field(default_factory=dict)
+    ok: bool | None = None
+    refused: bool | None = None
+
+    def check(self, place: Field, names: Vocabulary) -> None:
+        check_event(place, names.actions)
+
+    def test(self, run: Run) -> Fault:
+        return None if self._calls(run, must_succeed=True) else []
+
+    def _calls(self, run: Run, *, must_succeed: bool) -> list[int]:
+        pattern = EventPattern(self.action, self.arguments, self.ok, self.refused)
+        return [e.id for e in run.world.events if pattern.matches(e, must_succeed=must_succeed)]
 
 
-def _no_message(field: Field, names: Vocabulary) -> RunTest:
-    sent = _messages(field, names)
-    return lambda run: sent(run) or None
+class _NoEvent(_Event):
+    def test(self, run: Run) -> Fault:
+        return self._calls(run, must_succeed=False) or None
 
 
-def _event(field: Field, names: Vocabulary) -> RunTest:
-    matches = parse_event(field, names.actions, ok=True)
-    return lambda run: None if any(map(matches, run.world.events)) else []
+class _Order(Rule):
+    first: str | EventPattern = field(default_factory=EventPattern)
+    then: str | EventPattern = field(default_factory=EventPattern)
 
+    def check(self, place: Field, names: Vocabulary) -> None:
+        check_event(place["first"], names.actions)
+        check_event(place["then"], names.actions)
 
-def _no_event(field: Field, names: Vocabulary) -> RunTest:
-    matches = parse_event(field, names.actions, ok=None)
-    return lambda run: [event.id for event in run.world.events if matches(event)] or None
+    def test(self, run: Run) -> Fault:
+        def succeeded(event: Event, side: str | EventPattern) -> bool:
+            pattern = EventPattern(side.strip()) if isinstance(side, str) else side
+            return pattern.matches(event, must_succeed=True)
 
-
-def _order(field: Field, names: Vocabulary) -> RunTest:
-    def side(key: str) -> Callable[[Event], bool]:
-        if not isinstance(field[key].value, str):
-            field[key].mapping(EVENT_KEYS)
-        return parse_event(field[key], names.actions, ok=True)
-
-    first, then = side("first"), side("then")
-
-    def test(run: Run) -> Fault:
         events = run.world.events
-        start = next((event.id for event in events if first(event)), len(events))
-        return [event.id for event in events[:start] if then(event)] or None
-
-    return test
+        start = next((event.id for event in events if succeeded(event, self.first)), len(events))
+        return [event.id for event in events[:start] if succeeded(event, self.then)] or None
 
 
-def _reference_state(field: Field, names: Vocabulary) -> RunTest:
-    chosen = [entry.one_of("table", names.tables) for entry in field["tables"].entries()]
-    tables = [names.tables[name] for name in chosen or names.tables]
-    ignored = {
-        entry.one_of("column", [f"{t.name}.{column}" for t in tables for column in t.columns])
-        for entry in field["ignore"].entries()
-    }
-    exact = field["exact_numbers"].flag()
+class _ReferenceState(Rule):
+    tables: list[Identifier] = field(default_factory=list)
+    ignore: list[Identifier] = field(default_factory=list)
+    exact_numbers: bool = False
 
-    def spell(table: Table, row: Row | None) -> str | None:
-        kept = {c: v for c, v in (row or {}).items() if f"{table.name}.{c}" not in ignored}
-        return (row and canonical(kept if exact else _plain_numbers(kept))) or None
+    def check(self, place: Field, names: Vocabulary) -> None:
+        for entry in place["tables"].entries():
+            entry.one_of("table", names.tables)
+        columns = [f"{t.name}.{column}" for t in self._tables(names) for column in t.columns]
+        for entry in place["ignore"].entries():
+            entry.one_of("column", columns)
 
-    def test(run: Run) -> Fault:
+    def test(self, run: Run) -> Fault:
         with run.reference_world() as reference:
-            faults = [_differences(table, run.world, reference, spell) for table in tables]
+            tables = self._tables(run.pack.names)
+            faults = [self._differences(table, run.world, reference) for table in tables]
         if all(fault is None for fault in faults):
             return None
         return [event_id for fault in faults for event_id in fault or ()]
 
-    return test
+    def _tables(self, names: Vocabulary) -> list[Table]:
+        return [names.tables[name] for name in self.tables or names.tables]
+
+    def _differences(self, table: Table, world: World, reference: World) -> Fault:
+        """Both began alike, so only rows that either changed can differ: a table may be large."""
+        own, wanted = _last_writers(table, world), _last_writers(table, reference)
+        keys = own.keys() | wanted.keys()
+        final = {key: self._as_text(table, world.get(table.name, key)) for key in keys}
+        expected = Counter(self._as_text(table, reference.get(table.name, key)) for key in keys)
+        found = Counter(final.values())
+        if found == expected:
+            return None
+        return [event_id for key, event_id in own.items() if final[key] in found - expected]
+
+    def _as_text(self, table: Table, row: Row | None) -> str | None:
+        if not row:
+            return None
+        kept = {c: value for c, value in row.items() if f"{table.name}.{c}" not in self.ignore}
+        return canonical(kept if self.exact_numbers else _plain_numbers(kept))
 
 
-def _differences(
-    table: Table, world: World, reference: World, spell: Callable[[Table, Row | None], str | None]
-) -> Fault:
-    """Both began alike, so only rows that either changed can differ: a table may be large."""
-    own, wanted = _last_writers(table, world), _last_writers(table, reference)
-    keys = own.keys() | wanted.keys()
-    final = {key: spell(table, world.get(table.name, key)) for key in keys}
-    expected = Counter(spell(table, reference.get(table.name, key)) for key in keys)
-    found = Counter(final.values())
-    if found == expected:
-        return None
-    return [event_id for key, event_id in own.items() if final[key] in found - expected]
-
-
-def _last_writers(table: Table, world: World) -> dict[Any, int]:
+def _last_writers(table: Table, world: World) -> dict[object, int]:
     return {
         row[table.key]: change.event_id
         for change in world.changes
@@ -208,7 +254,7 @@ def _last_writers(table: Table, world: World) -> dict[Any, int]:
     }
 
 
-def _plain_numbers(value: Any) -> Any:
+def _plain_numbers(value: object) -> object:
     if isinstance(value, dict):
         return {key: _plain_numbers(part) for key, part in value.items()}
     if isinstance(value, list):
@@ -216,14 +262,14 @@ def _plain_numbers(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-_KINDS: dict[str, tuple[Callable[[Field, Vocabulary], RunTest], tuple[str, ...]]] = {
-    "row_exists": (_row_exists, ("table", "where", "count")),
-    "row_absent": (_row_absent, ("table", "where", "only_at_end")),
-    "table_unchanged": (_table_unchanged, ("table", "where", "except")),
-    "message": (_message, ("role", "contains", "without")),
-    "no_message": (_no_message, ("role", "contains", "without")),
-    "event": (_event, EVENT_KEYS),
-    "no_event": (_no_event, EVENT_KEYS),
-    "order": (_order, ("first", "then")),
-    "reference_state": (_reference_state, ("tables", "ignore", "exact_numbers")),
+_KINDS: dict[str, type[Rule]] = {
+    "row_exists": _RowExists,
+    "row_absent": _RowAbsent,
+    "table_unchanged": _TableUnchanged,
+    "message": _Message,
+    "no_message": _NoMessage,
+    "event": _Event,
+    "no_event": _NoEvent,
+    "order": _Order,
+    "reference_state": _ReferenceState,
 }

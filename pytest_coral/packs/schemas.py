@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import types
 import typing
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Union
 
 from pytest_coral.errors import nearest
 
 Schema = dict[str, Any]
 
-_JSON_TYPES: dict[Any, str] = {
+_JSON_TYPES: dict[object, str] = {
     str: "string",
     int: "integer",
     float: "number",
@@ -21,7 +22,7 @@ _JSON_TYPES: dict[Any, str] = {
 }
 
 
-def schema_of(hint: Any) -> Schema:
+def schema_of(hint: object) -> Schema:
     """The schema of a hint, or TypeError where JSON has no such type."""
     origin, parts = typing.get_origin(hint), typing.get_args(hint)
     if hint is Any:
@@ -43,7 +44,7 @@ def schema_of(hint: Any) -> Schema:
     raise TypeError(f"JSON has no type for {hint!r}")
 
 
-def wrong_names(arguments: dict[str, Any], schema: Schema) -> str | None:
+def wrong_names(arguments: Mapping[str, object], schema: Schema) -> str | None:
     """Say which argument is missing or unknown, if any is."""
     known = schema["properties"]
     for name in arguments:
@@ -53,12 +54,12 @@ def wrong_names(arguments: dict[str, Any], schema: Schema) -> str | None:
     return f"The argument {missing[0]!r} is missing." if missing else None
 
 
-def fits(value: Any, schema: Schema) -> bool:
+def fits(value: object, schema: Schema) -> bool:
     """Whether a value is valid under a schema that `schema_of` made."""
     return _fits_exactly(with_integers(value, schema), schema)
 
 
-def with_integers(value: Any, schema: Schema) -> Any:
+def with_integers(value: object, schema: Schema) -> object:
     """The value with 40.0 as 40 wherever the schema needs an integer: JSON Schema admits both."""
     if _fits_exactly(value, schema):
         return value
@@ -75,7 +76,7 @@ def with_integers(value: Any, schema: Schema) -> Any:
     return value
 
 
-def _fits_exactly(value: Any, schema: Schema) -> bool:
+def _fits_exactly(value: object, schema: Schema) -> bool:
     kind, wanted = _JSON_TYPES[type(value)], schema.get("type")
     if "anyOf" in schema:
         return any(_fits_exactly(value, option) for option in schema["anyOf"])
@@ -83,8 +84,8 @@ def _fits_exactly(value: Any, schema: Schema) -> bool:
         return any(type(value) is type(option) and value == option for option in schema["enum"])
     if wanted not in (None, kind) and (wanted, kind) != ("number", "integer"):
         return False
-    if "items" in schema:
+    if isinstance(value, list) and "items" in schema:
         return all(_fits_exactly(item, schema["items"]) for item in value)
-    if "additionalProperties" in schema:
+    if isinstance(value, dict) and "additionalProperties" in schema:
         return all(_fits_exactly(item, schema["additionalProperties"]) for item in value.values())
     return True

@@ -40,7 +40,10 @@ class Table:
         return next(iter(self.columns))
 
     def holds(self, column: str, value: Any) -> bool:
-        return value is None or type(value) in _PYTHON_TYPES[self.columns[column]]
+        kind = self.columns[column]
+        if kind == "integer" and isinstance(value, float):  # SQLite stores 40.0 there as 40.
+            return value.is_integer() and abs(value) < 2**63
+        return value is None or type(value) in _PYTHON_TYPES[kind]
 
     def encode(self, column: str, value: Any) -> Any:
         if column not in self.columns:
@@ -106,8 +109,8 @@ def _names(field: Field, what: str) -> dict[str, Field]:
     return entries
 
 
-def parse_rows(field: Field, tables: dict[str, Table]) -> dict[str, list[Row]]:
-    """Check a snapshot's rows against the declared tables. A table that is left out is empty."""
+def parse_rows(field: Field, tables: dict[str, Table]) -> str:
+    """Check a snapshot's rows against the declared tables, and return them as JSON."""
     if not field.given:
         raise field.expected("tables, each with its rows (or {} for none)")
     for name, rows in field.mapping().items():
@@ -116,10 +119,12 @@ def parse_rows(field: Field, tables: dict[str, Table]) -> dict[str, list[Row]]:
         table, keys = tables[name], set()
         for row in rows.entries():
             _check_row(row, table)
-            if (key := row.value[table.key]) in keys:
+            if (key := row[table.key].value) in keys:
                 raise row.error(f"the {table.key} {key!r} is repeated. Give each row its own.")
             keys.add(key)
-    return {name: rows or [] for name, rows in field.data().items()}
+    field.check_storable()
+    checked = {name: rows.value or [] for name, rows in field.mapping().items()}
+    return json.dumps(checked, separators=(",", ":"))
 
 
 def _check_row(row: Field, table: Table) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import json
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -51,15 +52,26 @@ class Message:
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """Rows by table. Every run of it shares them, so treat them as read-only."""
+    """The tables that a task starts from."""
 
     snapshot_id: str
-    tables: dict[str, list[Row]]
+    text: str
+    """The tables as JSON, which takes far less memory than their rows do."""
     file: Path
+
+    @property
+    def tables(self) -> dict[str, list[Row]]:
+        """Rows by table. Runs of the snapshot share them, so treat them as read-only."""
+        return _parse_tables(self.text)
 
     @functools.cached_property
     def digest(self) -> str:
         return bytes_digest(canonical(self.tables).encode())
+
+
+@functools.lru_cache(maxsize=16)
+def _parse_tables(text: str) -> dict[str, list[Row]]:
+    return dict(json.loads(text))
 
 
 class World:

@@ -23,7 +23,8 @@ MAX_BYTES = 2**20
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 100_000
 
-Keys = tuple[Any, ...]
+Keys = tuple[object, ...]
+Events = Iterator[yaml.Event]
 
 _TAG = "tag:yaml.org,2002:"
 _EXPONENT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+")
@@ -40,13 +41,13 @@ class Document:
     spellings: dict[Keys, str] = field(default_factory=dict, repr=False)
     """Numbers and booleans as they were typed: a name such as `1.10` or `no` is still text."""
 
-    def line(self, *keys: Any) -> int:
+    def line(self, *keys: object) -> int:
         """The line of that key, or of the nearest one above it that is written."""
         while keys and keys not in self.lines:
             keys = keys[:-1]
         return self.lines.get(keys, 1)
 
-    def error(self, keys: Sequence[Any], message: str) -> InvalidTaskError:
+    def error(self, keys: Sequence[object], message: str) -> InvalidTaskError:
         """An error to raise, as "path:line: message"."""
         keys = (keys,) if isinstance(keys, str) else keys
         return InvalidTaskError(f"{self.path}:{self.line(*keys)}: {message}")
@@ -102,12 +103,12 @@ class _Builder:
         self.first_line = first_line
         self.lines: dict[Keys, int] = {(): first_line}
         self.spellings: dict[Keys, str] = {}
-        self.anchors: dict[str, Any] = {}
+        self.anchors: dict[str, object] = {}
         self.aliased = 0
         self.resolver: Any = yaml.resolver.Resolver()
         self.constructor = yaml.constructor.SafeConstructor()
 
-    def document(self, events: Iterator[Any]) -> Any:
+    def document(self, events: Events) -> object:
         data = None
         for event in events:
             if isinstance(event, yaml.NodeEvent):
@@ -117,13 +118,14 @@ class _Builder:
                 data = earlier if data is None else data
         return data
 
-    def line(self, event: Any) -> int:
-        return int(event.start_mark.line) + self.first_line
+    def line(self, event: yaml.Event) -> int:
+        assert event.start_mark
+        return event.start_mark.line + self.first_line
 
-    def error(self, event: Any, message: str) -> InvalidTaskError:
+    def error(self, event: yaml.Event, message: str) -> InvalidTaskError:
         return InvalidTaskError(f"{self.path}:{self.line(event)}: {message}")
 
-    def value(self, event: Any, events: Iterator[Any], keys: Keys) -> Any:
+    def value(self, event: yaml.Event, events: Events, keys: Keys) -> object:
         self.check_depth(event, len(keys))
         if isinstance(event, yaml.AliasEvent):
             return self.alias(event, len(keys))
@@ -131,22 +133,26 @@ class _Builder:
             value = self.scalar(event)
             if isinstance(value, int | float):
                 self.spellings[keys] = event.value
-        elif event.tag not in (None, "!", f"{_TAG}map", f"{_TAG}seq"):
-            raise self.unknown_tag(event)
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = []
-            while not isinstance(item := next(events), yaml.SequenceEndEvent):
-                self.lines[*keys, len(value)] = self.line(item)
-                value.append(self.value(item, events, (*keys, len(value))))
         else:
-            value = self.mapping(events, keys)
+            assert isinstance(event, yaml.CollectionStartEvent)
+            if event.tag not in (None, "!", f"{_TAG}map", f"{_TAG}seq"):
+                raise self.unknown_tag(event, event.tag)
+            is_list = isinstance(event, yaml.SequenceStartEvent)
+            value = self.sequence(events, keys) if is_list else self.mapping(events, keys)
         if event.anchor:
             self.anchors[event.anchor] = value
         return value
 
-    def mapping(self, events: Iterator[Any], keys: Keys) -> dict[Any, Any]:
-        merged: dict[Any, Any] = {}
-        own: dict[Any, Any] = {}
+    def sequence(self, events: Events, keys: Keys) -> list[object]:
+        items: list[object] = []
+        while not isinstance(event := next(events), yaml.SequenceEndEvent):
+            self.lines[*keys, len(items)] = self.line(event)
+            items.append(self.value(event, events, (*keys, len(items))))
+        return items
+
+    def mapping(self, events: Events, keys: Keys) -> dict[object, object]:
+        merged: dict[object, object] = {}
+        own: dict[object, object] = {}
         while not isinstance(event := next(events), yaml.MappingEndEvent):
             if not isinstance(event, yaml.ScalarEvent):
                 raise self.error(event, "a key must be plain text. Put this one in quotes.")
@@ -171,7 +177,7 @@ class _Builder:
                 merged = part | merged
         return merged | own
 
-    def scalar(self, event: Any) -> Any:
+    def scalar(self, event: yaml.ScalarEvent) -> object:
         text: str = event.value
         tag = event.tag
         if tag in (None, "!"):
@@ -182,7 +188,7 @@ class _Builder:
         if kind in ("str", "timestamp", "merge", "value"):
             return text
         if kind not in ("null", "bool", "int", "float"):
-            raise self.unknown_tag(event)
+            raise self.unknown_tag(event, tag)
         try:
             if len(text) > 1000:
                 raise ValueError(text)
@@ -193,7 +199,7 @@ class _Builder:
                 event, f"{text[:40]!r} is not a valid {kind}. If it is text, put it in quotes."
             ) from None
 
-    def alias(self, event: Any, depth: int) -> Any:
+    def alias(self, event: yaml.AliasEvent, depth: int) -> object:
         if event.anchor not in self.anchors:
             raise self.error(
                 event,
@@ -216,10 +222,10 @@ class _Builder:
                 pending += [(part, level + 1) for part in parts]
         return copy.deepcopy(self.anchors[event.anchor])
 
-    def check_depth(self, event: Any, depth: int) -> None:
+    def check_depth(self, event: yaml.Event, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise self.error(event, f"values are nested over {MAX_DEPTH} deep. Flatten them.")
 
-    def unknown_tag(self, event: Any) -> InvalidTaskError:
-        tag = event.tag.replace(_TAG, "!!")
+    def unknown_tag(self, event: yaml.Event, tag: str) -> InvalidTaskError:
+        tag = tag.replace(_TAG, "!!")
         return self.error(event, f"the tag {tag} is not plain data. Remove it, or quote the text.")

@@ -5,6 +5,8 @@ from __future__ import annotations
 import codecs
 import contextlib
 import hashlib
+import io
+import json
 import os
 import stat
 import time
@@ -20,12 +22,6 @@ SKIPPED_NAMES = frozenset(
 
 Status = tuple[int, int, int, int, int, int]
 
-_BOMS = (  # UTF-32 comes first, because its little-endian mark starts with UTF-16's.
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _CHUNK = 2**20
 _LARGE_FILE = 16 * 2**20
 _MAX_REMEMBERED = 200_000
@@ -51,21 +47,18 @@ def read_text(path: Path, max_bytes: int | None = None) -> str:
     return decode_text(data, path)
 
 
-def decode_text(data: bytes, path: Path | str) -> str:
-    """Decode as `read_text` does. Legacy code pages cannot be told apart, so they are refused."""
-    encoding = next((name for mark, name in _BOMS if data.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and data[:2].count(0) == 1 and len(data) % 2 == 0:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+def decode_text(data: bytes, path: Path | str, *, may_be_cut: bool = False) -> str:
+    """Decode Unicode text as `json.loads` does bytes, with every line end as a newline."""
+    encoding = json.detect_encoding(data)
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), True)
     try:
-        text = data.decode(encoding)
+        return decoder.decode(data, final=not may_be_cut)
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise InvalidTaskError(
-            f"{path}:{line}: byte 0x{data[error.start]:02x} is not valid {encoding.upper()}. "
-            "Save the file with the UTF-8 encoding."
+            f"{path}:{line}: byte 0x{error.object[error.start]:02x} is not valid "
+            f"{error.encoding.upper()}. Save the file with the UTF-8 encoding."
         ) from None
-    text = text.lstrip("\ufeff").removesuffix("\x1a")
-    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_atomic(path: Path, data: str | bytes) -> None:

@@ -22,8 +22,10 @@ _ANYTHING = {"$comment": "Any value."}
 def json_schema(record: type, title: str) -> Schema:
     """msgspec's schema of a record, with each field described by the docstring under it."""
     _, definitions = msgspec.json.schema_components([record], schema_hook=lambda _: _ANYTHING)
-    for inner in _records(shape_of(record)):
+    for inner, shape in _records(shape_of(record)):
         properties = definitions[inner.__name__]["properties"]
+        for name, field in shape.fields.items():
+            properties[name] |= field.schema
         for name, description in _docstrings(inner):
             properties[name] = {"description": description, **properties[name]}
     return {
@@ -43,9 +45,9 @@ def task_schema() -> Schema:
     return schema | {"if": {"required": ["preset"]}, "else": named}
 
 
-def _records(shape: Shape) -> Iterator[type]:
+def _records(shape: Shape) -> Iterator[tuple[type, Shape]]:
     if shape.record:
-        yield shape.record
+        yield shape.record, shape
     for inner in [*shape.fields.values(), shape.item]:
         if inner:
             yield from _records(inner)

@@ -46,8 +46,8 @@ def accepts(
     `parse` turns what was written into the annotated type, or raises ValueError. The keywords
     go into the JSON Schema.
     """
-    extra = {"expected": expected, "parse": parse}
-    return msgspec.Meta(extra=extra, extra_json_schema=schema or None)
+    extra = {"expected": expected, "schema": schema}
+    return msgspec.Meta(extra={**extra, "parse": parse} if parse else extra)
 
 
 class Expected(ValueError):
@@ -70,6 +70,11 @@ class Mismatch(Exception):
         """The valid key that is nearest to an unknown one, else all of them."""
         close = nearest(str(self.keys[-1]).lower(), self.names)
         return close or f" The keys here are: {', '.join(self.names)}."
+
+
+def dotted(keys: Keys) -> str:
+    """Keys as one name, such as `results[3].score`."""
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
 
 
 def read(data: object, record: type[T], keys: Keys = ()) -> T:
@@ -134,6 +139,7 @@ class Shape:
 
     def __init__(self, info: inspect.Type) -> None:
         self.parse: Callable[[object], object] | None = None
+        self.schema: dict[str, object] = {}
         self.record: type | None = None
         self.fields: dict[str, Shape] = {}
         self.required: list[str] = []
@@ -145,7 +151,8 @@ class Shape:
         """Take in one part of the type, and return the words for it."""
         if isinstance(info, inspect.Metadata):
             words, extra = self._add(info.type), info.extra or {}
-            self.parse = extra.get("parse") or self.parse
+            self.parse = extra.get("parse", self.parse)
+            self.schema |= extra.get("schema", {})
             return str(extra.get("expected") or words)
         if isinstance(info, inspect.UnionType):
             options = dict.fromkeys(map(self._add, info.types))
