@@ -4,31 +4,101 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Sequence
+import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
+from msgspec import Meta, Struct, field, structs
+
+from pytest_coral.data import dig
 from pytest_coral.errors import InvalidTaskError, nearest
 from pytest_coral.tasks.document import Document, Keys, parse_yaml
 from pytest_coral.tasks.files import read_text
+from pytest_coral.tasks.model import Direction
+from pytest_coral.tasks.validation import Mismatch, Record, accepts, read
 from pytest_coral.tira.formats import KNOWN_FORMATS, Format
 from pytest_coral.tira.splits import Split, read_splits
 
+T = TypeVar("T")
+
 _FRONT_MATTER = re.compile(r"(\s*---[ \t]*\n)(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _MAX_README = 4 * 2**20
-_KINDS = {dict: "a mapping", list: "a list", str: "text", int: "a whole number"}
-_FORMAT_OPTIONS = {
-    "id_field": str,
-    "value_field": str,
-    "required_fields": list,
-    "minimum_lines": int,
-    "minimum_queries": int,
-    "max_size_mb": int,
-    "re_map": dict,
-    "additional_args": dict,
-}
 TIRA = "tira_configs"
+
+
+def _names(value: object) -> list[str]:
+    names = value if isinstance(value, list) else [value]
+    if not names or not all(isinstance(name, str) for name in names):
+        raise ValueError(value)
+    return list(dict.fromkeys(str(name).strip() for name in names))
+
+
+def _unquoted(value: object) -> object:
+    return int(value) if isinstance(value, str) and value.strip().isdecimal() else value
+
+
+Names = Annotated[list[str], accepts("a name or a list of names", _names)]
+Whole = Annotated[int, accepts("a whole number", _unquoted)]
+_LARGEST = sys.float_info.max
+Number = int | Annotated[float, Meta(ge=-_LARGEST, le=_LARGEST)]
+Seconds = Annotated[int, Meta(ge=0)] | Annotated[float, Meta(ge=0, le=_LARGEST)]
+
+
+class _FormatOptions(Struct):
+    """The options that are read here. TIRA's own formats have others."""
+
+    id_field: str | None = None
+    value_field: str | None = None
+    required_fields: list[object] | None = None
+    minimum_lines: Whole | None = None
+    minimum_queries: Whole | None = None
+    max_size_mb: Whole | None = None
+    re_map: dict[object, object] | None = None
+    additional_args: dict[object, object] | None = None
+
+
+class _FormatSection(Struct):
+    name: Names
+    config: dict[object, object] = field(default_factory=dict)
+
+
+class _BaselineSection(Struct):
+    format: _FormatSection
+    link: str | None = None
+    command: str | None = None
+    file: str = ""
+
+
+class _Measures(Struct):
+    measures: Names = field(default_factory=list)
+
+
+class _OwnEvaluator(Struct):
+    image: str
+    command: str
+    file: str = ""
+
+
+class _TiraSection(Struct):
+    evaluator: _Measures
+    input_format: _FormatSection
+    truth_format: _FormatSection
+    baseline: _BaselineSection
+
+
+class CoralSection(Record):
+    """The card's `coral:` section, for what TIRA has no key for."""
+
+    direction: Annotated[Direction, accepts("maximize or minimize")] = "maximize"
+    timeout: Annotated[Seconds | None, accepts("a number of seconds")] = None
+    pass_score: Annotated[Number | None, accepts("a number")] = None
+
+
+class _FrontMatter(Struct):
+    """`configs` is read by `read_splits`."""
+
+    tira_configs: _TiraSection
 
 
 @dataclass(frozen=True)
@@ -58,6 +128,7 @@ class Card:
     """Empty where the card has an evaluator of its own."""
     evaluator: Program | None
     baseline: Program
+    coral: CoralSection
 
     @property
     def folder(self) -> Path:
@@ -95,85 +166,95 @@ def read_card(readme: Path) -> Card:
             " of `---`."
         )
     document = parse_yaml(front[2], readme, first_line=front[1].count("\n") + 1)
-    if "workflow" in value_at(document, (TIRA,), dict):
+    if not isinstance(document.data, dict):
+        raise _error(document, (TIRA,), "is missing. Add it.")
+    if isinstance(section := document.data.get(TIRA), dict) and "workflow" in section:
         raise _error(
             document, (TIRA, "workflow"), "is not supported. Give `baseline.command` instead."
         )
-    evaluator = value_at(document, (TIRA, "evaluator"), dict)
-    measures = _names(document, (TIRA, "evaluator", "measures")) if "measures" in evaluator else ()
-    if not measures and not {"image", "command"} <= evaluator.keys():
-        raise _error(document, (TIRA, "evaluator"), "needs `measures`, or `image` and `command`.")
+    tira = _read(document, (), _FrontMatter).tira_configs
+    baseline = tira.baseline
     return Card(
         document=document,
         text=text[front.end() :].lstrip("\n"),
         splits=read_splits(document),
-        input_format=_format(document, (TIRA, "input_format")),
-        truth_format=_format(document, (TIRA, "truth_format")),
-        run_format=_format(document, (TIRA, "baseline", "format")),
-        measures=measures,
-        evaluator=None if measures else _program(document, "evaluator", "image"),
-        baseline=_program(document, "baseline", "link"),
+        input_format=_format(document, (TIRA, "input_format"), tira.input_format),
+        truth_format=_format(document, (TIRA, "truth_format"), tira.truth_format),
+        run_format=_format(document, (TIRA, "baseline", "format"), baseline.format),
+        measures=tuple(tira.evaluator.measures),
+        evaluator=None if tira.evaluator.measures else _evaluator(document),
+        baseline=Program(
+            source=baseline.link,
+            folder=_folder(document, (TIRA, "baseline", "link"), baseline.link, may_be_image=False),
+            command=baseline.command,
+            dockerfile=baseline.file or "Dockerfile",
+        ),
+        coral=_read(document, ("coral",), CoralSection),
     )
 
 
-def value_at(document: Document, keys: Keys, kind: Any, *, required: bool = True) -> Any:
-    """The value of that type under the keys. One that is absent and not required is None."""
-    parent = value_at(document, keys[:-1], dict) if len(keys) > 1 else document.data
-    parent = parent if isinstance(parent, dict) else {}
-    value = parent.get(keys[-1])
-    if value is None and required:
-        if keys[-1] in parent:
-            raise _error(document, keys, "is empty. Give it a value.")
-        typos = difflib.get_close_matches(keys[-1], list(map(str, parent)), cutoff=0.85)
-        hint = f"Is it misspelt as {typos[0]!r}?" if typos else "Add it."
-        raise _error(document, keys, f"is missing. {hint}")
-    if kind is int and isinstance(value, str) and value.strip().isdecimal():
-        return int(value)
-    if value is not None and (not isinstance(value, kind) or isinstance(value, bool)):
-        raise _error(document, keys, f"must be {_KINDS.get(kind, 'text or a list')}: {value!r}")
-    return value
+def _read(document: Document, keys: tuple[str, ...], record: type[T]) -> T:
+    try:
+        return read(dig(document.data, *keys) or {}, record, keys)
+    except Mismatch as mismatch:
+        problem = f"must be {mismatch.expected}, not {mismatch.found!r}."
+        if mismatch.problem == "unknown":
+            problem = f"is unknown.{mismatch.hint}"
+        elif mismatch.problem == "missing":
+            *above, name = map(str, mismatch.keys)
+            problem = _why_missing(name, list(map(str, dig(document.data, *above))))
+        raise _error(document, mismatch.keys, problem) from None
 
 
-def _error(document: Document, keys: Sequence[Any], message: str) -> InvalidTaskError:
+def _why_missing(name: str, written: list[str]) -> str:
+    if name in written:
+        return "is empty. Give it a value."
+    if typos := difflib.get_close_matches(name, written, cutoff=0.85):
+        return f"is missing. Is it misspelt as {typos[0]!r}?"
+    return "is missing. Add it."
+
+
+def _error(document: Document, keys: Keys, message: str) -> InvalidTaskError:
     name = ".".join(key for key in keys if isinstance(key, str))
     return document.error(keys, f"`{name}` {message}")
 
 
-def _names(document: Document, keys: Keys) -> tuple[str, ...]:
-    value = value_at(document, keys, str | list)
-    names = [value] if isinstance(value, str) else value
-    if not names or not all(isinstance(name, str) for name in names):
-        raise _error(document, keys, f"must be a name or a list of names: {value!r}")
-    return tuple(dict.fromkeys(name.strip() for name in names))
-
-
-def _format(document: Document, keys: Keys) -> Format:
-    names = _names(document, (*keys, "name"))
-    for name in names:
+def _format(document: Document, keys: tuple[str, ...], section: _FormatSection) -> Format:
+    for name in section.name:
         if name not in KNOWN_FORMATS:
             hint = nearest(name, KNOWN_FORMATS) or " The general ones are *.jsonl and *.tsv."
             raise _error(document, (*keys, "name"), f"has the unknown format {name!r}.{hint}")
-    config = dict(value_at(document, (*keys, "config"), dict, required=False) or {})
-    for option in [option for option in config if option in _FORMAT_OPTIONS]:
-        kind = _FORMAT_OPTIONS[option]
-        config[option] = value_at(document, (*keys, "config", option), kind)
+    options = structs.asdict(_read(document, (*keys, "config"), _FormatOptions))
+    # The options keep their order, which is part of the grader version.
+    config: dict[Any, object] = {
+        key: options.get(str(key), value) for key, value in section.config.items()
+    }
+    for option in options:
+        if option in config and config[option] is None:
+            raise _error(document, (*keys, "config", option), "is empty. Give it a value.")
     if ("id_field" in config) != ("value_field" in config):
         raise _error(document, (*keys, "config"), "needs both `id_field` and `value_field`.")
-    return Format(names, config, keys)
+    return Format(tuple(section.name), config, keys)
 
 
-def _program(document: Document, section: str, source_key: str) -> Program:
-    required = section == "evaluator"
-    source = value_at(document, (TIRA, section, source_key), str, required=required)
-    local = source and "://" not in source and not Path(source).is_absolute()
-    folder = (document.path.parent / source).resolve() if local else None
-    if folder and not folder.is_dir():
-        if section == "baseline" or source.startswith("."):
-            raise _error(document, (TIRA, section, source_key), f"names no folder: {folder}")
-        folder = None
-    return Program(
-        source=source,
-        folder=folder,
-        command=value_at(document, (TIRA, section, "command"), str, required=required),
-        dockerfile=value_at(document, (TIRA, section, "file"), str, required=False) or "Dockerfile",
-    )
+def _evaluator(document: Document) -> Program:
+    keys = (TIRA, "evaluator")
+    if not {"image", "command"} <= dig(document.data, *keys).keys():
+        raise _error(document, keys, "needs `measures`, or `image` and `command`.")
+    own = _read(document, keys, _OwnEvaluator)
+    folder = _folder(document, (*keys, "image"), own.image, may_be_image=True)
+    return Program(own.image, folder, own.command, own.file or "Dockerfile")
+
+
+def _folder(
+    document: Document, keys: Keys, source: str | None, *, may_be_image: bool
+) -> Path | None:
+    """The local folder that a program's source names, if it is not a link or an image."""
+    if not source or "://" in source or Path(source).is_absolute():
+        return None
+    folder = (document.path.parent / source).resolve()
+    if folder.is_dir():
+        return folder
+    if may_be_image and not source.startswith("."):
+        return None
+    raise _error(document, keys, f"names no folder: {folder}")

@@ -22,6 +22,11 @@ from pytest_coral.tira import upstream
 
 _DEFAULT_SIZE_MB = 75
 
+Options = dict[str, Any]
+"""A format's `config`, as the card has checked it."""
+Parsed = tuple[object, object, str]
+"""A row's key, value and text."""
+
 
 class FormatError(Exception):
     """Files are not in their format. Whose fault that is depends on who wrote them."""
@@ -32,7 +37,7 @@ class Format:
     """A card's format: any one of `names` will do."""
 
     names: tuple[str, ...]
-    config: dict[str, Any]
+    config: Options
     keys: tuple[str, ...]
     """Where it stands in the card."""
 
@@ -82,12 +87,12 @@ def read(folder: Path, expected: Format) -> Table | None:
     return None
 
 
-def as_text(value: Any) -> str | None:
+def as_text(value: object) -> str | None:
     """An id or a label in one spelling, so that 7, 7.0 and "7" are the same. None if unfit."""
-    if isinstance(value, float):
-        return None if not math.isfinite(value) else str(int(value) if value % 1 == 0 else value)
-    if isinstance(value, int):
+    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
         return str(int(value))
+    if isinstance(value, float):
+        return str(value) if math.isfinite(value) else None
     return value.strip() if isinstance(value, str) else None
 
 
@@ -111,7 +116,7 @@ def lines_of(file: Path, max_size_mb: int = _DEFAULT_SIZE_MB) -> Iterator[tuple[
             yield number, line.lstrip("\ufeff")  # Files that were joined keep each one's mark.
 
 
-def _read_as(name: str, folder: Path, config: dict[str, Any]) -> Table | None:
+def _read_as(name: str, folder: Path, config: Options) -> Table | None:
     if name in upstream.FORMATS:
         if problem := upstream.format_problem(folder, [name], config):
             raise FormatError(problem)
@@ -121,7 +126,7 @@ def _read_as(name: str, folder: Path, config: dict[str, Any]) -> Table | None:
     parse, least = _GENERAL[name]
     file = _the_file(folder, name)
     rows: list[Row] = []
-    seen: dict[Any, int] = {}
+    seen: dict[object, int] = {}
     for number, line in lines_of(file, config.get("max_size_mb", _DEFAULT_SIZE_MB)):
         try:
             key, value, text = parse(line, config)
@@ -159,7 +164,7 @@ def _the_file(folder: Path, pattern: str) -> Path:
     return folder / found[0]
 
 
-def _json_line(line: str, config: dict[str, Any]) -> tuple[Any, Any, str]:
+def _json_line(line: str, config: Options) -> Parsed:
     try:
         record = json.loads(line.strip())
     except (ValueError, RecursionError) as error:
@@ -179,20 +184,20 @@ def _json_line(line: str, config: dict[str, Any]) -> tuple[Any, Any, str]:
     return key, record[keyed[1]], line.strip()
 
 
-def _tsv_line(line: str, _config: dict[str, Any]) -> tuple[Any, Any, str]:
+def _tsv_line(line: str, _config: Options) -> Parsed:
     if "\t" not in line:
         raise FormatError("there is only one column. Separate columns with tabs.")
     return None, line.count("\t") + 1, line
 
 
-def _run_line(line: str, _config: dict[str, Any]) -> tuple[Any, Any, str]:
+def _run_line(line: str, _config: Options) -> Parsed:
     query, _, document, rank, score, _ = columns = _columns(line, "query Q0 doc rank score system")
     _number(int, rank, "the rank must be a whole number")
     value = _number(float, score, "the score must be a finite number")
     return (query, document), value, " ".join(columns)
 
 
-def _qrels_line(line: str, _config: dict[str, Any]) -> tuple[Any, Any, str]:
+def _qrels_line(line: str, _config: Options) -> Parsed:
     query, _, document, relevance = columns = _columns(line, "query 0 doc relevance")
     value = _number(int, relevance, "the relevance must be a whole number")
     return (query, document), value, " ".join(columns)

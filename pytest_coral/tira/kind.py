@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -68,7 +67,9 @@ def load(readme: Path) -> Task:
         rule_files=tuple(dict.fromkeys(path.resolve() for path in (*tests, *own))),
         data_files=(card.document.path,),
         answer_files=tuple(file.resolve() for file in truths if measures.truths_are_secret(card)),
-        **_our_settings(card),
+        direction=card.coral.direction,
+        timeout=DEFAULT_TIMEOUT if card.coral.timeout is None else card.coral.timeout,
+        pass_score=card.coral.pass_score,
     )
 
 
@@ -101,25 +102,3 @@ def _scoring(card: Card) -> dict[str, Any]:
         "evaluator": evaluator and [evaluator.source, evaluator.command, evaluator.dockerfile],
         "command": card.baseline.command,
     }
-
-
-def _our_settings(card: Card) -> dict[str, Any]:
-    """The card's `coral:` section, for what TIRA has no key for."""
-    section = card.document.data.get("coral") or {}
-    allowed: dict[str, tuple[str, Callable[[Any], bool]]] = {
-        "direction": ("maximize or minimize", lambda value: value in ("maximize", "minimize")),
-        "timeout": ("a number of seconds", lambda value: _is_number(value) and value >= 0),
-        "pass_score": ("a number", _is_number),
-    }
-    if not isinstance(section, dict):
-        raise card.error(("coral",), f"must be a mapping, of {', '.join(allowed)}.")
-    for key, value in section.items():
-        if key not in allowed:
-            raise card.error(("coral", key), f"is unknown. The keys are {', '.join(allowed)}.")
-        if not allowed[key][1](value):
-            raise card.error(("coral", key), f"must be {allowed[key][0]}, not {value!r}.")
-    return {"timeout": DEFAULT_TIMEOUT, **section}
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < float("inf")
