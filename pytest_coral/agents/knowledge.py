@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import re
+import io
+import json
 import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -58,8 +59,7 @@ def _read(folder: UntrustedFolder, file: str, name: str) -> Page | None:
         return None
     if data is None:
         return None
-    encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    text = re.sub(r"\r\n?", "\n", data.decode(encoding, errors="replace"))
+    text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), "replace").read()
     facts, body = _front_matter(text)
     heading = body.strip().partition("\n")[0].lstrip("#").strip()
     title = facts.get("title") or facts.get("description") or heading

@@ -5,26 +5,37 @@ from __future__ import annotations
 import json
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from pytest_coral.errors import InvalidTaskError
 from pytest_coral.results.items import short_digest
 from pytest_coral.tasks.files import read_text, write_atomic
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.sources import LOCK_FILE
+from pytest_coral.tasks.validation import Mismatch, convert, dotted
 from pytest_coral.tasks.version import GraderVersion, grader_version
 
 SCHEMA = 1
 _MOST_NAMED = 20
 
 
+class _Lock(msgspec.Struct, kw_only=True):
+    schema: int
+    task: object = None
+    """Its name, for people. Nothing reads it."""
+    grader_version: str
+    files: dict[str, str]
+    settings: dict[str, object]
+
+
 def lock_path(task: Task) -> Path:
     return task.folder / LOCK_FILE
 
 
-def objection(entries: Sequence[dict[str, Any]]) -> str | None:
+def objection(entries: Sequence[Mapping[str, object]]) -> str | None:
     """Why an audit with these entries is no ground for approval, if it is not."""
     if any(entry.get("reason") == "unavailable" for entry in entries):
         return "this machine cannot run it. Audit it on one that can"
@@ -40,10 +51,15 @@ def approve(task: Task, audited: GraderVersion) -> Path:
     """Lock the version that was audited. Raises InvalidTaskError if it is no longer the task's."""
     if changed := differences(audited, grader_version(task)):
         raise InvalidTaskError(f"The grader changed during its audit: {changed}. Audit it again.")
-    lock = {"schema": SCHEMA, "task": task.name, "grader_version": audited.digest}
-    lock |= {"files": audited.files, "settings": audited.settings}
+    lock = _Lock(
+        schema=SCHEMA,
+        task=task.name,
+        grader_version=audited.digest,
+        files=audited.files,
+        settings=audited.settings,
+    )
     try:
-        write_atomic(lock_path(task), json.dumps(lock, indent=2) + "\n")
+        write_atomic(lock_path(task), json.dumps(msgspec.structs.asdict(lock), indent=2) + "\n")
     except OSError as error:
         raise InvalidTaskError(
             f"{lock_path(task)}: cannot write it: {error.strerror}. Make its folder writable."
@@ -79,15 +95,13 @@ def read_lock(task: Task) -> GraderVersion:
     data = data if isinstance(data, dict) else {}
     if isinstance(data.get("schema"), int) and data["schema"] > SCHEMA:
         raise InvalidTaskError(f"{path}: a later release wrote this lock. Upgrade pytest-coral.")
-    for key, kind in {
-        "schema": int,
-        "grader_version": str,
-        "files": dict,
-        "settings": dict,
-    }.items():
-        if not isinstance(data.get(key), kind):
-            raise InvalidTaskError(f"{path}: the lock has no valid `{key}`. {again}")
-    return GraderVersion(data["grader_version"], data["files"], data["settings"])
+    try:
+        lock = convert(data, _Lock)
+    except Mismatch as wrong:
+        raise InvalidTaskError(
+            f"{path}: the lock has no valid `{dotted(wrong.keys)}`. {again}"
+        ) from None
+    return GraderVersion(lock.grader_version, lock.files, lock.settings)
 
 
 def differences(old: GraderVersion, new: GraderVersion) -> str:
@@ -99,7 +113,7 @@ def differences(old: GraderVersion, new: GraderVersion) -> str:
     return ", ".join(found[:_MOST_NAMED]) + more
 
 
-def _compare(old: dict[str, Any], new: dict[str, Any], prefix: str) -> list[str]:
+def _compare(old: Mapping[str, object], new: Mapping[str, object], prefix: str) -> list[str]:
     verbs = {(False, True): "added", (True, True): "changed", (True, False): "removed"}
     return [
         f"{prefix}{name} was {verbs[name in old, name in new]}"
@@ -108,7 +122,7 @@ def _compare(old: dict[str, Any], new: dict[str, Any], prefix: str) -> list[str]
     ]
 
 
-def _spelt(value: Any) -> str:
+def _spelt(value: object) -> str:
     return json.dumps(value, sort_keys=True)
 
 

@@ -1,4 +1,4 @@
-"""Print the JSON Schema of task.yaml, with which an editor completes and checks its keys.
+"""Print the JSON Schema of task.yaml, for an editor, or of the JSON report.
 
 Example:
   coral schema > task.schema.json
@@ -9,13 +9,16 @@ from __future__ import annotations
 import argparse
 import json
 
+from pytest_coral.results.schema import report_schema
 from pytest_coral.tasks.schema import task_schema
+
+SCHEMAS = {"task": task_schema, "report": report_schema}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    """The command takes no options."""
+    parser.add_argument("file", nargs="?", choices=SCHEMAS, default="task", help="default: task")
 
 
 def run(args: argparse.Namespace) -> int:
-    print(json.dumps(task_schema(), indent=2))
+    print(json.dumps(SCHEMAS[args.file](), indent=2))
     return 0

@@ -15,16 +15,14 @@ from pytest_coral.prepare.source import SourceFile
 
 Row = dict[str, str]
 
-_DELIMITERS = ",;\t|"
+_DELIMITERS = ",;\t"
 _LINES_BEFORE_THE_HEADER = 20
 _NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null"}
 _FLAGS = {
     **dict.fromkeys(["true", "1", "1.0", "yes", "wahr", "vrai", "verdadero", "vero"], "True"),
     **dict.fromkeys(["false", "0", "0.0", "no", "falsch", "faux", "falso"], "False"),
 }
-_NUMBER = (
-    r"[+-]?(?=[.,]?\d)(\d*|[1-9]\d{{0,2}}([{group}\s'’]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?"
-)
+_NUMBER = r"[+-]?(?=[.,]?\d)(\d*|[1-9]\d{{0,2}}([{group}\s]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?"
 _NUMBERS = {
     ".": re.compile(_NUMBER.format(mark=".", group=",")),
     ",": re.compile(_NUMBER.format(mark=",", group=".")),
@@ -86,7 +84,7 @@ def _cells(file: SourceFile, names: Sequence[str]) -> tuple[str, list[tuple[int,
     try:
         for cells in reader:
             line, cells = start + reader.line_num, [" ".join(cell.split()) for cell in cells]
-            if not any(cells) or all(map(str.__eq__, map(_plain, cells), header)):
+            if not any(cells):
                 continue
             if len(cells) < width or any(cells[len(header) :]):
                 raise UsageError(
@@ -141,7 +139,6 @@ def _decimal_mark(path: str, numbers: list[tuple[int, str]], delimiter: str) -> 
 
 
 def _number(text: str, mark: str) -> float | None:
-    text = text.replace("−", "-")
     if not _NUMBERS[mark].fullmatch(text):
         return None
     value = float(re.sub(rf"[^\deE+{mark}-]", "", text).replace(mark, "."))

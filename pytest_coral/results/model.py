@@ -29,6 +29,7 @@ class Check:
     outcome: Literal["passed", "failed", "skipped", "error"]
     weight: float = 1
     credit: float = 0.0
+    """The part of its weight that it earned, from 0 to 1."""
     mandatory: bool = False
     hidden: bool = False
     message: str | None = None
@@ -39,12 +40,17 @@ class Result:
     """One run of one grader on one submission. Every value in it is strict JSON data."""
 
     id: str
+    """The item's id. It can change with pytest's root folder, so nothing is matched by it."""
     task: str
     task_path: str
+    """The task's folder, relative to the working folder where it lies under it."""
     case: str | None = None
+    """A pack's task_id."""
     submission: str
     submission_digest: str | None = None
+    """The names, modes and content of the workspace; None if it was never read."""
     grader_version: str | None = None
+    """A digest of all that decides a score; None if the task is invalid."""
     verdict: Verdict
     reason: str | None = None
     score: float | None = None
@@ -53,15 +59,18 @@ class Result:
     for `unclear`: the grader raised after it had received the submission's output."""
     direction: Literal["maximize", "minimize"] = "maximize"
     feedback: str = ""
+    """All the text meant for the submission's author."""
     scores: dict[str, float | None] = field(default_factory=dict)
     metadata: dict[str, Any] = field(default_factory=dict)
     checks: list[Check] = field(default_factory=list)
     conditions: dict[str, Any] = field(default_factory=dict)
     """`args`, `tune`, `timeout`, `python` and `packages`; `case` (a digest) for a pack's task."""
     isolation: Isolation = "none"
+    """What really kept the submission from the grader."""
     sandbox: str | None = None
     duration_s: float = 0.0
     cached: bool = False
+    """Whether it was reused from the history."""
 
     repeat: int = 1
     """Which of the item's gradings this is, from 1."""

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from pytest_coral import __version__
+from pytest_coral.results.artifact import SCHEMA
 from pytest_coral.results.items import Missing, group_items
 from pytest_coral.results.model import Result
-from pytest_coral.results.reading import SCHEMA, read_artifact
+from pytest_coral.results.reading import read_artifact
 from pytest_coral.results.rollup import roll_up
 from pytest_coral.results.stats import statistics_of
 

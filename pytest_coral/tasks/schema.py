@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 import inspect
+import json
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
@@ -15,6 +17,7 @@ from pytest_coral.tasks.validation import Shape, shape_of
 
 Schema = dict[str, Any]
 
+_REFERENCE = re.compile(r"(?<=#/\$defs/)\w+")
 _ANYTHING = {"$comment": "Any value."}
 """The schema of `object`. msgspec has none, and refuses an empty one."""
 
@@ -28,12 +31,13 @@ def json_schema(record: type, title: str) -> Schema:
             properties[name] |= field.schema
         for name, description in _docstrings(inner):
             properties[name] = {"description": description, **properties[name]}
-    return {
+    schema = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **definitions.pop(record.__name__),
         "title": title,
-        "$defs": definitions,
+        "$defs": {_plain(name): definition for name, definition in definitions.items()},
     }
+    return dict(json.loads(_REFERENCE.sub(lambda name: _plain(name[0]), json.dumps(schema))))
 
 
 def task_schema() -> Schema:
@@ -43,6 +47,10 @@ def task_schema() -> Schema:
         section["type"] = ["object", "null"]
     named = {"required": ["task"], "properties": {"task": {"type": "object", "required": ["name"]}}}
     return schema | {"if": {"required": ["preset"]}, "else": named}
+
+
+def _plain(class_name: str) -> str:
+    return class_name.lstrip("_").lower()
 
 
 def _records(shape: Shape) -> Iterator[tuple[type, Shape]]:
@@ -55,9 +63,12 @@ def _records(shape: Shape) -> Iterator[tuple[type, Shape]]:
 
 def _docstrings(record: type) -> Iterator[tuple[str, str]]:
     """Python does not keep a field's docstring, so it is read from the source."""
-    for base in record.__mro__:
+    (definition,) = ast.parse(inspect.getsource(record)).body
+    assert isinstance(definition, ast.ClassDef)
+    for name in definition.bases:  # Before Python 3.12, a TypedDict does not keep its bases either.
+        base = getattr(inspect.getmodule(record), ast.unparse(name), object)
         if base.__module__.startswith("pytest_coral"):
-            (definition,) = ast.parse(inspect.getsource(base)).body
-            for above, below in pairwise(ast.iter_child_nodes(definition)):
-                if isinstance(above, ast.AnnAssign) and isinstance(below, ast.Expr):
-                    yield ast.unparse(above.target), " ".join(ast.literal_eval(below.value).split())
+            yield from _docstrings(base)
+    for above, below in pairwise(ast.iter_child_nodes(definition)):
+        if isinstance(above, ast.AnnAssign) and isinstance(below, ast.Expr):
+            yield ast.unparse(above.target), " ".join(ast.literal_eval(below.value).split())

@@ -30,7 +30,7 @@ _WORDS: dict[type, str] = {
     inspect.NoneType: "null",
 }
 _RECORDS = (inspect.StructType, inspect.DataclassType, inspect.TypedDictType)
-_PATH_IN_MESSAGE = re.compile(r"`\$([^`]*)`$")
+_PATH_IN_MESSAGE = re.compile(r"`\$([^`]*)`$")  # msgspec ends with "at `$.results[3].score`".
 _STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
 
 
@@ -63,7 +63,7 @@ class Mismatch(Exception):
     found: object = None
     expected: str = ""
     names: Sequence[str] = ()
-    """For an unknown key, the valid ones. For a missing key, those that are written."""
+    """For an unknown key, the valid ones."""
 
     @property
     def hint(self) -> str:
@@ -86,8 +86,24 @@ def convert(data: object, record: type[T], keys: Keys = ()) -> T:
     """Build a record from data that is in its standard spelling, or raise Mismatch."""
     try:
         return msgspec.convert(data, record)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise _locate(str(error), data, record, keys) from None
+    except msgspec.ValidationError as error:
+        path = _PATH_IN_MESSAGE.search(str(error))
+        steps = [name or int(index) for name, index in _STEP.findall(path[1] if path else "")]
+        raise _mismatch(data, record, keys, steps) from None
+    except UnicodeEncodeError as error:  # Text with a lone surrogate, for which it gives no path.
+        text = error.object
+        raise _mismatch(data, record, keys, find(data, lambda value: value is text) or ()) from None
+
+
+def find(data: object, wanted: Callable[[object], bool]) -> Keys | None:
+    """The keys that lead to the first such value."""
+    if wanted(data):
+        return ()
+    if isinstance(data, dict | list):
+        for key, part in data.items() if isinstance(data, dict) else enumerate(data):
+            if (below := find(part, wanted)) is not None:
+                return (key, *below)
+    return None
 
 
 @dataclass
@@ -165,6 +181,8 @@ class Shape:
             self.item = Shape(info.item_type)
         if isinstance(info, inspect.DictType):
             self.item = Shape(info.value_type)
+            if not isinstance(info.value_type, inspect.CustomType | inspect.AnyType):
+                return f"a mapping in which each value is {self.item.expected}"
         if isinstance(info, _RECORDS):
             self.record = info.cls
             self.fields = {each.encode_name: Shape(each.type) for each in info.fields}
@@ -184,19 +202,19 @@ def shape_of(record: type) -> Shape:
     return Shape(inspect.type_info(record))
 
 
-def _locate(message: str, value: object, record: type, keys: Keys) -> Mismatch:
-    """Follow the path that ends msgspec's message, such as `$.results[3].score`."""
-    shape, path = shape_of(record), _PATH_IN_MESSAGE.search(message)
-    for name, index in _STEP.findall(path[1] if path else ""):
-        if isinstance(value, dict) and name in shape.fields:
-            value, shape, keys = value[name], shape.fields[name], (*keys, name)
-        elif isinstance(value, list) and index and shape.item:
-            value, shape, keys = value[int(index)], shape.item, (*keys, int(index))
+def _mismatch(value: object, record: type, keys: Keys, steps: Sequence[object]) -> Mismatch:
+    """Follow the steps to the value that msgspec refused, and say what should be there."""
+    shape = shape_of(record)
+    for step in steps:
+        if isinstance(value, dict) and isinstance(step, str) and step in shape.fields:
+            value, shape = value[step], shape.fields[step]
+        elif isinstance(value, list) and isinstance(step, int) and shape.item:
+            value, shape = value[step], shape.item
         else:
             break
+        keys = (*keys, step)
     if isinstance(value, dict):
         for name in shape.required:
             if name not in value:
-                expected = shape.fields[name].expected
-                return Mismatch("missing", (*keys, name), None, expected, list(map(str, value)))
+                return Mismatch("missing", (*keys, name), None, shape.fields[name].expected)
     return Mismatch("wrong", keys, value, shape.expected)

@@ -7,7 +7,7 @@ import pytest
 from pytest_coral.packs.load import open_pack
 from pytest_coral.packs.model import Call
 from pytest_coral.packs.run import Run
-from tests.packs.packs import ACTIONS, line, write_pack
+from tests.packs.packs import ACTIONS, line, rule, write_lines, write_pack
 
 
 @pytest.mark.parametrize(
@@ -41,3 +41,14 @@ def test_a_whole_number_fits_an_integer(project, hint, sent, received):
     else:
         assert not event.ok
         assert "must fit the schema" in event.result
+
+
+def test_an_integer_column_takes_a_whole_number(project):
+    wanted = rule("row_exists", table="notes", where={"number": 40.0})
+    folder = write_pack(project.root / "p", [line("t1", wanted)])
+    snapshot = {"snapshot_id": "s", "tables": {"notes": [{"number": 40.0}]}}
+    write_lines(folder / "snapshots.jsonl", [snapshot])
+    pack = open_pack(folder)
+    with Run(pack, pack.tasks["t1"]) as run:
+        assert repr(run.world.find("notes")) == "[{'number': 40, 'text': None}]"
+        assert run.assess().score == 1

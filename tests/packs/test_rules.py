@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import tracemalloc
 
 import pytest
 from hypothesis import given
@@ -223,3 +224,16 @@ def test_no_arguments_can_turn_a_failure_into_an_error(pack, name, first, second
         run.play([Call(name, dict(zip(keys, [first, second], strict=False))), Call(name, first)])
         assert run.assess().labels == ["wrong"]
         json.dumps(run.trace, allow_nan=False, ensure_ascii=False).encode()
+
+
+def test_a_loaded_pack_takes_little_more_memory_than_its_files(project):
+    folder = write_pack(project.root / "p", [line(n, *[A_IS_FIVE] * 10) for n in range(300)])
+    open_pack(folder)  # Imports and caches are not the pack's.
+    tracemalloc.start()
+    try:
+        pack = open_pack(folder)
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert len(pack.tasks["299"].rules) == 10
+    assert held < 3 * (folder / "tasks.jsonl").stat().st_size

@@ -59,7 +59,18 @@ def test_the_schema_refuses_a_verdict_that_contradicts_the_score(wrong):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_report_reads_back_as_it_was_however_it_is_saved(tmp_path, encoding):
-    odd = report(*RICH.results, result(0.0, "Erdős \udc80 ##[x]"), audit=[FINDING], shard=(2, 3))
+    odd = report(
+        *RICH.results,
+        result(
+            0.0,
+            "Erdős \udc80 ##[x]",
+            scores={"\udc80": 1},
+            case="\udc80",
+            metadata={"\udc80": "\udc80"},
+        ),
+        audit=[FINDING],
+        shard=(2, 3),
+    )
     (tmp_path / "r.json").write_text(odd.to_json(), encoding=encoding, newline="\r\n")
     assert Report.load(tmp_path / "r.json") == odd
 
@@ -83,6 +94,9 @@ def test_fields_from_a_later_release_are_passed_over(tmp_path):
         ('"score": 1.0', '"score": null', "the verdict passed and no score"),
         ('"metadata": {}', '"metadata": {"x": NaN}', "NaN"),
         ('"verdict": "passed"', '"verdict": "ok"', "must be one of error, failed, passed"),
+        ('"score": 1.0,', "", "results[0].score is missing"),
+        ('"score": 1.0', r'"score": "\ud800"', "results[0].score must be a number or null"),
+        ('"scores": {}', '"scores": {"a": "1"}', "each value is a number or null"),
         ('"task": "t",', "", "results[0].task is missing"),
         ('"shard": null', '"shard": {"index": 4, "count": 3}', "shard 4/3"),
         ('"audit": []\n}', '"audit": [', "is cut short"),

@@ -225,9 +225,14 @@ def test_any_value_under_any_key_loads_or_is_explained(tmp_path_factory, key, va
         assert str(error).startswith(f"{file}:")
 
 
-def test_the_committed_schema_is_current(project):
-    committed = (REPOSITORY / "docs/schemas/task.schema.json").read_text()
-    assert project.coral("schema").stdout == committed, "run: coral schema > that file"
+@pytest.mark.parametrize("name", ["task", "report"])
+def test_the_committed_schema_is_current(coral, name):
+    committed = json.loads((REPOSITORY / f"docs/schemas/{name}.schema.json").read_text())
+    assert json.loads(coral("schema", name).stdout) == committed, f"run: coral schema {name} > it"
+
+
+def test_the_default_schema_is_the_tasks(coral):
+    assert json.loads(coral("schema").stdout) == task_schema()
 
 
 def test_the_schema_takes_the_examples_and_finds_typos():
