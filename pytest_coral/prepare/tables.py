@@ -79,11 +79,11 @@ def _cells(file: SourceFile, names: Sequence[str]) -> tuple[str, list[tuple[int,
     start, delimiter, header = _find_header(file.path, lines, names)
     places = {name: header.index(_plain(name)) for name in names}
     width = max(places.values()) + 1
-    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
     rows = []
     try:
         for cells in reader:
-            line, cells = start + reader.line_num, [" ".join(cell.split()) for cell in cells]
+            line, cells = start + 1 + reader.line_num, [" ".join(cell.split()) for cell in cells]
             if not any(cells):
                 continue
             if len(cells) < width or any(cells[len(header) :]):
@@ -93,7 +93,7 @@ def _cells(file: SourceFile, names: Sequence[str]) -> tuple[str, list[tuple[int,
                 )
             rows.append((line, {name: cells[place] for name, place in places.items()}))
     except csv.Error as error:
-        line = start + reader.line_num
+        line = start + 1 + reader.line_num
         raise UsageError(f"{file.path}:{line}: {error}. Look for an unclosed quote.") from None
     if not rows:
         raise UsageError(f"{file.path}: there are no rows under the header. Download it again.")
