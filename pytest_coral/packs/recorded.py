@@ -131,9 +131,9 @@ def _calls(run: Field, pack: Pack) -> tuple[tuple[Call, ...], str | None]:
         return tuple(map(_plain_call, entries)), None
     for message in entries:
         message.mapping()
-        message["role"].one_of("role", _ROLES)
+        _role(message)
     calls = tuple(_chat_calls(entries))
-    if not any(message["role"].value == "assistant" for message in entries):
+    if not any(_role(message) == "assistant" for message in entries):
         return calls, "it has no message from the assistant"
     last = calls and pack.names.actions.get(calls[-1].action)
     if _awaits_results(entries) and not (last and last.ends_run):
@@ -168,6 +168,10 @@ def _plain_call(entry: Field) -> Call:
     return Call(name, arguments.value if arguments.given else {})
 
 
+def _role(message: Field) -> str:
+    return message["role"].one_of("role", _ROLES)
+
+
 def _tool_calls(message: Field) -> list[Field]:
     calls = message["tool_calls"].entries()
     for call in calls:
@@ -179,21 +183,21 @@ def _results_after(messages: list[Field], index: int) -> list[object]:
     """The ids that the tool messages straight after this one answer."""
     ids = []
     for message in messages[index + 1 :]:
-        if message["role"].value != "tool":
+        if _role(message) != "tool":
             break
         ids.append(message["tool_call_id"].value)
     return ids
 
 
 def _awaits_results(messages: list[Field]) -> bool:
-    index = max(n for n, message in enumerate(messages) if message["role"].value != "tool")
+    index = max(n for n, message in enumerate(messages) if _role(message) != "tool")
     wanted = len(_tool_calls(messages[index])) or messages[index]["function_call"].given
     return len(messages) - index - 1 < wanted
 
 
 def _chat_calls(messages: list[Field]) -> Iterator[Call]:
     for index, message in enumerate(messages):
-        if message["role"].value != "assistant":
+        if _role(message) != "assistant":
             continue
         if calls := _tool_calls(message):
             # A harness that answered only some of a message's calls did not run the others.

@@ -7,7 +7,7 @@ import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar, cast
 
 from msgspec import Meta, Struct, field, structs
 
@@ -17,7 +17,7 @@ from pytest_coral.tasks.document import Document, Keys, parse_yaml
 from pytest_coral.tasks.files import read_text
 from pytest_coral.tasks.model import Direction
 from pytest_coral.tasks.validation import Mismatch, Record, accepts, read
-from pytest_coral.tira.formats import KNOWN_FORMATS, Format
+from pytest_coral.tira.formats import KNOWN_FORMATS, Format, Options
 from pytest_coral.tira.splits import Split, read_splits
 
 T = TypeVar("T")
@@ -226,15 +226,13 @@ def _format(document: Document, keys: tuple[str, ...], section: _FormatSection) 
             raise _error(document, (*keys, "name"), f"has the unknown format {name!r}.{hint}")
     options = structs.asdict(_read(document, (*keys, "config"), _FormatOptions))
     # The options keep their order, which is part of the grader version.
-    config: dict[Any, object] = {
-        key: options.get(str(key), value) for key, value in section.config.items()
-    }
+    config = {key: options.get(str(key), value) for key, value in section.config.items()}
     for option in options:
         if option in config and config[option] is None:
             raise _error(document, (*keys, "config", option), "is empty. Give it a value.")
     if ("id_field" in config) != ("value_field" in config):
         raise _error(document, (*keys, "config"), "needs both `id_field` and `value_field`.")
-    return Format(tuple(section.name), config, keys)
+    return Format(tuple(section.name), cast(Options, config), keys)
 
 
 def _evaluator(document: Document) -> Program:

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-
-from msgspec import Struct, field
+from typing import Any
 
 from pytest_coral.errors import InvalidTaskError
-from pytest_coral.tasks.validation import Mismatch, dotted, read
 from pytest_coral.tira.jsonc import read_object
 
 # These would give the agent more than its training data, or need the network once it has none.
@@ -17,22 +15,6 @@ _IGNORED = (
     *("initializeCommand", "onCreateCommand", "updateContentCommand", "postCreateCommand"),
     "postStartCommand",
 )
-
-
-class _Build(Struct):
-    dockerfile: str = ""
-    context: str = ""
-    target: str = ""
-    args: dict[str, object] = field(default_factory=dict)
-
-
-class _DevcontainerJson(Struct, rename="camel"):
-    image: str = ""
-    build: _Build = field(default_factory=_Build)
-    docker_file: str = ""
-    context: str = ""
-    container_env: dict[str, object] = field(default_factory=dict)
-    remote_env: dict[str, object] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -57,29 +39,30 @@ def read_devcontainer(task_folder: Path) -> Devcontainer:
         raise InvalidTaskError(
             f'{places[0]} is missing. Agents need one, such as {{"image": "python:3.12-slim"}}.'
         )
-    data = _without_empty(read_object(file))
-    if isinstance(section := data.get("build"), dict):
-        data["build"] = _without_empty(section)
-    try:
-        config = read(data, _DevcontainerJson)
-    except Mismatch as wrong:
-        raise InvalidTaskError(
-            f"{file}: `{dotted(wrong.keys)}` must be {wrong.expected}."
-        ) from None
-    build, image = config.build, config.image
-    name = build.dockerfile or config.docker_file
+    data = read_object(file)
+
+    def get(section: dict[str, Any], key: str, kind: type) -> Any:
+        if not isinstance(section.get(key) or kind(), kind):
+            raise InvalidTaskError(
+                f"{file}: `{key}` must be {'text' if kind is str else 'an object'}."
+            )
+        return section.get(key) or kind()
+
+    build = get(data, "build", dict)
+    image = get(data, "image", str)
+    name = get(build, "dockerfile", str) or get(data, "dockerFile", str)
     if not image and not name:
         raise InvalidTaskError(
             f"{file}: give `image` or `build.dockerfile`. Compose files are not supported."
         )
     dockerfile = (file.parent / name).resolve() if name else None
-    context = (file.parent / (build.context or config.context)).resolve()
+    context = (file.parent / (get(build, "context", str) or get(data, "context", str))).resolve()
     if dockerfile and not (dockerfile.is_file() and context.is_dir()):
         raise InvalidTaskError(
             f"{file}: `build` names {context if dockerfile.is_file() else dockerfile}, which is"
             " missing. Its paths start at this file's folder."
         )
-    env = config.container_env | config.remote_env
+    env = get(data, "containerEnv", dict) | get(data, "remoteEnv", dict)
     # A reference such as ${localEnv:TOKEN} would hand the agent one of the user's secrets.
     plain = {key: value for key, value in env.items() if isinstance(value, str)}
     plain = {key: value for key, value in plain.items() if "${" not in value}
@@ -87,12 +70,8 @@ def read_devcontainer(task_folder: Path) -> Devcontainer:
         image=None if dockerfile else image,
         dockerfile=dockerfile,
         context=context,
-        build_args={key: str(value) for key, value in build.args.items()},
-        target=build.target or None,
+        build_args={key: str(value) for key, value in get(build, "args", dict).items()},
+        target=get(build, "target", str) or None,
         env=plain,
-        ignored=(*(key for key in _IGNORED if key in data), *sorted(env.keys() - plain.keys())),
+        ignored=(*(key for key in _IGNORED if data.get(key)), *sorted(env.keys() - plain.keys())),
     )
-
-
-def _without_empty(section: dict[str, object]) -> dict[str, object]:
-    return {key: value for key, value in section.items() if value}

@@ -50,6 +50,11 @@ GRADED = {
         "checks_failed",
         ["look", "respond"],
     ),
+    "padded role": (
+        {"messages": [asks(PUT) | {"role": " assistant "}, answer(), DONE]},
+        None,
+        ["put", "respond"],
+    ),
     "garbled": ({"messages": [GARBLED, answer(), asks(PUT), answer()]}, None, ["put", "put"]),
     "vouched for": ({"messages": [asks(PUT)], "complete": True}, None, ["put"]),
     "left": ({"messages": [asks(PUT), answer(), asks(call("leave"))]}, None, ["put", "leave"]),
