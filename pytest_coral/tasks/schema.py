@@ -24,11 +24,13 @@ _ANYTHING = {"$comment": "Any value."}
 
 def json_schema(record: type, title: str) -> Schema:
     """msgspec's schema of a record, with each field described by the docstring under it."""
-    _, definitions = msgspec.json.schema_components([record], schema_hook=lambda _: _ANYTHING)
+    _, definitions = msgspec.json.schema_components([record], schema_hook=lambda _: {**_ANYTHING})
     for inner, shape in _records(shape_of(record)):
         properties = definitions[inner.__name__]["properties"]
         for name, field in shape.fields.items():
             properties[name] |= field.schema
+            if properties[name].get("default") in ([], {}):  # Only some versions write these.
+                del properties[name]["default"]
         for name, description in _docstrings(inner):
             properties[name] = {"description": description, **properties[name]}
     schema = {

@@ -3,7 +3,11 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from pytest_coral.errors import InvalidTaskError
+from pytest_coral.packs.load import open_pack
 from tests.packs.packs import ACTIONS, call, line, rule, write_lines, write_pack
 
 BAD_LINES = {
@@ -51,6 +55,32 @@ def test_a_bad_task_line(project, coral, message):
     assert done.status == 3
     assert "tasks.jsonl:3: " in done.stderr
     assert message in done.stderr
+
+
+def places(data):
+    for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+        yield data, key
+        if isinstance(value, dict | list):
+            yield from places(value)
+
+
+@given(st.data())
+def test_any_value_anywhere_in_a_task_loads_or_is_explained(tmp_path_factory, data):
+    rules = [
+        rule("row_exists", table="boxes", where={"amount": {"$at_least": 1}}, count=1, weight=2),
+        rule("order", first=call("look", key="a"), then="put"),
+        rule("message", role={"$in": ["boss"]}, contains="a"),
+    ]
+    edited = json.loads(json.dumps(line("t1", *rules, reference=[call("look", key="a")])))
+    holder, key = data.draw(st.sampled_from(list(places(edited))))
+    holder[key] = data.draw(st.sampled_from([None, True, 0, 2.5, "", "\ud800", [[]], {"$x": 1}]))
+    folder = write_pack(tmp_path_factory.mktemp("edited") / "p", [edited])
+    try:
+        (task,) = open_pack(folder).tasks.values()
+    except InvalidTaskError as error:
+        assert "tasks.jsonl:1: " in str(error)
+    else:
+        assert (task.data, len(task.rules)) == (edited, 3)
 
 
 BAD_TABLES = {
