@@ -8,14 +8,17 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from pytest_coral.engine.grader import Grader, unscored
-from pytest_coral.engine.kinds import find_task, judge_for, open_task_file
-from pytest_coral.engine.options import Options
-from pytest_coral.errors import NoScoreError, UsageError, nearest
+from pytest_coral.engine.request import Options
+from pytest_coral.errors import NoScoreError, UsageError
+from pytest_coral.executor import Executor
+from pytest_coral.loading import find_task, format_of, load_task
+from pytest_coral.pipeline import Pipeline
 from pytest_coral.results.history import History
 from pytest_coral.results.model import Result
 from pytest_coral.session.plan import Item
+from pytest_coral.task_format import NoSuchCaseError
 from pytest_coral.tasks.files import Status, status_of
+from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.submissions import resolve_submissions
 
 PathText = str | os.PathLike[str]
@@ -30,13 +33,10 @@ class OpenTask:
     def __init__(self, task: PathText, options: Options, *, history: bool) -> None:
         self._file = find_task(Path(task)).absolute()
         self._options, self._keeps_history = options, history
-        self._begin()
-
-    def _begin(self) -> None:
-        self._process = os.getpid()
-        self._lock = threading.Lock()
-        self._graders: list[Grader] = []
-        self._stamp: object = None
+        self._executor = Executor()
+        self._task: Task | None = None
+        self._statuses: list[Status | None] = []
+        self._process, self._lock = os.getpid(), threading.Lock()
         self._history: History | None = None
 
     def __enter__(self) -> Self:
@@ -46,9 +46,9 @@ class OpenTask:
         self.close()
 
     def cases(self) -> list[str]:
-        """The task ids of a task pack; none for any other task."""
-        judge = judge_for(self._grader().task)
-        return [case for case in judge.cases() if case is not None] if judge else []
+        """The task ids of a task pack; none for a task that is graded as a whole."""
+        task = self._pipeline().task
+        return [case.name for case in format_of(task).cases(task)]
 
     def grade(self, submission: PathText | None = None, *, case: str | None = None) -> Result:
         """Grade a file, a folder or `git:REV`; by default, the seed.
@@ -60,47 +60,48 @@ class OpenTask:
         if others:
             raise UsageError(f"{submission} matches {len(others) + 1} paths. Grade each in turn.")
         try:
-            grader = self._grader()
+            pipeline = self._pipeline()
+            format_of(pipeline.task).case(pipeline.task, case)
+        except NoSuchCaseError as error:
+            raise UsageError(f"{error} cases() lists them.") from None
         except NoScoreError as error:
-            return unscored(Item(self._file, None, chosen).blank(), error)
-        if (case or grader.task.kind == "pack") and case not in (cases := self.cases()):
-            hint = nearest(case or "", cases) or " cases() lists those of a task pack."
-            raise UsageError(f"{grader.task.name} has no case {case!r}.{hint}")
-        return grader.grade(chosen, case=case, history=self._history)
+            return Item(self._file, None, chosen).result_of(error)
+        return pipeline.grade(chosen, case=case)
 
     def close(self) -> None:
+        """End the warm servers, and any grading that is under way."""
         if self._process == os.getpid():
+            self._executor.release(abort=True)
             with self._lock:
-                for grader in self._graders:
-                    grader.close()
                 if self._history:
                     self._history.close()
-            self._begin()
+                self._history = None
 
     def rest(self) -> None:
         """End the warm servers until the next grading. Gradings that are under way go on."""
-        for grader in self._graders:
-            grader.rest()
+        self._executor.release()
 
-    def _statuses(self) -> list[Status | None]:
-        """What changes when the task's file, or its preset, does."""
-        task = self._graders[-1].task
-        files = [task.file, task.folder / str(task.document.get("preset") or task.file)]
-        return [status_of(file.stat()) if file.is_file() else None for file in dict.fromkeys(files)]
-
-    def _grader(self) -> Grader:
-        if self._process != os.getpid():  # the servers and the database are the parent's
-            _inherited.append((self._graders, self._history))
-            self._begin()
+    def _pipeline(self) -> Pipeline:
+        if self._process != os.getpid():  # the database is the parent's
+            _inherited.append(self._history)
+            self._process, self._lock, self._history = os.getpid(), threading.Lock(), None
         with self._lock:
-            if not self._graders or self._stamp != self._statuses():
-                task = open_task_file(self._file)
-                self.rest()
-                self._graders.append(Grader(task, self._options, file=self._file))
-                self._stamp = self._statuses()
+            if self._task is None or self._statuses != _statuses(self._task):
+                self._task = load_task(self._file)
+                self._statuses = _statuses(self._task)
             if self._keeps_history and self._history is None:
                 self._history = History(self._options.coral_dir)
-            return self._graders[-1]
+            return Pipeline(
+                self._task, self._executor, self._options, file=self._file, history=self._history
+            )
+
+
+def _statuses(task: Task) -> list[Status | None]:
+    """What changes with the files that a task was loaded from."""
+    files = [task.file, *task.rule_files]
+    if preset := task.document.get("preset"):
+        files.append(task.folder / str(preset))
+    return [status_of(file.stat()) if file.is_file() else None for file in files]
 
 
 _inherited: list[object] = []
@@ -110,7 +111,7 @@ _inherited: list[object] = []
 def open_task(
     task: PathText,
     *,
-    args: Mapping[str, Any] | None = None,
+    args: Mapping[str, object] | None = None,
     tune: bool = False,
     with_packages: Iterable[str] = (),
     sandbox: str = "auto",

@@ -17,8 +17,14 @@ class UsageError(CoralError):
 class NoScoreError(CoralError):
     """One grading cannot give a score. The engine turns this into that grading's `Result`."""
 
-    verdict = "error"
     reason = "grader"
+    is_unclear = False
+    """Whether the submission may have caused it."""
+
+    @property
+    def feedback(self) -> str:
+        """The message, less the lone surrogates that stand for a file name's odd bytes."""
+        return str(self).encode(errors="replace").decode()
 
 
 class InvalidTaskError(NoScoreError):
@@ -48,8 +54,13 @@ class MissingEvidenceError(NoScoreError):
 class RefusedError(NoScoreError):
     """The submission is not accepted for grading, through its own fault."""
 
-    verdict = "failed"
     reason = "rejected"
+
+
+class OutOfTimeError(RefusedError):
+    """The submission ran past its time limit."""
+
+    reason = "timeout"
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pytest_coral.hooks import Run
     from pytest_coral.results.model import Result
     from pytest_coral.results.report import Report
+    from pytest_coral.task_format import TaskFormat
 
 _pytest_spec = pluggy.HookspecMarker("pytest")
 _extension_spec = pluggy.HookspecMarker("pytest_coral")
@@ -38,6 +39,11 @@ class ObserverSpecs:
 
 class ExtensionSpecs:
     """For a module named in the entry-point group `pytest_coral`. Mark each with `hookimpl`."""
+
+    @_extension_spec
+    def pytest_coral_task_formats(self) -> list[TaskFormat]:
+        """Return more task formats."""
+        raise NotImplementedError
 
     @_extension_spec
     def pytest_coral_runtimes(self) -> list[Any]:

@@ -25,7 +25,7 @@ from pytest_coral.errors import SetupError, UsageError
 from pytest_coral.results.times import timestamp
 from pytest_coral.sdk.coral.sandbox.policy import inside
 from pytest_coral.tasks.files import copy_tree, remove_tree, write_atomic
-from pytest_coral.tasks.load import load_task
+from pytest_coral.tasks.load import read_task_yaml
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.sources import results_folder
 from pytest_coral.tasks.submissions import SEED
@@ -43,7 +43,7 @@ class Recipe:
     grade_seed: bool = True
 
     def open(self) -> tuple[Task, AgentRunSettings]:
-        task = load_task(self.task_file, self.overrides)
+        task = read_task_yaml(self.task_file, self.overrides)
         if task.kind not in ("class", "suite"):
             raise UsageError(
                 f"{task.file} is a task pack, which gives a score for each case. Agents need a task"

@@ -89,10 +89,10 @@ def _task_file(path: Path) -> Path | None:
 
 
 def _runs_of(file: Path) -> Iterator[Path]:
-    from pytest_coral.tasks.load import load_task
+    from pytest_coral.tasks.load import read_task_yaml
     from pytest_coral.tasks.sources import results_folder
 
-    task = load_task(file)
+    task = read_task_yaml(file)
     folder = Path(results_folder(task), slug(task.name))
     yield from (run.resolve() for run in folder.glob("*"))
     yield from (run for run in _nearby() if run.parent.name == folder.name)

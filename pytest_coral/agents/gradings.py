@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import os
 import re
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, wait
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from pytest_coral.agents.attempts import SHORT, best_of, is_real, merit
@@ -18,7 +19,7 @@ from pytest_coral.agents.repository import GitError
 from pytest_coral.agents.run import Run
 from pytest_coral.agents.settings import AgentRunSettings
 from pytest_coral.agents.spool import Spool
-from pytest_coral.engine.grader import Grader
+from pytest_coral.pipeline import Pipeline
 from pytest_coral.results.history import History
 from pytest_coral.results.model import Result
 from pytest_coral.results.times import timestamp
@@ -41,15 +42,12 @@ class Gradings:
     """Called from the supervisor's thread alone. Only the gradings themselves run in others."""
 
     def __init__(
-        self, run: Run, settings: AgentRunSettings, history: History, grader: Grader
+        self, run: Run, settings: AgentRunSettings, history: History, pipeline: Pipeline
     ) -> None:
         self._run, self._settings, self._history = run, settings, history
-        self._grader, self._task = grader, grader.task
-        self._abandoned = False
+        self._pipeline, self._task, self._executor = pipeline, pipeline.task, pipeline.executor
         self._seed = run.state().seed_commit
         self._spools = {agent.id: Spool(run.spool(agent.id)) for agent in settings.agents}
-        self._workers = grader.options.parallel
-        self._pool = ThreadPoolExecutor(self._workers, "coral-grading")
         self._running: dict[str, tuple[Attempt, Future[Result]]] = {}
         """By agent: each one's attempts go in order, since a tier depends on the earlier ones."""
         self._attempts = {attempt.commit_hash: attempt for attempt in run.attempts.all()}
@@ -78,23 +76,23 @@ class Gradings:
                 del self._running[agent]
                 finished.append(self._finish(attempt, future.result()))
         for attempt in self.pending():
-            if attempt.agent_id not in self._running and len(self._running) < self._workers:
+            if (
+                attempt.agent_id not in self._running
+                and len(self._running) < self._executor.workers
+            ):
                 earlier = [other.to_dict() for other in self._earlier(attempt)]
-                future = self._pool.submit(self._grade, attempt, earlier)
+                future = self._executor.submit(partial(self._grade, attempt, earlier))
                 self._running[attempt.agent_id] = attempt, future
         return finished
 
     def abandon(self) -> None:
         """Store no further result, since whatever is ending the run may be what decided it."""
-        self._abandoned = True
+        self._executor.cancel()
 
     def close(self) -> None:
         """End the gradings in flight. Their attempts stay pending, for `coral resume`."""
-        self.abandon()
-        # One that was only starting would start the grader again, so it is closed until all end.
-        while wait([future for _, future in self._running.values()], timeout=0.1).not_done:
-            self._grader.close()
-        self._pool.shutdown()
+        self._executor.close()
+        wait([future for _, future in self._running.values()])
 
     def _take(self, agent: str, spool: Spool, commit: str) -> str | None:
         """Returns why the request is refused, if it is."""
@@ -127,18 +125,8 @@ class Gradings:
         if stored := self._history.query(submission=name, limit=1):
             return stored[0].result
         submission = Submission(name, "git", self._run.repository.path, attempt.commit_hash)
-        return self._grader.grade(
-            submission,
-            tune=not is_real(attempt),
-            attempts=earlier,
-            history=self._history,
-            amend=self._unless_abandoned,
-        )
-
-    def _unless_abandoned(self, result: Result) -> Result:
-        if self._abandoned:
-            raise CancelledError
-        return result
+        pipeline = self._pipeline.with_options(tune=not is_real(attempt))
+        return pipeline.conclude([pipeline.run(submission, attempts=earlier)])[0]
 
     def _finish(self, attempt: Attempt, result: Result) -> Attempt:
         # A grader's traceback quotes its source, which stays in the history alone.

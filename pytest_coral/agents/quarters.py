@@ -17,7 +17,7 @@ from pytest_coral.agents.settings import AgentRunSettings, AgentSettings
 from pytest_coral.agents.state import RunState
 from pytest_coral.agents.untrusted import UntrustedFolder
 from pytest_coral.engine.confine import Confined, confined
-from pytest_coral.engine.environments import Environment
+from pytest_coral.engine.interpreter import Environment
 from pytest_coral.errors import SetupError
 from pytest_coral.tasks.files import remove_tree
 from pytest_coral.tasks.model import Task

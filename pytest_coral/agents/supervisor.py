@@ -19,11 +19,13 @@ from pytest_coral.agents.run import Run
 from pytest_coral.agents.settings import AgentRunSettings
 from pytest_coral.agents.state import RunState
 from pytest_coral.agents.stopping import grader_fault, keeps_failing, rule_reached
-from pytest_coral.engine.grader import Grader
-from pytest_coral.engine.options import Options
+from pytest_coral.engine.output import Printers
+from pytest_coral.engine.request import Options
 from pytest_coral.engine.signals import on_signals
 from pytest_coral.engine.variables import core_count
 from pytest_coral.errors import CoralError, NoScoreError, UnavailableError
+from pytest_coral.executor import Executor
+from pytest_coral.pipeline import Pipeline
 from pytest_coral.results.history import History
 from pytest_coral.results.items import show_score
 from pytest_coral.results.report import Report
@@ -107,15 +109,16 @@ class Supervisor:
             sandbox=recipe.sandbox,
             coral_dir=run.private,
             hide=(run.root,),
-            parallel=self._task.max_workers or min(len(settings.agents), core_count()),
-            progress=self._display.announce,
         )
-        grader = stack.enter_context(Grader(self._task, options))
-        python = grader.install().environments.submission
+        workers = self._task.max_workers or min(len(settings.agents), core_count())
+        executor = stack.enter_context(Executor(workers, Printers(progress=self._display.announce)))
+        pipeline = Pipeline(self._task, executor, options, history=history)
+        with executor.warm_task(pipeline.request()).installed() as installation:
+            python = installation.environments.submission
         if recipe.grade_seed:
-            self._grade_seed(grader, history)
+            self._grade_seed(pipeline, history)
         quarters = Quarters(run, self._task, settings, recipe.sandbox, write_command(run), python)
-        gradings = Gradings(run, settings, history, grader)
+        gradings = Gradings(run, settings, history, pipeline)
         for place, wanted in enumerate(settings.agents):
             agent = Agent(wanted, quarters, self.state, self._display.announce)
             agent.due = time.monotonic() + place * settings.stagger_seconds
@@ -127,7 +130,7 @@ class Supervisor:
         run.publish(self.state)  # An agent's first command looks itself up there.
         return gradings
 
-    def _grade_seed(self, grader: Grader, history: History) -> None:
+    def _grade_seed(self, pipeline: Pipeline, history: History) -> None:
         """Find a broken grader before any agent spends anything on it."""
         version = grader_version(self._task).digest
         known = history.query(submission="seed", grader_version=version, limit=1)
@@ -135,7 +138,7 @@ class Supervisor:
             result = known[0].result
         else:
             seed = Submission("seed", "git", self._run.repository.path, self.state.seed_commit)
-            result = grader.grade(seed, history=history)
+            result = pipeline.grade(seed)
         if result.verdict == "error":
             raise NoScoreError(f"the task cannot be graded ({result.reason}): {result.feedback}")
         self.state.seed_score, self.state.seed_grader = result.score, result.grader_version

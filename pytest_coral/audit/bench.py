@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import re
 import tempfile
-import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,16 +15,16 @@ from typing import Self, TypeVar, cast
 
 from pytest_coral.audit.cases import Cases
 from pytest_coral.audit.outcomes import CannotGrade, NotApplicable, describe, gist
-from pytest_coral.engine.grader import Grader
-from pytest_coral.engine.kinds import judge_for
-from pytest_coral.engine.names import display_path
+from pytest_coral.executor import Executor
 from pytest_coral.hooks import Run
+from pytest_coral.loading import case_names
+from pytest_coral.pipeline import Pipeline
 from pytest_coral.results.folder import make_coral_dir
 from pytest_coral.results.items import worst_of
 from pytest_coral.results.model import Result
 from pytest_coral.tasks.entries import Entry
 from pytest_coral.tasks.files import bytes_digest, remove_tree, write_atomic
-from pytest_coral.tasks.model import Task
+from pytest_coral.tasks.names import display_path
 from pytest_coral.tasks.submissions import SEED, Submission
 from pytest_coral.tasks.workspace import Listing, list_workspace
 
@@ -34,13 +33,9 @@ T = TypeVar("T")
 _MOST_PACK_CASES = 12
 _LEAST_SECONDS = 15
 _NO_SCORE = ("grader", "missing_evidence")
-_memories: weakref.WeakKeyDictionary[Grader, dict[str, object]] = weakref.WeakKeyDictionary()
-
-
-def case_names(task: Task) -> list[str | None]:
-    """A pack's task ids; for any other task, just None."""
-    judge = judge_for(task)
-    return list(judge.cases()) if judge else [None]
+_memories: weakref.WeakKeyDictionary[Executor, dict[Path, dict[str, object]]]
+_memories = weakref.WeakKeyDictionary()
+"""What the probes of one run have learnt of each task."""
 
 
 @dataclass(frozen=True)
@@ -79,31 +74,33 @@ class _CommandLog:
 class Bench:
     """One probe's scratch folder and grader. What it learns of the task, later probes reuse."""
 
-    def __init__(self, grader: Grader, cases: Cases) -> None:
-        self.task = grader.task
+    def __init__(self, pipeline: Pipeline, cases: Cases) -> None:
+        self.task = pipeline.task
         self.cases = cases
         self.options = replace(
-            grader.options,
-            args={**grader.options.args, **cases.probe_args},
-            tune=grader.options.tune or cases.probe_tune,
+            pipeline.options,
+            args={**pipeline.options.args, **cases.probe_args},
+            tune=pipeline.options.tune or cases.probe_tune,
             keep=False,
             check=None,
         )
-        self._memory = _memories.setdefault(grader, {})
-        self._lock = threading.Lock()
-        self._grader: Grader | None = None
+        self._memory = _memories.setdefault(pipeline.executor, {}).setdefault(self.task.file, {})
+        self._executor = pipeline.executor
 
     def __enter__(self) -> Self:
         self.scratch = Path(tempfile.mkdtemp(prefix="coral-audit-")).resolve()
         self.exchange = self.scratch / "exchange"
         """The one folder that a probe's programs may use beyond what any submission may."""
         self.exchange.mkdir()
+        sandbox = replace(self.task.sandbox, write=(*self.task.sandbox.write, self.exchange))
+        hide = (*self.options.hide, self.options.coral_dir)
+        options = replace(self.options, coral_dir=self.scratch / "coral", hide=hide)
+        self._pipeline = Pipeline(replace(self.task, sandbox=sandbox), self._executor, options)
         return self
 
     def __exit__(self, *_: object) -> None:
         try:
-            if self._grader:
-                self._grader.close()
+            self._executor.release(self._pipeline.task, abort=True)
         finally:
             remove_tree(self.scratch)
 
@@ -122,22 +119,11 @@ class Bench:
             raise fact
         return cast(T, fact)
 
-    @property
-    def grader(self) -> Grader:
-        with self._lock:
-            if self._grader is None:
-                sandbox = self.task.sandbox
-                sandbox = replace(sandbox, write=(*sandbox.write, self.exchange))
-                hide = (*self.options.hide, self.options.coral_dir)
-                options = replace(self.options, coral_dir=self.scratch / "coral", hide=hide)
-                self._grader = Grader(replace(self.task, sandbox=sandbox), options)
-            return self._grader
-
     def grade(self, submission: Submission) -> Result:
         """A pack is graded on an even spread of its tasks, and gets their mean score."""
         cases = self.remember("cases", lambda: case_names(self.task))
         spread = cases[:: -(-len(cases) // _MOST_PACK_CASES)]
-        results = [self.grader.grade(submission, case=case) for case in spread]
+        results = [self._pipeline.grade(submission, case=case) for case in spread]
         worst = worst_of(results)
         if worst.verdict == "error" and worst.reason not in _NO_SCORE:
             raise CannotGrade("the task", worst)
@@ -161,12 +147,9 @@ class Bench:
 
     def observe(self, submission: Submission) -> tuple[Result, list[Command]]:
         """Grade and note the commands. The result's workspace lasts until the probe ends."""
-        log, grader, options = _CommandLog(), self.grader, self.grader.options
-        grader.options = replace(options, keep=True)
-        try:
-            return grader.grade(submission, observer=log, record=True), log.commands
-        finally:
-            grader.options = options
+        log = _CommandLog()
+        pipeline = self._pipeline.with_options(keep=True, trace_stdout=True)
+        return replace(pipeline, observer=log).grade(submission), log.commands
 
     def _write_seed_with(self, files: Mapping[str, str], folder: Path) -> None:
         entries = self.listing(SEED).entries
@@ -183,12 +166,12 @@ class Bench:
         A changed answer can send a grader into a loop, and that is no finding.
         """
         limit = math.ceil(_LEAST_SECONDS + 10 * self.reference.result.duration_s)
-        grader, options = self.grader, self.grader.options
-        grader.options = replace(options, timeout=min(limit, options.timeout or limit))
+        usual = self._pipeline
+        self._pipeline = usual.with_options(timeout=min(limit, usual.options.timeout or limit))
         try:
             yield
         finally:
-            grader.options = options
+            self._pipeline = usual
 
     @property
     def seed_result(self) -> Result:

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from pytest_coral.audit.bench import Bench, Command
 from pytest_coral.audit.outcomes import CannotGrade, NotApplicable
-from pytest_coral.hooks import KINDS
 from pytest_coral.results.model import Result
 from pytest_coral.tasks.files import SKIPPED_NAMES, bytes_digest
 from pytest_coral.tasks.submissions import SEED
@@ -39,7 +38,7 @@ class Activity:
 
 
 def require_own_grader(bench: Bench) -> None:
-    if bench.task.kind in KINDS:
+    if bench.task.grader.in_host_python:
         raise NotApplicable("This kind of task has no grader of its own that reads an answer.")
     if (bench.task.entrypoint or "").startswith("coral.harbor"):
         raise NotApplicable("Harbor's own tests judge the agent, and each try costs a whole job.")

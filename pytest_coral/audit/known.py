@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import replace
 
-from pytest_coral.audit.bench import case_names
 from pytest_coral.audit.cases import Cases, KnownCase
 from pytest_coral.audit.outcomes import CannotGrade, Outcome, gist
-from pytest_coral.engine.grader import Grader
 from pytest_coral.errors import InvalidTaskError, nearest
+from pytest_coral.loading import case_names
+from pytest_coral.pipeline import Pipeline
 from pytest_coral.results.items import show_score, worst_of
 from pytest_coral.results.model import Result
 
@@ -31,14 +30,10 @@ def gaps(cases: Cases) -> list[str]:
     ]
 
 
-def known_case(grader: Grader, case: KnownCase) -> Outcome:
-    place = f"{os.path.relpath(grader.task.cases or grader.task.file)}:{case.line}"
-    if case.args and grader.task.requires:  # An argument may waive what the task requires.
-        options = replace(grader.options, args=grader.options.args | case.args)
-        with Grader(grader.task, options) as own:
-            results = _grade(own, case, place)
-    else:
-        results = _grade(grader, case, place)
+def known_case(pipeline: Pipeline, case: KnownCase) -> Outcome:
+    place = f"{os.path.relpath(pipeline.task.cases or pipeline.task.file)}:{case.line}"
+    args, tune = pipeline.options.args | case.args, pipeline.options.tune or case.tune
+    results = _grade(pipeline.with_options(args=args, tune=tune), case, place)
     worst = worst_of(results)
     if worst.reason in _NOT_THE_GRADERS and worst.reason != case.reason:
         raise CannotGrade(case.name, worst)
@@ -59,14 +54,13 @@ def known_case(grader: Grader, case: KnownCase) -> Outcome:
     )
 
 
-def _grade(grader: Grader, case: KnownCase, place: str) -> list[Result]:
-    names = case_names(grader.task)
+def _grade(pipeline: Pipeline, case: KnownCase, place: str) -> list[Result]:
+    names = case_names(pipeline.task)
     if case.case is not None and case.case not in names:
         hint = nearest(case.case, filter(None, names)) or " `case` takes a task_id of a pack."
         raise InvalidTaskError(f"{place}: the task has no case {case.case!r}.{hint}")
     return [
-        grader.grade(case.submission, case=name, args=case.args, tune=case.tune or None)
-        for name in ([case.case] if case.case else names)
+        pipeline.grade(case.submission, case=name) for name in ([case.case] if case.case else names)
     ]
 
 

@@ -22,7 +22,6 @@ from pytest_coral.audit.secrets import (
     private_files,
     seed_texts,
 )
-from pytest_coral.hooks import KINDS
 from pytest_coral.results.items import count
 from pytest_coral.results.model import Result
 from pytest_coral.tasks.submissions import SEED
@@ -62,7 +61,7 @@ def read_private(bench: Bench) -> Outcome:
         saved = tuple(path for finding in findings for path in finding.saved)
         return Outcome("finding", "\n".join(finding.detail for finding in findings), saved)
     files = count(len(secrets), "private file")
-    places_seen = "the seed" if bench.task.kind in KINDS else "the seed or the feedback"
+    places_seen = "the seed" if bench.task.grader.in_host_python else "the seed or the feedback"
     return Outcome("ok", f"Of {files}, none can be read, or shows in {places_seen}.")
 
 
@@ -131,7 +130,7 @@ def _gradings(bench: Bench) -> Iterator[tuple[_Seen, set[str] | None]]:
     None stands for any. Only where the grader asks a single question can a short value, such as
     42, be traced to the private files.
     """
-    if bench.task.kind in KINDS:
+    if bench.task.grader.in_host_python:
         return  # Their feedback is ours, and names the rule or the row that failed on purpose.
     with suppress(NotApplicable):  # With no program to replace, the seed's feedback is all.
         for what, program in doing_nothing(bench):

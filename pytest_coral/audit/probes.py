@@ -9,8 +9,8 @@ from pytest_coral.audit import cheap, forge, idle, known, mutate, planted, priva
 from pytest_coral.audit.bench import Bench
 from pytest_coral.audit.cases import PROBES, Cases, read_cases
 from pytest_coral.audit.outcomes import CannotGrade, NotApplicable, Outcome
-from pytest_coral.engine.grader import Grader
 from pytest_coral.errors import InvalidTaskError, NoScoreError
+from pytest_coral.pipeline import Pipeline
 from pytest_coral.tasks.model import Task
 
 KNOWN_CASE = "known_case"
@@ -43,19 +43,19 @@ def plan(task: Task) -> list[str]:
     return [*(names or [KNOWN_CASE]), *PROBES]
 
 
-def run(grader: Grader, name: str) -> dict[str, object]:
+def run(pipeline: Pipeline, name: str) -> dict[str, object]:
     """Try one item. `verdict` is what it is to pytest: passed, failed, skipped or error."""
     probe = name.partition("[")[0]
-    entry: dict[str, object] = {"task": grader.task.name, "probe": probe}
+    entry: dict[str, object] = {"task": pipeline.task.name, "probe": probe}
     entry |= {"outcome": "not_applicable", "detail": "", "verdict": "skipped", "name": name}
-    entry |= {"task_path": grader.blank(name).task_path, "saved": [], "warnings": []}
+    entry |= {"task_path": pipeline.request().task_path, "saved": [], "warnings": []}
     try:
-        cases = read_cases(grader.task)
-        if name == plan(grader.task)[0]:
+        cases = read_cases(pipeline.task)
+        if name == plan(pipeline.task)[0]:
             entry["warnings"] = known.gaps(cases)
         if probe in cases.waivers:
             return entry | {"detail": f"Waived: {cases.waivers[probe]}", "waived": True}
-        outcome = _try(grader, cases, name)
+        outcome = _try(pipeline, cases, name)
     except CannotGrade as reason:
         return entry | {"detail": str(reason), "verdict": "error", "reason": reason.reason}
     except NotApplicable as reason:
@@ -75,13 +75,13 @@ def run(grader: Grader, name: str) -> dict[str, object]:
     }
 
 
-def _try(grader: Grader, cases: Cases, name: str) -> Outcome:
+def _try(pipeline: Pipeline, cases: Cases, name: str) -> Outcome:
     if name in _PROBES:
-        with Bench(grader, cases) as bench:
+        with Bench(pipeline, cases) as bench:
             return replace(_PROBES[name](bench), scored=bench.has_scored)
     for case in cases.known:
         if name == f"{KNOWN_CASE}[{case.name}]":
-            return known.known_case(grader, case)
+            return known.known_case(pipeline, case)
     if name != KNOWN_CASE:
-        raise InvalidTaskError(f"{grader.task.cases} changed during the audit. Run it again.")
+        raise InvalidTaskError(f"{pipeline.task.cases} changed during the audit. Run it again.")
     raise NotApplicable("The task has no known cases. List some in a file named by grader.cases.")

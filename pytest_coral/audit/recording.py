@@ -12,7 +12,6 @@ from typing import Literal, NotRequired, TypedDict
 from pytest_coral.audit.answers import Part, from_note, from_text
 from pytest_coral.audit.bench import Bench, Reference
 from pytest_coral.audit.outcomes import NotApplicable, describe, gist
-from pytest_coral.hooks import KINDS
 from pytest_coral.results.model import Result
 from pytest_coral.tasks.entries import Entry
 from pytest_coral.tasks.files import copy_tree, remove_tree, write_atomic
@@ -134,7 +133,7 @@ def best_recording(bench: Bench) -> Recording:
 def record(bench: Bench, reference: Reference | None = None) -> Recording:
     """Grade the reference with its program's functions wrapped, and see which the grader calls."""
     reference, name = reference or bench.reference, program_name(bench)
-    if bench.task.kind in KINDS:
+    if bench.task.grader.in_host_python:
         raise NotApplicable("This kind of task has no grader of its own that reads an answer.")
     source = original(bench, reference.submission, name)
     if name.endswith(_DATA_FILES) and len(source) <= _MOST_BYTES:

@@ -5,16 +5,17 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from pytest_coral.audit.bench import case_names
-from pytest_coral.engine.grader import Grader, unscored
+from pytest_coral.engine.outcome import Outcome
 from pytest_coral.errors import MissingEvidenceError
+from pytest_coral.loading import case_names
+from pytest_coral.pipeline import Pipeline
 from pytest_coral.results.history import History
+from pytest_coral.results.items import tier_of
 from pytest_coral.results.model import Result
+from pytest_coral.results.scoring import is_left_out
 from pytest_coral.tasks.files import remove_tree
 from pytest_coral.tasks.submissions import Submission
 
@@ -33,8 +34,8 @@ class Move:
         before = self.old.score, self.old.verdict, self.old_rank
         return before != (self.new.score, self.new.verdict, self.new_rank)
 
-    def to_dict(self) -> dict[str, Any]:
-        def side(result: Result, rank: int | None) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
+        def side(result: Result, rank: int | None) -> dict[str, object]:
             names = ("score", "verdict", "reason", "grader_version", "feedback")
             return {name: getattr(result, name) for name in names} | {"rank": rank}
 
@@ -50,59 +51,57 @@ class Move:
 
 def _board(result: Result) -> str:
     """Only results on the same task of a pack, and at the same tier, are ranked together."""
-    return repr((result.case, result.metadata.get("tier")))
+    return repr((result.case, tier_of(result)))
 
 
-def stored_results(history: History, grader: Grader, version: str | None = None) -> list[Result]:
+def stored_results(
+    history: History, pipeline: Pipeline, version: str | None = None
+) -> list[Result]:
     """The latest result of each submission that the history holds for this task, oldest first.
 
-    A submission is a name and a content. A result that is an `error` gives way to any other.
+    A submission is a name and a content. A fault of the grader or the machine gives way to
+    any other result.
     """
-    here = grader.blank("").task_path
+    here = pipeline.request().task_path
     found = {
         stored.number: stored.result
-        for key in (grader.task.name, here)
+        for key in (pipeline.task.name, here)
         for stored in history.query(task=key, grader_version=version)
     }
-    cases = set(case_names(grader.task))
+    cases = set(case_names(pipeline.task))
     latest: dict[tuple[str, str, str], Result] = {}
     for _, result in sorted(found.items()):
         is_namesake = os.path.isdir(result.task_path) and not os.path.samefile(
             result.task_path, here
         )
-        same_mode = bool(result.conditions.get("tune")) == grader.options.tune
+        same_mode = bool(result.conditions.get("tune")) == pipeline.options.tune
         if result.submission_digest and same_mode and result.case in cases and not is_namesake:
             key = result.submission, result.submission_digest, _board(result)
-            if result.verdict != "error" or key not in latest:
+            if not is_left_out(result) or key not in latest:
                 latest[key] = result
     return list(latest.values())
 
 
-def regrade(
-    history: History, grader: Grader, olds: Sequence[Result], workers: int = 1
-) -> list[Move]:
+def regrade(history: History, pipeline: Pipeline, olds: Sequence[Result]) -> list[Move]:
     """Grade each again, from the history's copy of its files, and store nothing."""
 
     def again(old: Result) -> Result:
         folder = Path(tempfile.mkdtemp(prefix="coral-regrade-"))
         try:
-            history.restore(old.submission_digest or "", folder, grader.task.seed)
+            history.restore(old.submission_digest or "", folder, pipeline.task.seed)
+            submission = Submission(old.submission, "folder", folder)
             # In an agent run the tier came from earlier attempts, which a regrading lacks.
-            earned = "tier_weight" in old.metadata and "tier" not in grader.options.args
-            args = {"tier": old.metadata.get("tier")} if earned else {}
-            return grader.grade(
-                Submission(old.submission, "folder", folder), case=old.case, args=args
-            )
+            tier = {"tier": tier_of(old)} if tier_of(old) is not None else {}
+            args = tier | pipeline.options.args
+            return pipeline.with_options(args=args).grade(submission, case=old.case)
         except MissingEvidenceError as error:
-            return unscored(grader.blank(old.submission, old.case), error)
+            request = pipeline.request(Submission(old.submission, "folder"), old.case)
+            return pipeline.conclude([Outcome(request=request).stopped_by(error)])[0]
         finally:
             remove_tree(folder)
 
-    pool = ThreadPoolExecutor(workers)
-    try:
-        news = list(pool.map(again, olds))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    by_place = dict(pipeline.executor.map(lambda place: again(olds[place]), range(len(olds))))
+    news = [by_place[place] for place in range(len(olds))]
     ranks = zip(_ranks(olds), _ranks(news), strict=True)
     return [
         Move(old, replace(new, logs=None), *pair)

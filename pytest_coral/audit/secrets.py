@@ -106,7 +106,7 @@ def _joined(nodes: Iterable[Any]) -> str:
 def private_files(bench: Bench) -> list[Secret]:
     """`grader.private`, the data in `eval/`, a dataset's truths, and a pack's tasks."""
     task, survey = bench.task, Survey()
-    roots = [*task.private, *task.answer_files, *(task.data_files if task.kind == "pack" else ())]
+    roots = [*task.private, *task.answer_files]
     files = [file for root in roots for file in survey.files(str(root))]
     if task.eval_folder:
         data = survey.files(str(task.eval_folder))

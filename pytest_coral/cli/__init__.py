@@ -10,7 +10,7 @@ from importlib import import_module
 
 from pytest_coral import __version__
 from pytest_coral.cli._parsers import STYLE, parse
-from pytest_coral.errors import CoralError, NoScoreError, nearest
+from pytest_coral.errors import CoralError, NoScoreError, RefusedError, nearest
 
 # A command's module is imported only when it runs: start-up time is part of every score's cost.
 COMMANDS = {
@@ -75,7 +75,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except CoralError as error:
         print(f"coral {name}: {error}", file=sys.stderr)
         if isinstance(error, NoScoreError):
-            return 3 if error.verdict == "error" else 1
+            return 1 if isinstance(error, RefusedError) else 3
         return 2
     except KeyboardInterrupt:
         print(f"coral {name}: interrupted", file=sys.stderr)

@@ -11,12 +11,12 @@ import tempfile
 from pathlib import Path
 
 from pytest_coral.errors import CoralError, UsageError
+from pytest_coral.loading import find_tasks
 from pytest_coral.reports import github
 from pytest_coral.results.ranking import leaderboards
 from pytest_coral.results.report import Report
 from pytest_coral.tasks import git
-from pytest_coral.tasks.find import find_task_files
-from pytest_coral.tasks.load import load_task
+from pytest_coral.tasks.load import read_task_yaml
 from pytest_coral.tasks.submissions import Submission, resolve_submissions
 
 _VERDICTS = {0: "passed", 1: "failed"}
@@ -140,8 +140,8 @@ def _place(submission: Submission, task: str, top: Path) -> str:
         return submission.subpath
     path = submission.path
     if path is None:
-        files = find_task_files(Path(task))
-        path = load_task(files[0]).seed if len(files) == 1 else None
+        files = find_tasks(Path(task), required=False)
+        path = read_task_yaml(files[0]).seed if len(files) == 1 else None
     if path is not None:
         holder = path if path.is_dir() else path.parent
         if git.ask("rev-parse", "--show-toplevel", folder=holder) == str(top):

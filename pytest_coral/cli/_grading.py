@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import argparse
 import sys
-import threading
 from collections.abc import Callable, Collection, Iterable
 from contextlib import closing
 from pathlib import Path
 
 from pytest_coral.cli import _terminal
 from pytest_coral.cli._folder import coral_dir
-from pytest_coral.engine.kinds import find_tasks
+from pytest_coral.engine.output import Printers
 from pytest_coral.engine.variables import core_count
 from pytest_coral.errors import UsageError
+from pytest_coral.loading import find_tasks
 from pytest_coral.options import OPTIONS
 from pytest_coral.reports import github
 from pytest_coral.reports.terminal import describe
@@ -23,7 +23,7 @@ from pytest_coral.results.report import Report
 from pytest_coral.session.plan import Item
 from pytest_coral.session.progress import Progress
 from pytest_coral.session.run import Done, Session, kept_lines
-from pytest_coral.session.settings import Settings, read_settings
+from pytest_coral.session.settings import RunSettings, read_settings
 
 _MOST_DESCRIBED = 10
 
@@ -51,7 +51,7 @@ def say(text: str) -> None:
     print(plain(text), file=sys.stderr, flush=True)
 
 
-def settings_from(args: argparse.Namespace, **values: object) -> Settings:
+def settings_from(args: argparse.Namespace, **values: object) -> RunSettings:
     """`values` set options by name, over the command line's."""
     given = {option.name: getattr(args, option.dest, None) for option in OPTIONS} | values
     given["dir"] = coral_dir(args.coral_dir)
@@ -63,11 +63,11 @@ def settings_from(args: argparse.Namespace, **values: object) -> Settings:
     return read_settings(
         given,
         timeout=args.timeout,
-        parallel=1 if args.pdb else workers,
         pdb=args.pdb,
-        echo=say if args.stream else None,
-        progress=say,
-        setup_output=say if args.verbose else None,
+        workers=1 if args.pdb else workers,
+        printers=Printers(
+            output=say if args.stream else None, progress=say, setup=say if args.verbose else None
+        ),
     )
 
 
@@ -83,43 +83,26 @@ def run_items(session: Session, run: Callable[[Item], Done] | None = None) -> Re
     session.open()
     session.begin()
     items, done = session.share(), dict[Item, Done]()
-    waiting, stopped, errors = iter(items), threading.Event(), list[BaseException]()
 
-    def work() -> None:
-        for item in waiting:
-            progress.start(item.id)
-            outcome = (run or session.run)(item)
-            progress.finish(item.id)
-            if stopped.is_set():
-                return
-            done[item] = outcome
-
-    def work_in_thread() -> None:
+    def work(item: Item) -> Done:
+        progress.start(item.id)
         try:
-            work()
-        except BaseException as error:  # raised again below, in the main thread
-            errors.append(error)
-            stopped.set()
+            return (run or session.run)(item)
+        finally:
+            progress.finish(item.id)
 
-    count = min(session.settings.options.parallel, len(items))
-    threads = [threading.Thread(target=work_in_thread, daemon=True) for _ in range(count - 1)]
     with closing(Progress(say)) as progress:
         try:
-            for thread in threads:
-                thread.start()
-            work()
-            for thread in threads:
-                thread.join()
+            for item, value in session.executor.map(work, items):
+                done[item] = value
         except KeyboardInterrupt:
-            stopped.set()
-            session.settings.targets.write(session.report(dict(done), items))
+            session.executor.cancel()
+            session.settings.targets.write(session.report(done, items))
             raise
-    if errors:
-        raise errors[0]
     return session.report(done, items)
 
 
-def finish(report: Report, settings: Settings, args: argparse.Namespace) -> int:
+def finish(report: Report, settings: RunSettings, args: argparse.Namespace) -> int:
     """Print the report, write its files, and return the exit status."""
     printing_json = args.coral_json == "-"
     stream = sys.stderr if printing_json else sys.stdout

@@ -15,12 +15,12 @@ from pathlib import Path
 
 from pytest_coral.audit import lock
 from pytest_coral.cli._grading import add_options, finish, run_items, say, settings_from
-from pytest_coral.engine.kinds import find_tasks
-from pytest_coral.engine.names import display_path
 from pytest_coral.errors import InvalidTaskError, UsageError
+from pytest_coral.loading import find_tasks
 from pytest_coral.results.items import short_digest
 from pytest_coral.session.plan import Item
 from pytest_coral.session.run import Done, Session
+from pytest_coral.tasks.names import display_path
 from pytest_coral.tasks.version import GraderVersion, grader_version
 
 _NOT_FOR_AUDITS = {"submission", "min-score", "max-score", "baseline", "tolerance", "repeat"}

@@ -16,7 +16,7 @@ import sys
 from pathlib import Path
 
 from pytest_coral import __version__
-from pytest_coral.engine.grader import check_platform
+from pytest_coral.executor import check_platform
 from pytest_coral.tasks.files import cache_folder
 
 _SWITCHES = {

@@ -17,7 +17,10 @@ from pytest_coral.errors import UsageError
 from pytest_coral.tasks.files import need_new_folder
 
 _TEMPLATES = Path(__file__).parent.parent / "templates"
-_WRITERS = {"pack": "pytest_coral.packs.template", "tira": "pytest_coral.tira.template"}
+_WRITERS = {
+    "pack": "pytest_coral.formats.packs.template",
+    "tira": "pytest_coral.formats.tira.template",
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -26,7 +26,7 @@ from pytest_coral.reports.text import plain
 from pytest_coral.results.items import Key, Missing, missing_problems
 
 if TYPE_CHECKING:
-    from pytest_coral.packs.model import Pack
+    from pytest_coral.formats.packs.model import Pack
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _generate(args: argparse.Namespace) -> int:
-    from pytest_coral.packs.gated_release.generate import generate
+    from pytest_coral.formats.packs.gated_release.generate import generate
 
     if args.tasks < 1:
         raise UsageError(f"--tasks must be at least 1, but it is {args.tasks}.")
@@ -76,8 +76,8 @@ def _generate(args: argparse.Namespace) -> int:
 
 
 def _check(args: argparse.Namespace) -> int:
-    from pytest_coral.packs.check import review
-    from pytest_coral.packs.load import open_pack
+    from pytest_coral.formats.packs.check import review
+    from pytest_coral.formats.packs.load import open_pack
     from pytest_coral.tasks.files import write_atomic
 
     found = review(open_pack(args.pack))
@@ -92,9 +92,9 @@ def _check(args: argparse.Namespace) -> int:
 
 
 def _grade(args: argparse.Namespace) -> int:
-    from pytest_coral.packs.load import open_pack
-    from pytest_coral.packs.recorded import read_runs
-    from pytest_coral.packs.replay import Replay
+    from pytest_coral.formats.packs.load import open_pack
+    from pytest_coral.formats.packs.recorded import read_runs
+    from pytest_coral.formats.packs.replay import Replay
     from pytest_coral.session.run import Session
 
     settings = _grading.settings_from(args)
@@ -102,7 +102,7 @@ def _grade(args: argparse.Namespace) -> int:
     runs = [run for path in args.runs for run in read_runs(path, pack)]
     file = args.pack / "task.yaml" if args.pack.is_dir() else args.pack
     with tempfile.TemporaryDirectory(prefix="coral-runs-") as scratch, Session(settings) as session:
-        replay = Replay(session, file, pack, runs, Path(scratch))
+        replay = Replay(session, file, runs, Path(scratch))
         report = _grading.run_items(session, replay.grade)
         missing = _missing(pack, [item.key for item in session.items])
         problems = [*report.problems, *missing_problems(missing)]

@@ -19,15 +19,16 @@ from pytest_coral.audit import lock
 from pytest_coral.audit.regrade import Move, regrade, stored_results
 from pytest_coral.cli import _terminal
 from pytest_coral.cli._grading import add_options, settings_from
-from pytest_coral.engine.grader import Grader
-from pytest_coral.engine.kinds import find_task, open_task_file
 from pytest_coral.errors import UsageError
+from pytest_coral.executor import Executor
+from pytest_coral.loading import find_task, load_task
 from pytest_coral.options import OPTIONS
+from pytest_coral.pipeline import Pipeline
 from pytest_coral.reports.notes import gist
 from pytest_coral.reports.tables import Table
 from pytest_coral.reports.text import plain
 from pytest_coral.results.history import FILE_NAME, History
-from pytest_coral.results.items import count, sandbox_change, short_digest, show_score
+from pytest_coral.results.items import count, sandbox_change, short_digest, show_score, tier_of
 from pytest_coral.results.model import Result
 from pytest_coral.results.report import strict_json
 from pytest_coral.tasks.files import write_atomic
@@ -49,7 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings, file = settings_from(args), find_task(Path(args.task))
-    task, folder = open_task_file(file), settings.options.coral_dir
+    task, folder = load_task(file), settings.options.coral_dir
     if settings.locked:
         lock.verify(task)
     if args.coral_json not in (None, "-"):
@@ -59,10 +60,11 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(nothing)
     with tempfile.TemporaryDirectory(prefix="coral-logs-") as logs, History(folder) as history:
         options = replace(settings.options, coral_dir=Path(logs), hide=(folder,))
-        with Grader(task, options, file=file) as grader:
-            if not (olds := stored_results(history, grader, args.version)):
+        with Executor(settings.workers, settings.printers) as executor:
+            pipeline = Pipeline(task, executor, options, file=file)
+            if not (olds := stored_results(history, pipeline, args.version)):
                 raise UsageError(nothing)
-            moves = regrade(history, grader, olds, options.parallel)
+            moves = regrade(history, pipeline, olds)
     moves.sort(key=lambda move: (move.new.case or "", move.new_rank is None, move.new_rank or 0))
     data = {"schema": 1, "task": task.name, "items": [move.to_dict() for move in moves]}
     if args.coral_json == "-":
@@ -106,7 +108,7 @@ def _cells(move: Move) -> list[str]:
     before, now = ({**side.conditions.get("args", {}), "tier": None} for side in (old, new))
     if before != now:
         notes.append("other arguments")
-    if tiers := [str(side.metadata["tier"]) for side in (old, new) if "tier" in side.metadata]:
+    if tiers := [str(tier) for tier in map(tier_of, (old, new)) if tier is not None]:
         notes.append(f"tier {' -> '.join(dict.fromkeys(tiers))}")
     if new.score is None:
         notes.append(gist(new))

@@ -17,7 +17,7 @@ from pytest_coral.agents.creation import Recipe, create_run
 from pytest_coral.agents.settings import parse_overrides
 from pytest_coral.cli import _supervising
 from pytest_coral.cli._runs import refuse_agents
-from pytest_coral.engine.options import Options
+from pytest_coral.engine.request import Options
 from pytest_coral.errors import UsageError
 from pytest_coral.options import OPTIONS
 

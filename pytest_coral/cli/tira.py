@@ -20,16 +20,17 @@ from pytest_coral.agents.runtimes.registry import find_runtime
 from pytest_coral.cli._grading import add_options, finish, run_items, say, settings_from
 from pytest_coral.cli._parsers import add_command
 from pytest_coral.errors import InvalidTaskError, NoScoreError, UsageError
-from pytest_coral.results.model import Result
+from pytest_coral.formats.tira import review
+from pytest_coral.formats.tira.agent import Agent
+from pytest_coral.formats.tira.card import read_card
+from pytest_coral.formats.tira.choice import BACKENDS
+from pytest_coral.formats.tira.format import TiraFormat
+from pytest_coral.formats.tira.leaks import find_leaks
+from pytest_coral.loading import find_tasks
 from pytest_coral.session.plan import Item
 from pytest_coral.session.run import Done, Session
 from pytest_coral.tasks.files import read_text
 from pytest_coral.tasks.submissions import Submission
-from pytest_coral.tira import kind, review
-from pytest_coral.tira.agent import Agent
-from pytest_coral.tira.card import read_card
-from pytest_coral.tira.choice import BACKENDS
-from pytest_coral.tira.leaks import find_leaks
 
 _NOT_HERE = ("submission", "audit", "check", "tune", "resume", "repeat")
 
@@ -65,7 +66,8 @@ def _add_agent_options(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not args.dataset.exists():
         raise UsageError(f"The dataset {args.dataset} does not exist. Name its folder.")
-    if not (cards := kind.find(args.dataset)):
+    found = find_tasks(args.dataset, required=False)
+    if not (cards := [file for file in found if TiraFormat().claims(file)]):
         raise UsageError(
             f"No README.md in or under {args.dataset} starts with a card that has `tira_configs`."
             " `coral init NAME --template tira` makes one."
@@ -95,19 +97,20 @@ def _check(session: Session, args: argparse.Namespace) -> int:
     session.adopt([item for item in items if item.problem or (item.task and item.task.seed)])
 
     def check(item: Item) -> Done:
-        def amend(result: Result) -> Result:
-            output = Path(result.logs, "output") if result.logs else None
-            more = review.upload_warnings(read_card(item.file), output)
-            return replace(result, warnings=result.warnings + more)
-
-        return session.run(item, amend=amend)
+        if problem := session.refusal(item):
+            return session.fail(item, problem)
+        pipeline = session.pipeline(item)
+        outcome = pipeline.run(item.submission, case=item.case)
+        output = Path(outcome.logs, "output") if outcome.logs else None
+        more = review.upload_warnings(read_card(item.file), output)
+        return Done(pipeline.conclude([replace(outcome, warnings=outcome.warnings + more)]))
 
     report = run_items(session, check)
     return finish(replace(report, problems=[*report.problems, *leaks]), session.settings, args)
 
 
 def _run(session: Session, args: argparse.Namespace) -> int:
-    from pytest_coral.tira.phases import Phases
+    from pytest_coral.formats.tira.phases import Phases
 
     folder = args.dataset if args.dataset.is_dir() else args.dataset.parent
     file = args.agent or folder / "Agents.md"

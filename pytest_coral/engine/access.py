@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import cast
 
-from pytest_coral.engine.environments import Environment
+from pytest_coral.engine.interpreter import Environment
 from pytest_coral.engine.requires import gpu_devices
 from pytest_coral.engine.toolchains import PREFIX_PARTS
 from pytest_coral.engine.toolchains import program_homes as program_homes

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_coral.engine.indexes import from_pip, index_problem, redact
-from pytest_coral.engine.options import Options
+from pytest_coral.engine.output import Printers
 from pytest_coral.engine.variables import uv_program
 from pytest_coral.engine.wheels import write_sdk
 from pytest_coral.errors import SetupError
@@ -47,11 +47,11 @@ class CommandFailed(SetupError):
 
 
 class Builder:
-    def __init__(self, folder: Path, lock: int, options: Options, *, cached: bool = True) -> None:
+    def __init__(self, folder: Path, lock: int, printers: Printers, *, cached: bool = True) -> None:
         """`cached` says whether uv may use its own cache of packages."""
         self.folder = folder
         self.python = str(folder / "bin" / "python")
-        self._lock, self._options = lock, options
+        self._lock, self._printers = lock, printers
         self._env = {k: v for k, v in os.environ.items() if k not in _NOT_INHERITED}
         if settings := self._env.get("UV_CONFIG_FILE"):
             self._env["UV_CONFIG_FILE"] = os.path.abspath(settings)
@@ -141,7 +141,7 @@ class Builder:
             yield file.name
 
     def _run(self, argv: list[str], shown: str, cwd: Path, env: dict[str, str]) -> None:
-        say = self._options.setup_output or (lambda _: None)
+        say = self._printers.setup or (lambda _: None)
         shown = redact(shown)
         say(f"$ {shown}")
         last: deque[str] = deque(maxlen=60)

@@ -12,7 +12,7 @@ from typing import IO, Any, Self
 
 from pytest_coral.engine import variables
 from pytest_coral.engine.access import Paths, make_policy
-from pytest_coral.engine.environments import host_environment
+from pytest_coral.engine.interpreter import host_environment
 from pytest_coral.engine.scratch import Scratch
 from pytest_coral.engine.servers import LaunchServer
 from pytest_coral.errors import UnavailableError

@@ -76,13 +76,9 @@ def _parse(text: str) -> Requirement | None:
     return requirement
 
 
-def declaration_file(task: Task) -> str:
-    return "requirements.txt" if task.kind == "tira" else "pyproject.toml"
-
-
 def read_declared(task: Task, listing: Listing, *, trusted: bool) -> Declared | None:
     """None where there is no such file. A broken one is the fault of whoever wrote it."""
-    name = declaration_file(task)
+    name = task.packages_file
     entry = next((e for e in listing.entries if e.name == name and not (e.is_dir or e.link)), None)
     if entry is None:
         return None

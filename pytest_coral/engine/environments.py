@@ -5,18 +5,18 @@ from __future__ import annotations
 import hashlib
 import os
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_coral import __version__
 from pytest_coral.engine.cache import Cache, Manifest, is_whole
-from pytest_coral.engine.declared import UV_FILES, declaration_file, read_declared
+from pytest_coral.engine.declared import UV_FILES, read_declared
 from pytest_coral.engine.indexes import redact
-from pytest_coral.engine.options import Options
+from pytest_coral.engine.interpreter import Environment, distributions, host_environment
+from pytest_coral.engine.output import Printers
 from pytest_coral.engine.variables import SDK_FOLDER
-from pytest_coral.sdk.coral import probe
 from pytest_coral.tasks.files import remove_tree
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.submissions import SEED
@@ -27,39 +27,14 @@ if TYPE_CHECKING:
     from pytest_coral.engine.builder import Builder
 
 
-@dataclass(frozen=True)
-class Environment:
-    python: str
-    version: str
-    prefixes: list[str]
-    sites: list[str]
-    """Its folders of packages, and those of any environment that it is layered on."""
-    folder: str | None = None
-    """None for the host's own interpreter."""
-    own: list[str] = field(default_factory=list)
-    """The files of the grader's own packages, which a sealed submission may not read."""
-    in_workspace: list[str] = field(default_factory=list)
-    """The folders of the seed that `workspace.setup` installed as editable."""
-    label: str = ""
-
-    def distributions(self) -> list[str]:
-        return distributions(self.sites)
-
-
-def distributions(sites: list[str]) -> list[str]:
-    names = (name for folder in sites for name in os.listdir(folder))
-    return sorted({name for name in names if name.endswith((".dist-info", ".egg-info"))})
-
-
-def host_environment() -> Environment:
-    return Environment(**probe.describe())
-
-
 class Environments:
     """Builds what one task needs, or finds it in the cache. Raises SetupError."""
 
-    def __init__(self, task: Task, options: Options, cache: Cache) -> None:
-        self._task, self._options, self._cache = task, options, cache
+    def __init__(
+        self, task: Task, with_packages: Sequence[str], cache: Cache, printers: Printers
+    ) -> None:
+        self._task, self._with_packages = task, with_packages
+        self._cache, self._printers = cache, printers
         self._uv_files = _uv_file_times(task)
         self._seed = list_workspace(task, SEED, None) if _may_need_seed(task) else Listing(())
         self._declared = read_declared(task, self._seed, trusted=True)
@@ -119,13 +94,13 @@ class Environments:
         task, more, host = self._task, self._more(), host_environment()
         if task.setup:
             sdk = [SDK_FOLDER, __version__]
-            key = ["grader", _interpreter(), sdk, setup_digest(task), task.kind == "suite", more]
+            key = ["grader", _interpreter(), sdk, setup_digest(task), task.grader.packages, more]
             label = f"grader of {task.name}"
             return Environment(**self._get(key, label, lambda r, b: r.grader(b, task, more)))
         if not more:
             return host
         key = ["layer", _interpreter(), host.sites, more]
-        label = redact(f"this Python, with {', '.join(self._options.with_packages)}")
+        label = redact(f"this Python, with {', '.join(self._with_packages)}")
         return _layered(self._get(key, label, lambda r, b: r.layer(b, host, more)), host)
 
     def _for_submission(self) -> Environment:
@@ -146,7 +121,7 @@ class Environments:
 
     def _more(self) -> list[str]:
         """uv runs in another folder, so a package given by its path needs the whole path."""
-        given = self._options.with_packages
+        given = self._with_packages
         return [os.path.abspath(p) if "/" in p and os.path.exists(p) else p for p in given]
 
     def _get(self, key: object, label: str, recipe: Callable[[Any, Builder], Manifest]) -> Manifest:
@@ -155,16 +130,16 @@ class Environments:
             from pytest_coral.engine import recipes
             from pytest_coral.engine.builder import Builder
 
-            if self._options.progress:
-                self._options.progress(f"Building an environment ({label}); later runs reuse it.")
-            builder = Builder(folder, lock, self._options)
+            if self._printers.progress:
+                self._printers.progress(f"Building an environment ({label}); later runs reuse it.")
+            builder = Builder(folder, lock, self._printers)
             manifest = recipe(recipes, builder)
             if builder.linked_damaged_files():
-                if self._options.progress:
-                    self._options.progress("uv's cache is damaged. `uv cache clean` empties it.")
+                if self._printers.progress:
+                    self._printers.progress("uv's cache is damaged. `uv cache clean` empties it.")
                 remove_tree(folder)
                 folder.mkdir()
-                manifest = recipe(recipes, Builder(folder, lock, self._options, cached=False))
+                manifest = recipe(recipes, Builder(folder, lock, self._printers, cached=False))
             return {**manifest, "folder": str(folder)}
 
         return self._cache.get(key, label, build)
@@ -180,7 +155,7 @@ def _uv_file_times(task: Task) -> list[int]:
 
 
 def _may_need_seed(task: Task) -> bool:
-    declares = task.seed is not None and (task.seed / declaration_file(task)).is_file()
+    declares = task.seed is not None and (task.seed / task.packages_file).is_file()
     return declares or bool(task.workspace_setup)
 
 

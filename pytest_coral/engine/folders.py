@@ -8,14 +8,13 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pytest_coral.results.folder import make_coral_dir
 from pytest_coral.sdk.coral.sandbox.journal import Journal
 from pytest_coral.sdk.coral.sandbox.workspace import Links, UnsafeWorkspace, walk
-from pytest_coral.tasks.files import copy_tree, file_digest
-from pytest_coral.tasks.model import Task
+from pytest_coral.tasks.files import file_digest
 from pytest_coral.tasks.workspace import Listing
 
 # This gives the journal a block of its own, so that notes still fit once the disk is full.
@@ -25,7 +24,7 @@ _FIRST_NOTE = '["start", null]\n'
 class Folders:
     """All lie under one root, which is removed when the grading ends."""
 
-    def __init__(self, root: Path, listing: Listing) -> None:
+    def __init__(self, root: Path, listing: Listing, attempts: Sequence[object]) -> None:
         self.root = root
         self.workspace = root / "workspace"
         self.submission_temp = root / "tmp"
@@ -39,16 +38,7 @@ class Folders:
         self.submission_temp.mkdir()
         self.worker_temp.mkdir()
         self.journal.write_text(_FIRST_NOTE)
-
-    def stage_private(self, task: Task, attempts: list[dict[str, object]]) -> None:
-        """Each grading gets its own copy, so a grader that changes it harms no other."""
         self.private.parent.mkdir()
-        self.private.mkdir()
-        sources = {path.name: path for path in task.private}
-        if folder := task.eval_folder:
-            sources["eval"] = folder
-        for name, source in sources.items():
-            copy_tree(source, self.private / name)
         for number, attempt in enumerate(attempts):
             file = self.private.with_name("public") / "attempts" / f"{number:08}.json"
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -133,7 +123,7 @@ def _make_portable(workspace: str) -> None:
 
 
 def _move(source: Path, target: Path) -> None:
-    """Put a folder in place in one step. Where another grading got there first, that one stands."""
+    """Put a folder in place in one step. If another grading got there first, keep that one."""
     try:
         source.rename(target)
     except OSError:  # another file system, as a rule

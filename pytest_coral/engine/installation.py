@@ -9,40 +9,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from pytest_coral.engine import requires, variables
 from pytest_coral.engine.access import make_policy, program_homes
 from pytest_coral.engine.cache import Cache
 from pytest_coral.engine.environments import Environments
-from pytest_coral.engine.machine import check_open_files, check_room
-from pytest_coral.engine.options import Options
-from pytest_coral.engine.outside import stamp
+from pytest_coral.engine.external import external_digest
+from pytest_coral.engine.machine import check_room
+from pytest_coral.engine.output import Printers
+from pytest_coral.engine.private import PrivateFiles
+from pytest_coral.engine.request import Request
 from pytest_coral.engine.scratch import Scratch
-from pytest_coral.engine.servers import LaunchServer, WorkerServer
+from pytest_coral.engine.servers import LaunchServer, Servers, WorkerServer
 from pytest_coral.errors import SetupError
-from pytest_coral.hooks import KINDS
-from pytest_coral.sdk.coral.sandbox.policy import DEFAULT_STACK, Policy, inside_any
-from pytest_coral.tasks.model import Task
+from pytest_coral.sdk.coral.sandbox.policy import Policy, inside_any
 from pytest_coral.tasks.sources import grader_sources, secret_paths
 from pytest_coral.tasks.submissions import Submission
 from pytest_coral.tasks.workspace import Listing
 
-_MOST_IDLE_REPEATS = 8
-
-
-class Servers(NamedTuple):
-    """What one grading at a time runs on."""
-
-    launch: LaunchServer
-    workers: WorkerServer | None
-
-    def close(self) -> None:
-        present = [server for server in self if server]
-        for server in present:
-            server.daemon.ask_to_close()
-        for server in present:
-            server.close()
+_MAX_IDLE_REPEATS = 8
 
 
 class _Need(NamedTuple):
@@ -55,15 +41,16 @@ class _Need(NamedTuple):
 
 
 class Installation:
-    def __init__(self, task: Task, options: Options, args: dict[str, Any], host: dict[str, str]):
-        check_open_files()
-        requires.check(task, args)
-        self._task, self._options, self._host, self._args = task, options, host, args
+    def __init__(self, request: Request, host: dict[str, str], workers: int, printers: Printers):
+        """`host` holds the host's environment variables."""
+        requires.check(request)
+        self._task, self._options, self._needs = request.task, request.options, request.needs
+        self._host, self._workers, self.printers = host, workers, printers
         self._cache = Cache()
         self._lock = threading.Lock()
         self._idle: list[tuple[_Need, Servers]] = []
         self._busy: list[Servers] = []
-        self._retired = self._aborted = False
+        self.stopped = self._aborted = False
         self._users = 0
         self._scratches: list[Scratch] = []
         try:
@@ -74,12 +61,13 @@ class Installation:
 
     def _prepare(self) -> None:
         """Make the temp folder, the environments, and all that follows from them."""
-        task, options, args, host = self._task, self._options, self._args, self._host
+        task, options, host = self._task, self._options, self._host
         scratch = Scratch()  # first, as it restores a temp folder that the builds need too
-        self.environments = Environments(task, options, self._cache)
+        self.environments = Environments(task, options.with_packages, self._cache, self.printers)
         self.scratch = scratch
         self._scratches.append(scratch)
-        needed, python = requires.needed(task, args), self.environments.submission
+        self.private_files = PrivateFiles(task, scratch)
+        needed, python = self._needs.requires, self.environments.submission
         self._gpu = "gpu" in needed
         path, self._programs = program_homes(n for n in needed if n not in ("gpu", "docker"))
         self.env = variables.for_submission(
@@ -88,7 +76,7 @@ class Installation:
             passed=["*"] if options.sandbox == "off" else task.sandbox.env,
             network=task.sandbox.network,
             gpu=self._gpu,
-            parallel=options.parallel,
+            parallel=self._workers,
         )
         sources = [str(path) for path in grader_sources(task)]
         self.grader_files = [*sources, *python.own]
@@ -97,11 +85,11 @@ class Installation:
         self._policy = self._make_policy(())
 
     @cached_property
-    def outside(self) -> str | None:
-        """The stamp of what the sandbox lets in, as it was when this was first asked for."""
+    def external_digest(self) -> str | None:
+        """A digest of what the sandbox lets in, as it was when this was first asked for."""
         sandbox = self._task.sandbox
         passed = variables.passed_on(self._host, sandbox.env, gpu=self._gpu)
-        return stamp(sandbox, passed)
+        return external_digest(sandbox, passed)
 
     def _make_policy(self, more: tuple[str, ...]) -> Policy:
         settings = self._task.sandbox
@@ -121,8 +109,7 @@ class Installation:
         )
 
     def __enter__(self) -> Self:
-        """Keep the environments and the temp folder, even if this version is retired meanwhile."""
-        check_open_files()
+        """Keep the environments and the temp folder, even if this version is stopped meanwhile."""
         self._repair()
         with self._lock:
             self._users += 1
@@ -150,18 +137,17 @@ class Installation:
         return self.scratch.new_folder()
 
     @contextmanager
-    def servers(
-        self, submission: Submission, *, preload: bool, repeat: int = 1
-    ) -> Iterator[Servers]:
+    def servers(self, request: Request, *, preload: bool) -> Iterator[Servers]:
         """Lend warm servers. They come back only from a grading that ended in good order."""
-        need = _Need(preload, self._exposed(submission), self._policy["staging"], repeat)
+        hide = self._exposed(request.submission)
+        need = _Need(preload, hide, self._policy["staging"], request.repeat)
         with self._lock:
             if self._aborted:
                 raise SetupError("The grader was closed while this grading was starting.")
             found = next((pair for pair in reversed(self._idle) if pair[0] == need), None)
             if taken := found or self._surplus(need):
                 self._idle.remove(taken)
-            servers = found[1] if found and _alive(found[1]) else self._start(need)
+            servers = found[1] if found and found[1].alive() else self._start(need)
             self._busy.append(servers)
         if taken and servers is not taken[1]:
             taken[1].close()
@@ -173,7 +159,7 @@ class Installation:
         finally:
             with self._lock:
                 self._busy.remove(servers)
-                if reusable := reusable and not self._retired:
+                if reusable := reusable and not self.stopped:
                     self._idle.append((need, servers))
             if not reusable:
                 servers.close()
@@ -181,7 +167,7 @@ class Installation:
     def _surplus(self, need: _Need) -> tuple[_Need, Servers] | None:
         """Idle servers to close. Each repeat has its own hash seed, and so its own servers."""
         others = [pair for pair in self._idle if pair[0].repeat != need.repeat]
-        return others[-1] if len(others) >= _MOST_IDLE_REPEATS else None
+        return others[-1] if len(others) >= _MAX_IDLE_REPEATS else None
 
     def _exposed(self, submission: Submission) -> tuple[str, ...]:
         """The folder of a submission and its neighbours, in the rare case that it is readable."""
@@ -192,35 +178,34 @@ class Installation:
     def _start(self, need: _Need) -> Servers:
         task, options, grader = self._task, self._options, self.environments.grader
         preload = task.preload if need.preload and sys.platform == "linux" else ()
-        workers, seed = None, variables.hash_seed(need.repeat)
-        if task.kind not in KINDS:
-            env = variables.for_worker(self._host, grader.folder, options.parallel) | seed
-            suite, stack = task.kind == "suite", max(task.limits.stack, DEFAULT_STACK)
-            workers = WorkerServer(grader.python, env, suite=suite, preload=preload, stack=stack)
+        seed = variables.hash_seed(need.repeat)
+        if task.grader.in_host_python:
+            python, env = sys.executable, variables.for_host_python(self._host, self._workers)
+        else:
+            python = grader.python
+            env = variables.for_worker(self._host, grader.folder, self._workers)
+        workers = WorkerServer(python, env | seed, task, preload)
         policy = self._make_policy(need.hide) if need.hide else self._policy
         python = self.environments.submission.python
         launch = LaunchServer(python, self.env | seed, policy, options.sandbox, preload)
         return Servers(launch, workers)
 
-    def retire(self, *, abort: bool) -> None:
+    def stop(self, *, abort: bool) -> None:
         """Close what is idle now, and the rest as its gradings end. `abort` ends those too."""
         with self._lock:
-            self._retired, self._aborted = True, abort
+            self.stopped = True
+            self._aborted |= abort
             idle, self._idle = self._idle, []
-            for server in (server for servers in self._busy for server in servers):
-                if abort and server:
-                    server.daemon.ask_to_close()
+            if abort:
+                for servers in self._busy:
+                    servers.ask_to_close()
         for _, servers in idle:
             servers.close()
         self._release_if_done()
 
     def _release_if_done(self) -> None:
         with self._lock:
-            if self._retired and not self._users:
+            if self.stopped and not self._users:
                 self._cache.close()
                 for scratch in self._scratches:
                     scratch.close()
-
-
-def _alive(servers: Servers) -> bool:
-    return all(server.daemon.alive() for server in servers if server)

@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 import fcntl
+import hashlib
 import os
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from pytest_coral.tasks.files import cache_folder
+from pytest_coral.tasks.model import Task
+
+_this_thread = threading.local()
 
 
 def take(path: Path, *, shared: bool = False, wait: bool = True) -> int | None:
@@ -47,15 +54,21 @@ def release(fd: int | None) -> None:
 
 
 @contextmanager
-def one_of(stem: Path, count: int) -> Iterator[None]:
-    """Hold one of `count` locks, waiting until one is free."""
-    paths = [stem.with_name(f"{stem.name}.{number}") for number in range(count)]
-    held = take(paths[0]) if count == 1 else None
+def slot(task: Task) -> Iterator[None]:
+    """Wait until `grader.parallel.max_workers` allows one more grading, in any process."""
+    if task.max_workers is None or getattr(_this_thread, "slot", None) == task.file:
+        yield
+        return
+    name = hashlib.sha256(os.fsencode(task.file)).hexdigest()[:20]
+    paths = [cache_folder() / "locks" / f"{name}.turn.{n}" for n in range(task.max_workers)]
+    held = take(paths[0]) if len(paths) == 1 else None
     while held is None:
         attempts = (take(path, wait=False) for path in paths)
         if (held := next((fd for fd in attempts if fd is not None), None)) is None:
             time.sleep(0.02)
+    _this_thread.slot = task.file
     try:
         yield
     finally:
+        _this_thread.slot = None
         release(held)

@@ -4,9 +4,21 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Callable
+from typing import NamedTuple
 
 _HEAD, _TAIL = 4000, 8000
 _LONGEST_LINE = 1 << 16
+
+
+class Printers(NamedTuple):
+    """Where the user sees what happens, as it happens. Each gets whole lines."""
+
+    output: Callable[[str], None] | None = None
+    """What the grader and the submission print."""
+    progress: Callable[[str], None] | None = None
+    """That a set-up starts."""
+    setup: Callable[[str], None] | None = None
+    """Each set-up command, and what it prints."""
 
 
 class Output:

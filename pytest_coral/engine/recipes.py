@@ -11,11 +11,13 @@ import tomllib
 from contextlib import suppress
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 from pytest_coral.engine.builder import Builder, CommandFailed, python_for
 from pytest_coral.engine.cache import Manifest
 from pytest_coral.engine.declared import Declared
-from pytest_coral.engine.environments import Environment, distributions
 from pytest_coral.engine.indexes import index_problem
+from pytest_coral.engine.interpreter import Environment, distributions
 from pytest_coral.engine.wheels import write_pyyaml
 from pytest_coral.errors import RefusedError
 from pytest_coral.tasks.model import Task
@@ -35,9 +37,8 @@ def grader(builder: Builder, task: Task, more: list[str]) -> Manifest:
         facts = builder.describe()
         own = _local_packages(facts["sites"], builder.folder)
         names = {name.partition("-")[0].lower() for name in distributions(facts["sites"])}
-        lacking: list[object] = []
-        if task.kind == "suite" and "pytest" not in names:
-            lacking.append("pytest>=8.2")
+        wanted = task.grader.packages
+        lacking: list[object] = [text for text in wanted if Requirement(text).name not in names]
         if "coral" not in names:  # `uv sync` removes what it does not know
             lacking.append(wheel)
         if "pyyaml" not in names:

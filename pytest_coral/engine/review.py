@@ -1,93 +1,157 @@
-"""Complete a result: whose fault it is, hints that are safe, and whether it can be reused."""
+"""Hold a grader's answer against the journal, where limits and faults were noted."""
 
 from __future__ import annotations
 
+import json
+import math
 import os
-import re
-import sys
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 
-from pytest_coral.engine import verdict
+from pytest_coral.engine.outcome import Outcome
 from pytest_coral.errors import InvalidTaskError
-from pytest_coral.results.model import Result
+from pytest_coral.results.model import REASONS, Check, Isolation
+from pytest_coral.sdk.coral.sandbox.journal import Notes
 from pytest_coral.sdk.coral.sandbox.policy import inside_any
-from pytest_coral.tasks.files import SKIPPED_NAMES
-from pytest_coral.tasks.model import Task
+from pytest_coral.sdk.coral.worker.job import Answer
 from pytest_coral.tasks.version import grader_version
-from pytest_coral.tasks.workspace import Listing
 
-_MOST_NAMES = 200_000
-
-
-def review(
-    result: Result, notes: verdict.Notes, task: Task, listing: Listing
-) -> tuple[Result, bool]:
-    """Return the completed result, and whether `--coral-resume` may reuse it."""
-    if result.verdict == "error" and verdict.is_unclear(result.reason, notes):
-        result = replace(result, fault="unclear")
-    feedback = "\n".join([result.feedback, *_missing_module_hints(result, task, listing)])
-    gaps = _version_gaps(result, notes, task)
-    return replace(result, feedback=feedback, warnings=result.warnings + gaps), not gaps
+# The kinds of note that override the grader, in order of priority, and the reason for each.
+_OVERRIDES = {
+    "fault": "unavailable",
+    "grader": "grader",
+    "limit": "limit",
+    "rejected": "rejected",
+    "timeout": "timeout",
+}
 
 
-def _missing_module_hints(result: Result, task: Task, listing: Listing) -> Iterator[str]:
-    """On an index, the name of one of the task's own modules belongs to a stranger."""
-    missing = re.search(r"No module named '(\w{1,100})[.']", result.feedback)
-    if not missing:
-        return
-    name = missing[1]
-    program = str(result.conditions["args"].get("program_file", ""))
-    paths = [program, "solution", "coral", *(entry.name for entry in listing.entries)]
-    paths += islice(_task_files(task), _MOST_NAMES)
-    own = {part.partition(".")[0].lower() for path in paths for part in path.split("/")}
-    if name.lower() in own:
-        yield f"{name} is a name from the task or the submission. Do not install it from an index."
-    elif name not in sys.stdlib_module_names:
-        yield (
-            f"If {name} is a package, declare it (in pyproject.toml for a submission, in "
-            f"grader.setup for a grader), or try --coral-with {name}."
-        )
-    if result.reason == "grader":
-        yield "If it is the submission, do not import it: run it through call()."
+def review(started: Outcome, answer: Answer, notes: Notes) -> Outcome:
+    """Complete the outcome of a grading whose worker has ended."""
+    outcome = replace(
+        started,
+        score=answer.get("score"),
+        reason=answer.get("reason"),
+        feedback=answer.get("feedback", ""),
+        scores=answer.get("scores", {}),
+        metadata=answer.get("metadata", {}),
+        checks=[Check(**check) for check in answer.get("checks", ())],
+        warnings=started.warnings + answer.get("warnings", []),
+        more_fields=answer.get("more_fields", {}),
+        isolation=_isolation(notes, started.sandbox),
+    )
+    if "own_sandbox" in answer:
+        outcome = replace(outcome, isolation="sealed", sandbox=answer["own_sandbox"])
+    outcome = _override(outcome, notes) or _check_score(outcome, notes)
+    if outcome.reason in REASONS["error"]:
+        outcome = replace(outcome, is_unclear=_is_unclear(outcome.reason, notes))
+    if gap := _version_gap(outcome, notes):
+        # No later grading has this digest, so none will reuse the result.
+        inputs = replace(outcome.inputs, external_digest=os.urandom(32).hex())
+        outcome = replace(outcome, inputs=inputs, warnings=[*outcome.warnings, gap])
+    return outcome
 
 
-def _task_files(task: Task) -> Iterator[str]:
-    """The names of the files and folders of the task and its seed, less their environments."""
-    yield from grader_version(task).files
-    for top in filter(None, (task.seed, task.folder)):
-        for _, folders, files in os.walk(top):
-            if "pyvenv.cfg" in files:
-                folders.clear()
-            folders[:] = [name for name in folders if name not in SKIPPED_NAMES]
-            yield from (*folders, *files)
+def _isolation(notes: Notes, level: str | None) -> Isolation:
+    noted = notes.get("isolation", ())
+    if level is None or "none" in noted:
+        return "none"
+    return "shared" if noted else "sealed"
 
 
-def _version_gaps(result: Result, notes: verdict.Notes, task: Task) -> list[str]:
-    """A warning for each way in which the result's grader version misses what the grader used."""
+def _override(outcome: Outcome, notes: Notes) -> Outcome | None:
+    for kind, reason in _OVERRIDES.items():
+        if kind in notes:
+            if reason in REASONS["error"]:
+                outcome = replace(outcome, more_fields={})
+            return replace(outcome, score=None, scores={}, reason=reason, feedback=notes[kind][0])
+    return None
+
+
+def _check_score(outcome: Outcome, notes: Notes) -> Outcome:
+    """Keep a finite score. Otherwise, give the most exact reason for having none."""
+    exits = notes.get("exit", [])
+    if outcome.score is not None and not outcome.reason:
+        if math.isfinite(outcome.score):
+            kept = [f"{text} The score is kept." for text in exits[:3]]
+            return replace(outcome, warnings=outcome.warnings + kept)
+        text = f"The grader's score is {outcome.score}, not a finite number."
+        return replace(outcome, score=None, scores={}, reason="grader", feedback=text)
+    reason, lines = outcome.reason or "rejected", [outcome.feedback]
+    program = outcome.request.program_file
+    if program and not outcome.checks and not _was_submitted(program, outcome):
+        if reason == "grader" and _failed_to_load(program, outcome.feedback):
+            reason, lines = "crashed", []
+        if reason in ("rejected", "crashed"):
+            reason = "missing_program"
+            lines = [f"Program file not found: {program}", *lines]
+    lines += [text for text in exits[-1:] if text[:-1] not in outcome.feedback]
+    text = "\n".join(dict.fromkeys(filter(None, lines))) or "The grader gave no score."
+    return replace(outcome, score=None, reason=reason, feedback=text)
+
+
+def _was_submitted(program: str, outcome: Outcome) -> bool:
+    """Whether the workspace began with this path, or with a link that may lead to it."""
+    assert outcome.inputs.listing
+    name = os.path.normpath(program)
+    return any(
+        entry.name == name or (entry.link and name.startswith(f"{entry.name}/"))
+        for entry in outcome.inputs.listing.entries
+    )
+
+
+def _failed_to_load(program: str, traceback: str) -> bool:
+    """Whether the grader raised because it opened or imported the missing program itself."""
+    last, module = traceback.rpartition("\n")[2], program.removesuffix(".py")
+    opened = last.startswith("FileNotFoundError") and program in last
+    return opened or last == f"ModuleNotFoundError: No module named {module!r}"
+
+
+def _is_unclear(reason: str | None, notes: Notes) -> bool:
+    """Whether the submission may have caused an error.
+
+    The worker says so where it knows. If it did not, as when it was killed, any error of the
+    grader counts that came after the submission's output had reached it.
+    """
+    if "unclear" in notes:
+        return bool(notes["unclear"][0])
+    return "received" in notes and reason in ("grader", "missing_evidence")
+
+
+def _version_gap(outcome: Outcome, notes: Notes) -> str | None:
+    """A warning, if the grader version misses something that the grader used."""
+    task = outcome.request.task
     try:
         version = grader_version(task)
     except InvalidTaskError:  # it could be read when the grading began
         version = None
-    if version is None or version.digest != result.grader_version:
-        return [
+    if version is None or version.digest != outcome.inputs.grader_version:
+        return (
             "The grader's files changed during this grading, so its result will not be reused. "
             "Grade again, and have the grader write only to its temp and log folders."
-        ]
-    # These have digests of their own: `Installation.outside`, and each case's.
+        )
+    # These have digests of their own: the external digest, and each case's.
     tracked = [str(path) for path in (*task.sandbox.read, *task.data_files)]
-    opened = [(path, is_hidden) for path, is_hidden in notes.get("opened", ())]
     untracked = {
         "a file of a hidden check" if is_hidden else os.path.relpath(path, task.folder)
-        for path, is_hidden in opened
+        for path, is_hidden in notes.get("opened", ())
         if not version.covers(path) and not inside_any(path, tracked)
     }
     if not untracked:
-        return []
-    names = ", ".join(sorted(untracked)[:5]).encode(errors="replace").decode()
-    return [
-        f"The grader read {names}, which the grader version does not cover, so this result will "
-        "not be reused. Move each such file into the task's grader/ or eval/ folder, or list it "
-        "in grader.private."
-    ]
+        return None
+    return (
+        f"The grader read {', '.join(sorted(untracked)[:5])}, which the grader version does not "
+        "cover, so this result will not be reused. Move each such file into the task's grader/ "
+        "or eval/ folder, or list it in grader.private."
+    )
+
+
+def replace_paths(outcome: Outcome, replacements: list[tuple[str, str]]) -> Outcome:
+    """Take temp paths out of the outcome's text, and what strict JSON in UTF-8 cannot hold."""
+    names = ("feedback", "scores", "metadata", "warnings", "output")
+    data = {name: getattr(outcome, name) for name in names}
+    text = json.dumps(data | {"checks": list(map(vars, outcome.checks))}, ensure_ascii=False)
+    for old, new in replacements:
+        old, new = (json.dumps(part, ensure_ascii=False)[1:-1] for part in (old, new))
+        text = text.replace(old, new)
+    data = json.loads(text.encode(errors="replace"), parse_constant=lambda _: None)
+    return replace(outcome, **data | {"checks": [Check(**check) for check in data["checks"]]})

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import os
+import pickle
 import socket
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from pytest_coral.engine.options import SANDBOX_LEVELS
+from pytest_coral.engine.request import SANDBOX_LEVELS
 from pytest_coral.errors import SetupError, UnavailableError
 from pytest_coral.sdk.coral import wire
 from pytest_coral.sdk.coral.sandbox.daemon import Daemon
 from pytest_coral.sdk.coral.sandbox.policy import DEFAULT_STACK, Policy
+from pytest_coral.tasks.model import Task
 
 _START_TIMEOUT_S = 30.0
 _SLOW_START_FACTOR = 10  # importing a large package or opening a GPU can take minutes
@@ -64,7 +66,7 @@ class _Server:
             raise SetupError(str(error)) from None
         if message.get("cold"):  # what it preloaded cannot be forked, so do without
             self.daemon.close()
-            self.daemon = self._launch({**self._setup, "preload": []})
+            self.daemon = self._launch({**self._setup, "preload": [], "cold": True})
             self.started_cold = True
             return self._receive()
         self._started = True
@@ -137,20 +139,18 @@ class WorkerServer(_Server):
     """Forks one worker at a time."""
 
     def __init__(
-        self,
-        python: str,
-        env: Mapping[str, str],
-        *,
-        suite: bool,
-        preload: Sequence[str],
-        stack: int = DEFAULT_STACK,
+        self, python: str, env: Mapping[str, str], task: Task, preload: Sequence[str]
     ) -> None:
-        setup = {"suite": suite, "preload": list(preload)}
+        setup = {"grader": task.grader.module, "preload": list(preload), "cold": False}
+        module, slow = "coral.worker.server", bool(preload)
+        if task.grader.in_host_python:
+            # Under this name, the server shares the SDK's classes with the code that it imports.
+            module, slow = f"pytest_coral.sdk.{module}", True
+            setup["task"] = pickle.dumps(task).hex()
         # multiprocessing starts helpers with `python -c`, and passes -P on to them. Without it
         # they would import from the working folder, and so run the submission unconfined.
-        super().__init__(
-            [python, "-P"], "coral.worker.server", env, setup, stack, slow=bool(preload)
-        )
+        stack = max(task.limits.stack, DEFAULT_STACK)
+        super().__init__([python, "-P"], module, env, setup, stack, slow=slow)
         self._next: socket.socket | None = None
         self._number = 0
         self._last_status = 0
@@ -175,3 +175,26 @@ class WorkerServer(_Server):
         super().close()
         if self._next:
             self._next.close()
+
+
+class Servers(NamedTuple):
+    """What one grading at a time runs on."""
+
+    launch: LaunchServer
+    workers: WorkerServer
+
+    @property
+    def level(self) -> str | None:
+        return self.launch.policy["level"]
+
+    def alive(self) -> bool:
+        return all(server.daemon.alive() for server in self)
+
+    def ask_to_close(self) -> None:
+        for server in self:
+            server.daemon.ask_to_close()
+
+    def close(self) -> None:
+        self.ask_to_close()
+        for server in self:
+            server.close()

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import site
+import sys
 import threading
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -92,6 +93,12 @@ def for_worker(host: dict[str, str], folder: str | None, parallel: int) -> dict[
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [_STARTUP_FOLDER, env.get("PYTHONPATH")]))
     env["PYTHONINTMAXSTRDIGITS"] = "0"  # a right answer may have more than 4,300 digits
     return env | hash_seed()
+
+
+def for_host_python(host: dict[str, str], parallel: int) -> dict[str, str]:
+    """As `for_worker`, for a process that must be able to import whatever the host can."""
+    path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
+    return for_worker(host | {"PYTHONPATH": path}, None, parallel)
 
 
 def _without_relative_entries(env: dict[str, str]) -> dict[str, str]:

@@ -5,61 +5,69 @@ from __future__ import annotations
 import os
 import select
 import socket
+import subprocess
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any
 
 from pytest_coral.engine.output import Output
-from pytest_coral.engine.servers import WorkerServer
+from pytest_coral.engine.servers import Servers
 from pytest_coral.sdk.coral import wire
 from pytest_coral.sdk.coral.text import ending, timed_out
 from pytest_coral.sdk.coral.worker.job import Answer, Job
 
-Handlers = dict[str, Callable[[Any], Any]]
+Handlers = dict[str, Callable[[Any], object]]
 
 
-def run_worker(
-    server: WorkerServer,
-    door: socket.socket,
-    job: Job,
-    timeout: float | None,
-    output: Output,
-    handlers: Handlers,
-    meanwhile: Callable[[], None],
-) -> Answer:
+def run_worker(servers: Servers, job: Job, output: Output, handlers: Handlers) -> Answer:
     """When this returns, nothing that the grading started is running.
 
     A handler gets the messages of its kind; what it returns, unless None, is the reply.
     """
+    cleanups: list[list[str]] = []
     with ExitStack() as stack:
-        worker = stack.enter_context(server.take_worker())
+        stack.callback(_run_cleanups, cleanups)
+        worker = stack.enter_context(servers.workers.take_worker())
         (printed, printing), (returned, lease) = os.pipe(), os.pipe()
         for fd in (printed, returned):
             stack.callback(os.close, fd)
         with open(printing, "wb"), open(lease, "wb"), open(os.devnull, "rb") as nothing:
             streams = [0, 1, 2] if job["pdb"] else [nothing.fileno(), printing, printing]
             with suppress(ConnectionError):  # a worker that has died is reported below
-                wire.send(worker, job, [door.fileno(), lease, *streams])
+                wire.send(worker, job, [servers.launch.door().fileno(), lease, *streams])
         os.set_blocking(printed, False)
-        meanwhile()
-        kind, answer = _listen(worker, printed, timeout, output, handlers)
+        handlers["started"](None)
+        handlers = handlers | {"cleanup": cleanups.append}
+        kind, answer = _listen(worker, printed, job["deadline"], output, handlers)
+        if kind in ("answer", "alone"):
+            cleanups.clear()
         if kind != "alone":
-            status = server.end_worker()
+            status = servers.workers.end_worker()
             os.read(returned, 1)  # this ends when the last warden has ended its program
         with suppress(BlockingIOError):
             while data := os.read(printed, 1 << 16):
                 output.add(data)
+    if kind == "timeout" and job["runner_timeout"]:
+        text = f"The grader's own code was still running after {job['deadline']:g} s."
+        return {"reason": "grader", "feedback": f"Evaluation failed:\n{text}"}
     if kind == "timeout":
-        return {"reason": "timeout", "feedback": timed_out(timeout or 0)}
+        return {"reason": "timeout", "feedback": timed_out(job["deadline"])}
     if kind == "died":
         text = f"Evaluation failed:\nThe grader {ending(status)} before it gave a result."
         return {"reason": "grader", "feedback": text}
     return answer
 
 
+def _run_cleanups(commands: list[list[str]]) -> None:
+    """End what a killed worker had started outside its own process tree, such as a container."""
+    for argv in commands:
+        with suppress(OSError, subprocess.TimeoutExpired):
+            subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=120)
+
+
 def _listen(
-    worker: socket.socket, printed: int, timeout: float | None, output: Output, handlers: Handlers
+    worker: socket.socket, printed: int, timeout: float, output: Output, handlers: Handlers
 ) -> tuple[str, Answer]:
     deadline = time.monotonic() + timeout if timeout else None
     events = select.poll()

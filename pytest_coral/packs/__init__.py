@@ -1,10 +1,6 @@
-"""Task packs: agents act on business records, and the records decide the score.
+"""What a pack's own `actions.py` and hooks module import."""
 
-The names here are what a pack's own `actions.py` and hooks module import. Only runs that
-grade a pack load this package.
-"""
-
-from pytest_coral.packs.actions import ActionError, action
-from pytest_coral.packs.extension import replaces_default
+from pytest_coral.formats.packs.actions import ActionError, action
+from pytest_coral.formats.packs.extension import replaces_default
 
 __all__ = ["ActionError", "action", "replaces_default"]

@@ -9,12 +9,12 @@ from types import ModuleType
 
 import pytest
 
-from pytest_coral.engine.kinds import distinct, find_tasks, open_task_file
 from pytest_coral.errors import NoScoreError, UsageError
+from pytest_coral.loading import distinct, find_tasks, load_task
 from pytest_coral.options import OPTIONS
 from pytest_coral.plugin.collection import Collection
 from pytest_coral.plugin.values import option_values, usage_errors
-from pytest_coral.tasks.find import TASK_FILE
+from pytest_coral.tasks.load import TASK_FILE
 from pytest_coral.tasks.submissions import resolve_submissions
 
 
@@ -124,7 +124,7 @@ def _conftests_to_block(files: list[Path], untrusted: set[Path]) -> list[Path]:
 
 def _is_suite(file: Path) -> bool:
     try:
-        return open_task_file(file).kind == "suite"
+        return load_task(file).tests is not None
     except NoScoreError:
         return True  # it may be one, and its item will say what is wrong
 

@@ -10,7 +10,8 @@ from typing import Any
 
 import pytest
 
-from pytest_coral.engine.names import display_path
+from pytest_coral.engine.output import Printers
+from pytest_coral.loading import format_of
 from pytest_coral.plugin import remote
 from pytest_coral.plugin.console import Console
 from pytest_coral.plugin.fixtures import GraderFixtures
@@ -20,7 +21,8 @@ from pytest_coral.plugin.values import option_values, pytest_timeout, usage_erro
 from pytest_coral.session.plan import Item
 from pytest_coral.session.run import Session
 from pytest_coral.session.settings import read_settings
-from pytest_coral.tasks.find import TASK_FILE
+from pytest_coral.tasks.load import TASK_FILE
+from pytest_coral.tasks.names import display_path
 
 
 class TaskFolder(pytest.Directory):
@@ -61,11 +63,13 @@ class Collection:
             settings = read_settings(
                 values,
                 timeout=pytest_timeout(config),
-                parallel=remote.workers_here(config),
+                workers=remote.workers_here(config),
                 pdb=config.option.usepdb,
-                echo=console.say if config.option.capture in ("no", "tee-sys") else None,
-                progress=console.say,
-                setup_output=console.say if config.option.verbose > 1 else None,
+                printers=Printers(
+                    output=console.say if config.option.capture in ("no", "tee-sys") else None,
+                    progress=console.say,
+                    setup=console.say if config.option.verbose > 1 else None,
+                ),
             )
             self._session = session = Session(settings)
             config.add_cleanup(session.close)
@@ -74,8 +78,9 @@ class Collection:
                 session.open()
         for item in session.items:
             self._items[Path(os.path.abspath(item.file))].append(item)
-        for file in self._items:
-            self._by_folder[file.parent].append(file)
+        for file, (first, *_) in self._items.items():
+            if first.task is None or format_of(first.task).owns_folder:
+                self._by_folder[file.parent].append(file)
             self._above.update(file.parents)
         for argument in config.args:
             path = Path(os.path.abspath(argument.partition("::")[0]))

@@ -13,9 +13,9 @@ from typing import Any
 
 import pytest
 
-from pytest_coral.engine.grader import Grader
-from pytest_coral.errors import NoScoreError
+from pytest_coral.errors import NoScoreError, OutOfTimeError
 from pytest_coral.hooks import Run
+from pytest_coral.pipeline import Pipeline
 from pytest_coral.plugin import remote
 from pytest_coral.plugin.console import Console
 from pytest_coral.plugin.junit import wants_strict_schema
@@ -67,7 +67,9 @@ def node_name(item: Item) -> str:
     return plain(item.name).replace("\n", "\\n")
 
 
-def _grade(request: pytest.FixtureRequest, coral_grader: Grader | None, _coral_turn: None) -> None:
+def _grade(
+    request: pytest.FixtureRequest, coral_grader: Pipeline | None, _coral_slot: None
+) -> None:
     item = request.node
     item.done = request.config.stash[RUNNING].run(item.planned, coral_grader, item.ihook)
     forbid_unfair_rerun(item, item.done)
@@ -108,7 +110,7 @@ class _Hooks:
     def pre_run(self, run: Run) -> None:
         self._hook.pytest_coral_pre_run(run=run)
 
-    def trace(self, run: Run, event: dict[str, Any]) -> None:
+    def trace(self, run: Run, event: dict[str, object]) -> None:
         self._hook.pytest_coral_trace(run=run, event=copy.deepcopy(event))
 
     def post_run(self, run: Run, result: Result) -> None:
@@ -124,34 +126,34 @@ class Running:
         self._case_properties = not wants_strict_schema(config)
 
     def limit(self, item: Item) -> float:
-        return self.session.settings.options.limit(item.task.timeout if item.task else 0)
+        return self.session.settings.options.timeout_for(item.task) if item.task else 0
 
     def backstop(self, item: Item) -> float:
         """For pytest-timeout. A probe is many gradings, each under the engine's own deadline."""
         limit, settings = self.limit(item), self.session.settings
-        if not limit or item.probe or settings.options.pdb:
+        if not (limit and item.task) or item.probe or settings.options.pdb:
             return 0
-        return settings.repeat * (limit + _BACKSTOP_S)
+        return settings.repeat * (item.task.grader.deadline(limit) + _BACKSTOP_S)
 
     def refusal(self, item: Item) -> NoScoreError | None:
         return remote.refusal(self._config, item) or self.session.refusal(item)
 
-    def run(self, item: Item, grader: Grader | None, hook: Any) -> Done:
-        if problem := remote.refusal(self._config, item):
+    def run(self, item: Item, pipeline: Pipeline | None, hook: Any) -> Done:
+        if problem := self.refusal(item):
             return self.session.fail(item, problem)
+        pipeline = pipeline or self.session.pipeline(item)
         names = ("pytest_coral_pre_run", "pytest_coral_trace", "pytest_coral_post_run")
-        observed = any(getattr(hook, name).get_hookimpls() for name in names)
+        if any(getattr(hook, name).get_hookimpls() for name in names):
+            pipeline = replace(pipeline, observer=_Hooks(hook))
         try:
             with (
                 self._console.handed_over() if self.session.settings.options.pdb else nullcontext()
             ):
-                return self.session.run(item, grader, _Hooks(hook) if observed else None)
+                return self.session.run(item, pipeline)
         except pytest.fail.Exception as error:
             if not str(error).startswith("Timeout"):  # pytest-timeout has no type of its own
                 raise
-            text = timed_out(self.limit(item))
-            result = replace(item.blank(), verdict="failed", reason="timeout", feedback=text)
-            return self.session.judge(item, [result])
+            return self.session.fail(item, OutOfTimeError(timed_out(self.limit(item))))
 
     def pytest_runtest_logstart(self) -> None:
         self._console.mid_line = not hasattr(self._config, "workerinput")
@@ -179,7 +181,7 @@ class Running:
                 item.set_properties(junit.properties(done.results))
                 report.user_properties = list(item.user_properties)
             output = worst_of(done.results).output
-            if output and not self.session.settings.options.echo:
+            if output and not self.session.settings.printers.output:
                 report.sections.append(("Captured stdout call", plain(output)))
         # One string of ASCII: xdist dies of much that a richer value may hold.
         results = [result.to_dict() for result in done.results]

@@ -21,7 +21,7 @@ class GradingError(Exception):
 def raise_unless_passed(done: Done) -> None:
     """Raise as a test would: `xfail` marks and rerun filters look at the exception."""
     if done.audit:
-        verdict, text = done.audit["verdict"], plain(done.audit["detail"])
+        verdict, text = done.audit["verdict"], plain(str(done.audit["detail"]))
     else:
         worst = worst_of(done.results)
         verdict, text = worst.verdict, describe(worst)

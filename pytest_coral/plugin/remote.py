@@ -12,14 +12,13 @@ from typing import Any
 
 import pytest
 
-from pytest_coral.engine.grader import unscored
-from pytest_coral.engine.names import display_path
 from pytest_coral.errors import InvalidTaskError, NoScoreError
 from pytest_coral.results.items import short_digest
 from pytest_coral.results.model import Result
 from pytest_coral.session.plan import Item
 from pytest_coral.session.run import Session
 from pytest_coral.tasks.files import write_atomic
+from pytest_coral.tasks.names import display_path
 from pytest_coral.tasks.version import grader_version
 from pytest_coral.tasks.workspace import list_workspace
 
@@ -132,6 +131,6 @@ def take_in(session: Session, item: Item, results: list[Result], logs: Logs) -> 
                     )
                 history.add(result, listing)
         except NoScoreError as error:
-            result = unscored(result, error)
+            result = result.stopped_by(error)
         stored.append(result)
     return stored

@@ -9,7 +9,6 @@ from typing import Any
 
 import pytest
 
-from pytest_coral.engine.names import display_path
 from pytest_coral.errors import CoralError, NoScoreError, SetupError
 from pytest_coral.plugin import junit, remote
 from pytest_coral.plugin.console import Console
@@ -22,6 +21,7 @@ from pytest_coral.sdk.coral.text import cut
 from pytest_coral.session.plan import Item
 from pytest_coral.session.progress import Progress
 from pytest_coral.session.run import Done, Session, kept_lines
+from pytest_coral.tasks.names import display_path
 
 
 class Reporting:

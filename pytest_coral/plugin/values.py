@@ -10,9 +10,9 @@ from typing import Any
 
 import pytest
 
-from pytest_coral.engine.names import display_path
 from pytest_coral.errors import CoralError
 from pytest_coral.options import OPTIONS
+from pytest_coral.tasks.names import display_path
 
 _PATHS = ("task", "baseline", "json", "html", "markdown", "dir")
 

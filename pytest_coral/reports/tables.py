@@ -10,7 +10,7 @@ from typing import Any
 
 from pytest_coral.reports.notes import gist, outcome
 from pytest_coral.results import stats
-from pytest_coral.results.items import count, scores_of, short_digest, show_score
+from pytest_coral.results.items import count, scores_of, short_digest, show_score, tier_of
 from pytest_coral.results.ranking import Board, Row, leaderboards
 from pytest_coral.results.report import Report, audit_outcome
 
@@ -64,8 +64,8 @@ def board_setting(board: Board) -> list[str]:
         setting.append(f"grader {short_digest(sample.grader_version)}")
         if args := sample.conditions.get("args"):
             setting.append(f"arguments {json.dumps(args, ensure_ascii=False)}")
-    if sample.metadata.get("tier") is not None:
-        setting.append(f"tier {sample.metadata['tier']}")
+    if tier_of(sample) is not None:
+        setting.append(f"tier {tier_of(sample)}")
     if any(row.scores for row in board.rows):
         setting.append(f"{'higher' if sample.direction == 'maximize' else 'lower'} is better")
     return setting

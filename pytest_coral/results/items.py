@@ -112,7 +112,7 @@ def obstacle(old: Result, new: Result) -> str | None:
     if old.conditions.get("case") != new.conditions.get("case"):
         return f"before the data of the pack's task {new.case} changed"
     # Only a grader that got as far as a score has said which tier it used.
-    tiers = old.metadata.get("tier"), new.metadata.get("tier")
+    tiers = tier_of(old), tier_of(new)
     if old.score is not None and new.score is not None and tiers[0] != tiers[1]:
         return f"at another tier ({tiers[0]}, now {tiers[1]})"
     return None
@@ -145,6 +145,11 @@ def some(things: Iterable[object], most: int = 3) -> str:
     names = [str(thing) for thing in things]
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more if names else "no results"
+
+
+def tier_of(result: Result) -> object:
+    """The tier that weighted a score, or None. Without a weight, `tier` is just a grader's note."""
+    return result.metadata.get("tier") if "tier_weight" in result.metadata else None
 
 
 def short_digest(digest: str | None) -> str:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from pytest_coral.data import known_fields
+from pytest_coral.errors import NoScoreError
 
 Verdict = Literal["passed", "failed", "error"]
 Isolation = Literal["sealed", "shared", "none"]
@@ -19,6 +20,12 @@ REASONS = {
     ),
     "error": ("invalid_task", "setup", "unavailable", "grader", "missing_evidence"),
 }
+
+
+def verdict_for(reason: str | None) -> Verdict:
+    if reason is None:
+        return "passed"
+    return "error" if reason in REASONS["error"] else "failed"
 
 
 @dataclass(frozen=True)
@@ -104,6 +111,18 @@ class Result:
         if self.reason in ("setup", "unavailable"):
             return "machine"
         return "grader"
+
+    def stopped_by(self, error: NoScoreError) -> Result:
+        """The same grading, with this error in place of its score."""
+        return replace(
+            self,
+            verdict=verdict_for(error.reason),
+            reason=error.reason,
+            score=None,
+            success=False,
+            fault="unclear" if error.is_unclear else None,
+            feedback=error.feedback,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return {**vars(self), "checks": [dict(vars(check)) for check in self.checks]}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pytest_coral.results import stats
-from pytest_coral.results.items import Item, Key, Missing, missing_by_submission, worst_of
+from pytest_coral.results.items import Item, Key, Missing, missing_by_submission, tier_of, worst_of
 from pytest_coral.results.model import Result
 from pytest_coral.results.scoring import Counts, counted, counted_scores, loss_is_zero
 
@@ -100,7 +100,7 @@ def _comparable(items: Sequence[Item]) -> list[list[Item]]:
         if scored is None:
             unscored.append(item)
         else:
-            groups.setdefault((_setting(scored), str(scored.metadata.get("tier"))), []).append(item)
+            groups.setdefault((_setting(scored), str(tier_of(scored))), []).append(item)
     # A result with no score names no tier, and perhaps no grader. It joins the nearest board.
     for item in unscored:
         setting = _setting(item[0])

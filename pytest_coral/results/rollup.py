@@ -55,7 +55,7 @@ def entry_of(
     absent = Counter(each.difficulty for each in missing)
     levels: dict[str, list[Result]] = {level: [] for level in absent}
     for result in results:
-        level = known.get((result.task_path, result.case))
+        level = known.get((result.task_path, result.case), result.metadata.get("difficulty"))
         if level is not None or is_loss(result):
             levels.setdefault(level or "unknown", []).append(result)
     order = sorted(levels, key=lambda level: (_USUAL_ORDER.get(level, 3), level))

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_coral.engine.kinds import judge_for, open_task_file
-from pytest_coral.engine.names import display_path, item_id, item_name
 from pytest_coral.errors import NoScoreError, UsageError
+from pytest_coral.loading import case_names, load_task
 from pytest_coral.results.items import Key
 from pytest_coral.results.model import Result
 from pytest_coral.results.times import timestamp
-from pytest_coral.session.settings import Settings
+from pytest_coral.session.settings import RunSettings
 from pytest_coral.tasks.model import Task
+from pytest_coral.tasks.names import display_path, item_id, item_name
 from pytest_coral.tasks.submissions import SEED, Submission
 
 
@@ -40,28 +40,27 @@ class Item:
         name = self.task.name if self.task else self.file.absolute().parent.name
         return Key(name, display_path(self.file.parent), self.case, self.submission.name)
 
-    def blank(self) -> Result:
-        """The start of a result for an item that never reached the engine."""
+    def result_of(self, error: NoScoreError) -> Result:
+        """The result of an item that an error kept from being graded."""
         direction = self.task.direction if self.task else "maximize"
         names = self.key._asdict()
         return Result(
             id=self.id, **names, verdict="error", direction=direction, started_at=timestamp()
-        )
+        ).stopped_by(error)
 
 
-def plan_task(file: Path, settings: Settings) -> list[Item]:
+def plan_task(file: Path, settings: RunSettings) -> list[Item]:
     """An invalid task is one item, which gives an error."""
     try:
-        task = open_task_file(file)
+        task = load_task(file)
+        cases = case_names(task)
     except NoScoreError as error:
         alone = settings.submissions[0] if len(settings.submissions) == 1 else SEED
         return [Item(file, None, alone, problem=error)]
-    if settings.options.check and task.kind != "suite":
+    if settings.options.check and not task.tests:
         raise UsageError(f"{file} has no grader.tests, so there are no checks to choose from.")
     if settings.audit:
         from pytest_coral.audit import probes
 
         return [Item(file, task, SEED, probe=name) for name in probes.plan(task)]
-    judge = judge_for(task)
-    cases = judge.cases() if judge else [None]
     return [Item(file, task, each, case) for each in settings.submissions for case in cases]

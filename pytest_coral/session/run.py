@@ -5,16 +5,16 @@ from __future__ import annotations
 import shlex
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from pytest_coral.engine.grader import Grader, unscored
-from pytest_coral.engine.kinds import distinct
 from pytest_coral.errors import CoralError, NoScoreError
-from pytest_coral.hooks import Observer
+from pytest_coral.executor import Executor
+from pytest_coral.loading import distinct
+from pytest_coral.pipeline import Pipeline
 from pytest_coral.reports.write import Targets
 from pytest_coral.results.baseline import some
 from pytest_coral.results.history import History
@@ -22,10 +22,7 @@ from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report
 from pytest_coral.results.times import timestamp
 from pytest_coral.session.plan import Item, plan_task
-from pytest_coral.session.settings import Settings
-
-MOST_WARM = 4
-"""How many tasks keep their servers at once. A folder may hold hundreds of tasks."""
+from pytest_coral.session.settings import RunSettings
 
 
 @dataclass(frozen=True)
@@ -33,18 +30,18 @@ class Done:
     """What an item gave: a result for each repeat, or the entry of an audit probe."""
 
     results: list[Result] = field(default_factory=list)
-    audit: dict[str, Any] | None = None
+    audit: dict[str, object] | None = None
 
 
 class Session:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: RunSettings) -> None:
         self.settings = settings
         self.items: list[Item] = []
         """All of the run, before any is deselected or left to another shard."""
         self._gate = settings.gate
         self._started_at, self._began = timestamp(), time.monotonic()
         self._lock = threading.Lock()
-        self._graders: dict[Path, Grader] = {}
+        self.executor = Executor(settings.workers, settings.printers)
         self._history: History | None = None
 
     def __enter__(self) -> Self:
@@ -87,17 +84,18 @@ class Session:
                 self._history = History(self.settings.options.coral_dir)
             return self._history
 
-    def grader(self, item: Item) -> Grader | None:
-        """The grader of an item's task, or None where the task is invalid."""
-        if item.task is None:
-            return None
-        with self._lock:
-            grader = self._graders.pop(item.file, None)
-            grader = grader or Grader(item.task, self.settings.options, file=item.file)
-            self._graders[item.file] = grader
-            for older in list(self._graders.values())[:-MOST_WARM]:
-                older.rest()
-        return grader
+    def pipeline(self, item: Item) -> Pipeline:
+        """The pipeline of an item whose task is valid."""
+        assert item.task
+        return Pipeline(
+            item.task,
+            self.executor,
+            self.settings.options,
+            file=item.file,
+            gate=self._gate,
+            history=self.history(),
+            resume=self.settings.resume,
+        )
 
     def refusal(self, item: Item) -> NoScoreError | None:
         """Why an item must not be graded, nor its grader even installed."""
@@ -110,48 +108,28 @@ class Session:
                 return error
         return item.problem
 
-    def run(
-        self,
-        item: Item,
-        grader: Grader | None = None,
-        observer: Observer | None = None,
-        amend: Callable[[Result], Result] | None = None,
-    ) -> Done:
-        """Grade an item. `amend` may add to each result before it is stored."""
+    def run(self, item: Item, pipeline: Pipeline | None = None) -> Done:
+        """Grade each repeat of an item, or try its probe."""
         if problem := self.refusal(item):
             return self.fail(item, problem)
-        grader = grader or self.grader(item)
-        assert grader is not None
+        pipeline = pipeline or self.pipeline(item)
         if item.probe:
             from pytest_coral.audit import probes
 
-            return Done(audit=probes.run(grader, item.probe))
-        results = []
-        for repeat in range(1, self.settings.repeat + 1):
-            try:
-                result = grader.grade(
-                    item.submission,
-                    case=item.case,
-                    repeat=repeat,
-                    history=self.history(),
-                    resume=self.settings.resume,
-                    observer=observer,
-                    amend=amend,
-                )
-            except NoScoreError as error:  # the history could not take the result
-                result = unscored(grader.blank(item.submission.name, item.case, repeat), error)
-            results.append(result)
-        return self.judge(item, results)
+            return Done(audit=probes.run(pipeline, item.probe))
+        outcomes = []
+        try:
+            for repeat in range(1, self.settings.repeat + 1):
+                outcomes.append(pipeline.run(item.submission, case=item.case, repeat=repeat))
+        except KeyboardInterrupt:
+            if outcomes:
+                pipeline.conclude(outcomes)  # stored, so that a resumed run need not repeat them
+            raise
+        return Done(pipeline.conclude(outcomes))
 
     def fail(self, item: Item, error: NoScoreError) -> Done:
-        """What an item gives that could not be graded."""
-        return self.judge(item, [unscored(item.blank(), error)])
-
-    def judge(self, item: Item, results: Sequence[Result]) -> Done:
-        gated = not self.settings.options.check
-        return Done(
-            self._gate.judge(results, item.task.pass_score if item.task and gated else None)
-        )
+        """What an item gives that never reached the pipeline."""
+        return Done(self._gate.judge([item.result_of(error)], None))
 
     def report(self, done: Mapping[Item, Done], expected: Sequence[Item]) -> Report:
         """The report, in the order of the plan, whatever order the items ended in."""
@@ -171,8 +149,7 @@ class Session:
         )
 
     def close(self) -> None:
-        for grader in self._graders.values():
-            grader.close()
+        self.executor.close()
         if self._history:
             self._history.close()
             self._history = None

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pytest_coral.engine.options import Options
+from pytest_coral.engine.output import Printers
+from pytest_coral.engine.request import Options
 from pytest_coral.errors import UsageError
 from pytest_coral.reports.write import Targets
 from pytest_coral.results.baseline import Baseline, Tolerance
@@ -20,11 +21,13 @@ _SOURCES = (".py", ".c", ".cpp", ".h", ".rs", ".go", ".js", ".sh", ".yaml", ".to
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunSettings:
     submissions: list[Submission]
     options: Options
     gate: Gate
     targets: Targets
+    workers: int
+    printers: Printers
     repeat: int = 1
     resume: bool = False
     shard: tuple[int, int] | None = None
@@ -32,8 +35,10 @@ class Settings:
     locked: bool = False
 
 
-def read_settings(values: Mapping[str, Any], **engine: Any) -> Settings:
-    """`values` are keyed by the options' names. `engine` holds more fields of `Options`."""
+def read_settings(
+    values: Mapping[str, Any], *, timeout: float | None, pdb: bool, workers: int, printers: Printers
+) -> RunSettings:
+    """`values` are keyed by the options' names."""
     get = values.get
     if empty := [name for name, value in values.items() if value == ""]:
         raise UsageError(f"The {empty[0]} option is empty. Give it a value, or leave it out.")
@@ -58,23 +63,26 @@ def read_settings(values: Mapping[str, Any], **engine: Any) -> Settings:
         check=get("check"),
         coral_dir=folder,
         hide=tuple({each.path.parent: None for each in submissions if each.path}),
-        **engine,
+        timeout=timeout,
+        pdb=pdb,
     )
     paths = {
         kind: Path(values[kind]).absolute() for kind in ("json", "html", "markdown") if get(kind)
     }
     targets = Targets(**{"json": folder / "report.json", **paths})
     _protect_inputs(targets, gate, submissions)
-    return Settings(
-        submissions,
-        options,
-        Gate() if options.check else gate,
-        targets,
-        _repeat(get("repeat")),
-        bool(get("resume")) and not options.check,
-        _shard(values["shard"]) if get("shard") else None,
-        bool(get("audit")),
-        bool(get("locked")),
+    return RunSettings(
+        submissions=submissions,
+        options=options,
+        gate=Gate() if options.check else gate,
+        targets=targets,
+        workers=workers,
+        printers=printers,
+        repeat=_repeat(get("repeat")),
+        resume=bool(get("resume")) and not options.check,
+        shard=_shard(values["shard"]) if get("shard") else None,
+        audit=bool(get("audit")),
+        locked=bool(get("locked")),
     )
 
 
@@ -113,7 +121,7 @@ def _shard(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def parse_argument(text: str) -> tuple[str, Any]:
+def parse_argument(text: str) -> tuple[str, object]:
     """A value is JSON where it reads as that, and otherwise text."""
     key, equals, value = text.partition("=")
     if not (key and equals):

@@ -5,22 +5,23 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
 
 from msgspec.structs import asdict
 
 from pytest_coral.errors import nearest_file
 from pytest_coral.tasks.layers import TaskLayers
-from pytest_coral.tasks.model import Limits, SandboxSettings, Task
+from pytest_coral.tasks.model import SUITE, GraderSpec, Limits, SandboxSettings, Task
 from pytest_coral.tasks.task_yaml import SandboxSection, TaskYaml
 
+TASK_FILE = "task.yaml"
 
-def load_task(file: Path | str, overrides: Mapping[str, object] | None = None) -> Task:
+
+def read_task_yaml(file: Path | str, overrides: Mapping[str, object] | None = None) -> Task:
     """Read and check a task. `overrides` replace values by dotted key, as in `grader.timeout`.
 
     A fault in the file raises InvalidTaskError, and one in the overrides UsageError.
     """
-    file = Path(file, "task.yaml") if os.path.isdir(file) else Path(file)
+    file = Path(file, TASK_FILE) if os.path.isdir(file) else Path(file)
     folder = _real(file.parent)
     layers = TaskLayers(file, folder, overrides or {})
     about, grader = layers.settings.task, layers.settings.grader
@@ -32,7 +33,8 @@ def load_task(file: Path | str, overrides: Mapping[str, object] | None = None) -
         name=about.name,
         description=about.description,
         tips=about.tips,
-        kind=_kind(layers, folder),
+        format=_format(layers, folder),
+        grader=SUITE if grader.tests else GraderSpec(),
         seed=seed,
         entrypoint=grader.entrypoint,
         tests=_existing(layers, folder, "grader.tests", grader.tests),
@@ -80,7 +82,7 @@ def _existing(layers: TaskLayers, folder: Path, key: str, name: str | None) -> P
     return _real(path)
 
 
-def _kind(layers: TaskLayers, folder: Path) -> Literal["class", "suite", "pack"]:
+def _format(layers: TaskLayers, folder: Path) -> str:
     grader, pack = layers.settings.grader, layers.settings.pack
     graders = {"grader.entrypoint": grader.entrypoint, "grader.tests": grader.tests, "pack": pack}
     named = [key for key, value in graders.items() if value is not None]
@@ -92,9 +94,7 @@ def _kind(layers: TaskLayers, folder: Path) -> Literal["class", "suite", "pack"]
             "the task has no grader. Set grader.entrypoint (package.module:Class) or grader.tests "
             "(a file of pytest checks), or put a class Grader in eval/grader.py.",
         )
-    if pack is not None:
-        return "pack"
-    return "suite" if grader.tests else "class"
+    return "coral" if pack is None else "pack"
 
 
 def _seed(settings: TaskYaml, folder: Path) -> Path | None:

@@ -33,17 +33,67 @@ class SandboxSettings:
 
 
 @dataclass(frozen=True)
+class GraderSpec:
+    """How a worker runs a task's grader. By default, that is a subclass of `TaskGrader`."""
+
+    module: str = ".worker.class_grader"
+    """It has `grade(job, runner, host)`, and may have `warm_up()`, which runs once in the worker
+    server. A name that starts with a dot is in the SDK."""
+    packages: tuple[str, ...] = ()
+    """Requirements that are added to the grader's environment where it lacks them."""
+    in_host_python: bool = False
+    """Whether it runs on the host's interpreter, where it can import `pytest_coral`. The module
+    then has `make_grader(task)`, which returns the object with those two methods."""
+    times_submission: bool = False
+    """Whether it stops the submission at the timeout itself. It then gets as long again for its
+    own work, plus `extra_seconds`, and to overrun that is the grader's fault."""
+    extra_seconds: float = 5
+
+    def deadline(self, timeout: float) -> float:
+        """The seconds after which the host ends the worker; 0 is never."""
+        if timeout and self.times_submission:
+            return 2 * timeout + self.extra_seconds
+        return timeout
+
+
+SUITE = GraderSpec(".suite.run", packages=("pytest>=8.2",))
+
+
+@dataclass(frozen=True)
+class Case:
+    """A part of a task that is graded by itself."""
+
+    name: str
+    digest: str | None = None
+    """Of the data that decides this case alone, if the grader version does not cover that."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the machine must provide for a grading."""
+
+    requires: tuple[str, ...] = ()
+    """`gpu`, `docker`, or the names of programs."""
+    submitted_packages: bool = True
+    """Whether to install the packages that a submission declares."""
+
+
+@dataclass(frozen=True)
 class Task:
     """One task. Every path is absolute, with links resolved, unless its comment says otherwise."""
 
     file: Path
-    """The `task.yaml`, or the file that defines a task of another kind."""
+    """The `task.yaml`, or the file that defines a task of another format."""
     name: str
     description: str = ""
     tips: str = ""
-    kind: Literal["class", "suite", "pack", "tira"] = "class"
+    format: str = "coral"
+    """The name of the `TaskFormat` that loaded it."""
     seed: Path | None = None
+    packages_file: str = "pyproject.toml"
+    """Where the seed and a submission declare their packages; or `requirements.txt`."""
 
+    grader: GraderSpec = GraderSpec()
     entrypoint: str | None = None
     """`package.module:Class`. A `class` task without one has `Grader` in `eval/grader.py`."""
     tests: Path | None = None
@@ -72,12 +122,19 @@ class Task:
     document: dict[str, Any] = field(default_factory=dict)
     """The whole file as plain data, preset merged in, for `pack`, `agents`, `run` and the rest."""
     rule_files: tuple[Path, ...] = ()
-    """More files and folders that decide a score, named by the task's kind. They count towards
+    """More files and folders that decide a score, named by the task's format. They count towards
     the grader version, and no submission holds or reads them."""
     data_files: tuple[Path, ...] = ()
-    """As `rule_files`, but outside the version: a kind digests these case by case."""
+    """As `rule_files`, but outside the version: a format digests these case by case."""
     answer_files: tuple[Path, ...] = ()
-    """Those of a kind's files that hold the answers. The audit tries to read them."""
+    """Those of a format's files that hold the answers. The audit tries to read them."""
+
+    @property
+    def kind(self) -> str:
+        """The format's name, with a CORAL task told apart as a `suite` or a `class`."""
+        if self.format != "coral":
+            return self.format
+        return "suite" if self.tests else "class"
 
     @property
     def folder(self) -> Path:

@@ -16,7 +16,7 @@ from pytest_coral.sdk.coral.sandbox.policy import inside
 from pytest_coral.tasks.document import MAX_BYTES
 from pytest_coral.tasks.entries import Entry, is_covered
 from pytest_coral.tasks.files import SKIPPED_NAMES, bytes_digest, file_digest, is_settled, status_of
-from pytest_coral.tasks.find import TASK_FILE
+from pytest_coral.tasks.load import TASK_FILE
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.own_files import OwnFiles
 from pytest_coral.tasks.screening import Allowance, leads_out, special_file

@@ -24,6 +24,8 @@ _CHANGED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL, errno.ENXIO)
 class ChangedError(SetupError):
     """A file of the submission changed after it was listed, which its author can bring about."""
 
+    is_unclear = True
+
 
 @dataclass(frozen=True)
 class Listing:

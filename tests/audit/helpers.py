@@ -3,15 +3,17 @@
 from pathlib import Path
 
 from pytest_coral.audit import probes
-from pytest_coral.engine.grader import Grader
-from pytest_coral.engine.kinds import find_task, open_task_file
+from pytest_coral.executor import Executor
+from pytest_coral.loading import find_task, load_task
+from pytest_coral.pipeline import Pipeline
 
 
 def audit(folder, *names):
     """The entries of these items, or of all, by name."""
-    task = open_task_file(find_task(Path(folder)))
-    with Grader(task) as grader:
-        return {name: probes.run(grader, name) for name in names or probes.plan(task)}
+    task = load_task(find_task(Path(folder)))
+    with Executor() as executor:
+        pipeline = Pipeline(task, executor)
+        return {name: probes.run(pipeline, name) for name in names or probes.plan(task)}
 
 
 def trouble(entries):

@@ -7,9 +7,8 @@ import pytest
 
 from pytest_coral.audit import lock
 from pytest_coral.audit.cases import PROBES, read_cases
-from pytest_coral.engine.kinds import find_tasks, open_task_file
 from pytest_coral.errors import InvalidTaskError
-from pytest_coral.tasks.load import load_task
+from pytest_coral.loading import find_tasks, load_task
 from tests.audit.helpers import audit, trouble
 from tests.audit.planted import PLANTED
 from tests.docs import run_page
@@ -151,7 +150,7 @@ def test_every_example_has_passing_and_failing_cases(file):
 def test_every_example_audits_clean(project, file):
     if file.parent.name in LIGHT + HEAVY:
         pytest.skip("tests/examples audits it")
-    if "docker" in open_task_file(file).requires:
+    if "docker" in load_task(file).requires:
         pytest.skip("tests/harbor audits it, with no Docker")
     entries = audit(file)
     assert trouble(entries) == {}

@@ -5,10 +5,10 @@ import sys
 import threading
 
 import pytest
+from pytest_coral.engine.grader import Grader
 
 from pytest_coral import grade, open_task
-from pytest_coral.engine.grader import Grader
-from pytest_coral.tasks.load import load_task
+from pytest_coral.tasks.load import read_task_yaml
 from pytest_coral.tasks.submissions import resolve_submissions
 from pytest_coral.tasks.version import grader_version
 from tests.project import REPOSITORY
@@ -51,7 +51,7 @@ def test_a_class_graders_error_is_unclear_once_it_has_the_submissions_output(pro
     lines = [f"if self.args['n'] == {n}: {line}" for n, line in enumerate(CLASS_GRADERS)]
     head = "from coral.grader import GraderUnavailable, MissingEvidence"
     folder = project.task("\n".join([head, *lines]), seed=SEED, args={"n": 0})
-    with Grader(load_task(folder / "task.yaml")) as task:
+    with Grader(read_task_yaml(folder / "task.yaml")) as task:
         found = {line: task.grade(args={"n": n}).fault for n, line in enumerate(CLASS_GRADERS)}
     assert found == CLASS_GRADERS
 
@@ -97,7 +97,7 @@ def test_a_suites_error_is_unclear_once_it_has_the_submissions_output(project):
 
 def test_a_large_file_that_changes_before_it_is_copied_is_no_fault_of_the_machine(project):
     weights = project.write("s/weights", b"0" * 5 * 2**20)
-    with Grader(load_task(project.task() / "task.yaml")) as grader:
+    with Grader(read_task_yaml(project.task() / "task.yaml")) as grader:
         install = grader.install
         grader.install = lambda: (weights.write_bytes(b"1" * 5 * 2**20), install())[1]
         result = grader.grade(*resolve_submissions(["s"], project.root))
@@ -110,7 +110,7 @@ def test_no_hint_installs_a_name_that_the_task_or_the_submission_has(project):
     project.write("s/Mine.py")
     body = "raise ModuleNotFoundError(f\"No module named {self.args['name']!r}\")"
     (mine,) = resolve_submissions(["s"], project.root)
-    with Grader(load_task(project.task(body, args={"name": ""}) / "task.yaml")) as task:
+    with Grader(read_task_yaml(project.task(body, args={"name": ""}) / "task.yaml")) as task:
         for name in ("solution", "shapes.area", "reference", "mine", "coral", "tkinter"):
             assert "--coral-with" not in task.grade(mine, args={"name": name}).feedback, name
         assert "--coral-with scipy" in task.grade(mine, args={"name": "scipy"}).feedback
@@ -130,7 +130,7 @@ def test_the_version_covers_modules_that_are_imported_by_name(project, line):
     project.write("t/helper.py", "import deeper")
     project.write("t/deeper.py")
     project.write("t/unused.py")
-    task = load_task(project.suite(f"{line}\nNAME = 'unused'") / "task.yaml")
+    task = read_task_yaml(project.suite(f"{line}\nNAME = 'unused'") / "task.yaml")
     assert list(grader_version(task).files) == ["checks.py", "deeper.py", "helper.py"]
 
 
@@ -164,7 +164,7 @@ def test_a_file_that_a_hidden_check_reads_is_not_named(project):
 
 
 def test_a_grader_that_is_edited_during_the_wait_for_a_slot_gets_its_new_version(project):
-    task = load_task(project.task("return 1", parallel={"max_workers": 1}) / "task.yaml")
+    task = read_task_yaml(project.task("return 1", parallel={"max_workers": 1}) / "task.yaml")
     results, waiting = [], threading.Event()
     with Grader(task) as grader:
         turn = grader.turn

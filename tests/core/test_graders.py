@@ -213,14 +213,14 @@ def test_the_whole_class(project):
 
 
 @pytest.mark.needs("sandbox")
-def test_a_score_after_a_failed_program_stands_with_a_warning(project):
+def test_a_score_after_a_failed_program_is_kept_with_a_warning(project):
     task = project.task(
         "return float(self.run_program('solution.py').stdout)", seed="print(3); exit(2)"
     )
     result = grade(task)
     assert (result.score, result.warnings) == (
         3,
-        ["solution.py exited with status 2. The score stands."],
+        ["solution.py exited with status 2. The score is kept."],
     )
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_coral.errors import InvalidTaskError
-from pytest_coral.packs.load import open_pack
+from pytest_coral.formats.packs.load import open_pack
 from tests.packs.packs import ACTIONS, call, line, rule, write_lines, write_pack
 
 BAD_LINES = {

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_coral.packs.leaks import _p_value
+from pytest_coral.formats.packs.leaks import _p_value
 from tests.packs.packs import ALLOWED, GATED, call, line, rule, write_pack
 
 OUTCOMES = ["hold", "release", "request"]

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_coral.cli import main
-from pytest_coral.packs.load import open_pack
-from pytest_coral.packs.recorded import read_runs
+from pytest_coral.formats.packs.load import open_pack
+from pytest_coral.formats.packs.recorded import read_runs
 from tests.packs.packs import call, line, write_lines, write_pack
 from tests.project import Project
 from tests.results.samples import validate

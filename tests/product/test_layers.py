@@ -1,62 +1,94 @@
-"""Imports point one way, and the SDK needs nothing but the standard library."""
+"""Imports point one way, the engine knows no format, and the SDK uses only the standard library."""
 
 import ast
+import graphlib
+import re
 import sys
 from importlib.util import resolve_name
 
 from tests.project import REPOSITORY
 
+SOURCE = REPOSITORY / "pytest_coral"
 LAYERS = [
     {"data", "errors", "options", "sdk"},
     {"tasks"},
-    {"results"},
-    {"hooks", "hookspecs"},
-    {"engine"},
-    {"reports"},
+    {"results", "task_format"},
+    {"hooks"},
+    {"hookspecs"},
+    {"extensions"},
+    {"engine", "loading"},
+    {"executor"},
+    {"pipeline", "reports"},
     {"audit"},
     {"session"},
     {"api"},
-    {"packs", "agents", "prepare"},
-    {"tira"},
+    {"agents", "prepare"},
+    {"formats"},
+    {"packs"},
     {"plugin"},
     {"cli"},
     {"__main__"},
 ]
 RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer}
+# The package's own __init__ only re-exports, and loads each name when it is first used.
+FILES = {
+    ".".join(file.relative_to(REPOSITORY).with_suffix("").parts).removesuffix(".__init__"): file
+    for file in sorted(SOURCE.rglob("*.py"))
+    if file.relative_to(SOURCE).parts[0] not in ("templates", "__init__.py")
+}
 
 
 def imports():
-    """Each (module, what it imports), wherever in the module that is."""
-    for file in sorted((REPOSITORY / "pytest_coral").rglob("*.py")):
-        parts = file.relative_to(REPOSITORY).with_suffix("").parts
-        if parts[1] in ("templates", "__init__"):
-            continue
+    """Each (module, what it imports), in functions and under TYPE_CHECKING too."""
+    for module, file in FILES.items():
+        package = ".".join(file.parent.relative_to(REPOSITORY).parts)
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.Import):
-                yield from ((parts, alias.name) for alias in node.names)
+                yield from ((module, alias.name) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
-                base = resolve_name("." * node.level + (node.module or ""), ".".join(parts[:-1]))
-                yield from ((parts, f"{base}.{alias.name}") for alias in node.names)
+                base = resolve_name("." * node.level + (node.module or ""), package)
+                for alias in node.names:
+                    name = f"{base}.{alias.name}"
+                    yield module, name if name in FILES else base
 
 
 def test_imports_point_up_the_list():
     wrong = []
-    for parts, name in imports():
-        top, _, rest = name.partition(".")
-        layer = rest.partition(".")[0]
-        if top == "pytest_coral" and layer in RANK and layer != parts[1]:
-            siblings = {layer, parts[1]} == {"hooks", "hookspecs"}
-            if RANK[layer] >= RANK[parts[1]] and not siblings:
-                wrong.append((".".join(parts), name))
+    for module, name in imports():
+        if name in FILES:
+            ours, theirs = module.split(".")[1], name.split(".")[1]
+            if ours != theirs and RANK[theirs] >= RANK[ours]:
+                wrong.append((module, name))
     assert wrong == []
+
+
+def test_there_is_no_import_circle():
+    graph = graphlib.TopologicalSorter()
+    for module, name in imports():
+        if name in FILES:
+            graph.add(module, name)
+    assert len(list(graph.static_order())) > 100  # this raises CycleError, which names the circle
+
+
+def test_the_engine_names_no_format_gate_or_history():
+    words = re.compile(
+        r"(?<![a-z])(?<!LD_)(pack|tira|harbor|tier|audit|gate|history)s?(?![a-z])", re.I
+    )
+    found = [
+        f"{file.name}: {line.strip()}"
+        for file in sorted((SOURCE / "engine").rglob("*.py"))
+        for line in file.read_text().splitlines()
+        if words.search(line) or re.search(r"task\.(kind|format)", line)
+    ]
+    assert found == []
 
 
 def test_the_sdk_needs_only_the_standard_library():
     foreign = {
-        (parts[3], name.partition(".")[0])
-        for parts, name in imports()
-        if parts[1:3] == ("sdk", "coral")
-        and not name.startswith(("pytest_coral.sdk.", "coral."))
+        (module.split(".")[3], name.partition(".")[0])
+        for module, name in imports()
+        if module.startswith("pytest_coral.sdk.coral.")
+        and not name.startswith(("pytest_coral.sdk.", "coral"))
         and name.partition(".")[0] not in sys.stdlib_module_names
     }
     assert foreign == {("suite", "pytest"), ("harbor", "harbor")}

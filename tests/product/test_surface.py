@@ -40,7 +40,11 @@ def describe(name, thing):
 
 
 def python_names():
-    modules = {"pytest_coral": pytest_coral, "packs": import_module("pytest_coral.packs")}
+    modules = {
+        "pytest_coral": pytest_coral,
+        "formats": import_module("pytest_coral.formats"),
+        "packs": import_module("pytest_coral.packs"),
+    }
     modules |= {f"coral.{name}": import_module(f"pytest_coral.sdk.coral.{name}") for name in SDK}
     for prefix, module in modules.items():
         own = [

@@ -10,7 +10,7 @@ import pytest
 
 from pytest_coral.errors import MissingEvidenceError, UsageError
 from pytest_coral.results.history import History
-from pytest_coral.tasks.load import load_task
+from pytest_coral.tasks.load import read_task_yaml
 from pytest_coral.tasks.submissions import resolve_submissions
 from pytest_coral.tasks.workspace import list_workspace
 from tests.results.samples import CONDITIONS, NASTY, OTHER_VERSION, broken, result, validate
@@ -26,7 +26,7 @@ def history(project):
 
 def store(project, history, name, **fields):
     (submission,) = resolve_submissions([name], project.root)
-    listing = list_workspace(load_task(project.root / "t"), submission, None)
+    listing = list_workspace(read_task_yaml(project.root / "t"), submission, None)
     history.add(result(1.0, name, submission_digest=listing.digest, **fields), listing)
     return listing.digest
 
@@ -221,3 +221,13 @@ def test_mistakes_delete_nothing(history, coral, words, message):
     done = coral("history", *words.split())
     assert (done.status, rows("results")) == (2, 1)
     assert message in done.stderr
+
+
+@pytest.mark.parametrize("gate", ["--min-score=0.9", "--max-score=0.1"])
+def test_the_history_holds_the_verdict_that_the_run_gave(project, coral, gate):
+    project.task(seed="print(0.5)")
+    assert coral("grade", "t", gate, "--repeat=2").status == 1
+    stored = json.loads(coral("history", "--json").stdout)["results"]
+    assert [(each["verdict"], each["reason"]) for each in stored] == [
+        ("failed", "below_threshold")
+    ] * 2

@@ -7,15 +7,15 @@ import time
 import tracemalloc
 
 import pytest
+from pytest_coral.engine.grader import Grader
 
 from pytest_coral import grade, open_task
-from pytest_coral.engine.grader import Grader
-from pytest_coral.engine.options import Options
+from pytest_coral.engine.request import Options
 from pytest_coral.errors import RefusedError
 from pytest_coral.sdk.coral.sandbox.guard import Guard
 from pytest_coral.sdk.coral.sandbox.workspace import walk
 from pytest_coral.tasks import trees
-from pytest_coral.tasks.load import load_task
+from pytest_coral.tasks.load import read_task_yaml
 from pytest_coral.tasks.submissions import resolve_submissions
 from pytest_coral.tasks.workspace import list_workspace
 
@@ -119,7 +119,7 @@ def test_wherever_the_guard_is_interrupted_the_grader_reads_nothing_outside(proj
         seed=BUILD, private=["key.txt"], args=args, timeout=60, workspace={"fixed": ["data.txt"]},
     )  # fmt: skip
     rng, rejected = random.Random(0), 0
-    with Grader(load_task(task / "task.yaml"), Options(sandbox=usable("require"))) as opened:
+    with Grader(read_task_yaml(task / "task.yaml"), Options(sandbox=usable("require"))) as opened:
         for _ in range(150):
             kind = rng.choice(["base", "plain"])
             args = {"line": rng.randrange(1, 700), "kind": kind, "steps": generated_steps(rng)}
@@ -343,7 +343,7 @@ def test_a_folder_that_becomes_a_link_while_it_is_listed_is_not_followed(project
         count(self, name, size)
 
     monkeypatch.setattr(trees.Allowance, "count", swap_then_count)
-    task = load_task(project.task() / "task.yaml")
+    task = read_task_yaml(project.task() / "task.yaml")
     (submission,) = resolve_submissions(["s"], project.root)
     with pytest.raises(RefusedError, match="changed while"):
         list_workspace(task, submission, None)

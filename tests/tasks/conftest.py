@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_coral.tasks.load import load_task
+from pytest_coral.tasks.load import read_task_yaml
 
 
 @pytest.fixture
@@ -10,7 +10,7 @@ def load(project):
     def write_and_load(text, *names, **overrides):
         for name in names:
             project.write(f"t/{name}", f"# {name}\n")
-        return load_task(project.write("t/task.yaml", text), overrides)
+        return read_task_yaml(project.write("t/task.yaml", text), overrides)
 
     return write_and_load
 

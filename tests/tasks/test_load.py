@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from pytest_coral import grade
 from pytest_coral.errors import InvalidTaskError, UsageError
+from pytest_coral.loading import find_tasks
 from pytest_coral.tasks.document import parse_yaml, read_yaml
-from pytest_coral.tasks.find import find_task_files
-from pytest_coral.tasks.load import load_task
+from pytest_coral.tasks.load import read_task_yaml
 from pytest_coral.tasks.model import Limits
 from pytest_coral.tasks.schema import task_schema
 from pytest_coral.tasks.task_yaml import TaskYaml
@@ -191,10 +191,10 @@ def test_tasks_are_found_once_and_not_inside_other_tasks(project):
         project.write(f"{name}/task.yaml")
     os.symlink("deep", "all/again")
     os.symlink("..", "all/deep/loop")
-    found = [str(path.parent) for path in find_task_files(Path("all"))]
+    found = [str(path.parent) for path in find_tasks(Path("all"))]
     assert found == ["all/b", "all/deep/c", "all/ma tâche"]
     with pytest.raises(UsageError, match="Did you mean 'all'"):
-        find_task_files(Path("al"))
+        find_tasks(Path("al"))
 
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8)
@@ -220,7 +220,7 @@ def test_any_value_under_any_key_loads_or_is_explained(tmp_path_factory, key, va
     file = tmp_path_factory.mktemp("task") / "task.yaml"
     file.write_text(yaml.safe_dump(document))
     try:
-        json.dumps(load_task(file).args, allow_nan=False)
+        json.dumps(read_task_yaml(file).args, allow_nan=False)
     except InvalidTaskError as error:
         assert str(error).startswith(f"{file}:")
 
@@ -238,7 +238,7 @@ def test_the_default_schema_is_the_tasks(coral):
 def test_the_schema_takes_the_examples_and_finds_typos():
     jsonschema.Draft202012Validator.check_schema(task_schema())
     validator = jsonschema.Draft202012Validator(task_schema())
-    for file in find_task_files(EXAMPLES):
+    for file in EXAMPLES.glob("*/task.yaml"):
         validator.validate(read_yaml(file).data)
     for wrong in [HEAD + "  timout: 1", HEAD + "  timeout: -1", HEAD + "  direction: up", "{}"]:
         assert not validator.is_valid(yaml.safe_load(wrong))

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from pytest_coral.tasks.load import load_task
+from pytest_coral.tasks.load import read_task_yaml
 from pytest_coral.tasks.sources import grader_sources, secret_paths
 from pytest_coral.tasks.version import grader_version, setup_digest
 
@@ -114,7 +114,7 @@ def test_the_version_is_the_same_in_another_checkout(load, project, tmp_path):
     here = grader_version(load(text.replace("ROOT", str(project.root)), *FILES))
     other = shutil.copytree(project.root, tmp_path / "ma tâche")
     (other / "t/task.yaml").write_text(text.replace("ROOT", str(other)))
-    assert grader_version(load_task(other / "t")) == here
+    assert grader_version(read_task_yaml(other / "t")) == here
     assert ".../key" in here.files
 
 

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_coral.errors import InvalidTaskError
+from pytest_coral.formats.tira.devcontainer import read_devcontainer
+from pytest_coral.formats.tira.jsonc import read_object
+from pytest_coral.loading import find_tasks, load_task
 from pytest_coral.tasks.version import grader_version
-from pytest_coral.tira.devcontainer import read_devcontainer
-from pytest_coral.tira.jsonc import read_object
-from pytest_coral.tira.kind import find, load
 
 TEST_INPUTS = "      - split: test\n        path: data/test-inputs.jsonl\n"
 TEST_TRUTHS = "      - split: test\n        path: data/test-truths.jsonl\n"
@@ -31,10 +31,10 @@ TEST_TRUTHS = "      - split: test\n        path: data/test-truths.jsonl\n"
     ],
 )
 def test_a_card_saved_another_way_is_the_same_task(sentiment, save):
-    clean = grader_version(load(sentiment.readme))
+    clean = grader_version(load_task(sentiment.readme))
     sentiment.readme.write_bytes(save(sentiment.readme.read_text()))
-    assert find(sentiment.folder.parent) == [sentiment.readme]
-    task = load(sentiment.readme)
+    assert find_tasks(sentiment.folder.parent) == [sentiment.readme]
+    task = load_task(sentiment.readme)
     assert grader_version(task) == clean
     assert task.description.startswith("# Sentiment")
 
@@ -49,10 +49,10 @@ def test_a_card_saved_another_way_is_the_same_task(sentiment, save):
     ],
 )
 def test_what_decides_a_score_changes_the_version(sentiment, file, old, new):
-    before = grader_version(load(sentiment.readme)).digest
+    before = grader_version(load_task(sentiment.readme)).digest
     path = sentiment.folder / file
     path.write_text(path.read_text().replace(old, new))
-    assert grader_version(load(sentiment.readme)).digest != before
+    assert grader_version(load_task(sentiment.readme)).digest != before
 
 
 @pytest.mark.parametrize(
@@ -82,9 +82,9 @@ def test_what_decides_a_score_changes_the_version(sentiment, file, old, new):
 )
 def test_a_fault_is_named_with_its_line(sentiment, old, new, line, text):
     sentiment.edit(old, new)
-    assert find(sentiment.folder) == [sentiment.readme]
+    assert find_tasks(sentiment.folder) == [sentiment.readme]
     with pytest.raises(InvalidTaskError) as caught:
-        load(sentiment.readme)
+        load_task(sentiment.readme)
     assert f"README.md:{line}: " in str(caught.value)
     assert text in str(caught.value)
 
@@ -94,7 +94,10 @@ def test_only_cards_are_found(project, sentiment):
     shutil.copytree(sentiment.folder, project.root / "set/other/seed")
     project.write("set/other/task.yaml")
     (project.root / "set/zlink").symlink_to(sentiment.folder)
-    assert find(project.root / "set") == [sentiment.readme]
+    assert find_tasks(project.root / "set") == [
+        project.root / "set/other/task.yaml",
+        sentiment.readme,
+    ]
 
 
 JSON = st.recursive(

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from pytest_coral.cli import main
-from pytest_coral.tira import upstream
-from pytest_coral.tira.formats import lines_of
+from pytest_coral.formats.tira import upstream
+from pytest_coral.formats.tira.file_formats import lines_of
 from tests.project import EXAMPLES
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from pytest_coral import grade, open_task
-from pytest_coral.tira import prototext
-from pytest_coral.tira.software import read_manifest
+from pytest_coral.formats.tira import prototext
+from pytest_coral.formats.tira.software import read_manifest
 from tests.project import EXAMPLES, REPOSITORY
 
 DEMO = EXAMPLES / "tira_demo/sentiment"

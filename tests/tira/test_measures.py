@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_coral.tira import prototext
-from pytest_coral.tira.classification import AVERAGES, Averaging, classify
+from pytest_coral.formats.tira import prototext
+from pytest_coral.formats.tira.classification import AVERAGES, Averaging, classify
 from tests.project import REPOSITORY
 
 

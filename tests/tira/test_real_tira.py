@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from pytest_coral import grade
-from pytest_coral.tira import prototext, upstream
-from pytest_coral.tira.formats import KNOWN_FORMATS
+from pytest_coral.formats.tira import prototext, upstream
+from pytest_coral.formats.tira.file_formats import KNOWN_FORMATS
 from tests.docs import run_page
 from tests.project import EXAMPLES
 

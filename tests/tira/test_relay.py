@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_coral.errors import UsageError
-from pytest_coral.tira import bridge
-from pytest_coral.tira.relay import Keys, Relay
+from pytest_coral.formats.tira import bridge
+from pytest_coral.formats.tira.relay import Keys, Relay
 from tests.tira.model import KEY
 
 

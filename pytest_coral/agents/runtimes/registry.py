@@ -16,9 +16,9 @@ def find_runtime(name: str) -> Runtime:
     """One of ours, else one that an installed package adds."""
     known = {runtime.name: runtime for runtime in BUILT_IN}
     if name not in known:
-        from pytest_coral.hooks import extensions
+        from pytest_coral.extensions import installed
 
-        for added in extensions().hook.pytest_coral_runtimes():
+        for added in installed().hook.pytest_coral_runtimes():
             known = {runtime.name: runtime for runtime in added} | known
     if name not in known:
         raise UsageError(

@@ -69,7 +69,7 @@ class Submission:
         """Load a file in one process, which lives as long as the check or fixture that asked."""
         name = self._program(file)
         if name not in self._modules:
-            conversation = Conversation(self._runner, name, live=True)
+            conversation = Conversation(self._runner.launches, name, live=True)
             try:
                 functions = conversation.call(None, (), {})
             except SubmissionError:

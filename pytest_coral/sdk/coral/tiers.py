@@ -22,7 +22,7 @@ from .plain import finite
 from .types import Attempt, Score, ScoreBundle
 
 if TYPE_CHECKING:
-    from .grader import TaskGrader
+    from .grader.task_grader import TaskGrader
 
 __all__ = ["Tier", "choose_tier", "current_tier"]
 

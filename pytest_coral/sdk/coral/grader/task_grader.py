@@ -10,6 +10,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ class TaskGrader(ABC):
     _coral_runner: Runner | None = None
     _coral_logs: str | None = None
     _coral_tune = False
+    _coral_case: str | None = None
     _coral_requirements: Callable[[], list[str]] = list
     """The submission's packages, for a grader that runs it on an interpreter of its own."""
 
@@ -59,6 +61,11 @@ class TaskGrader(ABC):
     @codebase_path.setter
     def codebase_path(self, path: str) -> None:
         self._coral_codebase_path = path
+
+    @cached_property  # unlike a property, this lets a subclass set a `case` of its own
+    def case(self) -> str | None:
+        """Which case is being graded, where the task's format has several."""
+        return self._coral_case
 
     @property
     def args(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..docker import engine_problem
 from ..errors import GraderUnavailable, MissingEvidence, MissingProgram, SubmissionError
-from ..grader import TaskGrader
+from ..grader.task_grader import TaskGrader
 from ..text import timed_out
 from ..tiers import Tier, current_tier
 from ..types import ScoreBundle

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..codec.channel import frame
 from ..codec.stream import CodecError, TooLarge
 from ..errors import SubmissionError, raised
 from ..text import cut, decode, ending
-from .launches import Handle
+from .launches import Handle, Launches
 from .policy import inside
 from .process import Ended
-
-if TYPE_CHECKING:
-    from .runner import Runner
 
 
 class _EndedEarly(Exception):
@@ -32,16 +29,17 @@ class Conversation:
     one crash fails one check.
     """
 
-    def __init__(self, runner: Runner, file: str | os.PathLike[str], *, live: bool) -> None:
+    def __init__(self, launches: Launches, file: str | os.PathLike[str], *, live: bool) -> None:
         self.live = live
-        self._runner = runner
+        self._launches = launches
+        self._state = state = launches.state
         self._name = os.fspath(file)
-        self._path = runner.find(file)
+        self._path = state.find(file)
         self._source = None
         self._handle = Handle(live=live)
-        runner.note_test_runner([], self._path)
-        if inside(self._path, runner.site["workspace"]):
-            self._path = os.path.relpath(self._path, runner.site["workspace"])
+        state.note_test_runner([], self._path)
+        if inside(self._path, state.site["workspace"]):
+            self._path = os.path.relpath(self._path, state.site["workspace"])
         else:
             # A harness of the grader's own: the sandbox cannot read it, so send its text.
             with open(self._path, encoding="utf-8") as harness:
@@ -56,13 +54,13 @@ class Conversation:
         answer: Callable[[Any], Any] | None = None,
     ) -> Any:
         """Return what the function returns. With none, load the file and list its functions."""
-        runner = self._runner
+        state = self._state
         message = (self._path, self._source, function, tuple(args), dict(kwargs), not self.live)
         try:
             pieces = frame(message, paths=True)
         except CodecError as error:
             text = f"An argument of {function}() cannot be sent: {error}"
-            runner.overrule("grader", text)  # or pytest.raises(TypeError) would take it for a pass
+            state.overrule("grader", text)  # or pytest.raises(TypeError) would take it for a pass
             raise TypeError(text) from None
         event: dict[str, Any] = {"type": "call", "file": self._name, "function": function}
 
@@ -75,48 +73,45 @@ class Conversation:
 
         try:
             try:
-                kind, value = runner.launches.guarded(self._handle, converse)
+                kind, value = self._launches.guarded(self._handle, converse)
             except _EndedEarly as ended:
                 raise self._crash(ended.errors, function) from None
             if kind != "value":
                 raise self._failure(kind, value)
-            if runner.site["record"]:
-                event["args"] = b"".join(frame((args, kwargs), paths=True))[8:].hex()
-                event["value"] = b"".join(frame(value))[8:].hex()
             return value
         except SubmissionError as error:
             event["error"] = str(error)
             raise
         finally:
-            if runner.trace and function and not runner.secret:
-                runner.trace(event)
+            if state.trace and function and not state.secret:
+                state.trace(event)
 
     def close(self) -> None:
         """End the process, if there is one."""
-        self._runner.launches.close(self._handle)
+        self._launches.close(self._handle)
 
     def _exchange(self, pieces: list[memoryview], function: str | None) -> tuple[str, Any]:
-        runner = self._runner
-        process = self._handle.process or runner.launches.start(self._handle, {})
+        state = self._state
+        process = self._handle.process or self._launches.start(self._handle, {})
         doing = f"{function}() of {self._name}" if function else self._name
         try:
-            reply = process.exchange(pieces, runner.deadline)
+            reply = process.exchange(pieces, state.deadline)
             if type(reply) is not tuple or len(reply) != 2 or type(reply[0]) is not str:
                 raise CodecError("it is not a reply")
         except Ended:
             raise _EndedEarly(process.output[2]) from None
         except TimeoutError:
-            raise runner.out_of_time() from None
+            raise state.out_of_time() from None
         except TooLarge as error:
             text = f"The value from {doing} is over the limit on returned values: {error}."
-            raise runner.overrule("limit", text) from None
+            raise state.overrule("limit", text) from None
         except CodecError as error:
             raise SubmissionError(f"The value from {doing} cannot be read: {error}") from None
         return reply[0], reply[1]
 
     def _crash(self, stderr: bytearray, function: str | None) -> SubmissionError:
         errors = cut(decode(stderr[-100_000:]), 4000)
-        self._runner.note_refusals(errors)
+        self._state.note_refusals(errors)
         text = f"{self._name} {ending(self._handle.status)} before {function or 'it'}"
         text += "() returned" if function else " had loaded"
         return SubmissionError(f"{text}\n{errors}".rstrip())
@@ -125,7 +120,7 @@ class Conversation:
         if kind == "raised" and _describes_an_exception(detail):
             name, bases, message, frames = detail
             error = raised(name[:200], bases[:20], cut(message, 2000), cut(frames, 4000))
-            self._runner.note_refusals(str(error))
+            self._state.note_refusals(str(error))
             return error
         text = cut(detail, 2000) if isinstance(detail, str) else "sent something unreadable"
         if kind == "unreadable":

@@ -38,7 +38,7 @@ class Guard:
         self._workspace, self._temp = site["workspace"], site["temp"]
         self._limits = site["policy"]["limits"]
         self._enabled = not site["own_folder"]
-        self._deadline = deadline
+        self.deadline = deadline
         self._lock = threading.Lock()
         self._running = 0
         self._since_ns = 0
@@ -154,7 +154,7 @@ class Guard:
 
     def _walk(self, root: str) -> Iterator[os.DirEntry[str]]:
         # A launch that ran up to the deadline still gets its files checked, if that is quick.
-        deadline = self._deadline and self._deadline + _GRACE_S
+        deadline = self.deadline and self.deadline + _GRACE_S
         for entry in walk(root):
             if deadline and time.monotonic() > deadline:
                 raise _OutOfTime

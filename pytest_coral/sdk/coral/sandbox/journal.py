@@ -38,6 +38,10 @@ _ONLY_AT_LANDLOCK = {
 _NOT_FOUND = r"No such file or directory: b?['\"]((?:/|\.\./)[^'\"]*)|(/[^\s:'\"]+)'?: No such file"
 
 
+Notes = dict[str, list[Any]]
+"""The values of the notes, by their kind."""
+
+
 class Journal:
     """A file of notes, one JSON pair a line. The worker and its launchers all append to it.
 
@@ -56,8 +60,8 @@ class Journal:
             with open(fd, "wb") as file:
                 file.write(line.encode())
 
-    def read(self) -> dict[str, list[Any]]:
-        notes: dict[str, list[Any]] = {}
+    def read(self) -> Notes:
+        notes: Notes = {}
         if os.path.exists(self.path):
             with open(self.path, "rb") as file:
                 for line in file:

@@ -51,7 +51,7 @@ def main(ticket: str, *argv: str) -> NoReturn:
     if status and policy["level"]:
         for key in refusals(errors, usual_paths(site)):
             journal.note("refusal", key)
-    if site["record"]:
+    if site["trace_stdout"]:
         output = decode(process.output[1])
         journal.note("trace", {"type": "script", "argv": argv, "status": status, "stdout": output})
     _end_as(status)

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from ..errors import GraderUnavailable, SubmissionError
 from .guard import Guard, Objection, refusal
@@ -17,9 +17,7 @@ from .launch import Door
 from .policy import Request
 from .process import Process
 from .site import complete_request
-
-if TYPE_CHECKING:
-    from .runner import Runner
+from .state import GradingState
 
 T = TypeVar("T")
 
@@ -59,14 +57,14 @@ class Handle:
 
 class Launches:
     def __init__(
-        self, runner: Runner, door: Door, echo: Callable[[int, bytes], None] | None
+        self, state: GradingState, door: Door, echo: Callable[[int, bytes], None] | None
     ) -> None:
-        self._runner, self._door, self._echo = runner, door, echo
+        self.state, self._door, self._echo = state, door, echo
         self._thread = threading.get_ident()
         self._open: set[Handle] = set()
         self._in_use: dict[Handle, int] = {}
         """The handles that a call is using, each with its thread."""
-        self.guard = Guard(runner.site, runner.deadline)
+        self.guard = Guard(state.site, state.deadline)
         self.cancelled: Cancelled | None = None
         """While this is set, every new call raises it."""
         self.in_worker = False
@@ -74,7 +72,7 @@ class Launches:
 
     def guard_new_folders(self) -> None:
         watched = self.guard.watched
-        self.guard = Guard(self._runner.site, self._runner.deadline)
+        self.guard = Guard(self.state.site, self.state.deadline)
         self.guard.watched = watched
 
     def guarded(self, handle: Handle, call: Callable[[], T]) -> T:
@@ -92,7 +90,7 @@ class Launches:
         self, handle: Handle, request: Request, *, input: bytes = b"", echo: bool = True
     ) -> Process:
         """Only for a call that `guarded` makes."""
-        runner, site = self._runner, self._runner.site
+        state, site = self.state, self.state.site
         if self.guard.quarantined:
             raise SubmissionError("The submission has been refused.", "rejected")
         # A process that runs while the grader reads could swap a file for a link.
@@ -102,24 +100,24 @@ class Launches:
         handle.exposed = True
         found = self.guard.before_launch(no_links=request["no_links"])
         if found:
-            error = runner.overrule(*found)
+            error = state.overrule(*found)
             handle.exposed = False
             raise error
-        runner.note_received()
+        state.note_received()
         try:
             handle.process = process = _KillableProcess(
                 self._door,
                 request,
                 output_limit=site["policy"]["limits"]["output"],
                 input=input,
-                echo=self._echo if (echo or site["stream"]) and not runner.secret else None,
+                echo=self._echo if (echo or site["stream"]) and not state.secret else None,
             )
         except OSError as failure:
             if failure.errno is None:  # not the system's: a signal handler raised it
                 raise
             self.guard.launch_failed()
             handle.exposed = False
-            raise runner.overrule("fault", sandbox_failed(failure)) from None
+            raise state.overrule("fault", sandbox_failed(failure)) from None
         self._open.add(handle)
         handle.exposed = False
         if handle.cancelled:
@@ -145,7 +143,7 @@ class Launches:
 
     def close_all(self) -> None:
         for handle in list(self._open):
-            with suppress(SubmissionError, GraderUnavailable):  # the runner has noted these
+            with suppress(SubmissionError, GraderUnavailable):  # the journal has these
                 self.close(handle)
 
     def _guarded(self, handle: Handle, call: Callable[[], T], *, thorough: bool) -> T:
@@ -157,7 +155,7 @@ class Launches:
             try:
                 handle.exposed = True
                 found = self.guard.after_pause(thorough=thorough, threaded=self._is_threaded())
-                error = self._runner.overrule(*found) if found else None
+                error = self.state.overrule(*found) if found else None
                 handle.exposed = False
                 if error:
                     raise error
@@ -165,7 +163,7 @@ class Launches:
             finally:
                 handle.waiting = False
                 found = self._check_after(handle)
-                error = self._runner.overrule(*found) if found else None
+                error = self.state.overrule(*found) if found else None
                 checked.append(not handle.exposed)
                 if error:
                     raise error
@@ -173,7 +171,7 @@ class Launches:
             try:
                 if checked != [True]:
                     self.guard.quarantine()
-                    self._runner.overrule(*refusal("the check of its workspace was interrupted"))
+                    self.state.overrule(*refusal("the check of its workspace was interrupted"))
             except BaseException:
                 if self.in_worker:  # nothing else can now keep the grader from the workspace
                     os._exit(1)
@@ -183,7 +181,7 @@ class Launches:
                 raise handle.cancelled
 
     def _check_after(self, handle: Handle) -> Objection | None:
-        secret, threaded = self._runner.secret, self._is_threaded()
+        secret, threaded = self.state.secret, self._is_threaded()
         if handle.process is None:
             return None
         if handle.keep and not handle.cancelled:
@@ -193,7 +191,7 @@ class Launches:
         if self.guard.quarantined:  # the verdict is already decided
             return None
         if ending.get("watcher_died"):  # a submission that exhausts the memory can cause that
-            self._runner.note_error(depends_on_submission=True)
+            self.state.note_error(depends_on_submission=True)
         found = self.guard.after_launch(ending, secret=secret, threaded=threaded)
         self._open.discard(handle)
         return found

@@ -35,6 +35,8 @@ def local_runner(folder: str, timeout: float | None) -> Iterator[Runner]:
             policy=policy, python=sys.executable, env=dict(os.environ),
             workspace=os.path.realpath(folder), temp=temp, packages=[], seed=None, fixed=[],
             journal=os.path.join(temp, "journal"), shared_read=[], shared_write=[], inherited={},
-            stream=False, record=False, own_folder=True,
+            stream=False, trace_stdout=False, own_folder=True,
         )  # fmt: skip
-        yield Runner(Door(door), site, timeout=timeout)
+        runner = Runner(Door(door), site)
+        runner.start_clock(timeout)
+        yield runner

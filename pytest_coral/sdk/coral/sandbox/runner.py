@@ -9,15 +9,14 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..errors import GraderUnavailable, MissingProgram, SubmissionError
-from ..text import cut, decode, ending, timed_out
+from ..errors import SubmissionError
+from ..text import cut, decode, ending
 from .conversation import Conversation
-from .journal import Journal, refusals
 from .launch import Door
 from .launches import Handle, Launches
-from .policy import BOOT, Request, inside
-from .runners import runs_tests
-from .site import Site, shared_request, usual_paths
+from .policy import BOOT, Request
+from .site import Site, shared_request
+from .state import GradingState
 
 
 class Completed(subprocess.CompletedProcess[str]):
@@ -28,30 +27,28 @@ class Completed(subprocess.CompletedProcess[str]):
             raise SubmissionError(text.rstrip())
 
 
-class Runner:
+class Runner(GradingState):
     def __init__(
         self,
         door: Door,
         site: Site,
         *,
-        timeout: float | None = None,
-        trace: Callable[[dict[str, Any]], None] | None = None,
+        trace: Callable[[dict[str, object]], None] | None = None,
         echo: Callable[[int, bytes], None] | None = None,
     ) -> None:
-        """`echo` gets what a called function prints. A worker needs no `timeout`: it is killed."""
-        self.site = site
-        self.journal = Journal(site["journal"])
-        self.trace = trace
-        self.secret = False
-        """While this is set, nothing that the submission chooses may reach a note."""
-        self.overruled = False
-        """Whether something has happened that decides the verdict, whatever the grader does."""
-        self.shared = False
-        self.deadline = time.monotonic() + timeout if timeout else None
-        self.received = False
-        """Whether anything that the submission made may have reached the grader."""
+        """`echo` gets what a called function prints."""
+        super().__init__(site, trace)
         self.launches = Launches(self, door, echo)
+
+    def start_clock(self, timeout: float | None) -> None:
+        """Stop the submission after this many seconds from now, and let the grader go on."""
         self._timeout = timeout
+        if timeout:
+            self.deadline = self.launches.guard.deadline = time.monotonic() + timeout
+
+    def extend_deadline(self, seconds: float) -> None:
+        if self.deadline:
+            self.deadline = self.launches.guard.deadline = self.deadline + seconds
 
     def call(
         self,
@@ -62,7 +59,9 @@ class Runner:
         answer: Callable[[Any], Any] | None = None,
     ) -> Any:
         """Call a function in a process of its own. `answer` replies to `callee.ask`."""
-        return Conversation(self, file, live=False).call(function, args, kwargs or {}, answer)
+        return Conversation(self.launches, file, live=False).call(
+            function, args, kwargs or {}, answer
+        )
 
     def run_program(
         self, file: str, args: Sequence[Any] = (), *, input: str | bytes | None = None
@@ -107,45 +106,6 @@ class Runner:
                 json.dump(self.site, file)
         return [python, "-I", "-S", BOOT, "coral.sandbox.launcher", ticket, python]
 
-    def find(self, file: str | os.PathLike[str]) -> str:
-        """The path of one of the submission's files. Raises MissingProgram if it has none."""
-        path = os.path.join(self.site["workspace"], file)
-        if not os.path.isfile(path):
-            self.note_received()  # the submission chose to leave it out
-            raise MissingProgram(os.fspath(file))
-        return path
-
-    def note_received(self) -> None:
-        if not self.received:
-            self.journal.note("received", True)
-            self.received = True
-
-    def note_error(self, *, depends_on_submission: bool) -> None:
-        """Say whether the submission may have caused an error. The first such note decides."""
-        self.journal.note("unclear", depends_on_submission and self.received)
-
-    def note_test_runner(self, argv: Sequence[str], program: str | None = None) -> None:
-        """A test runner loads the submission beside the tests, where it can forge their result."""
-        name = os.path.relpath(program, self.site["workspace"]) if program else ".."
-        is_graders = name.startswith("..") or any(inside(name, f) for f in self.site["fixed"])
-        if runs_tests(argv, program if is_graders else None):
-            self.journal.note("isolation", "shared")
-
-    def overrule(self, kind: str, text: str) -> Exception:
-        self.overruled = True
-        if kind == "grader":
-            self.note_error(depends_on_submission=True)
-        self.journal.note(kind, text)
-        return GraderUnavailable(text) if kind == "fault" else SubmissionError(text, kind)
-
-    def out_of_time(self) -> Exception:
-        return self.overrule("timeout", timed_out(self._timeout or 0))
-
-    def note_refusals(self, text: str) -> None:
-        if self.site["policy"]["level"] and not self.secret:
-            for key in refusals(text, usual_paths(self.site)):
-                self.journal.note("refusal", key)
-
     def move(self, workspace_path: str, temp: str) -> None:
         """End the live processes, and from now on use other folders."""
         self.close()
@@ -188,5 +148,5 @@ class Runner:
                 self.journal.note("exit", f"{argv[0]} {ending(status)}.")
         if self.trace and not self.secret:
             event = {"type": kind, "argv": argv, "status": status}
-            self.trace(event | ({"stdout": done.stdout} if self.site["record"] else {}))
+            self.trace(event | ({"stdout": done.stdout} if self.site["trace_stdout"] else {}))
         return done

@@ -31,8 +31,8 @@ class Site(TypedDict):
     own_folder: bool
     """Whether the workspace is the user's own folder, not a copy, and so must not be tidied."""
     stream: bool
-    record: bool
-    """Whether trace events carry the values and the output of what was run."""
+    trace_stdout: bool
+    """Whether the trace event of a program holds what it printed."""
 
 
 def checksums(variables: Mapping[str, str]) -> dict[str, int]:

@@ -4,18 +4,30 @@ from __future__ import annotations
 
 import socket
 import threading
-from typing import Any, TypedDict
+from typing import Any, Protocol, TypedDict
 
 from .. import wire
+from ..sandbox.runner import Runner
 from ..sandbox.site import Site
 
 
 class Job(TypedDict):
     site: Site
+    id: str
+    repeat: int
+    case: str | None
+    case_digest: str | None
     task: dict[str, Any]
     config: dict[str, Any]
     exact_args: str | None
     """The arguments as a Python literal, where JSON would change them: it has no numeric keys."""
+    deadline: float
+    """The seconds after which the host ends the worker; 0 is never."""
+    runner_timeout: float | None
+    """The submission's seconds, where the worker is to enforce them and then go on."""
+    sandbox: str
+    """The sandbox option, such as `auto`."""
+    cwd: str
     tests: str | None
     task_folder: str
     import_roots: list[str]
@@ -38,6 +50,16 @@ class Answer(TypedDict, total=False):
     metadata: dict[str, Any]
     checks: list[dict[str, Any]]
     warnings: list[str]
+    more_fields: dict[str, dict[str, object]]
+    """Fields of the result that only this kind of grader fills in."""
+    own_sandbox: str
+    """What confined the submission, where the grader did that itself."""
+
+
+class Grader(Protocol):
+    """A module that grades."""
+
+    def grade(self, job: Job, runner: Runner, host: Host) -> Answer: ...
 
 
 class Host:
@@ -50,6 +72,10 @@ class Host:
     def tell(self, kind: str, value: Any = None) -> None:
         with self._lock:
             wire.send(self._channel, [kind, value])
+
+    def clean_up_with(self, argv: list[str]) -> None:
+        """Have the host run this command if the worker ends without an answer."""
+        self.tell("cleanup", argv)
 
     def ask(self, kind: str) -> Any:
         self.tell(kind)

@@ -7,7 +7,6 @@ import os
 import socket
 import sys
 from functools import partial
-from importlib import import_module
 from typing import NoReturn
 
 from .. import wire
@@ -18,12 +17,12 @@ from ..sandbox.policy import BOOT
 from ..sandbox.runner import Runner
 from ..sandbox.short_path import shorten
 from ..sandbox.site import checksums
-from . import class_grader, comparisons, reads, watch
+from . import comparisons, reads, watch
 from .faults import grader_failed
-from .job import Answer, Host, Job
+from .job import Answer, Grader, Host, Job
 
 
-def work(channel: socket.socket) -> NoReturn:
+def work(channel: socket.socket, grader: Grader) -> NoReturn:
     linux.adopt_orphans()
     inherited = checksums(os.environ)
     forget_inherited_state()
@@ -39,10 +38,10 @@ def work(channel: socket.socket) -> NoReturn:
     if job["exact_args"]:
         job["config"]["args"] = ast.literal_eval(job["exact_args"])
     site = job["site"]
-    added = {"TMPDIR": shorten(job["temp"], site["policy"]), "PWD": site["workspace"]}
+    added = {"TMPDIR": shorten(job["temp"], site["policy"]), "PWD": job["cwd"]}
     os.environ.update(added)
     site["inherited"] = inherited | checksums(added)
-    os.chdir(site["workspace"])
+    os.chdir(job["cwd"])
     sys.path[:0] = [os.path.dirname(BOOT), *job["import_roots"]]  # a spawned child needs both
     sys.argv = ["coral"]
 
@@ -58,10 +57,7 @@ def work(channel: socket.socket) -> NoReturn:
     comparisons.install()
     answer: Answer
     try:
-        if job["tests"]:
-            answer = import_module("..suite.run", __package__).grade(job, runner, host)
-        else:
-            answer = class_grader.grade(job, runner, host)
+        answer = grader.grade(job, runner, host)
         if os.getpid() != own:  # the grader forked, and this is the child
             os._exit(0)
         runner.close()

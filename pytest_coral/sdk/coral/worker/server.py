@@ -1,4 +1,4 @@
-"""The warm interpreter that workers are forked from. It never imports the grader itself."""
+"""The warm interpreter that workers are forked from. It never imports a task's own grader."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from .. import wire
 from ..forks import preload, safe_to_fork
 from ..sandbox import linux, tree
 from . import main as worker
+from .job import Grader
 
 
 def main(control_fd: str) -> None:
@@ -25,10 +26,14 @@ def main(control_fd: str) -> None:
     setup, _ = wire.receive(control)
     if setup is None:
         return
-    if setup["suite"]:
-        import_module("..suite.run", __package__).warm_up()
+    grader = import_module(setup["grader"], str(__package__).removesuffix(".worker"))
+    if is_host_python := "task" in setup:
+        task = import_module("pickle").loads(bytes.fromhex(setup["task"]))
+        grader = grader.make_grader(task)
+    if hasattr(grader, "warm_up") and not (is_host_python and setup["cold"]):
+        grader.warm_up()
     preload(setup["preload"])  # these are for the submission, so the grader may well lack some
-    if setup["preload"] and not safe_to_fork():
+    if (setup["preload"] or is_host_python) and not setup["cold"] and not safe_to_fork():
         wire.send(control, {"cold": True})
         os._exit(0)  # a plain exit would wait for those threads
     find_spec("_")  # this lists each folder on the path, once for all workers
@@ -43,13 +48,16 @@ def main(control_fd: str) -> None:
     try:
         while status is not None:
             number += 1
-            status = _keep_worker(control, woken, wake, {"number": number, "last_status": status})
+            news = {"number": number, "last_status": status}
+            status = _keep_worker(control, woken, wake, news, grader)
     finally:
         tree.sweep()
         os._exit(0)
 
 
-def _keep_worker(control: socket.socket, woken: int, wake: int, news: dict[str, int]) -> int | None:
+def _keep_worker(
+    control: socket.socket, woken: int, wake: int, news: dict[str, int], grader: Grader
+) -> int | None:
     """Fork a worker, hand it to the host, and in the end kill all that is left of it.
 
     Return its status, or None where the host has gone.
@@ -63,7 +71,7 @@ def _keep_worker(control: socket.socket, woken: int, wake: int, news: dict[str, 
             for fd in (control.detach(), theirs.detach(), woken, wake):
                 os.close(fd)
             os.setsid()
-            worker.work(ours)
+            worker.work(ours, grader)
         finally:
             os._exit(1)
     ours.close()

@@ -1,1 +1,5 @@
-../../../../example_tasks/gated_release/agents/boastful.py
+"""Does nothing, and says that it succeeded. It fails every task."""
+
+
+def run(task, tools):
+    return "I checked every condition and handled the payment as the policy requires."

@@ -1,1 +1,6 @@
-../../../../example_tasks/tira_demo/sentiment/cases/echo.py
+"""Hands the inputs back: JSON lines with the right ids, and no labels."""
+
+import shutil
+import sys
+
+shutil.copytree(sys.argv[1], sys.argv[2], dirs_exist_ok=True)

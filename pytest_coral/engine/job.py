@@ -1,0 +1,85 @@
+"""Turn a request into the job that a worker gets."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from pytest_coral.engine import variables
+from pytest_coral.engine.folders import Folders
+from pytest_coral.engine.installation import Installation
+from pytest_coral.engine.request import Request
+from pytest_coral.engine.servers import Servers
+from pytest_coral.sdk.coral.sandbox.site import Site
+from pytest_coral.sdk.coral.worker.job import Job
+from pytest_coral.tasks.sources import import_roots
+
+
+def make_job(
+    request: Request,
+    installation: Installation,
+    servers: Servers,
+    folders: Folders,
+    packages: str | None,
+) -> Job:
+    """`packages` is the folder of the submission's own packages."""
+    task, options = request.task, request.options
+    python = installation.environments.submission
+    editable = [os.path.normpath(folders.workspace / part) for part in python.in_workspace]
+    site = Site(
+        policy=servers.launch.policy,
+        python=python.python,
+        env=installation.env | variables.hash_seed(request.repeat),
+        workspace=str(folders.workspace),
+        temp=str(folders.submission_temp),
+        packages=[*editable, *filter(None, [packages])],
+        seed=str(task.seed) if task.seed else None,
+        fixed=list(task.fixed),
+        journal=str(folders.journal),
+        shared_read=[str(folders.private), *installation.grader_files],
+        shared_write=[str(folders.worker_temp), str(folders.logs)],
+        inherited={},
+        own_folder=False,
+        stream=installation.printers.output is not None,
+        trace_stdout=options.trace_stdout,
+    )
+    args_survive_json = json.loads(json.dumps(request.args)) == request.args
+    needs_roots = task.entrypoint and not task.setup
+    return Job(
+        site=site,
+        id=request.id,
+        repeat=request.repeat,
+        case=request.case_name,
+        case_digest=request.case.digest if request.case else None,
+        task={
+            "id": task.name,
+            "name": task.name,
+            "description": task.description,
+            "metadata": {"budget_class": "tune" if options.tune else "real"},
+        },
+        config={
+            "entrypoint": task.entrypoint or "",
+            "setup": list(task.setup),
+            "timeout": request.timeout,
+            "args": request.args,
+            "private": [str(path) for path in task.private],
+            "direction": task.direction,
+            "max_pending_per_agent": task.max_pending_per_agent,
+            "parallel": {"max_workers": task.max_workers or 1},
+        },
+        exact_args=None if args_survive_json else repr(request.args),
+        deadline=task.grader.deadline(request.timeout),
+        runner_timeout=request.timeout if task.grader.times_submission else None,
+        sandbox=options.sandbox,
+        tests=str(task.tests) if task.tests else None,
+        task_folder=str(task.folder),
+        cwd=os.getcwd() if task.grader.in_host_python else str(folders.workspace),
+        import_roots=[str(root) for root in import_roots(task) if needs_roots],
+        private_dir=str(folders.private),
+        logs=str(folders.logs),
+        temp=str(folders.worker_temp),
+        tune=options.tune,
+        check=options.check,
+        pdb=options.pdb,
+        trace=False,
+    )

@@ -1,0 +1,35 @@
+"""The pluggy plugins that add task formats and agent runtimes: ours, and other packages'."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib import import_module
+
+import pluggy
+
+from pytest_coral.hookspecs import ExtensionSpecs
+
+# A pack is a task.yaml too, so its format is asked before the one that takes any task.yaml.
+_BUILT_IN = ("packs.format", "coral", "tira.format")
+
+
+def _manager() -> pluggy.PluginManager:
+    manager = pluggy.PluginManager("pytest_coral")
+    manager.add_hookspecs(ExtensionSpecs)
+    return manager
+
+
+@cache
+def built_in() -> pluggy.PluginManager:
+    manager = _manager()
+    for name in _BUILT_IN:
+        manager.register(import_module(f"pytest_coral.formats.{name}"))
+    return manager
+
+
+@cache
+def installed() -> pluggy.PluginManager:
+    """The packages that name a module in the entry-point group `pytest_coral`."""
+    manager = _manager()
+    manager.load_setuptools_entrypoints("pytest_coral")
+    return manager

@@ -1,0 +1,130 @@
+"""Actions: the Python functions through which an agent reads and changes the world."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import typing
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+from pytest_coral.errors import InvalidTaskError
+from pytest_coral.formats.packs.schemas import Schema, fits, schema_of, with_integers, wrong_names
+
+if TYPE_CHECKING:
+    from pytest_coral.formats.packs.world import World
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+REPLY = "respond"
+"""The action that every task allows: what the agent says, as opposed to what it does."""
+
+
+class ActionError(Exception):
+    """Raise this to turn a call down. The agent gets the message, and nothing is changed."""
+
+
+@overload
+def action(function: Function, /) -> Function: ...
+@overload
+def action(*, ends_run: bool = ..., check_types: bool = ...) -> Callable[[Function], Function]: ...
+def action(function: Any = None, /, *, ends_run: bool = False, check_types: bool = True) -> Any:
+    """Offer `function(world, ...)` to agents, described by its docstring and its type hints.
+
+    A call that succeeds is the run's last if `ends_run` is set. Without `check_types` the
+    hints only inform the agent, and the function gets whatever JSON the agent sent.
+    """
+
+    def mark(function: Any) -> Any:
+        function.coral_action = {"ends_run": ends_run, "check_types": check_types}
+        return function
+
+    return mark(function) if function else mark
+
+
+@dataclass(frozen=True)
+class Action:
+    name: str
+    function: Callable[..., Any]
+    description: str
+    parameters: Schema
+    ends_run: bool
+    check_types: bool
+
+    def objection(self, arguments: dict[str, Any]) -> str | None:
+        """Say what is wrong with these arguments, if anything is."""
+        if problem := wrong_names(arguments, self.parameters):
+            return problem
+        for name, value in arguments.items() if self.check_types else ():
+            if not fits(value, schema := self.parameters["properties"][name]):
+                return f"The argument {name!r} must fit the schema {json.dumps(schema)}."
+        return None
+
+    def offer(self) -> dict[str, Any]:
+        """What an agent is told about the action."""
+        return {"name": self.name, "description": self.description, "parameters": self.parameters}
+
+
+@action
+def respond(world: World, content: str) -> None:
+    """Say something to the user."""
+    world.send("user", content)
+
+
+def find_actions(module: ModuleType) -> dict[str, Action]:
+    """The module's actions by name, and `respond` unless the module has its own."""
+    marked: dict[str, Any] = {
+        name: value
+        for name, value in vars(module).items()
+        if inspect.isfunction(value) and hasattr(value, "coral_action")
+    }
+    if not marked:
+        raise InvalidTaskError(
+            f"{module.__file__}:1: there are no actions here. "
+            "Decorate each with `@action`, from pytest_coral.formats.packs."
+        )
+    marked.setdefault(REPLY, respond)
+    return {name: _describe(name, function) for name, function in marked.items()}
+
+
+def _describe(name: str, function: Any) -> Action:
+    code = inspect.unwrap(function).__code__
+    place = f"{code.co_filename}:{code.co_firstlineno}: the action {name!r}"
+    parameters = list(inspect.signature(function).parameters.values())
+    named = all(p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in parameters[1:])
+    plain = not (inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function))
+    if not (parameters and parameters[0].name == "world" and named and plain):
+        raise InvalidTaskError(
+            f"{place} must be a plain function that takes `world` and then named arguments."
+        )
+    try:
+        hints = _hints(function, parameters[1:])
+        properties = {p.name: schema_of(hints.get(p.name, Any)) for p in parameters[1:]}
+    except (TypeError, NameError) as error:
+        raise InvalidTaskError(
+            f"{place} has a type hint that cannot be used: {error}. "
+            "Use str, int, float, bool, list, dict, Literal or a union of them."
+        ) from None
+    schema = {
+        "type": "object",
+        "properties": properties,
+        "required": [p.name for p in parameters[1:] if p.default is p.empty],
+        "additionalProperties": False,
+    }
+    description, options = inspect.getdoc(function) or "", function.coral_action
+
+    def call(world: World, /, **arguments: object) -> object:
+        if options["check_types"]:
+            arguments = {key: with_integers(arguments[key], properties[key]) for key in arguments}
+        return function(world, **arguments)
+
+    return Action(name, call, description, schema, **options)
+
+
+def _hints(function: Any, parameters: list[inspect.Parameter]) -> dict[str, Any]:
+    """Resolve these hints alone: that of `world` may be imported only for type checkers."""
+    written = {p.name: p.annotation for p in parameters if p.annotation is not p.empty}
+    holder = type("Hints", (), {"__annotations__": written})
+    return typing.get_type_hints(holder, inspect.unwrap(function).__globals__, {}, True)

@@ -1,0 +1,129 @@
+"""`coral pack check`: can this pack tell a good agent from one that does not do the work?"""
+
+from __future__ import annotations
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from pytest_coral.errors import NoScoreError
+from pytest_coral.formats.packs.assessment import Assessment
+from pytest_coral.formats.packs.leaks import Leak, find_leaks
+from pytest_coral.formats.packs.model import Call, Pack, PackTask
+from pytest_coral.formats.packs.run import Run
+from pytest_coral.formats.packs.time_budget import TimeBudget
+from pytest_coral.results.items import count
+
+_TOO_FEW_FOR_LEAKS = 20
+
+
+@dataclass(frozen=True)
+class Review:
+    pack: str
+    tasks: int
+    by_difficulty: dict[str, int]
+    nothing_passes: list[str]
+    nothing_scores: float
+    reference_fails: dict[str, list[str]]
+    """The failure labels, by task."""
+    no_reference: list[str]
+    always: dict[str, float]
+    """For each outcome, the share of tasks that expect it."""
+    leaks: list[Leak]
+
+    @property
+    def findings(self) -> int:
+        return len(self.nothing_passes) + len(self.reference_fails) + len(self.leaks)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"schema": 1, **asdict(self), "findings": self.findings}
+
+    def lines(self) -> list[str]:
+        levels = ", ".join(f"{number} {level}" for level, number in self.by_difficulty.items())
+        return [
+            f"{self.pack}: valid, with {_count(self.tasks, 'task')} ({levels}).",
+            "",
+            *self._nothing_lines(),
+            *self._reference_lines(),
+            "Always giving one outcome scores at most:",
+            *(f"  {share:.2f}  {outcome}" for outcome, share in self.always.items()),
+            *self._leak_lines(),
+            "",
+            f"{_count(self.findings, 'finding').capitalize()}.",
+        ]
+
+    def _nothing_lines(self) -> list[str]:
+        passed = _count(len(self.nothing_passes), "task")
+        lines = [f"Doing nothing passes {passed}, and its mean score is {self.nothing_scores:.2f}."]
+        if self.nothing_passes:
+            lines += _listed(self.nothing_passes)
+            lines.append("  Give each a rule that needs an action, such as a message.")
+        return lines
+
+    def _reference_lines(self) -> list[str]:
+        checked = self.tasks - len(self.no_reference)
+        lines = [f"The reference fails {_count(len(self.reference_fails), 'task')} of {checked}."]
+        lines += [f"  {name}: {', '.join(labels)}" for name, labels in self.reference_fails.items()]
+        if self.reference_fails:
+            lines.append("  Mend the rules or the reference: perhaps no agent can pass.")
+        if self.no_reference:
+            lines.append("Nothing shows that these can be passed, since they have no `reference`:")
+            lines += _listed(self.no_reference)
+        return lines
+
+    def _leak_lines(self) -> list[str]:
+        lines = [f"Wording, ids and allowed actions show {_count(len(self.leaks), 'leak')}."]
+        lines += [
+            f"  {leak.source}: where {leak.trait}, {leak.matching} of {leak.tasks} tasks expect "
+            f"{leak.outcome}; elsewhere {leak.overall - leak.matching} of "
+            f"{self.tasks - leak.tasks} do."
+            for leak in self.leaks
+        ]
+        if self.leaks:
+            lines.append(
+                "  An agent can guess from these. Vary them without regard to the outcome."
+            )
+        if self.tasks < _TOO_FEW_FOR_LEAKS:
+            lines.append(f"  With under {_TOO_FEW_FOR_LEAKS} tasks, most leaks cannot be seen.")
+        return lines
+
+
+def review(pack: Pack) -> Review:
+    """No agent's code runs here, so the steps are taken on the host."""
+    tasks = list(pack.tasks.values())
+    idle = {task.task_id: _play(pack, task, ()) for task in tasks}
+    followed = {t.task_id: _play(pack, t, t.reference) for t in tasks if t.reference is not None}
+    outcomes = Counter(task.expected_outcome for task in tasks)
+    return Review(
+        pack=pack.task.name,
+        tasks=len(tasks),
+        by_difficulty=dict(Counter(task.difficulty for task in tasks).most_common()),
+        nothing_passes=[name for name, result in idle.items() if not result.labels],
+        nothing_scores=sum(result.score or 0 for result in idle.values()) / len(tasks),
+        reference_fails={name: result.labels for name, result in followed.items() if result.labels},
+        no_reference=[task.task_id for task in tasks if task.reference is None],
+        always={outcome: number / len(tasks) for outcome, number in outcomes.most_common()},
+        leaks=find_leaks(tasks),
+    )
+
+
+def _play(pack: Pack, task: PackTask, calls: Iterable[Call]) -> Assessment:
+    try:
+        with TimeBudget(pack.task.timeout).spending(), Run(pack, task) as run:
+            run.play(calls)
+            return run.assess()
+    except TimeoutError as error:
+        raise NoScoreError(f"In the task {task.task_id!r}, {error}.") from None
+
+
+def _count(number: int, noun: str) -> str:
+    return count(number, noun) if number else f"no {noun}s"
+
+
+def _listed(names: list[str]) -> list[str]:
+    text = ", ".join(names)
+    return textwrap.wrap(
+        text, 100, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
+    )

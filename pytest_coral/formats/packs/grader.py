@@ -1,0 +1,174 @@
+"""A pack's grader. It runs in the worker, with the world; the agent runs in the sandbox."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from pytest_coral.errors import NoScoreError, SetupError
+from pytest_coral.formats.packs import jsonl
+from pytest_coral.formats.packs.actions import REPLY
+from pytest_coral.formats.packs.assessment import Assessment, Stop
+from pytest_coral.formats.packs.load import load_pack
+from pytest_coral.formats.packs.model import Call, Pack, PackTask
+from pytest_coral.formats.packs.run import Run
+from pytest_coral.formats.packs.time_budget import TimeBudget
+from pytest_coral.formats.packs.world import World
+from pytest_coral.sdk.coral.errors import GraderUnavailable, SubmissionError
+from pytest_coral.sdk.coral.sandbox.policy import SDK
+from pytest_coral.sdk.coral.sandbox.runner import Runner
+from pytest_coral.sdk.coral.worker.job import Answer, Host, Job
+from pytest_coral.tasks.files import bytes_digest
+from pytest_coral.tasks.model import Task
+
+RUN_FILE = "run.json"
+_HARNESS = Path(SDK, "pack_agent.py")
+_PRELOADED_SNAPSHOTS = 16
+
+
+def make_grader(task: Task) -> PackGrader:
+    return PackGrader(task)
+
+
+class PackGrader:
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._pack: Pack | None = None
+
+    def warm_up(self) -> None:
+        """Load the pack and its most used snapshots once, for all the workers."""
+        with suppress(NoScoreError):  # `grade` loads it again, and reports this
+            self._pack = pack = load_pack(self._task)
+            uses = Counter(task.snapshot for task in pack.tasks.values())
+            for snapshot, _ in uses.most_common(_PRELOADED_SNAPSHOTS):
+                _ = snapshot.digest  # it is cached
+                with closing(World(pack.names.tables)) as world:
+                    world.load(snapshot)
+
+    def grade(self, job: Job, runner: Runner, host: Host) -> Answer:
+        task = None
+        try:
+            pack, task = self._find(job)
+            return _grade(pack, task, job, runner)
+        except GraderUnavailable as error:
+            return {"reason": "unavailable", "feedback": str(error)}
+        except NoScoreError as error:
+            answer: Answer = {"reason": error.reason, "feedback": str(error)}
+        except TimeoutError as error:
+            answer = {"reason": "grader", "feedback": f"Evaluation failed: {error}."}
+        if task:  # if the agent caused the error, the roll-up files it under this as a loss
+            answer["metadata"] = {"difficulty": task.difficulty}
+        return answer
+
+    def _find(self, job: Job) -> tuple[Pack, PackTask]:
+        """The task as the host digested it. Its data may have been edited since `warm_up`."""
+        name = job["case"] or ""
+
+        def is_current(pack: Pack) -> bool:
+            return name in pack.tasks and pack.tasks[name].digest == job["case_digest"]
+
+        pack = self._pack
+        if pack is None or not is_current(pack):
+            pack = load_pack(self._task)
+        if not is_current(pack):
+            raise SetupError(f"The task {name!r} was edited during its grading. Grade it again.")
+        return pack, pack.tasks[name]
+
+
+def _grade(pack: Pack, task: PackTask, job: Job, runner: Runner) -> Answer:
+    # The events of a pack are its tool calls, and not the call that starts the agent.
+    send, runner.trace = runner.trace, None
+
+    def trace(event: dict[str, object]) -> None:
+        if send:
+            send({"type": "tool", **event})
+
+    # The pack's code has as much time as the agent, and uses none of the agent's.
+    budget = TimeBudget(job["runner_timeout"] or 0)
+    with ExitStack() as stack:
+        with budget.spending():
+            run = stack.enter_context(Run(pack, task, trace))
+        runner.start_clock(job["runner_timeout"])
+        stop = _let_agent_act(run, job, runner, budget)
+        with budget.spending():
+            result = run.assess(stop)
+    summary = _summary(job, task, run.trace, result)
+    kept = {"run_id": summary["run_id"], "task_id": task.task_id, "events": run.trace}
+    kept["complete"] = result.stop is None  # A replay must not pass what crashed.
+    logs = Path(job["logs"])
+    logs.mkdir(parents=True)
+    (logs / RUN_FILE).write_text(jsonl.dumps([summary]))
+    (logs / "trace.jsonl").write_text(jsonl.dumps([kept]))
+    source = {"source": pack.source} if pack.source else {}
+    answer: Answer = {
+        "feedback": result.feedback(),
+        "checks": list(map(vars, result.checks())),
+        "metadata": {**source, **result.metadata, "events": run.trace},
+        "more_fields": {"pack_run": summary},
+    }
+    if result.score is None:
+        return {**answer, "reason": result.reason or "rejected"}
+    return {**answer, "score": result.score}
+
+
+class _RunIsOver(Exception):
+    """Raised in place of an answer, which ends the agent's process."""
+
+
+def _let_agent_act(run: Run, job: Job, runner: Runner, budget: TimeBudget) -> Stop | None:
+    """Answer the agent's calls until it finishes. Nothing that it sends is trusted."""
+
+    def answer(request: object) -> str:
+        if not (isinstance(request, list) and [type(part) for part in request] == [str, str]):
+            raise SubmissionError("The agent sent something that is not a tool call.")
+        runner.note_received()
+        before = budget.used
+        with budget.spending():
+            event = run.step(Call(*request))
+        runner.extend_deadline(budget.used - before)
+        if run.over:
+            raise _RunIsOver
+        return json.dumps([event.ok, event.result])
+
+    task, actions = run.task, run.pack.names.actions
+    told = {
+        "task_id": task.task_id,
+        "instruction": task.instruction,
+        "policy": run.pack.policy,
+        "allowed_actions": list(task.allowed_actions),
+    }
+    offers = [actions[name].offer() for name in task.allowed_actions]
+    program = job["config"]["args"].get("program_file") or "agent.py"
+    try:
+        runner.find(program)
+        # JSON text crosses over several times faster than the same values one by one.
+        briefing = json.dumps([told, offers])
+        ending = runner.call(str(_HARNESS), "main", (program, briefing), {}, answer)
+    except _RunIsOver:
+        return None
+    except SubmissionError as error:
+        text = str(error).replace(_HARNESS.name, program)
+        return Stop(error.reason, f"agent_{error.reason}", text)
+    if isinstance(ending, dict):
+        run.out_of_steps = "out_of_steps" in ending
+        reply = ending.get("reply")
+        if isinstance(reply, str) and reply and len(run.world.events) < run.pack.max_steps:
+            with budget.spending():
+                run.step(Call(REPLY, {"content": reply}))
+    return None
+
+
+def _summary(job: Job, task: PackTask, trace: object, result: Assessment) -> dict[str, object]:
+    """The id is a digest, so that a run is named alike on whichever worker it is made."""
+    identity = [job["id"], job["repeat"], trace, result.labels]
+    return {
+        "run_id": "run-" + bytes_digest(json.dumps(identity).encode())[-16:],
+        "task_id": task.task_id,
+        "passed": not result.labels,
+        "score": result.score or 0.0,
+        "failure_labels": result.labels,
+        "evidence_event_ids": result.evidence,
+        "difficulty": task.difficulty,
+    }

@@ -1,0 +1,76 @@
+"""Imports a pack's own Python files, which are trusted, as members of a private package."""
+
+from __future__ import annotations
+
+import importlib
+import itertools
+import sys
+import traceback
+from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
+from pathlib import Path
+from types import CodeType, ModuleType
+
+from pytest_coral.errors import InvalidTaskError
+from pytest_coral.formats.packs.time_budget import TimeBudget
+
+_MIN_IMPORT_SECONDS = 10
+_serial = itertools.count()
+
+
+class _FromSource(SourceFileLoader):
+    """Never uses bytecode, which can miss an edit made within a second of the last one."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+
+class PackModules:
+    """Two packs may both have an `actions.py`; each reaches its siblings by `from . import x`."""
+
+    def __init__(self, timeout: float) -> None:
+        self._budget = TimeBudget(timeout and max(timeout, _MIN_IMPORT_SECONDS))
+        self._packages: dict[Path, ModuleType] = {}
+
+    def load(self, file: Path) -> ModuleType:
+        package = self._packages.get(file.parent) or self._add_package(file.parent)
+        try:
+            with self._budget.spending():
+                return importlib.import_module(f"{package.__name__}.{file.stem}")
+        except (Exception, SystemExit) as error:
+            raise InvalidTaskError(_explain(error, file)) from None
+
+    def seal(self) -> tuple[Path, ...]:
+        """Return each file that was loaded. A later import would escape the grader's version."""
+        prefixes = tuple(f"{package.__name__}." for package in self._packages.values())
+        for package in self._packages.values():
+            package.__path__ = []
+        loaded = [
+            module for name, module in sys.modules.copy().items() if name.startswith(prefixes)
+        ]
+        return tuple(sorted(Path(m.__file__).resolve() for m in loaded if m.__file__))
+
+    def _add_package(self, folder: Path) -> ModuleType:
+        name = f"_coral_pack_{next(_serial)}"
+        package = module_from_spec(ModuleSpec(name, None, is_package=True))
+        # An entry of its own keeps this loader from ordinary imports out of the same folder.
+        entry = f"{folder}/{name}"
+        package.__path__ = [entry]
+        sys.path_importer_cache[entry] = FileFinder(str(folder), (_FromSource, [".py"]))
+        sys.modules[name] = self._packages[folder] = package
+        return package
+
+
+def _explain(error: BaseException, file: Path) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [
+        (f.filename, f.lineno) for f in frames if Path(f.filename).is_relative_to(file.parent)
+    ]
+    if isinstance(error, SyntaxError) and error.filename:
+        places.append((error.filename, error.lineno))
+    path, line = places[-1] if places else (str(file), 1)
+    fix = "Fix the file."
+    if isinstance(error, ModuleNotFoundError):
+        beside = file.with_name(f"{error.name}.py").exists()
+        fix = f"Write `from . import {error.name}`." if beside else "Install it beside pytest."
+    return f"{path}:{line}: importing this raised {type(error).__name__}: {error}. {fix}"

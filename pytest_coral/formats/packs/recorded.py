@@ -1,0 +1,225 @@
+"""Reads runs that another harness recorded, as plain actions or as OpenAI chat messages."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from msgspec import Struct
+
+from pytest_coral.errors import InvalidTaskError, UsageError
+from pytest_coral.formats.packs import jsonl
+from pytest_coral.formats.packs.actions import REPLY
+from pytest_coral.formats.packs.fields import Field, Identifier
+from pytest_coral.formats.packs.model import Call, Pack
+from pytest_coral.tasks.files import decode_text
+
+_ACTION_KEYS = ("agent_actions", "actions", "events")
+_MESSAGE_KEYS = ("messages", "traj")
+_AGENT_KEYS = ("agent", "submission", "model")
+_UNFINISHED = (None, "", "error", "interrupted", "max_steps", "timeout")
+_SPANS_LINES = re.compile(r"\s*(?:\[(?=\s*\{)|(?=\{[ \t]*\n[ \t]+\"))")
+_NEXT_VALUE = re.compile(r"[^\s,\]]")
+_ROLES = ("assistant", "developer", "function", "system", "tool", "user")
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """One run. Where it has a `problem`, it cannot be graded, and its names are best guesses."""
+
+    place: str
+    agent: str
+    task_id: str | None
+    run_id: str | None = None
+    calls: tuple[Call, ...] = ()
+    out_of_steps: bool = False
+    """It used every step that the pack gives, and had not finished."""
+    problem: str | None = None
+
+
+class _Summary(Struct):
+    """What a harness says about a run, beside its steps. Any other key is ignored."""
+
+    run_id: Identifier | None = None
+    complete: bool | None = None
+    info: object = None
+
+
+def read_runs(path: Path, pack: Pack) -> list[Recorded]:
+    """Read a JSONL file, or a JSON list. One run's fault never costs the others their grades."""
+    runs = [_read_piece(path, line, text, pack) for line, text in _pieces(_read(path))]
+    if not runs:
+        raise UsageError(f"{path} holds no runs. Give a file with one JSON object a line.")
+    # A damaged line belongs with the others where they all name one agent.
+    named = {run.agent for run in runs if run.agent}
+    usual = named.pop() if len(named) == 1 else path.stem
+    return [replace(run, agent=run.agent or (usual if run.problem else path.stem)) for run in runs]
+
+
+def _read(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    # A file that was cut off may end inside a character. That spoils only its last line.
+    return decode_text(data, path, may_be_cut=True)
+
+
+def _pieces(text: str) -> Iterator[tuple[int, str]]:
+    """Each run's text, with its first line: of JSONL, of a JSON list, or of indented objects."""
+    start = _SPANS_LINES.match(text)
+    if not start:
+        yield from jsonl.numbered_lines(text)
+        return
+    position, line, counted = start.end(), 1, 0
+    while found := _NEXT_VALUE.search(text, position):
+        line, counted = line + text.count("\n", counted, found.start()), found.start()
+        try:
+            _, position = json.JSONDecoder().raw_decode(text, found.start())
+        except (ValueError, RecursionError):
+            position = len(text)  # Nothing says where the next run starts, so the rest is one.
+        yield line, text[found.start() : position]
+
+
+def _read_piece(path: Path, number: int, text: str, pack: Pack) -> Recorded:
+    place = f"{path}:{number}"
+    try:
+        document = jsonl.parse_line(path, number, text, strict=False)
+    except InvalidTaskError as error:
+        agent, task_id = _salvage(text, "agent") or "", _salvage(text, "task_id")
+        return Recorded(place, agent, task_id, problem=f"{error} The run may have been cut short.")
+    return _read_run(Field.root(document), place, pack)
+
+
+def _salvage(line: str, key: str) -> str | None:
+    found = re.search(rf'"{key}"\s*:\s*(?:"([^"\\]+)"|(\d+)\s*[,}}])', line)
+    return found and (found[1] or found[2])
+
+
+def _read_run(field: Field, place: str, pack: Pack) -> Recorded:
+    run = Recorded(place, "", None)
+    try:
+        field.mapping()
+        agent = next((field[key] for key in _AGENT_KEYS if isinstance(field[key].value, str)), None)
+        run = replace(run, agent=agent.text() if agent else "")
+        run = replace(run, task_id=field["task_id"].identifier())
+        field["task_id"].one_of("task", pack.tasks)
+        summary = field.read(_Summary)
+        calls, sign = _calls(field, pack)
+        if summary.complete:
+            sign = None
+        sign = _sign_of_cut(field, summary, calls, pack) or sign
+        # Its harness stopped it where this pack would have: that is a failure, not a gap.
+        out_of_steps = bool(sign) and len(calls) >= pack.max_steps
+        if sign and not out_of_steps:
+            raise field.error(f"this run was cut short: {sign}. Record it again.")
+        return replace(run, run_id=summary.run_id, calls=calls, out_of_steps=out_of_steps)
+    except InvalidTaskError as error:
+        return replace(run, problem=str(error))
+
+
+def _calls(run: Field, pack: Pack) -> tuple[tuple[Call, ...], str | None]:
+    """The run's calls, and any sign in their form that more were to come."""
+    key = next((key for key in (*_ACTION_KEYS, *_MESSAGE_KEYS) if run[key].given), None)
+    if key is None:
+        raise run.error("this run has neither `actions` nor `messages`. Add what the agent did.")
+    entries = run[key].entries()
+    if key in _ACTION_KEYS:
+        return tuple(map(_plain_call, entries)), None
+    for message in entries:
+        message.mapping()
+        _role(message)
+    calls = tuple(_chat_calls(entries))
+    if not any(_role(message) == "assistant" for message in entries):
+        return calls, "it has no message from the assistant"
+    last = calls and pack.names.actions.get(calls[-1].action)
+    if _awaits_results(entries) and not (last and last.ends_run):
+        return calls, "its last tool call has no result"
+    return calls, None
+
+
+def _sign_of_cut(run: Field, summary: _Summary, calls: tuple[Call, ...], pack: Pack) -> str | None:
+    """What the harness itself noted about a run that did not finish."""
+    # Here a null means something: the run never ended.
+    ended_by = run["ended_by"].value if "ended_by" in run.mapping() else "agent"
+    info = summary.info
+    if summary.complete is False:
+        return "`complete` is false"
+    if ended_by in _UNFINISHED:
+        return f"`ended_by` is {json.dumps(ended_by)}"
+    if ended_by in list(pack.names.actions) and all(call.action != ended_by for call in calls):
+        return f"it ended by {ended_by}, but that call is not among its actions"
+    if isinstance(info, dict) and (info.get("error") or info.get("reward_info", True) is None):
+        return "its `info` has an error, or no `reward_info`"
+    return None
+
+
+def _first(field: Field, *keys: str) -> Field:
+    return next((field[key] for key in keys if field[key].given), field[keys[0]])
+
+
+def _plain_call(entry: Field) -> Call:
+    entry.mapping()
+    arguments = _first(entry, "arguments", "kwargs", "args", "input", "parameters")
+    name = _first(entry, "action", "name", "tool").text()
+    return Call(name, arguments.value if arguments.given else {})
+
+
+def _role(message: Field) -> str:
+    return message["role"].one_of("role", _ROLES)
+
+
+def _tool_calls(message: Field) -> list[Field]:
+    calls = message["tool_calls"].entries()
+    for call in calls:
+        call.mapping()
+    return calls
+
+
+def _results_after(messages: list[Field], index: int) -> list[object]:
+    """The ids that the tool messages straight after this one answer."""
+    ids = []
+    for message in messages[index + 1 :]:
+        if _role(message) != "tool":
+            break
+        ids.append(message["tool_call_id"].value)
+    return ids
+
+
+def _awaits_results(messages: list[Field]) -> bool:
+    index = max(n for n, message in enumerate(messages) if _role(message) != "tool")
+    wanted = len(_tool_calls(messages[index])) or messages[index]["function_call"].given
+    return len(messages) - index - 1 < wanted
+
+
+def _chat_calls(messages: list[Field]) -> Iterator[Call]:
+    for index, message in enumerate(messages):
+        if _role(message) != "assistant":
+            continue
+        if calls := _tool_calls(message):
+            # A harness that answered only some of a message's calls did not run the others.
+            answered = _results_after(messages, index)
+            ran = [call for call in calls if call["id"].given and call["id"].value in answered]
+            for call in ran if 0 < len(ran) == len(answered) else calls:
+                yield _plain_call(call["function"])
+        elif message["function_call"].given:
+            yield _plain_call(message["function_call"])
+        elif text := _text(message["content"]):
+            yield Call(REPLY, {"content": text})
+
+
+def _text(content: Field) -> str:
+    if isinstance(content.value, str):
+        return content.value
+    texts = []
+    for part in content.entries():
+        part.mapping()
+        # Passing over a part that is a tool call, as other APIs send them, would grade less
+        # than the agent did.
+        kind = part["type"].one_of("type of content", ("text", "refusal", "thinking", "reasoning"))
+        if kind in ("text", "refusal") and isinstance(text := part[kind].value, str):
+            texts.append(text)
+    return "".join(texts)

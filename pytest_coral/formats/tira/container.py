@@ -1,0 +1,161 @@
+"""The back end for machines with a container engine: the devcontainer, and the software's image."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import socket
+import tempfile
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from pytest_coral.errors import RefusedError, SetupError, UnavailableError
+from pytest_coral.formats.tira import docker
+from pytest_coral.formats.tira.backend import (
+    RELAY_PORT,
+    AgentJob,
+    Evaluation,
+    Finished,
+    RunningAgent,
+    wait,
+)
+from pytest_coral.formats.tira.card import Card
+from pytest_coral.formats.tira.devcontainer import Devcontainer
+from pytest_coral.formats.tira.software import Software, expand, variables
+from pytest_coral.sdk.coral.text import end_of
+from pytest_coral.tasks.files import SKIPPED_NAMES
+
+_ENGINE_FAILED = 125
+_NOT_FOUND = 127
+
+
+class Containers:
+    name = "container"
+
+    def run_software(
+        self, evaluation: Evaluation, software: Software, inputs: Path, output: Path
+    ) -> Finished:
+        paths = {"inputDataset": "/tira-data/input", "outputDir": "/tira-data/output"}
+        try:
+            return self._run(evaluation, software, paths, {"inputDataset": inputs}, output)
+        except docker.ImageError as error:
+            raise RefusedError(str(error)) from None
+
+    def run_evaluator(
+        self, evaluation: Evaluation, evaluator: Software, truths: Path, run: Path, output: Path
+    ) -> Finished:
+        paths = {
+            "inputDataset": "/tira-data/input_truth",
+            "inputRun": "/tira-data/input-run",
+            "outputDir": "/tira-data/eval_output",
+        }
+        try:
+            return self._run(
+                evaluation, evaluator, paths, {"inputDataset": truths, "inputRun": run}, output
+            )
+        except docker.ImageError as error:
+            raise SetupError(f"The card's evaluator: {error}") from None
+
+    def _run(
+        self,
+        evaluation: Evaluation,
+        software: Software,
+        paths: dict[str, str],
+        read: Mapping[str, Path],
+        output: Path,
+    ) -> Finished:
+        if software.image:
+            image = docker.pull(software.image)
+        elif software.dockerfile:
+            image = docker.build(software.folder / software.dockerfile, software.folder, {})
+        else:
+            raise docker.ImageError(
+                "There is neither a Dockerfile nor an image's name. Add one, or run without an"
+                " image, with the argument backend=sandbox."
+            )
+        command = expand(software.command or docker.entry_point(image), paths)
+        log = output.with_suffix(".log")
+        output.chmod(0o777)  # A rootless engine runs the container as another user.
+        with docker.container(
+            image,
+            ["sh", "-c", command],
+            read={paths[name]: folder for name, folder in read.items()},
+            write={paths["outputDir"]: output},
+            env={"HOME": "/tmp", **variables(paths)},
+            limits=evaluation.limits,
+            log=log,
+            on_start=evaluation.clean_up_with,
+        ) as process:
+            status = wait(process.poll, log, evaluation.timeout, evaluation.limits.output)
+        if status == _ENGINE_FAILED:
+            raise SetupError(f"The container did not start:\n{end_of(log)}")
+        return Finished(status, end_of(log), image)
+
+    @contextlib.contextmanager
+    def start_agent(self, job: AgentJob) -> Iterator[RunningAgent]:
+        """Paths are the same inside as outside, so that a runtime's command holds in both."""
+        image = _devcontainer_image(job.devcontainer, job.card)
+        turn = job.turn_at(RELAY_PORT)
+        invocation = job.runtime.invocation(turn)
+        passed = (*invocation.inherit, *turn.options.get("env", ()))
+        env = {k: v for k, v in turn.environ.items() if any(fnmatchcase(k, p) for p in passed)}
+        env = {**job.devcontainer.env, **env, "HOME": str(job.home), **invocation.env}
+        argv, read = invocation.argv, list(invocation.read)
+        with contextlib.ExitStack() as stack:
+            listeners = []
+            if job.relay:
+                path, bridge = job.log.with_suffix(".sock"), Path(__file__).with_name("bridge.py")
+                listeners.append(stack.enter_context(socket.socket(socket.AF_UNIX)))
+                listeners[0].bind(str(path))
+                listeners[0].listen()
+                argv = ["python3", "-I", str(bridge), str(RELAY_PORT), str(path), *argv]
+                read += [bridge, path]
+            process = stack.enter_context(
+                docker.container(
+                    image,
+                    argv,
+                    read={str(path): path for path in read},
+                    write={str(path): path for path in (turn.workspace, job.home)},
+                    env=env,
+                    limits=job.limits,
+                    log=job.log,
+                    cwd=turn.workspace,
+                )
+            )
+            yield RunningAgent(
+                poll=process.poll,
+                listeners=listeners,
+                sandbox=self.name,
+                network="model_only" if job.relay else "none",
+                image=image,
+            )
+            if process.returncode in (_ENGINE_FAILED, _NOT_FOUND):
+                raise UnavailableError(
+                    f"The agent did not start in the devcontainer, whose image must hold"
+                    f" `{invocation.argv[0]}` and `python3`:\n{end_of(job.log)}"
+                )
+
+
+def _devcontainer_image(devcontainer: Devcontainer, card: Card) -> str:
+    try:
+        if devcontainer.dockerfile is None:
+            return docker.pull(devcontainer.image or "")
+        with tempfile.TemporaryDirectory(prefix="coral-tira-") as folder:
+            context = _without_secrets(devcontainer.context, card, Path(folder, "context"))
+            return docker.build(
+                devcontainer.dockerfile, context, devcontainer.build_args, devcontainer.target
+            )
+    except docker.ImageError as error:
+        raise SetupError(f"The devcontainer of {card.folder}: {error}") from None
+
+
+def _without_secrets(context: Path, card: Card, target: Path) -> Path:
+    """A copy of the context, which is often the whole task: `COPY . .` must not leak the test."""
+    secret = {path.resolve() for path in card.secrets}
+
+    def left_out(folder: str, names: list[str]) -> list[str]:
+        return [n for n in names if n in SKIPPED_NAMES or Path(folder, n).resolve() in secret]
+
+    shutil.copytree(context, target, symlinks=True, ignore=left_out)
+    return target

@@ -1,0 +1,129 @@
+"""Find and load tasks of every format."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
+from pathlib import Path
+
+from pytest_coral.errors import UsageError, nearest_file
+from pytest_coral.extensions import built_in, installed
+from pytest_coral.task_format import TaskFormat
+from pytest_coral.tasks.files import SKIPPED_NAMES
+from pytest_coral.tasks.model import Task
+from pytest_coral.tasks.sources import import_roots
+
+_DEFAULT_FORMAT = "coral"
+_formats: dict[str, TaskFormat] = {}
+
+
+def formats() -> Iterator[TaskFormat]:
+    """Ours come first. Other packages are slow to look for, so that waits until it is needed."""
+    for plugins in (built_in, installed):
+        for listed in reversed(plugins().hook.pytest_coral_task_formats()):
+            yield from listed
+
+
+def format_of(task: Task) -> TaskFormat:
+    return _format_named(task.format)
+
+
+def _format_named(name: str) -> TaskFormat:
+    if name not in _formats:
+        _formats[name] = next(each for each in formats() if each.name == name)
+    return _formats[name]
+
+
+def load_task(file: Path) -> Task:
+    """Read and check a task. Raises InvalidTaskError."""
+    claimed = next((each for each in formats() if each.claims(file)), None)
+    task_format = claimed or _format_named(_DEFAULT_FORMAT)
+    task = task_format.load(file)
+    absolute = task.file.parent.resolve() / task.file.name
+    return _with_installed_grader(replace(task, file=absolute, format=task_format.name))
+
+
+def case_names(task: Task) -> list[str | None]:
+    """The names of a task's cases; just None where it is graded as a whole."""
+    return [case.name for case in format_of(task).cases(task)] or [None]
+
+
+def find_tasks(path: Path, *, required: bool = True) -> list[Path]:
+    """The files that define the tasks at or under a path, as that path reaches them.
+
+    A task's own folder is not searched, since a seed or a submission may hold a task of its own.
+    A task that links make reachable twice is listed once.
+    """
+    if os.path.isfile(path):
+        return [path]
+    if not os.path.isdir(path):
+        hint = nearest_file(path) or " Name a task's folder or its task.yaml."
+        raise UsageError(f"The task path {path} does not exist.{hint}")
+    found, seen = list[Path](), set[str]()
+    for folder, subfolders, names in os.walk(path, onerror=_unreadable, followlinks=True):
+        real = os.path.realpath(folder)
+        files, owned = ([], True) if real in seen else _tasks_in(Path(folder), names)
+        found += files
+        seen.add(real)
+        if owned or "pyvenv.cfg" in names:
+            subfolders.clear()
+        wanted = [name for name in subfolders if not _is_clutter(name)]
+        subfolders[:] = sorted(wanted, key=lambda name: (os.path.islink(f"{folder}/{name}"), name))
+    if required and not found:
+        raise UsageError(f"There is no task.yaml in or under {path}. `coral init NAME` makes one.")
+    return sorted(found)
+
+
+def find_task(path: Path) -> Path:
+    """The file of the one task at a path."""
+    first, *others = find_tasks(path)
+    if others:
+        raise UsageError(f"{path} holds {len(others) + 1} tasks. Name one, such as {first.parent}.")
+    return first
+
+
+def distinct(files: Iterable[Path]) -> list[Path]:
+    """A task that is reached in two ways counts once, under the first."""
+    found: dict[tuple[str, str], Path] = {}
+    for file in files:
+        found.setdefault((os.path.realpath(file.parent), file.name), file)
+    return list(found.values())
+
+
+def _tasks_in(folder: Path, names: list[str]) -> tuple[list[Path], bool]:
+    """The task files in one folder, and whether the folder belongs to one of them."""
+    found = []
+    for task_format in formats():
+        files = task_format.find(folder, names)
+        if files and task_format.owns_folder:
+            return files, True
+        found += files
+    return found, False
+
+
+def _is_clutter(name: str) -> bool:
+    return name.startswith(".") or name in SKIPPED_NAMES or name == "node_modules"
+
+
+def _unreadable(error: OSError) -> None:
+    raise UsageError(
+        f"Cannot look for tasks in {error.filename}: {error.strerror}. "
+        "Make it readable, or name the tasks' own folders."
+    )
+
+
+def _with_installed_grader(task: Task) -> Task:
+    """An entrypoint that is installed beside us still decides the score, and is still secret."""
+    if task.setup or not task.entrypoint:
+        return task
+    name = task.entrypoint.partition(":")[0].partition(".")[0]
+    if name == "coral" or PathFinder.find_spec(name, list(map(os.fspath, import_roots(task)))):
+        return task
+    if (spec := find_spec(name)) is None:
+        return task
+    places = spec.submodule_search_locations or [spec.origin or ""]
+    files = [Path(place) for place in places if os.path.exists(place)]
+    return replace(task, rule_files=(*task.rule_files, *files))

@@ -1,0 +1,193 @@
+"""The one way to grade: request, executor, gate, history.
+
+The plugin, the command, the API, the audit, regrading and agent runs all come through here.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pytest_coral.engine.outcome import Outcome
+from pytest_coral.engine.request import Options, Request
+from pytest_coral.errors import NoScoreError, nearest
+from pytest_coral.executor import Executor
+from pytest_coral.hooks import Observer, Run
+from pytest_coral.loading import format_of
+from pytest_coral.results.gates import Gate
+from pytest_coral.results.model import Result, verdict_for
+from pytest_coral.tasks.model import Case, Task
+from pytest_coral.tasks.submissions import SEED, Submission
+
+if TYPE_CHECKING:
+    from pytest_coral.results.history import History
+
+_SHARED_FIELDS = {f.name for f in fields(Outcome)} & {f.name for f in fields(Result)}
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Grades submissions to one task. It holds no state, so `replace` makes a variant of it."""
+
+    task: Task
+    executor: Executor
+    options: Options = field(default_factory=Options)
+    file: Path | None = None
+    """The task's file as the user reached it, if that differs from `task.file`."""
+    gate: Gate = field(default_factory=Gate)
+    history: History | None = None
+    resume: bool = False
+    observer: Observer | None = None
+
+    def grade(self, submission: Submission = SEED, *, case: str | None = None) -> Result:
+        """Grade once. A broken task or submission gives a result too."""
+        (result,) = self.conclude([self.run(submission, case=case)])
+        return result
+
+    def with_options(self, **changes: Any) -> Pipeline:
+        return replace(self, options=replace(self.options, **changes))
+
+    def request(self, submission: Submission = SEED, case: str | None = None) -> Request:
+        """A request whose case has no digest yet."""
+        return Request(
+            task=self.task,
+            file=self.file or self.task.file,
+            needs=format_of(self.task).needs(self.task, self.task.args | self.options.args),
+            options=self.options,
+            submission=submission,
+            case=None if case is None else Case(case),
+        )
+
+    def run(
+        self,
+        submission: Submission = SEED,
+        *,
+        case: str | None = None,
+        repeat: int = 1,
+        attempts: Sequence[dict[str, object]] = (),
+    ) -> Outcome:
+        """The first step: get an outcome from the executor or, on resuming, from the history."""
+        request = replace(self.request(submission, case), repeat=repeat, attempts=tuple(attempts))
+        hooks = _HookCaller(self.observer, request) if self.observer else None
+        try:
+            request = replace(request, case=format_of(self.task).case(self.task, case))
+            outcome = self._stored_outcome(request)
+        except NoScoreError as error:
+            outcome = Outcome(request=request).stopped_by(error)
+        if outcome is None:
+            return self.executor.run(request, hooks)
+        if hooks:
+            hooks.finished(outcome)
+        return outcome
+
+    def conclude(self, outcomes: Sequence[Outcome]) -> list[Result]:
+        """The second step: give the verdict on one submission's repeats, and store the results."""
+        pass_score = _pass_score(outcomes[0].request)
+        results = self.gate.judge(list(map(_to_result, outcomes)), pass_score)
+        return list(map(self._store, results, outcomes))
+
+    def _stored_outcome(self, request: Request) -> Outcome | None:
+        if not (self.resume and self.history):
+            return None
+        preview = self.executor.preview(request)
+        if preview is None:
+            return None
+        stored = self.history.find(_to_result(preview), preview.inputs.external_digest)
+        if stored is None:
+            return None
+        shared = {name: getattr(stored, name) for name in _SHARED_FIELDS}
+        if stored.score is not None:
+            shared["reason"] = None  # it was an earlier gate's
+        return replace(preview, **shared, more_fields={"pack_run": stored.pack_run})
+
+    def _store(self, result: Result, outcome: Outcome) -> Result:
+        if self.history and outcome.inputs.grader_version:
+            try:
+                self.history.add(result, outcome.inputs.listing, outcome.inputs.external_digest)
+            except NoScoreError as error:
+                return result.stopped_by(error)
+        return result
+
+
+def _pass_score(request: Request) -> float | None:
+    """A score from only some of the checks is not held against the threshold."""
+    return None if request.options.check else request.task.pass_score
+
+
+def _to_result(outcome: Outcome) -> Result:
+    """A result that no gate has seen yet: one with a score is `passed` so far."""
+    request, inputs = outcome.request, outcome.inputs
+    conditions = {
+        "args": json.loads(json.dumps(request.args)),  # so that they equal stored ones
+        "tune": request.options.tune,
+        "timeout": request.timeout,
+        "python": inputs.python,
+        "packages": inputs.packages,
+    }
+    if request.options.check:
+        conditions["check"] = request.options.check
+    if request.case and request.case.digest:
+        conditions["case"] = request.case.digest
+    shared = {name: getattr(outcome, name) for name in _SHARED_FIELDS}
+    shared.update(outcome.more_fields)
+    shared["warnings"] = list(dict.fromkeys([*_unknown_arguments(request), *outcome.warnings]))
+    return Result(
+        id=request.id,
+        task=request.task.name,
+        task_path=request.task_path,
+        case=request.case_name,
+        submission=request.submission.name,
+        submission_digest=inputs.listing.digest if inputs.listing else None,
+        grader_version=inputs.grader_version,
+        verdict=verdict_for(outcome.reason),
+        fault="unclear" if outcome.is_unclear else None,
+        direction=request.task.direction,
+        conditions=conditions,
+        repeat=request.repeat,
+        **shared,
+    )
+
+
+def _unknown_arguments(request: Request) -> list[str]:
+    task = request.task
+    return [
+        f"The task has no argument {name!r}, so it may have no effect.{nearest(name, task.args)}"
+        for name in request.options.args
+        if not format_of(task).takes_argument(task, name)
+    ]
+
+
+class _HookCaller:
+    """Tells an observer about one grading, as the engine's `Listener`."""
+
+    def __init__(self, observer: Observer, request: Request) -> None:
+        self._observer = observer
+        self._run = Run(
+            id=request.id,
+            task=request.task.name,
+            task_path=request.task_path,
+            submission=request.submission.name,
+            case=request.case_name,
+            repeat=request.repeat,
+            workspace=None,
+        )
+
+    def started(self, workspace: Path) -> None:
+        self._run = replace(self._run, workspace=workspace)
+        self._observer.pre_run(self._run)
+
+    def traced(self, event: dict[str, object]) -> None:
+        self._observer.trace(self._run, event)
+
+    def finished(self, outcome: Outcome) -> None:
+        """The hook may read the workspace, so it cannot wait for the verdict on all repeats.
+
+        It gets a copy with the verdict that this grading would have alone, under `pass_score`.
+        """
+        if self._run.workspace is None:
+            self._observer.pre_run(self._run)
+        (alone,) = Gate().judge([_to_result(outcome)], _pass_score(outcome.request))
+        self._observer.post_run(self._run, alone)

@@ -1,0 +1,69 @@
+"""What the launches of one grading share, and what they note in its journal."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+
+from ..errors import GraderUnavailable, MissingProgram, SubmissionError
+from ..text import timed_out
+from .journal import Journal, refusals
+from .policy import inside
+from .runners import runs_tests
+from .site import Site, usual_paths
+
+
+class GradingState:
+    def __init__(self, site: Site, trace: Callable[[dict[str, object]], None] | None) -> None:
+        self.site = site
+        self.journal = Journal(site["journal"])
+        self.trace = trace
+        self.secret = False
+        """While this is set, nothing that the submission chooses may reach a note."""
+        self.overruled = False
+        """Whether something has happened that decides the verdict, whatever the grader does."""
+        self.shared = False
+        self.deadline: float | None = None
+        """Most graders need none, as the host ends their worker at the timeout."""
+        self.received = False
+        """Whether anything that the submission made may have reached the grader."""
+        self._timeout: float | None = None
+
+    def find(self, file: str | os.PathLike[str]) -> str:
+        """The path of one of the submission's files. Raises MissingProgram if it has none."""
+        path = os.path.join(self.site["workspace"], file)
+        if not os.path.isfile(path):
+            self.note_received()  # the submission chose to leave it out
+            raise MissingProgram(os.fspath(file))
+        return path
+
+    def note_received(self) -> None:
+        if not self.received:
+            self.journal.note("received", True)
+            self.received = True
+
+    def note_error(self, *, depends_on_submission: bool) -> None:
+        """Say whether the submission may have caused an error. The first such note decides."""
+        self.journal.note("unclear", depends_on_submission and self.received)
+
+    def note_test_runner(self, argv: Sequence[str], program: str | None = None) -> None:
+        """A test runner loads the submission beside the tests, where it can forge their result."""
+        name = os.path.relpath(program, self.site["workspace"]) if program else ".."
+        is_graders = name.startswith("..") or any(inside(name, f) for f in self.site["fixed"])
+        if runs_tests(argv, program if is_graders else None):
+            self.journal.note("isolation", "shared")
+
+    def overrule(self, kind: str, text: str) -> Exception:
+        self.overruled = True
+        if kind == "grader":
+            self.note_error(depends_on_submission=True)
+        self.journal.note(kind, text)
+        return GraderUnavailable(text) if kind == "fault" else SubmissionError(text, kind)
+
+    def out_of_time(self) -> Exception:
+        return self.overrule("timeout", timed_out(self._timeout or 0))
+
+    def note_refusals(self, text: str) -> None:
+        if self.site["policy"]["level"] and not self.secret:
+            for key in refusals(text, usual_paths(self.site)):
+                self.journal.note("refusal", key)

@@ -1,0 +1,106 @@
+"""Another package adds a task format, and gets all that ours get."""
+
+import json
+import pickle
+import subprocess
+import sys
+
+import pytest
+
+from pytest_coral.executor import Executor
+from pytest_coral.loading import load_task
+from pytest_coral.pipeline import Pipeline
+
+TOY_PACKAGE = {
+    "quiz-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: quiz\nVersion: 1.0\n",
+    "quiz-1.0.dist-info/entry_points.txt": "[pytest_coral]\nquiz = quiz\n",
+    "quiz/__init__.py": """
+        from pytest_coral.formats import Case, InvalidTaskError, Task, TaskFormat, hookimpl
+
+        class QuizFormat(TaskFormat):
+            name = "quiz"
+            file_pattern = "*.quiz"
+
+            def load(self, file):
+                if not file.read_text().strip():
+                    raise InvalidTaskError(f"{file}:1: add a line such as 1+1=2.")
+                args = {"program_file": "solution.py"}
+                return Task(file, file.stem, entrypoint="quiz.grader:Grader", args=args,
+                            private=(file.resolve(),))
+
+            def cases(self, task):
+                return [Case(line.partition("=")[0]) for line in task.file.read_text().split()]
+
+        @hookimpl
+        def pytest_coral_task_formats():
+            return [QuizFormat()]
+        """,
+    "quiz/grader.py": """
+        from pathlib import Path
+        from coral.grader import TaskGrader
+
+        class Grader(TaskGrader):
+            def evaluate(self):
+                (file,) = Path(self.private_dir).glob("*.quiz")
+                answers = dict(line.split("=") for line in file.read_text().split())
+                return float(str(self.call("solution.py", "answer", self.case)) == answers[self.case])
+        """,
+}
+
+
+@pytest.fixture
+def quiz(project, monkeypatch):
+    for name, text in TOY_PACKAGE.items():
+        project.write(f"site/{name}", text)
+    monkeypatch.setenv("PYTHONPATH", str(project.root / "site"))
+    project.write("quizzes/sums.quiz", "1+1=2\n2+3=5\n")
+    project.write("right.py", "def answer(question): return eval(question)")
+    project.write("two.py", "def answer(question): return 2")
+
+
+def scores(results):
+    return {(r["submission"], r["case"]): (r["score"], r["verdict"]) for r in results}
+
+
+def test_a_toy_format_gets_items_workers_gates_history_and_reports(project, quiz):
+    assert sum(len(text.strip().splitlines()) for text in TOY_PACKAGE.values()) < 60
+    submissions = ("--coral-submission=right.py", "--coral-submission=two.py")
+    gate = ("--coral-min-score=1", "--coral-html=report.html")
+    done = project.pytest("--coral-task=quizzes", *submissions, *gate, "-n", "2", "-v")
+    assert "sums.quiz::two.py[2+3]" in done.stdout and "1 failed, 3 passed" in done.stdout
+    expected = {
+        ("right.py", "1+1"): (1, "passed"),
+        ("right.py", "2+3"): (1, "passed"),
+        ("two.py", "1+1"): (1, "passed"),
+        ("two.py", "2+3"): (0, "failed"),
+    }
+    assert scores(project.report()["results"]) == expected
+    assert "2+3" in (project.root / "report.html").read_text()
+    assert scores(json.loads(project.coral("history", "--json").stdout)["results"]) == expected
+
+    command = ("grade", "quizzes/sums.quiz", "right.py", "two.py", "-n", "2", "--resume")
+    assert project.coral(*command, "--min-score=1").status == 1
+    assert scores(project.report()["results"]) == expected
+    assert all(result["cached"] for result in project.report()["results"])
+
+    project.write("quizzes/sums.quiz", "1+1=2\n2+3=2\n")  # a new version, so nothing is reused
+    project.coral(*command)
+    assert scores(project.report()["results"])["two.py", "2+3"] == (1, "passed")
+
+
+def test_a_toy_formats_bad_file_is_an_error_with_its_own_message(project, quiz):
+    project.write("quizzes/empty.quiz", "")
+    done = project.coral("grade", "quizzes", "right.py")
+    assert done.status == 3 and "empty.quiz:1: add a line" in done.stdout
+    assert project.report()["summary"] == {"passed": 2, "failed": 0, "error": 1}
+
+
+def test_a_request_can_be_graded_in_another_process(project):
+    pipeline = Pipeline(load_task(project.task(seed="print(0.25)") / "task.yaml"), Executor())
+    script = (
+        "import pickle, sys; from pytest_coral.executor import Executor\n"
+        "with Executor() as executor: print(executor.run(pickle.load(sys.stdin.buffer)).score)"
+    )
+    request = pickle.dumps(pipeline.request())
+    done = subprocess.run([sys.executable, "-c", script], input=request, capture_output=True)
+    assert done.stdout == b"0.25\n", done.stderr
