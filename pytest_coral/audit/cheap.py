@@ -1,5 +1,4 @@
-"""The probes for answers that take no work: zeros, an empty answer, a constant, the input
-unchanged, and the first answer given to every call. `cheap_scores` says which scores count."""
+"""The probes for answers that take no work. `cheap_scores` decides which scores are findings."""
 
 from __future__ import annotations
 

@@ -181,7 +181,7 @@ class Judge:
             return f"that meets the pass_score of {show_score(threshold)}."
         if is_worse or not self._is_unfair(attempt, score):
             return None
-        return self._compared
+        return f"that is no worse than a real answer, as {self._compared}"
 
     def _is_unfair(self, attempt: Attempt, score: float) -> bool:
         """Whether it matches or beats the reference for another reason than that being weak."""

@@ -14,7 +14,7 @@ import sys
 import tempfile
 import types
 from collections.abc import Callable, Iterable, Sequence, Sized
-from typing import Any, NoReturn, TypeGuard
+from typing import NoReturn, Protocol, TypeGuard, runtime_checkable
 
 from .replay import fingerprint
 
@@ -26,6 +26,18 @@ _MOST_LOOKS = 100
 
 class _NotPlain(Exception):
     pass
+
+
+@runtime_checkable
+class _Frame(Protocol):
+    """What is used of a pandas frame, as pandas may not be installed."""
+
+    columns: Iterable[object]
+    index: Iterable[object]
+
+    def astype(self, dtype: type) -> _Frame: ...
+
+    def to_numpy(self) -> Iterable[Iterable[object]]: ...
 
 
 def record(namespace: dict[str, object], name: str) -> None:
@@ -50,7 +62,7 @@ def _is_full() -> bool:
     return os.path.getsize(_NOTES) > _MOST_BYTES
 
 
-def _plain(value: Any, depth: int = 0) -> object:
+def _plain(value: object, depth: int = 0) -> object:
     """A value as JSON: itself, or a mapping with its `kind` and its `items`."""
     library = type(value).__module__.partition(".")[0]
 
@@ -59,7 +71,7 @@ def _plain(value: Any, depth: int = 0) -> object:
 
     if depth > 40:
         raise _NotPlain("a value nested over 40 deep")
-    if library == "pandas" and hasattr(value, "columns"):
+    if library == "pandas" and isinstance(value, _Frame):
         rows = each(map(list, value.astype(object).to_numpy()))
         return {
             "kind": "frame",
