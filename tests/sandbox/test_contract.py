@@ -166,6 +166,7 @@ def test_with_the_virtual_environment_inside_the_task(project, usable, venv):
         assert worked == (len(attempts) if level == "off" else 0)
 
 
+@pytest.mark.needs("index")
 def test_no_submission_can_change_its_environment(project, level):
     seed = ATTEMPTS + "\ndef where(): import six; return six.__file__"
     body = """
