@@ -17,8 +17,8 @@ from pytest_coral.engine.scratch import Scratch
 from pytest_coral.engine.servers import LaunchServer
 from pytest_coral.errors import UnavailableError
 from pytest_coral.sdk.coral.sandbox.journal import sandbox_failed
-from pytest_coral.sdk.coral.sandbox.launch import Door, Launch
-from pytest_coral.sdk.coral.sandbox.policy import Ending, Request
+from pytest_coral.sdk.coral.sandbox.launch import Launch, LaunchSocket
+from pytest_coral.sdk.coral.sandbox.policy import Ending, LaunchRequest
 from pytest_coral.tasks.model import Limits
 
 Stream = int | IO[Any] | None
@@ -101,14 +101,14 @@ def confined(
         server = resources.enter_context(
             closing(LaunchServer(python.python, clean, policy, sandbox))
         )
-        door = Door(server.door())
-        request: Request = {"argv": list(map(str, argv)), "env": dict(env)}
+        launch_socket = LaunchSocket(server.launch_socket())
+        request: LaunchRequest = {"argv": list(map(str, argv)), "env": dict(env)}
         request["cwd"] = os.path.realpath(cwd)
         request["scratch"] = policy["write"] if limits else []
         request["listen"] = list(listen)
         out = _descriptor(stdout, nothing.fileno())
         errors = out if stderr == subprocess.STDOUT else _descriptor(stderr, nothing.fileno())
-        launch = Launch(door, request, {0: nothing.fileno(), 1: out, 2: errors})
+        launch = Launch(launch_socket, request, {0: nothing.fileno(), 1: out, 2: errors})
         return Confined(launch, server.policy["level"], resources.pop_all())
 
 
@@ -126,7 +126,7 @@ def trial(level: str, *, gpu: bool = False) -> str | None:
         env = variables.for_submission(variables.current(), [], gpu=gpu)
         with closing(LaunchServer(python.python, env, policy, level)) as server:
             try:
-                server.door()
+                server.launch_socket()
             except UnavailableError as error:
                 return server.problems.get(level, str(error))
             return None

@@ -154,7 +154,7 @@ class _Grading:
             for event in notes.get("trace", ()):
                 listener.traced(event)
         outcome = review.review(self.outcome, answer, notes)
-        outcome = replace(outcome, feedback=hints.with_hints(outcome, notes, job["site"]))
+        outcome = replace(outcome, feedback=hints.with_hints(outcome, notes, job["paths"]))
         logs = folders.keep_logs(options.coral_dir)
         paths = [*folders.replacements(logs), (f"{self._request.task.folder}/", "")]
         outcome = review.replace_paths(outcome, paths)

@@ -10,7 +10,7 @@ from itertools import islice
 
 from pytest_coral.engine.outcome import Outcome
 from pytest_coral.sdk.coral.sandbox.journal import Notes, hint, refusals
-from pytest_coral.sdk.coral.sandbox.site import Site, usual_paths
+from pytest_coral.sdk.coral.sandbox.paths import SandboxPaths, usual_paths
 from pytest_coral.sdk.coral.text import cut
 from pytest_coral.tasks.files import SKIPPED_NAMES
 from pytest_coral.tasks.model import Task
@@ -20,14 +20,14 @@ MAX_FEEDBACK = 20_000
 _MAX_NAMES = 200_000
 
 
-def with_hints(outcome: Outcome, notes: Notes, site: Site) -> str:
+def with_hints(outcome: Outcome, notes: Notes, paths: SandboxPaths) -> str:
     """The feedback, cut to a length that reports can hold, with the hints that apply."""
     lines = [cut(outcome.feedback, MAX_FEEDBACK - 1000)]
     if "tune" in notes:
         lines.insert(0, f"[--tune mode] {notes['tune'][0]}")
-    refused, level = set(notes.get("refusal", ())), site["policy"]["level"]
+    refused, level = set(notes.get("refusal", ())), paths["policy"]["level"]
     if level and outcome.reason in ("rejected", "crashed"):
-        refused.update(refusals(outcome.feedback, usual_paths(site)))
+        refused.update(refusals(outcome.feedback, usual_paths(paths)))
     lines += [hint(refused, level), *_missing_module_hints(outcome)]
     return "\n".join(filter(None, lines))
 

@@ -153,7 +153,7 @@ class Installation:
             taken[1].close()
         reusable = False
         try:
-            servers.launch.door()
+            servers.launch.launch_socket()
             yield servers
             reusable = True
         finally:

@@ -10,7 +10,7 @@ from pytest_coral.engine.folders import Folders
 from pytest_coral.engine.installation import Installation
 from pytest_coral.engine.request import Request
 from pytest_coral.engine.servers import Servers
-from pytest_coral.sdk.coral.sandbox.site import Site
+from pytest_coral.sdk.coral.sandbox.paths import SandboxPaths
 from pytest_coral.sdk.coral.worker.job import Job
 from pytest_coral.tasks.sources import import_roots
 
@@ -26,7 +26,7 @@ def make_job(
     task, options = request.task, request.options
     python = installation.environments.submission
     editable = [os.path.normpath(folders.workspace / part) for part in python.in_workspace]
-    site = Site(
+    paths = SandboxPaths(
         policy=servers.launch.policy,
         python=python.python,
         env=installation.env | variables.hash_seed(request.repeat),
@@ -46,7 +46,7 @@ def make_job(
     args_survive_json = json.loads(json.dumps(request.args)) == request.args
     needs_roots = task.entrypoint and not task.setup
     return Job(
-        site=site,
+        paths=paths,
         id=request.id,
         repeat=request.repeat,
         case=request.case_name,

@@ -101,11 +101,11 @@ class LaunchServer(_Server):
         self.problems: dict[str, str] = {}
         """Why each level that was tried and passed over does not work here."""
         self._sandbox = sandbox
-        self._door: socket.socket | None = None
+        self._launch_socket: socket.socket | None = None
 
-    def door(self) -> socket.socket:
+    def launch_socket(self) -> socket.socket:
         """Wait until the server has chosen its level. Raises UnavailableError."""
-        if self._door is None:
+        if self._launch_socket is None:
             hello, fds = self._receive()
             self.problems = hello["problems"]
             why = "; ".join(f"{level}: {problem}" for level, problem in self.problems.items())
@@ -116,7 +116,7 @@ class LaunchServer(_Server):
                     f"The sandbox option is {self._sandbox!r}, and this machine cannot give that "
                     f"({why}). `coral doctor` says how to get it."
                 )
-            self._door = socket.socket(fileno=fds[0])
+            self._launch_socket = socket.socket(fileno=fds[0])
             self.policy, self.warnings = hello["policy"], hello["warnings"]
             if self.problems and not hello["level"]:
                 self.warnings.append(
@@ -127,12 +127,12 @@ class LaunchServer(_Server):
                     "grader.preload is not used: it starts threads or opens a GPU, and a process "
                     "that has done so cannot be forked safely."
                 )
-        return self._door
+        return self._launch_socket
 
     def close(self) -> None:
         super().close()
-        if self._door:
-            self._door.close()
+        if self._launch_socket:
+            self._launch_socket.close()
 
 
 class WorkerServer(_Server):

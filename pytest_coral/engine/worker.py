@@ -35,7 +35,7 @@ def run_worker(servers: Servers, job: Job, output: Output, handlers: Handlers) -
         with open(printing, "wb"), open(lease, "wb"), open(os.devnull, "rb") as nothing:
             streams = [0, 1, 2] if job["pdb"] else [nothing.fileno(), printing, printing]
             with suppress(ConnectionError):  # a worker that has died is reported below
-                wire.send(worker, job, [servers.launch.door().fileno(), lease, *streams])
+                wire.send(worker, job, [servers.launch.launch_socket().fileno(), lease, *streams])
         os.set_blocking(printed, False)
         handlers["started"](None)
         handlers = handlers | {"cleanup": cleanups.append}
@@ -44,7 +44,7 @@ def run_worker(servers: Servers, job: Job, output: Output, handlers: Handlers) -
             cleanups.clear()
         if kind != "alone":
             status = servers.workers.end_worker()
-            os.read(returned, 1)  # this ends when the last warden has ended its program
+            os.read(returned, 1)  # this ends when the last supervisor has ended its program
         with suppress(BlockingIOError):
             while data := os.read(printed, 1 << 16):
                 output.add(data)

@@ -367,9 +367,9 @@ def test_the_guard_stops_at_the_deadline(tmp_path):
     for folder in folders.values():
         folder.mkdir()
     (folders["workspace"] / "out").symlink_to("/")
-    site = {name: str(folder) for name, folder in folders.items()}
-    site |= {"policy": {"limits": {"file_size": 2**30}}, "seed": None, "fixed": []}
-    guard = Guard(site | {"own_folder": False}, deadline=time.monotonic() - 60)
+    paths = {name: str(folder) for name, folder in folders.items()}
+    paths |= {"policy": {"limits": {"file_size": 2**30}}, "seed": None, "fixed": []}
+    guard = Guard(paths | {"own_folder": False}, deadline=time.monotonic() - 60)
     assert guard.after_launch({"status": 0}, secret=False)[0] == "timeout"
     assert list(folders["workspace"].iterdir()) == []
 

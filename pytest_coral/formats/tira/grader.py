@@ -47,7 +47,7 @@ class TiraGrader:
     def grade(self, job: Job, runner: Runner, host: Host) -> Answer:
         args = job["config"]["args"]
         evaluation = Evaluation(
-            workspace=Path(job["site"]["workspace"]),
+            workspace=Path(job["paths"]["workspace"]),
             temp=Path(job["temp"]),
             logs=Path(job["logs"]),
             command=str(args["command"]) if args.get("command") else None,

@@ -43,7 +43,7 @@ class Submission:
     def path(self) -> Path:
         """The workspace. A check may put input files here."""
         self._runner.note_received()
-        return Path(self._runner.site["workspace"])
+        return Path(self._runner.paths["workspace"])
 
     def call(self, file: str | Path, function: str, /, *args: Any, **kwargs: Any) -> Any:
         """Call a function in a new process, and return its plain data."""

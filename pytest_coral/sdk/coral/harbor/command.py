@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..text import end_of
-from .settings import Settings
+from .settings import HarborSettings
 
 HARBOR_VERSION = "0.25.0"
 HARBOR_PYTHON = (3, 12)
@@ -24,7 +24,7 @@ class Harbor:
     """Harbor, set up to import one submission. What it prints is added to `log`."""
 
     def __init__(
-        self, settings: Settings, workspace: Path, requirements: Sequence[str], log: Path
+        self, settings: HarborSettings, workspace: Path, requirements: Sequence[str], log: Path
     ) -> None:
         self._settings, self._workspace, self._log = settings, workspace, log
         self._requirements = requirements

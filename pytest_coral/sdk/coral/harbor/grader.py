@@ -15,8 +15,8 @@ from ..text import timed_out
 from ..tiers import Tier, current_tier
 from ..types import ScoreBundle
 from .command import HARBOR_VERSION, Harbor, syntax_problem
-from .job import Job, JobError, Trial, read_job
-from .settings import Settings
+from .job import HarborJob, JobError, Trial, read_job
+from .settings import HarborSettings
 
 _CLEAN_UP_SECONDS = 30
 _ERROR_LENGTH = 300
@@ -33,7 +33,7 @@ class HarborGrader(TaskGrader):
 
     def evaluate(self) -> ScoreBundle:
         started = time.monotonic()
-        settings = Settings.from_args(self.args, Path(self.private_dir))
+        settings = HarborSettings.from_args(self.args, Path(self.private_dir))
         tier = current_tier(self)
         workspace, name = Path(self.codebase_path), settings.program_file
         if not (workspace / name).is_file():
@@ -80,7 +80,9 @@ class HarborGrader(TaskGrader):
             process.wait()
             raise SubmissionError(timed_out(self.timeout), "timeout") from None
 
-    def _score(self, job: Job, folder: Path, tier: Tier, settings: Settings) -> ScoreBundle:
+    def _score(
+        self, job: HarborJob, folder: Path, tier: Tier, settings: HarborSettings
+    ) -> ScoreBundle:
         ran = {trial.task_folder for trial in job.trials}
         if skipped := [name for name in tier.take(settings.local_instances()) if name not in ran]:
             raise MissingEvidence(

@@ -97,7 +97,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Job:
+class HarborJob:
     """A job that ran to its end, with every one of its trials."""
 
     trials: tuple[Trial, ...]
@@ -114,7 +114,7 @@ class Job:
         return [trial for trial in self.trials if trial.lost_to]
 
 
-def read_job(folder: Path, reward_key: str | None = None) -> Job:
+def read_job(folder: Path, reward_key: str | None = None) -> HarborJob:
     """Read a job, or raise `JobError` where any of its evidence is missing."""
     summary = _read_object(folder / "result.json")
     try:
@@ -133,7 +133,7 @@ def read_job(folder: Path, reward_key: str | None = None) -> Job:
         ) from error
     if not trials or len(trials) != planned:
         raise JobError(f"Harbor planned {planned} trials and left results for {len(trials)}.")
-    return Job(
+    return HarborJob(
         tuple(trials), {key: stats[key] for key in _USAGE if finite(stats.get(key)) is not None}
     )
 

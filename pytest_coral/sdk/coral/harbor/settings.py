@@ -14,7 +14,7 @@ AGENT_CLASS = "SolverAgent"
 
 
 @dataclass(frozen=True)
-class Settings:
+class HarborSettings:
     """The arguments of one grading."""
 
     program_file: str
@@ -34,7 +34,7 @@ class Settings:
     max_lost_trials: int
 
     @classmethod
-    def from_args(cls, args: Mapping[str, Any], private_dir: Path) -> Settings:
+    def from_args(cls, args: Mapping[str, Any], private_dir: Path) -> HarborSettings:
         """Check the arguments. Relative paths name the task's private files."""
         registry = arguments.text(args, "registry")
         environment, folder = _environment(

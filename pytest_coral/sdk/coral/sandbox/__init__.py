@@ -1,7 +1,7 @@
 """The one way to start a submission.
 
-    runner, launcher  --launch-->  warden  --fork-->  the confined program
+    runner, launcher  --launch-->  supervisor  --fork-->  the confined program
 
-A `server` keeps a warden ready. The warden confines one program, watches its limits, and ends
+A `server` keeps a supervisor ready. That confines one program, watches its limits, and ends
 every process that it started.
 """

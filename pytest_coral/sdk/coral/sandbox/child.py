@@ -1,4 +1,4 @@
-"""The warden's child, from its fork until it is the confined program."""
+"""The supervisor's child, from its fork until it is the confined program."""
 
 from __future__ import annotations
 
@@ -26,13 +26,13 @@ def close_all_but(keep: Collection[int], first: int) -> None:
                 os.close(fd)
 
 
-def become_program(level: Level, policy: Policy, warden: socket.socket) -> NoReturn:
-    """Tell the warden True once confined, or else why not: that is never the program's fault."""
+def become_program(level: Level, policy: Policy, supervisor: socket.socket) -> NoReturn:
+    """Send the supervisor True once confined, or else the error, which is never the program's."""
     try:
         os.setsid()
         _set_limits(policy)
         listener = level.enter()
-        request, fds = wire.receive(warden)
+        request, fds = wire.receive(supervisor)
         if request is None:
             os._exit(0)
         level.seal(request)
@@ -40,10 +40,10 @@ def become_program(level: Level, policy: Policy, warden: socket.socket) -> NoRet
         if not os.access(sys.executable, os.X_OK):
             raise OSError(f"{sys.executable} cannot be run inside the sandbox")
     except OSError as error:
-        wire.send(warden, str(error))
+        wire.send(supervisor, str(error))
         os._exit(1)
-    wire.send(warden, True, [] if listener is None else [listener])
-    warden.detach()
+    wire.send(supervisor, True, [] if listener is None else [listener])
+    supervisor.detach()
     targets = request["fds"]
     moved = [fcntl.fcntl(fd, fcntl.F_DUPFD, max(targets) + 1) for fd in fds]
     for fd, target in zip(moved, targets, strict=True):

@@ -38,8 +38,8 @@ class Conversation:
         self._source = None
         self._handle = Handle(live=live)
         state.note_test_runner([], self._path)
-        if inside(self._path, state.site["workspace"]):
-            self._path = os.path.relpath(self._path, state.site["workspace"])
+        if inside(self._path, state.paths["workspace"]):
+            self._path = os.path.relpath(self._path, state.paths["workspace"])
         else:
             # A harness of the grader's own: the sandbox cannot read it, so send its text.
             with open(self._path, encoding="utf-8") as harness:

@@ -16,8 +16,8 @@ from contextlib import suppress
 from . import linux
 from .fixed import FixedFiles
 from .journal import objection
+from .paths import SandboxPaths
 from .policy import DISK_FACTOR, MAX_FILES, Ending, inside
-from .site import Site
 from .workspace import Links, UnsafeWorkspace, remove, walk
 
 Objection = tuple[str, str]
@@ -34,15 +34,15 @@ class _OutOfTime(Exception):
 
 
 class Guard:
-    def __init__(self, site: Site, deadline: float | None = None) -> None:
-        self._workspace, self._temp = site["workspace"], site["temp"]
-        self._limits = site["policy"]["limits"]
-        self._enabled = not site["own_folder"]
+    def __init__(self, paths: SandboxPaths, deadline: float | None = None) -> None:
+        self._workspace, self._temp = paths["workspace"], paths["temp"]
+        self._limits = paths["policy"]["limits"]
+        self._enabled = not paths["own_folder"]
         self.deadline = deadline
         self._lock = threading.Lock()
         self._running = 0
         self._since_ns = 0
-        self._fixed = FixedFiles(site["workspace"], site["seed"], site["fixed"])
+        self._fixed = FixedFiles(paths["workspace"], paths["seed"], paths["fixed"])
         self._own_entries: set[tuple[str, str | None]] = set()
         """The grader's own pipes and sockets, and its links that lead out, with their targets."""
         self._own_entries_are_known = True

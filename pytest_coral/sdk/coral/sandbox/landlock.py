@@ -10,7 +10,7 @@ import struct
 from contextlib import suppress
 
 from . import linux, seccomp, sockets
-from .policy import Policy, Request, inside
+from .policy import LaunchRequest, Policy, inside
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
 _REMOVE_FILE, _MAKE_CHAR, _MAKE_REG, _MAKE_BLOCK, _TRUNCATE = 32, 64, 256, 2048, 16384
@@ -107,14 +107,14 @@ class Landlock:
         linux.drop_privileges()
         return seccomp.install(self._filter, mediated=True)
 
-    def admit(self, request: Request) -> list[socket.socket]:
+    def admit(self, request: LaunchRequest) -> list[socket.socket]:
         for path in request.get("read", ()):
             self._allow(path, _READ)
         for path in request.get("write", ()):
             self._allow(path, _WRITE)
         return []
 
-    def seal(self, request: Request) -> None:
+    def seal(self, request: LaunchRequest) -> None:
         linux.call("landlock_restrict_self", self._ruleset, 0)
         if request.get("no_links"):
             seccomp.forbid_links()

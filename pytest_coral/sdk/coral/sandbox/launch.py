@@ -9,11 +9,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from .. import wire
-from .policy import Ending, Request
+from .policy import Ending, LaunchRequest
 
 
-class Door(NamedTuple):
-    """Where launches are sent. Each warden holds `lease` open until its program has ended."""
+class LaunchSocket(NamedTuple):
+    """Where launches are sent. Each supervisor holds `lease` open until its program has ended."""
 
     socket: socket.socket
     lease: int | None = None
@@ -22,15 +22,17 @@ class Door(NamedTuple):
 class Launch:
     """A confined program. It and all that it started end when this is stopped, or we die."""
 
-    def __init__(self, door: Door, request: Request, fds: Mapping[int, int]) -> None:
+    def __init__(
+        self, launch_socket: LaunchSocket, request: LaunchRequest, fds: Mapping[int, int]
+    ) -> None:
         """`fds` maps each of the program's descriptors to the one of ours that it copies."""
         self._socket, theirs = socket.socketpair()
         self._ending: Ending | None = None
         self.listeners: list[socket.socket] = []
         try:
             with theirs:
-                lease = [] if door.lease is None else [door.lease]
-                socket.send_fds(door.socket, [b"\0"], [theirs.fileno(), *lease])
+                lease = [] if launch_socket.lease is None else [launch_socket.lease]
+                socket.send_fds(launch_socket.socket, [b"\0"], [theirs.fileno(), *lease])
             wire.send(self._socket, {**request, "fds": list(fds)}, list(fds.values()))
         except OSError as error:
             self._ending = {"fault": f"the launch server is gone ({error})"}

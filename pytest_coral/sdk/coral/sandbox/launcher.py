@@ -15,29 +15,29 @@ from contextlib import suppress
 from typing import NoReturn
 
 from ..text import decode
-from . import linux, warden
+from . import linux, supervisor
 from .guard import Guard
 from .journal import Journal, refusals, sandbox_failed
-from .launch import Door
+from .launch import LaunchSocket
 from .levels import level_for
+from .paths import SandboxPaths, complete_request, shared_request, usual_paths
 from .policy import inside_any
 from .process import Process
-from .site import Site, complete_request, shared_request, usual_paths
 
 
 def main(ticket: str, *argv: str) -> NoReturn:
     try:
         with open(ticket, "rb") as file:
-            site: Site = json.load(file)
+            paths: SandboxPaths = json.load(file)
     except OSError:
         # No sandbox can read the ticket. So this is a call from inside one, already confined.
         if linux.privileges_dropped():
             os.execv(argv[0], argv)
         sys.exit("coral: this command belongs to a grading that has ended.")
-    journal, policy, guard = Journal(site["journal"]), site["policy"], Guard(site)
+    journal, policy, guard = Journal(paths["journal"]), paths["policy"], Guard(paths)
     try:
         guard.before_launch()
-        process = _start(site, list(argv))
+        process = _start(paths, list(argv))
         process.wait(None)
         ending = process.stop()
     except OSError as error:
@@ -49,17 +49,17 @@ def main(ticket: str, *argv: str) -> NoReturn:
         print(found[1], file=sys.stderr)
     status = ending.get("status", 1)
     if status and policy["level"]:
-        for key in refusals(errors, usual_paths(site)):
+        for key in refusals(errors, usual_paths(paths)):
             journal.note("refusal", key)
-    if site["trace_stdout"]:
+    if paths["trace_stdout"]:
         output = decode(process.output[1])
         journal.note("trace", {"type": "script", "argv": argv, "status": status, "stdout": output})
     _end_as(status)
 
 
-def _start(site: Site, argv: list[str]) -> Process:
-    request = complete_request(site, shared_request(site, argv))
-    policy = site["policy"]
+def _start(paths: SandboxPaths, argv: list[str]) -> Process:
+    request = complete_request(paths, shared_request(paths, argv))
+    policy = paths["policy"]
     with suppress(FileNotFoundError):
         if not policy["level"] or inside_any(os.getcwd(), request["read"] + request["write"]):
             request["cwd"] = os.getcwd()
@@ -68,9 +68,9 @@ def _start(site: Site, argv: list[str]) -> Process:
     level = level_for(policy)
     level.open()
     with inner:
-        warden.start(level, policy, inner)
+        supervisor.start(level, policy, inner)
     limit = policy["limits"]["output"]
-    return Process(Door(outer), request, output_limit=limit, echo=_pass_on, inherit=inherit)
+    return Process(LaunchSocket(outer), request, output_limit=limit, echo=_pass_on, inherit=inherit)
 
 
 def _is_inherited(fd: int) -> bool:

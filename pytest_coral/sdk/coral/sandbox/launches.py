@@ -13,10 +13,10 @@ from typing import TypeVar
 from ..errors import GraderUnavailable, SubmissionError
 from .guard import Guard, Objection, refusal
 from .journal import sandbox_failed
-from .launch import Door
-from .policy import Request
+from .launch import LaunchSocket
+from .paths import complete_request
+from .policy import LaunchRequest
 from .process import Process
-from .site import complete_request
 from .state import GradingState
 
 T = TypeVar("T")
@@ -57,14 +57,17 @@ class Handle:
 
 class Launches:
     def __init__(
-        self, state: GradingState, door: Door, echo: Callable[[int, bytes], None] | None
+        self,
+        state: GradingState,
+        launch_socket: LaunchSocket,
+        echo: Callable[[int, bytes], None] | None,
     ) -> None:
-        self.state, self._door, self._echo = state, door, echo
+        self.state, self._launch_socket, self._echo = state, launch_socket, echo
         self._thread = threading.get_ident()
         self._open: set[Handle] = set()
         self._in_use: dict[Handle, int] = {}
         """The handles that a call is using, each with its thread."""
-        self.guard = Guard(state.site, state.deadline)
+        self.guard = Guard(state.paths, state.deadline)
         self.cancelled: Cancelled | None = None
         """While this is set, every new call raises it."""
         self.in_worker = False
@@ -72,7 +75,7 @@ class Launches:
 
     def guard_new_folders(self) -> None:
         watched = self.guard.watched
-        self.guard = Guard(self.state.site, self.state.deadline)
+        self.guard = Guard(self.state.paths, self.state.deadline)
         self.guard.watched = watched
 
     def guarded(self, handle: Handle, call: Callable[[], T]) -> T:
@@ -87,16 +90,16 @@ class Launches:
             return self._guarded(handle, call, thorough=not (handle.live and handle.process))
 
     def start(
-        self, handle: Handle, request: Request, *, input: bytes = b"", echo: bool = True
+        self, handle: Handle, request: LaunchRequest, *, input: bytes = b"", echo: bool = True
     ) -> Process:
         """Only for a call that `guarded` makes."""
-        state, site = self.state, self.state.site
+        state, paths = self.state, self.state.paths
         if self.guard.quarantined:
             raise SubmissionError("The submission has been refused.", "rejected")
         # A process that runs while the grader reads could swap a file for a link.
         has_threads = self._is_threaded() or (self.in_worker and threading.active_count() > 1)
         request["no_links"] = bool(handle.live or self._open or has_threads)
-        request = complete_request(site, request)
+        request = complete_request(paths, request)
         handle.exposed = True
         found = self.guard.before_launch(no_links=request["no_links"])
         if found:
@@ -106,11 +109,11 @@ class Launches:
         state.note_received()
         try:
             handle.process = process = _KillableProcess(
-                self._door,
+                self._launch_socket,
                 request,
-                output_limit=site["policy"]["limits"]["output"],
+                output_limit=paths["policy"]["limits"]["output"],
                 input=input,
-                echo=self._echo if (echo or site["stream"]) and not state.secret else None,
+                echo=self._echo if (echo or paths["stream"]) and not state.secret else None,
             )
         except OSError as failure:
             if failure.errno is None:  # not the system's: a signal handler raised it

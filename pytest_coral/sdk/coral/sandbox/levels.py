@@ -8,33 +8,33 @@ from typing import Protocol
 
 from .landlock import Landlock
 from .namespaces import Namespaces
-from .policy import Policy, Request
+from .policy import LaunchRequest, Policy
 
 
 class Level(Protocol):
     """One way to confine a program. The methods are listed in the order that they are called."""
 
     proc: str
-    """Where the warden finds a writable /proc."""
+    """Where the supervisor finds a writable /proc."""
     in_memory: list[int]
     """Descriptors of the program's private file systems, whose files take up memory."""
 
     def open(self) -> None:
-        """In the server, which must have no threads: do what all wardens can share."""
+        """In the server, which must have no threads: do what all supervisors can share."""
 
     def fork(self) -> int:
-        """In the server: start the warden."""
+        """In the server: start the supervisor."""
 
     def prepare(self) -> None:
-        """In the warden: do all that can be done before the request is known."""
+        """In the supervisor: do all that can be done before the request is known."""
 
     def enter(self) -> int | None:
         """In the program's process, likewise. Return the descriptor of its mediated calls."""
 
-    def admit(self, request: Request) -> list[socket.socket]:
-        """In the warden: open the request's paths, and return the sockets for its `listen`."""
+    def admit(self, request: LaunchRequest) -> list[socket.socket]:
+        """In the supervisor: open the request's paths, and return the sockets for its `listen`."""
 
-    def seal(self, request: Request) -> None:
+    def seal(self, request: LaunchRequest) -> None:
         """In the program's process: finish confining it."""
 
 
@@ -55,10 +55,10 @@ class Unconfined:
     def enter(self) -> int | None:
         return None
 
-    def admit(self, request: Request) -> list[socket.socket]:
+    def admit(self, request: LaunchRequest) -> list[socket.socket]:
         return []
 
-    def seal(self, request: Request) -> None:
+    def seal(self, request: LaunchRequest) -> None:
         return
 
 

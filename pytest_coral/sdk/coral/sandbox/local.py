@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from .daemon import Daemon
-from .launch import Door
+from .launch import LaunchSocket
+from .paths import SandboxPaths
 from .policy import DEFAULT_STACK, Limits, Policy
 from .runner import Runner
-from .site import Site
 
 _START_TIMEOUT = 60.0
 _LIMITS = Limits(memory=2**40, output=2**40, file_size=2**40, processes=2**20, stack=DEFAULT_STACK)
@@ -29,14 +29,14 @@ def local_runner(folder: str, timeout: float | None) -> Iterator[Runner]:
     with (
         tempfile.TemporaryDirectory() as temp,
         closing(Daemon([sys.executable], "coral.sandbox.server", os.environ, setup)) as server,
-        socket.socket(fileno=server.receive(_START_TIMEOUT)[1][0]) as door,
+        socket.socket(fileno=server.receive(_START_TIMEOUT)[1][0]) as launch_socket,
     ):
-        site = Site(
+        paths = SandboxPaths(
             policy=policy, python=sys.executable, env=dict(os.environ),
             workspace=os.path.realpath(folder), temp=temp, packages=[], seed=None, fixed=[],
             journal=os.path.join(temp, "journal"), shared_read=[], shared_write=[], inherited={},
             stream=False, trace_stdout=False, own_folder=True,
         )  # fmt: skip
-        runner = Runner(Door(door), site)
+        runner = Runner(LaunchSocket(launch_socket), paths)
         runner.start_clock(timeout)
         yield runner

@@ -1,7 +1,7 @@
 """Carry out, on a program's behalf, the system calls that the kernel cannot confine finely enough.
 
 Left open, `chmod` would let a submission break a cached environment. Refused outright, it would
-break compilers and `shutil.copy`. So the filter hands it to the warden, which finds the file
+break compilers and `shutil.copy`. So the filter hands it to the supervisor, which finds the file
 itself and acts only inside the writable folders. The program cannot swap the path meanwhile.
 """
 
@@ -72,10 +72,12 @@ class Mediator:
 
     def _truncate(self, call: Syscall) -> None:
         """Landlock covers this from ABI 3."""
-        if call.args[1] > self._policy["limits"]["file_size"] + 1:  # the warden has no such limit
+        if (
+            call.args[1] > self._policy["limits"]["file_size"] + 1
+        ):  # the supervisor has no such limit
             raise OSError(errno.EFBIG, call.name)
         with call.find(AT_FDCWD, call.text(call.args[0])) as fd:
-            # Without O_NONBLOCK, a lease on the file would hold the warden up.
+            # Without O_NONBLOCK, a lease on the file would hold the supervisor up.
             file = os.open(self._handle_of(fd), os.O_WRONLY | os.O_NONBLOCK)
         try:
             os.ftruncate(file, call.args[1])

@@ -1,7 +1,7 @@
 """The `namespaces` level: a root of its own that holds only the allowed paths.
 
-The server enters a user namespace, and each warden is process 1 of new mount, pid, IPC and network
-namespaces in it. The warden keeps its capabilities, which stops the program from inspecting it.
+The server enters a user namespace, and each supervisor is process 1 of new mount, pid, IPC and
+network namespaces. The supervisor keeps its capabilities, so that the program cannot inspect it.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import struct
 from contextlib import suppress
 
 from . import landlock, linux, seccomp
-from .policy import Policy, Request, inside, inside_any
+from .policy import LaunchRequest, Policy, inside, inside_any
 
 _NEW_MOUNT, _NEW_IPC, _NEW_USER, _NEW_PID, _NEW_NET = 1 << 17, 1 << 27, 1 << 28, 1 << 29, 1 << 30
 _RDONLY, _NOSUID, _NODEV, _NOEXEC = 1, 2, 4, 8
@@ -44,7 +44,7 @@ class Namespaces:
         self._covers: list[str] = []
 
     def open(self) -> None:
-        """Mount the system's folders once. Each warden gets a copy, which is five times faster."""
+        """Mount the system's folders once. Copying the mounts for a launch is five times faster."""
         user, group = os.geteuid(), os.getegid()
         linux.call("unshare", _NEW_USER | _NEW_MOUNT)
         for name, text in (
@@ -82,7 +82,7 @@ class Namespaces:
             else:
                 self._bind(path, _ATTRIBUTES[action])
         self._cover(os.path.dirname(self._root), "mode=111")  # the gradings' folders are in here
-        if self._policy["gpu"]:  # the mount below covers this one, which only the warden keeps
+        if self._policy["gpu"]:  # the mount below covers this one, which only the supervisor keeps
             self._fresh("/proc", "proc", _NODEV | _NOEXEC)
             self.proc = f"/proc/self/fd/{os.open(self._root + '/proc', os.O_PATH)}"
         # Read-only, because root needs no capability to write to /proc/sys.
@@ -105,7 +105,7 @@ class Namespaces:
         listener = seccomp.install(self._filter, mediated=mediated)
         return listener if mediated else None
 
-    def admit(self, request: Request) -> list[socket.socket]:
+    def admit(self, request: LaunchRequest) -> list[socket.socket]:
         wanted = [(path, "read") for path in request.get("read", ())]
         wanted += [(path, "write") for path in request.get("write", ())]
         for path, action in sorted(wanted):
@@ -118,7 +118,7 @@ class Namespaces:
         self._change_root()
         return [socket.create_server(("127.0.0.1", port)) for port in request.get("listen", ())]
 
-    def seal(self, request: Request) -> None:
+    def seal(self, request: LaunchRequest) -> None:
         if request.get("no_links"):
             seccomp.forbid_links()
 

@@ -50,7 +50,7 @@ class Policy(TypedDict):
     """A link to the folder that holds the gradings, if its own path is too long. Else empty."""
 
 
-class Request(TypedDict, total=False):
+class LaunchRequest(TypedDict, total=False):
     """One launch. It runs `argv`, or `script` as Python, or else serves calls on descriptor 3."""
 
     argv: list[str]
@@ -61,7 +61,7 @@ class Request(TypedDict, total=False):
     write: list[str]
     scratch: list[str]
     """The folders whose growth is limited."""
-    site: list[str]
+    site_dirs: list[str]
     """More folders of Python packages."""
     no_links: bool
     listen: list[int]
@@ -76,7 +76,7 @@ class Ending(TypedDict, total=False):
     fault: str
     """Why the sandbox itself failed. This is never the program's doing."""
     watcher_died: bool
-    """Whether the warden ended first. The program may have caused that, by exhausting memory."""
+    """Whether the supervisor ended first. The program can cause that by exhausting memory."""
 
 
 def inside(path: str, folder: str) -> bool:

@@ -14,8 +14,8 @@ from typing import Any
 
 from ..codec.channel import Inbox
 from . import linux
-from .launch import Door, Launch
-from .policy import Ending, Request
+from .launch import Launch, LaunchSocket
+from .policy import Ending, LaunchRequest
 
 _CHUNK = 1 << 16
 _MEMFD_FLAGS = 3  # close on exec, and allow seals
@@ -32,8 +32,8 @@ class Process:
 
     def __init__(
         self,
-        door: Door,
-        request: Request,
+        launch_socket: LaunchSocket,
+        request: LaunchRequest,
         *,
         output_limit: int,
         input: bytes = b"",
@@ -63,7 +63,7 @@ class Process:
             other.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 22)
             theirs[3] = other.detach()
         try:
-            self._launch = Launch(door, request, {**theirs, **(inherit or {})})
+            self._launch = Launch(launch_socket, request, {**theirs, **(inherit or {})})
         finally:
             for fd in theirs.values():
                 os.close(fd)

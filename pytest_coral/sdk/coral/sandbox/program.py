@@ -19,17 +19,17 @@ from typing import NoReturn
 from .. import forks
 from . import callee
 from .modules import Importer
-from .policy import Request
+from .policy import LaunchRequest
 
 _RELATIVE_IMPORT = rb"(?m)^[ \t]*from[ \t]*\."
 
 
-def run(request: Request) -> NoReturn:
+def run(request: LaunchRequest) -> NoReturn:
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     if "argv" in request:
         _execute(request["argv"], request["env"])
     os.environ.update(request["env"])
-    _start_afresh(request.get("site", []))
+    _start_afresh(request.get("site_dirs", []))
     importer = Importer(request["cwd"])
     if "script" in request:
         status = _run_script(request["script"], importer)

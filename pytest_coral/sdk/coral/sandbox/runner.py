@@ -12,10 +12,10 @@ from typing import Any
 from ..errors import SubmissionError
 from ..text import cut, decode, ending
 from .conversation import Conversation
-from .launch import Door
+from .launch import LaunchSocket
 from .launches import Handle, Launches
-from .policy import BOOT, Request
-from .site import Site, shared_request
+from .paths import SandboxPaths, shared_request
+from .policy import BOOT, LaunchRequest
 from .state import GradingState
 
 
@@ -30,15 +30,15 @@ class Completed(subprocess.CompletedProcess[str]):
 class Runner(GradingState):
     def __init__(
         self,
-        door: Door,
-        site: Site,
+        launch_socket: LaunchSocket,
+        paths: SandboxPaths,
         *,
         trace: Callable[[dict[str, object]], None] | None = None,
         echo: Callable[[int, bytes], None] | None = None,
     ) -> None:
         """`echo` gets what a called function prints."""
-        super().__init__(site, trace)
-        self.launches = Launches(self, door, echo)
+        super().__init__(paths, trace)
+        self.launches = Launches(self, launch_socket, echo)
 
     def start_clock(self, timeout: float | None) -> None:
         """Stop the submission after this many seconds from now, and let the grader go on."""
@@ -83,35 +83,38 @@ class Runner(GradingState):
         if isinstance(argv, str) or not argv:
             raise TypeError(f"run() takes a list of words, such as ['./main', '3'], not {argv!r}")
         words = list(map(str, argv))
-        request: Request = {"argv": words, "env": {str(k): str(v) for k, v in (env or {}).items()}}
+        request: LaunchRequest = {
+            "argv": words,
+            "env": {str(k): str(v) for k, v in (env or {}).items()},
+        }
         request["read"] = [os.path.realpath(path) for path in read]
         request["write"] = [os.path.realpath(path) for path in write]
         self.note_test_runner(words)
         return self._complete("run", words, request, input)
 
     def run_script(self, script: str, timeout: float | None) -> Completed:
-        argv = [self.site["python"], "-c", script]
+        argv = [self.paths["python"], "-c", script]
         self.journal.note("isolation", "shared")
-        return self._complete("script", argv, shared_request(self.site, argv), None, timeout)
+        return self._complete("script", argv, shared_request(self.paths, argv), None, timeout)
 
     def shared_command(self) -> list[str]:
         """A command that starts the submission's Python, confined, from anywhere."""
         self.shared = True
         self.note_received()
         self.journal.note("isolation", "shared")
-        python = self.site["python"]
-        ticket = self.site["journal"] + ".ticket"
+        python = self.paths["python"]
+        ticket = self.paths["journal"] + ".ticket"
         if not os.path.exists(ticket):
             with open(ticket, "w") as file:
-                json.dump(self.site, file)
+                json.dump(self.paths, file)
         return [python, "-I", "-S", BOOT, "coral.sandbox.launcher", ticket, python]
 
     def move(self, workspace_path: str, temp: str) -> None:
         """End the live processes, and from now on use other folders."""
         self.close()
-        old = self.site["workspace"]
-        self.site["packages"] = [p.replace(old, workspace_path) for p in self.site["packages"]]
-        self.site["workspace"], self.site["temp"] = workspace_path, temp
+        old = self.paths["workspace"]
+        self.paths["packages"] = [p.replace(old, workspace_path) for p in self.paths["packages"]]
+        self.paths["workspace"], self.paths["temp"] = workspace_path, temp
         self.launches.guard_new_folders()
 
     def close(self) -> None:
@@ -122,7 +125,7 @@ class Runner(GradingState):
         self,
         kind: str,
         argv: list[str],
-        request: Request,
+        request: LaunchRequest,
         input: str | bytes | None,
         timeout: float | None = None,
     ) -> Completed:
@@ -148,5 +151,5 @@ class Runner(GradingState):
                 self.journal.note("exit", f"{argv[0]} {ending(status)}.")
         if self.trace and not self.secret:
             event = {"type": kind, "argv": argv, "status": status}
-            self.trace(event | ({"stdout": done.stdout} if self.site["trace_stdout"] else {}))
+            self.trace(event | ({"stdout": done.stdout} if self.paths["trace_stdout"] else {}))
         return done

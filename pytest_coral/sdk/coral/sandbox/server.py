@@ -1,7 +1,7 @@
 """The warm interpreter that submissions are forked from.
 
-It starts with a clean environment and never sees a grader, a request or a result: each warden
-takes its launch straight from the door.
+It starts with a clean environment and never sees a grader, a request or a result: each supervisor
+takes its launch straight from the launch socket.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from contextlib import suppress
 
 from .. import wire
 from ..forks import preload, safe_to_fork
-from . import linux, tree, warden
+from . import linux, supervisor, tree
 from .levels import Level, level_for
 from .policy import Policy
 from .short_path import short_link
@@ -89,26 +89,28 @@ def _choose_level(
     return None
 
 
-def _serve(level: Level, policy: Policy, door: socket.socket, control: socket.socket) -> None:
-    wardens: set[int] = set()
+def _serve(
+    level: Level, policy: Policy, launch_socket: socket.socket, control: socket.socket
+) -> None:
+    supervisors: set[int] = set()
     while True:
-        pid, taken = warden.start(level, policy, door)
-        wardens.add(pid)
+        pid, taken = supervisor.start(level, policy, launch_socket)
+        supervisors.add(pid)
         while True:
             ready, _, _ = select.select(
-                [control.fileno(), taken], [], [], 0.5 if len(wardens) > 1 else None
+                [control.fileno(), taken], [], [], 0.5 if len(supervisors) > 1 else None
             )
             if control.fileno() in ready:
                 return
-            _reap(wardens)
+            _reap(supervisors)
             if ready:
                 break
         os.close(taken)
 
 
-def _reap(wardens: set[int]) -> None:
+def _reap(supervisors: set[int]) -> None:
     with suppress(ChildProcessError):
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-            if ended[0] in wardens and ended[1]:  # it was killed, and its orphans are ours now
-                tree.sweep(spare=wardens)
-            wardens.discard(ended[0])
+            if ended[0] in supervisors and ended[1]:  # it was killed, and its orphans are ours now
+                tree.sweep(spare=supervisors)
+            supervisors.discard(ended[0])

@@ -1,7 +1,7 @@
 """Connect sockets for a program, on kernels whose Landlock cannot keep it from the host's.
 
 To check an address and then resume the call would be a race: another thread could change the
-address, or the socket, in between. So the warden makes every connection, from its own copy of the
+address, or the socket, in between. So the supervisor makes every connection, from its copy of the
 address.
 """
 
@@ -27,7 +27,7 @@ _libc = ctypes.CDLL(None, use_errno=True)  # unlike linux.libc, this lets other 
 
 
 def can_borrow() -> bool:
-    """Whether the warden may take a copy of a program's socket. Docker forbids it by default."""
+    """Whether the supervisor may copy a program's socket. Docker forbids it by default."""
     try:
         process = linux.call("pidfd_open", os.getpid(), 0)
         try:

@@ -8,15 +8,17 @@ from collections.abc import Callable, Sequence
 from ..errors import GraderUnavailable, MissingProgram, SubmissionError
 from ..text import timed_out
 from .journal import Journal, refusals
+from .paths import SandboxPaths, usual_paths
 from .policy import inside
 from .runners import runs_tests
-from .site import Site, usual_paths
 
 
 class GradingState:
-    def __init__(self, site: Site, trace: Callable[[dict[str, object]], None] | None) -> None:
-        self.site = site
-        self.journal = Journal(site["journal"])
+    def __init__(
+        self, paths: SandboxPaths, trace: Callable[[dict[str, object]], None] | None
+    ) -> None:
+        self.paths = paths
+        self.journal = Journal(paths["journal"])
         self.trace = trace
         self.secret = False
         """While this is set, nothing that the submission chooses may reach a note."""
@@ -31,7 +33,7 @@ class GradingState:
 
     def find(self, file: str | os.PathLike[str]) -> str:
         """The path of one of the submission's files. Raises MissingProgram if it has none."""
-        path = os.path.join(self.site["workspace"], file)
+        path = os.path.join(self.paths["workspace"], file)
         if not os.path.isfile(path):
             self.note_received()  # the submission chose to leave it out
             raise MissingProgram(os.fspath(file))
@@ -48,8 +50,8 @@ class GradingState:
 
     def note_test_runner(self, argv: Sequence[str], program: str | None = None) -> None:
         """A test runner loads the submission beside the tests, where it can forge their result."""
-        name = os.path.relpath(program, self.site["workspace"]) if program else ".."
-        is_graders = name.startswith("..") or any(inside(name, f) for f in self.site["fixed"])
+        name = os.path.relpath(program, self.paths["workspace"]) if program else ".."
+        is_graders = name.startswith("..") or any(inside(name, f) for f in self.paths["fixed"])
         if runs_tests(argv, program if is_graders else None):
             self.journal.note("isolation", "shared")
 
@@ -64,6 +66,6 @@ class GradingState:
         return self.overrule("timeout", timed_out(self._timeout or 0))
 
     def note_refusals(self, text: str) -> None:
-        if self.site["policy"]["level"] and not self.secret:
-            for key in refusals(text, usual_paths(self.site)):
+        if self.paths["policy"]["level"] and not self.secret:
+            for key in refusals(text, usual_paths(self.paths)):
                 self.journal.note("refusal", key)

@@ -1,4 +1,4 @@
-"""A system call that the seccomp filter has paused, until the warden answers it."""
+"""A system call that the seccomp filter has paused, until the supervisor answers it."""
 
 from __future__ import annotations
 

@@ -10,10 +10,10 @@ import sys
 
 from .. import wire
 from ..text import decode, ending
-from . import tree, warden
-from .launch import Door
+from . import supervisor, tree
+from .launch import LaunchSocket
 from .levels import Level
-from .policy import BOOT, Policy, Request
+from .policy import BOOT, LaunchRequest, Policy
 from .process import Process
 
 
@@ -21,19 +21,19 @@ def try_level(level: Level, policy: Policy, timeout: float) -> str | None:
     """Return why a level does not work here, if it does not. Raises TimeoutError."""
     if policy["level"] is None:
         return None
-    nothing: Request = {"argv": [os.devnull], "cwd": "/", "env": {}}
+    nothing: LaunchRequest = {"argv": [os.devnull], "cwd": "/", "env": {}}
     return _in_a_fork(level, policy, nothing, timeout, must_succeed=False)
 
 
 def try_gpu(level: Level, policy: Policy, timeout: float) -> str | None:
     """Return why a confined program cannot use the GPU, if it cannot. Raises TimeoutError."""
     argv = [sys.executable, "-I", "-S", BOOT, "coral.sandbox.gpu", *policy["gpu"]]
-    request: Request = {"argv": argv, "cwd": "/", "env": dict(os.environ)}
+    request: LaunchRequest = {"argv": argv, "cwd": "/", "env": dict(os.environ)}
     return _in_a_fork(level, policy, request, timeout, must_succeed=True)
 
 
 def _in_a_fork(
-    level: Level, policy: Policy, request: Request, timeout: float, *, must_succeed: bool
+    level: Level, policy: Policy, request: LaunchRequest, timeout: float, *, must_succeed: bool
 ) -> str | None:
     """Opening a level cannot be undone, so a fork does it."""
     ours, theirs = socket.socketpair()
@@ -54,15 +54,15 @@ def _in_a_fork(
     return answer[0] if answer else "the trial launch died"
 
 
-def _launch(level: Level, policy: Policy, request: Request, must_succeed: bool) -> str | None:
+def _launch(level: Level, policy: Policy, request: LaunchRequest, must_succeed: bool) -> str | None:
     inner, outer = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
     try:
         level.open()
-        warden.start(level, policy, inner)
+        supervisor.start(level, policy, inner)
     except OSError as error:
         return str(error)
     inner.close()
-    process = Process(Door(outer), request, output_limit=2**20)
+    process = Process(LaunchSocket(outer), request, output_limit=2**20)
     process.wait(None)
     result = process.stop()
     if "fault" in result or not must_succeed:

@@ -129,7 +129,7 @@ class Suite:
     def _go_dark(self) -> None:
         """Hidden checks get a workspace of their own, and nothing that they print is kept."""
         self._runner.move(*self._host.ask("workspace"))
-        os.chdir(self._runner.site["workspace"])
+        os.chdir(self._runner.paths["workspace"])
         self._runner.secret = True
         flush()
         with open(os.devnull, "w") as nowhere:
@@ -215,7 +215,7 @@ class Suite:
         if isinstance(error, SubmissionError):
             return False
         file = error.filename if isinstance(error, OSError) else None
-        workspace = self._runner.site["workspace"]
+        workspace = self._runner.paths["workspace"]
         return (
             (isinstance(file, str) and not inside(os.path.abspath(file), workspace))
             or _misuses_us(error)

@@ -23,7 +23,7 @@ from .job import Answer, Host, Job
 def grade(job: Job, runner: Runner, host: Host) -> Answer:
     config = {**job["config"], "parallel": ParallelGraderConfig(**job["config"]["parallel"])}
     grader = _load(job)(GraderConfig(**config))
-    grader.codebase_path, grader.private_dir = job["site"]["workspace"], job["private_dir"]
+    grader.codebase_path, grader.private_dir = job["paths"]["workspace"], job["private_dir"]
     grader.tasks = [Task(**job["task"])]
     grader._coral_runner, grader._coral_logs, grader._coral_tune = runner, job["logs"], job["tune"]
     grader._coral_case = job["case"]

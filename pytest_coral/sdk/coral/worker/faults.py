@@ -69,7 +69,7 @@ def note_error(runner: Runner, error: BaseException, answer: Answer) -> None:
     """Where an exception gives an `error`, note whether the submission may have caused it."""
     if answer["reason"] in ERROR_REASONS:
         file = error.filename if isinstance(error, OSError) else None
-        if isinstance(file, str) and inside(os.path.abspath(file), runner.site["workspace"]):
+        if isinstance(file, str) and inside(os.path.abspath(file), runner.paths["workspace"]):
             runner.note_received()
         runner.note_error(depends_on_submission=not isinstance(error, GraderUnavailable))
 

@@ -7,12 +7,12 @@ import threading
 from typing import Any, Protocol, TypedDict
 
 from .. import wire
+from ..sandbox.paths import SandboxPaths
 from ..sandbox.runner import Runner
-from ..sandbox.site import Site
 
 
 class Job(TypedDict):
-    site: Site
+    paths: SandboxPaths
     id: str
     repeat: int
     case: str | None

@@ -12,11 +12,11 @@ from typing import NoReturn
 from .. import wire
 from ..forks import flush, flush_files, forget_inherited_state, reopen_streams
 from ..sandbox import linux
-from ..sandbox.launch import Door
+from ..sandbox.launch import LaunchSocket
+from ..sandbox.paths import checksums
 from ..sandbox.policy import BOOT
 from ..sandbox.runner import Runner
 from ..sandbox.short_path import shorten
-from ..sandbox.site import checksums
 from . import comparisons, reads, watch
 from .faults import grader_failed
 from .job import Answer, Grader, Host, Job
@@ -30,25 +30,25 @@ def work(channel: socket.socket, grader: Grader) -> NoReturn:
     job, fds = wire.receive(channel)
     if job is None:
         os._exit(0)
-    door, lease, *streams = fds
+    launch_socket, lease, *streams = fds
     for number, fd in enumerate(streams):
         os.dup2(fd, number)
         os.close(fd)
     reopen_streams(by_line=True)
     if job["exact_args"]:
         job["config"]["args"] = ast.literal_eval(job["exact_args"])
-    site = job["site"]
-    added = {"TMPDIR": shorten(job["temp"], site["policy"]), "PWD": job["cwd"]}
+    paths = job["paths"]
+    added = {"TMPDIR": shorten(job["temp"], paths["policy"]), "PWD": job["cwd"]}
     os.environ.update(added)
-    site["inherited"] = inherited | checksums(added)
+    paths["inherited"] = inherited | checksums(added)
     os.chdir(job["cwd"])
     sys.path[:0] = [os.path.dirname(BOOT), *job["import_roots"]]  # a spawned child needs both
     sys.argv = ["coral"]
 
     host, own = Host(channel), os.getpid()
     runner = Runner(
-        Door(socket.socket(fileno=door), lease),
-        site,
+        LaunchSocket(socket.socket(fileno=launch_socket), lease),
+        paths,
         trace=partial(host.tell, "trace") if job["trace"] else None,
         echo=_echo,
     )

@@ -102,7 +102,7 @@ class _Listener:
     def _read(self, given: object) -> None:
         if not (path := _absolute(given)):
             return
-        if inside(path, self._runner.site["workspace"]):
+        if inside(path, self._runner.paths["workspace"]):
             self._runner.note_received()
         elif inside_any(path, self._task_folders) and not inside_any(path, self._others):
             self._note_task_file(_source_of(path))

@@ -65,7 +65,7 @@ class _Watch:
 
     def _is_submitted(self, path: Any) -> bool:
         full = os.path.abspath(os.fsdecode(path))
-        return inside(full, self._runner.site["workspace"]) and os.path.isfile(full)
+        return inside(full, self._runner.paths["workspace"]) and os.path.isfile(full)
 
     def _is_text_of_submission(self, source: Any) -> bool:
         """Whether this is a file that the grader read, or copied, out of the workspace."""
@@ -91,7 +91,7 @@ class _Watch:
         is_tool = bool(words and re.fullmatch(_BUILD_TOOLS, os.path.basename(words[0])))
         if self._runner.shared and not is_tool:
             return False  # as a rule, a wrapper script around get_python_command()
-        workspace = self._runner.site["workspace"]
+        workspace = self._runner.paths["workspace"]
         folder = os.fsdecode((args[2] if event == "subprocess.Popen" else None) or os.getcwd())
         named = [os.path.join(folder, word.strip("'\";")) for word in words]
         if workspace in line or any(map(self._is_submitted, named)):

@@ -7,11 +7,11 @@ import zlib
 from collections.abc import Mapping
 from typing import TypedDict
 
-from .policy import Policy, Request, inside
+from .policy import LaunchRequest, Policy, inside
 from .short_path import shorten
 
 
-class Site(TypedDict):
+class SandboxPaths(TypedDict):
     """Where one grading's submission runs. Like a `Policy`, it travels as JSON."""
 
     policy: Policy
@@ -39,33 +39,38 @@ def checksums(variables: Mapping[str, str]) -> dict[str, int]:
     return {name: zlib.crc32(os.fsencode(value)) for name, value in variables.items()}
 
 
-def shared_request(site: Site, argv: list[str]) -> Request:
+def shared_request(paths: SandboxPaths, argv: list[str]) -> LaunchRequest:
     """A launch that holds the grader's own script too, and so needs some of what it can see."""
     now = checksums(os.environ)
-    added = {name: os.environ[name] for name in now if site["inherited"].get(name) != now[name]}
+    added = {name: os.environ[name] for name in now if paths["inherited"].get(name) != now[name]}
     added.setdefault("PYTHONINTMAXSTRDIGITS", "0")  # as for the rest of the grader's code
-    return {"argv": argv, "env": added, "read": site["shared_read"], "write": site["shared_write"]}
-
-
-def usual_paths(site: Site) -> list[str]:
-    """Where a missing file is really missing, and not hidden by the sandbox."""
-    temp = shorten(site["temp"], site["policy"])
-    return [site["workspace"], site["temp"], temp, "/usr/bin", "/usr/lib"]
-
-
-def complete_request(site: Site, request: Request) -> Request:
-    """Add what every launch of a grading has: its folders and its environment."""
-    own = [site["workspace"], site["temp"]]
-    temp = shorten(site["temp"], site["policy"])
-    env = {**site["env"], "HOME": temp, "TMPDIR": temp, **request.get("env", {})}
-    if site["packages"]:
-        env["PYTHONPATH"] = ":".join(filter(None, [env.get("PYTHONPATH"), *site["packages"]]))
-    outside = [path for path in site["packages"] if not inside(path, site["workspace"])]
     return {
-        "cwd": site["workspace"],
+        "argv": argv,
+        "env": added,
+        "read": paths["shared_read"],
+        "write": paths["shared_write"],
+    }
+
+
+def usual_paths(paths: SandboxPaths) -> list[str]:
+    """Where a missing file is really missing, and not hidden by the sandbox."""
+    temp = shorten(paths["temp"], paths["policy"])
+    return [paths["workspace"], paths["temp"], temp, "/usr/bin", "/usr/lib"]
+
+
+def complete_request(paths: SandboxPaths, request: LaunchRequest) -> LaunchRequest:
+    """Add what every launch of a grading has: its folders and its environment."""
+    own = [paths["workspace"], paths["temp"]]
+    temp = shorten(paths["temp"], paths["policy"])
+    env = {**paths["env"], "HOME": temp, "TMPDIR": temp, **request.get("env", {})}
+    if paths["packages"]:
+        env["PYTHONPATH"] = ":".join(filter(None, [env.get("PYTHONPATH"), *paths["packages"]]))
+    outside = [path for path in paths["packages"] if not inside(path, paths["workspace"])]
+    return {
+        "cwd": paths["workspace"],
         **request,
         "env": env,
-        "site": site["packages"],
+        "site_dirs": paths["packages"],
         "read": [*outside, *request.get("read", ())],
         "write": [*own, *request.get("write", ())],
         "scratch": [*own, *request.get("write", ())],

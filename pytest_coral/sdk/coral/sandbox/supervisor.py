@@ -19,11 +19,11 @@ from .child import become_program, close_all_but
 from .levels import Level
 from .mediator import Mediator
 from .meter import INTERVAL, Meter
-from .policy import Ending, Policy, Request
+from .policy import Ending, LaunchRequest, Policy
 
 
-def start(level: Level, policy: Policy, door: socket.socket) -> tuple[int, int]:
-    """Fork a warden that takes the next launch to come through the door.
+def start(level: Level, policy: Policy, launch_socket: socket.socket) -> tuple[int, int]:
+    """Fork a supervisor that takes the next launch to come through the launch socket.
 
     Return its id, and a pipe that closes once it is no longer waiting.
     """
@@ -36,17 +36,17 @@ def start(level: Level, policy: Policy, door: socket.socket) -> tuple[int, int]:
         raise
     if pid == 0:
         try:
-            _live(level, policy, door, waiting)
+            _live(level, policy, launch_socket, waiting)
         finally:
             os._exit(1)
     os.close(waiting)
     return pid, taken
 
 
-def _live(level: Level, policy: Policy, door: socket.socket, waiting: int) -> NoReturn:
+def _live(level: Level, policy: Policy, launch_socket: socket.socket, waiting: int) -> NoReturn:
     os.setsid()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # process 1 gets only signals that it handles
-    close_all_but([door.fileno(), waiting], first=0)
+    close_all_but([launch_socket.fileno(), waiting], first=0)
     while (fd := os.open(os.devnull, os.O_RDWR)) < 2:
         pass
     linux.adopt_orphans()
@@ -55,18 +55,18 @@ def _live(level: Level, policy: Policy, door: socket.socket, waiting: int) -> No
     fault = None
     try:
         level.prepare()
-        watch = _Watch(level, policy, [door.fileno(), waiting])
+        watch = _Watch(level, policy, [launch_socket.fileno(), waiting])
     except OSError as error:
         fault = str(error)
 
     ready = select.poll()
-    ready.register(door, select.POLLIN)
+    ready.register(launch_socket, select.POLLIN)
     ready.register(waiting, 0)  # this reports an error once the server is gone
     if any(fd == waiting for fd, _ in ready.poll()):
         os._exit(0)
     # A second descriptor is the host's lease: it stays open until all here has ended.
-    _, (fd, *lease), _, _ = socket.recv_fds(door, 1, 2)
-    door.close()
+    _, (fd, *lease), _, _ = socket.recv_fds(launch_socket, 1, 2)
+    launch_socket.close()
     os.close(waiting)
     client = socket.socket(fileno=fd)
     request, fds = wire.receive(client)
@@ -103,7 +103,7 @@ class _Watch:
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
 
-    def run(self, client: socket.socket, request: Request, fds: list[int]) -> Ending:
+    def run(self, client: socket.socket, request: LaunchRequest, fds: list[int]) -> Ending:
         listeners = self._level.admit(request)
         if request.get("listen"):
             wire.send(client, {"listeners": True}, [each.fileno() for each in listeners])
