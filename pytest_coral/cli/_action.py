@@ -75,7 +75,7 @@ def _run(inputs: _Inputs, folder: Path, outputs: dict[str, str]) -> int:
 
 
 def _grade(inputs: _Inputs, submissions: list[str], path: Path, options: list[str]) -> int:
-    """Run `coral grade` with the runner deaf to commands, so that no output can pass for one."""
+    """Run `coral grade` with workflow commands off, so that no output is taken for one."""
     command = [sys.executable, "-I", "-m", "pytest_coral", "grade", f"--json={path}", *options]
     command += inputs.options("repeat", "sandbox")
     command += [f"--arg={line}" for line in inputs.lines("args")]
@@ -106,27 +106,27 @@ def _grade_base(inputs: _Inputs, path: Path) -> str:
         raise UsageError("`base-revision` needs a git repository. Run actions/checkout first.")
     commit = _commit(inputs["base-revision"])
     submissions = resolve_submissions(inputs.lines("submission"), Path.cwd())
-    places = {s.name: _place(s, inputs["task"], Path(top)) for s in submissions}
+    paths = {s.name: _repository_path(s, inputs["task"], Path(top)) for s in submissions}
     old = [
-        f"{_base_name(name, len(places))}=git:{commit}:{place}"
-        for name, place in places.items()
-        if git.ask("cat-file", "-e", f"{commit}:{place}") is not None
+        f"{_base_name(name, len(paths))}=git:{commit}:{location}"
+        for name, location in paths.items()
+        if git.ask("cat-file", "-e", f"{commit}:{location}") is not None
     ]
     if not old:
-        note = f"The base revision has no {', '.join(places.values())}, so there is no baseline."
+        note = f"The base revision has no {', '.join(paths.values())}, so there is no baseline."
         print(github.annotation("warning", note))
         return ""
     print(f"::group::Grading the base revision {commit[:12]}", flush=True)
     try:
         # With other submissions, the same shard would hold other items.
-        _grade(inputs, old, path, inputs.options("shard") if len(old) == len(places) else [])
+        _grade(inputs, old, path, inputs.options("shard") if len(old) == len(paths) else [])
     finally:
         print("::endgroup::", flush=True)
     return str(path) if Report.load(path).results else ""  # A shard may be empty.
 
 
 def _base_name(name: str, submissions: int) -> str:
-    """A lone submission matches its baseline under any name; several match by their names."""
+    """A single submission matches its baseline under any name; several match by their names."""
     if submissions == 1:
         return "base"
     if name.startswith("git:") or set(name) & set("=*?["):
@@ -134,7 +134,7 @@ def _base_name(name: str, submissions: int) -> str:
     return name
 
 
-def _place(submission: Submission, task: str, top: Path) -> str:
+def _repository_path(submission: Submission, task: str, top: Path) -> str:
     """A submission's path from the top of the repository."""
     if submission.kind == "git":
         return submission.subpath
@@ -143,8 +143,8 @@ def _place(submission: Submission, task: str, top: Path) -> str:
         files = find_tasks(Path(task), required=False)
         path = read_task_yaml(files[0]).seed if len(files) == 1 else None
     if path is not None:
-        holder = path if path.is_dir() else path.parent
-        if git.ask("rev-parse", "--show-toplevel", folder=holder) == str(top):
+        folder = path if path.is_dir() else path.parent
+        if git.ask("rev-parse", "--show-toplevel", folder=folder) == str(top):
             return "" if path == top else path.relative_to(top).as_posix()
     raise UsageError(
         f"`base-revision` cannot tell where {submission.name} is in the repository at {top}. "
@@ -153,7 +153,7 @@ def _place(submission: Submission, task: str, top: Path) -> str:
 
 
 def _commit(revision: str) -> str:
-    """The revision's commit. A checkout is shallow by default, so it is fetched if need be."""
+    """The revision's commit. A checkout is shallow by default, so it is fetched if needed."""
     commit = git.ask("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
     if commit is None:
         depth = ["--depth=1"] if git.ask("rev-parse", "--is-shallow-repository") == "true" else []
@@ -162,7 +162,7 @@ def _commit(revision: str) -> str:
             commit = git.ask("rev-parse", "--verify", "FETCH_HEAD^{commit}")
     if commit is None:
         raise UsageError(
-            f"The base revision {revision!r} is not in the checkout, and origin did not give it. "
+            f"The base revision {revision!r} is neither in the checkout nor on origin. "
             "Check its name, or set `fetch-depth: 0` on actions/checkout."
         )
     return commit

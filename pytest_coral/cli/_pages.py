@@ -13,7 +13,7 @@ from pytest_coral.reports.text import plain
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--search", metavar="TEXT", help="list only those that hold this")
+    parser.add_argument("--search", metavar="TEXT", help="list only those that contain this")
     parser.add_argument("--read", metavar="NAME", help="print one")
     add_run_options(parser)
 

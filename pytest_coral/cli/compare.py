@@ -13,28 +13,20 @@ import argparse
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from pytest_coral.cli import _terminal
 from pytest_coral.reports.tables import Table
 from pytest_coral.reports.text import plain
 from pytest_coral.results.baseline import Tolerance
 from pytest_coral.results.differences import Difference, differences
+from pytest_coral.results.grouping import group_by
 from pytest_coral.results.items import count, show_score
 from pytest_coral.results.report import Report, strict_json
 from pytest_coral.results.scoring import Counts
 
-_MOST_ROWS = 40
-_WORST_FIRST = (
-    "error",
-    "incomparable",
-    "regressed",
-    "missing",
-    "tolerated",
-    "better",
-    "new",
-    "same",
-)
+_MAX_ROWS = 40
+_PROBLEMS = ("error", "incomparable", "regressed", "missing")
+_WORST_FIRST = (*_PROBLEMS, "tolerated", "better", "new", "same")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -59,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
         data = {"schema": 1, "complete": not cut_short, "items": list(map(_as_data, found))}
         print(strict_json(data, indent=2))
     else:
-        _terminal.print_tables(_tables(found, None if args.verbose else _MOST_ROWS))
+        _terminal.print_tables(_tables(found, None if args.verbose else _MAX_ROWS))
         lines = [f"Warning: {text}" for text in dict.fromkeys(d.warning for d in found) if text]
         lines += [f"{path} is from a run that was cut short." for path in cut_short]
         lines.append(", ".join(f"{statuses[s]:,} {s}" for s in _WORST_FIRST if statuses[s]))
@@ -69,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
     return 1 if statuses["regressed"] or statuses["missing"] else 0
 
 
-def _as_data(difference: Difference) -> dict[str, Any]:
+def _as_data(difference: Difference) -> dict[str, object]:
     data = {**difference.key._asdict(), **vars(difference)}
     del data["key"]
     for name in ("before_counts", "after_counts"):
@@ -77,18 +69,15 @@ def _as_data(difference: Difference) -> dict[str, Any]:
     return data | {"checks": [change._asdict() for change in difference.checks]}
 
 
-def _tables(found: Sequence[Difference], most: int | None) -> list[Table]:
-    tasks: dict[str, list[Difference]] = {}
-    for difference in sorted(found, key=lambda d: (_WORST_FIRST.index(d.status), not d.checks)):
-        key = difference.key
-        tasks.setdefault(f"{key.task} ({key.task_path})", []).append(difference)
+def _tables(found: Sequence[Difference], limit: int | None) -> list[Table]:
+    ordered = sorted(found, key=lambda d: (_WORST_FIRST.index(d.status), not d.checks))
+    tasks = group_by(ordered, lambda d: f"{d.key.task} ({d.key.task_path})")
     tables = []
     for title, everything in tasks.items():
-        shown = everything[:most]
+        shown = everything[:limit]
         left_out = count(len(everything) - len(shown), "more item")
         footer = [f"... and {left_out}; -v shows all."] if len(shown) < len(everything) else []
-        headings = ["submission", "case", "A", "B", "change", "status", "note"]
-        tables.append(Table(title, headings, list(map(_cells, shown)), footer))
+        tables.append(Table.of(title, list(map(_cells, shown)), footer))
         checks = [[_name(d), d.key.case or "", *change] for d in shown for change in d.checks]
         if checks:
             headings = ["submission", "case", "check", "in A", "in B"]
@@ -96,16 +85,16 @@ def _tables(found: Sequence[Difference], most: int | None) -> list[Table]:
     return tables
 
 
-def _cells(difference: Difference) -> list[str]:
-    return [
-        _name(difference),
-        difference.key.case or "",
-        _figure(difference.before, difference.before_counts),
-        _figure(difference.after, difference.after_counts),
-        f"{difference.change:+.4g}" if difference.change else "",
-        difference.status,
-        difference.text,
-    ]
+def _cells(difference: Difference) -> dict[str, str]:
+    return {
+        "submission": _name(difference),
+        "case": difference.key.case or "",
+        "A": _figure(difference.before, difference.before_counts),
+        "B": _figure(difference.after, difference.after_counts),
+        "change": f"{difference.change:+.4g}" if difference.change else "",
+        "status": difference.status,
+        "note": difference.text,
+    }
 
 
 def _figure(mean: float | None, counts: Counts | None) -> str:

@@ -6,14 +6,15 @@ import base64
 import os
 import stat
 from dataclasses import dataclass
-from typing import Any
 
-LARGEST_IMAGE = 2 * 2**20
-MOST_FILES = 40
-_LONGEST_TEXT = 32 * 2**10
-_DEEPEST = 6
+MAX_IMAGE_BYTES = 2 * 2**20
+MAX_FILES = 40
+_MAX_TEXT_BYTES = 32 * 2**10
+_MAX_DEPTH = 6
 _SIGNATURES = {b"\x89PNG\r\n\x1a\n": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif"}
 _NO_LINKS = os.O_RDONLY | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+
+Files = list[dict[str, object]]
 
 
 @dataclass
@@ -22,28 +23,28 @@ class Attachments:
 
     budget: int = 20 * 2**20
 
-    def read(self, folder: str | os.PathLike[str] | None) -> list[dict[str, Any]]:
+    def read(self, folder: str | os.PathLike[str] | None) -> Files:
         """Each file as {name, size}, with `text` or `image` (a data URL) where it can be shown."""
-        files: list[dict[str, Any]] = []
+        files: Files = []
         if folder is not None and os.open in os.supports_dir_fd:
             self._visit(os.fspath(folder), None, "", files)
         return files
 
-    def _visit(self, path: str, parent: int | None, name: str, files: list[dict[str, Any]]) -> None:
+    def _visit(self, path: str, parent: int | None, name: str, files: Files) -> None:
         try:
             descriptor = os.open(path, _NO_LINKS, dir_fd=parent)
         except (OSError, ValueError):
-            return  # A link, or logs that were pruned or lie on another machine.
+            return  # A link, or logs that were pruned or are on another machine.
         try:
             info = os.fstat(descriptor)
             if stat.S_ISREG(info.st_mode) and parent is not None:
                 content = self._content(descriptor, name, info.st_size)
                 files.append({"name": name, "size": info.st_size, **content})
-            elif stat.S_ISDIR(info.st_mode) and name.count("/") < _DEEPEST:
+            elif stat.S_ISDIR(info.st_mode) and name.count("/") < _MAX_DEPTH:
                 with os.scandir(descriptor) as found:
                     children = sorted((e.is_dir(follow_symlinks=False), e.name) for e in found)
                 for _, child in children:
-                    if len(files) < MOST_FILES:
+                    if len(files) < MAX_FILES:
                         self._visit(child, descriptor, f"{name}/{child}".lstrip("/"), files)
         finally:
             os.close(descriptor)
@@ -51,17 +52,17 @@ class Attachments:
     def _content(self, descriptor: int, name: str, size: int) -> dict[str, str]:
         if self.budget <= 0:
             return {}
-        head = os.pread(descriptor, _LONGEST_TEXT, 0)
+        head = os.pread(descriptor, _MAX_TEXT_BYTES, 0)
         if kind := _image_kind(name, head):
-            if size > min(LARGEST_IMAGE, self.budget):
+            if size > min(MAX_IMAGE_BYTES, self.budget):
                 return {}
             encoded = base64.b64encode(os.pread(descriptor, size, 0)).decode()
             self.budget -= len(encoded)
             return {"image": f"data:image/{kind};base64,{encoded}"}
         if b"\0" in head:
             return {}
-        if size > _LONGEST_TEXT:
-            half = _LONGEST_TEXT // 2
+        if size > _MAX_TEXT_BYTES:
+            half = _MAX_TEXT_BYTES // 2
             gap = f"\n[... {size - 2 * half:,} bytes left out ...]\n".encode()
             head = head[:half] + gap + os.pread(descriptor, half, size - half)
         self.budget -= len(head)

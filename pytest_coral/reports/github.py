@@ -13,11 +13,11 @@ from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report, audit_outcome
 from pytest_coral.sdk.coral.text import cut
 
-SUMMARY_BYTES = 2**20
-"""The runner drops a longer summary whole."""
-MOST_ANNOTATIONS = 10
+MAX_SUMMARY_BYTES = 2**20
+"""The runner discards a longer summary."""
+MAX_ANNOTATIONS = 10
 """Of each level, in a step."""
-_MESSAGE_LENGTH = 2000
+_MAX_MESSAGE_LENGTH = 2000
 """The runner cuts at 4,096 UTF-16 units, and a character may take two."""
 
 
@@ -25,24 +25,24 @@ def publish(report: Report) -> list[str]:
     """Write the step summary, and return the annotations, each to be printed on its own line."""
     if os.environ.get("GITHUB_ACTIONS") != "true":
         return []
-    said = notes(report)
-    errors = [annotation("error", note.text) for note in said if note.level == "problem"]
+    run_notes = notes(report)
+    errors = [annotation("error", note.text) for note in run_notes if note.level == "problem"]
     failures = failures_of(report.items)
     findings = [entry for entry in report.audit if audit_outcome(entry) in ("finding", "error")]
     total = len(errors) + len(failures) + len(findings)
-    errors += map(_failure, failures[:MOST_ANNOTATIONS])
-    for entry in findings[:MOST_ANNOTATIONS]:
+    errors += map(_failure, failures[:MAX_ANNOTATIONS])
+    for entry in findings[:MAX_ANNOTATIONS]:
         title = f"Audit of {entry['task']}: {entry['probe']}"
         errors.append(annotation("error", entry.get("detail", ""), title=title))
-    if total > MOST_ANNOTATIONS:
-        more = f"{total - MOST_ANNOTATIONS + 1:,} more did not pass. The step summary has more."
-        errors[MOST_ANNOTATIONS - 1 :] = [annotation("error", more)]
-    warnings = _write_summary(report) + [note.text for note in said if note.level == "warning"]
-    return errors + [annotation("warning", text) for text in warnings[:MOST_ANNOTATIONS]]
+    if total > MAX_ANNOTATIONS:
+        more = f"{total - MAX_ANNOTATIONS + 1:,} more did not pass. The step summary has more."
+        errors[MAX_ANNOTATIONS - 1 :] = [annotation("error", more)]
+    warnings = _write_summary(report) + [note.text for note in run_notes if note.level == "warning"]
+    return errors + [annotation("warning", text) for text in warnings[:MAX_ANNOTATIONS]]
 
 
 def _write_summary(report: Report) -> list[str]:
-    """Add to what the step has written so far. A failure is a warning: the verdict stands."""
+    """Add to what the step has written so far. A failure is a warning: the verdict is kept."""
     from pytest_coral.reports.markdown import render
 
     path = os.environ.get("GITHUB_STEP_SUMMARY")
@@ -51,7 +51,7 @@ def _write_summary(report: Report) -> list[str]:
     try:
         with open(path, "ab") as summary:
             used = summary.tell()
-            text = render(report, most_bytes=SUMMARY_BYTES - used - 1)
+            text = render(report, max_bytes=MAX_SUMMARY_BYTES - used - 1)
             summary.write((f"\n{text}" if used and text else text).encode())
     except OSError as error:
         return [f"The step summary cannot be written to {path}: {error.strerror}."]
@@ -61,8 +61,8 @@ def _write_summary(report: Report) -> list[str]:
 def _failure(result: Result) -> str:
     title = f"{label(result)} on {result.task}: {outcome(result)}"
     task_file = os.path.join(result.task_path, "task.yaml")
-    blamed = [task_file] if result.verdict == "error" else [result.submission, task_file]
-    file = next(filter(None, map(_in_repository, blamed)), None)
+    candidates = [task_file] if result.verdict == "error" else [result.submission, task_file]
+    file = next(filter(None, map(_in_repository, candidates)), None)
     return annotation("error", describe(result), file=file, title=title[:200])
 
 
@@ -81,7 +81,7 @@ def annotation(level: str, message: str, *, file: str | None = None, title: str 
         for name, value in (("file", file), ("title", title))
         if value
     )
-    return f"::{level} {settings}::{_encode(cut(message, _MESSAGE_LENGTH))}"
+    return f"::{level} {settings}::{_encode(cut(message, _MAX_MESSAGE_LENGTH))}"
 
 
 def _encode(text: str) -> str:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
@@ -16,17 +17,16 @@ from pytest_coral.reports.tables import board_setting
 from pytest_coral.reports.terminal import summary_lines
 from pytest_coral.reports.text import visible
 from pytest_coral.results import stats
-from pytest_coral.results.items import Item, Key, worst_of
+from pytest_coral.results.items import Item, worst_of
 from pytest_coral.results.model import Result
 from pytest_coral.results.ranking import Board, Row, leaderboards
 from pytest_coral.results.report import Report, audit_outcome
-from pytest_coral.results.rollup import difficulties, entry_of
-from pytest_coral.results.scoring import Counts, counted_scores
+from pytest_coral.results.rollup import difficulties, rollup_entry
 from pytest_coral.sdk.coral.text import cut
 
 ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("dom.js", "table.js", "chart.js", "detail.js", "pack.js", "board.js", "report.js")
-_LONGEST_FOLDER = 12
+_MAX_SHOWN_FOLDER = 12
 _TEXT_BUDGET = 20 * 2**20
 """Characters of feedback, and again of output, shared equally among the results."""
 
@@ -53,11 +53,20 @@ def _hash(source: str) -> str:
 
 
 def _shared_folder(names: list[str]) -> str:
-    """The start of every name, which tables leave out where it would crowd out the rest."""
-    folder = names[0].rstrip("/").rpartition("/")[0]
-    while folder and not all(name.rstrip("/").startswith(f"{folder}/") for name in names):
-        folder = folder.rpartition("/")[0]
-    return f"{folder}/" if len(folder) > _LONGEST_FOLDER else ""
+    """The folder that every name starts with, if it is long enough for tables to omit."""
+    prefix = os.path.commonprefix([name.rstrip("/") for name in names])  # noqa: RUF071
+    folder = prefix.rpartition("/")[0]
+    return f"{folder}/" if len(folder) > _MAX_SHOWN_FOLDER else ""
+
+
+def _counts(rows: Sequence[Row]) -> dict[str, object]:
+    """How many results are behind the rows' mean."""
+    return {
+        "scored": sum(len(row.scores) - len(row.missing) for row in rows),
+        "missing": sum(len(row.missing) for row in rows),
+        "graded": sum(row.total for row in rows),
+        "left_out": sum(row.counts.left_out for row in rows),
+    }
 
 
 class _Page:
@@ -65,12 +74,12 @@ class _Page:
 
     def __init__(self, report: Report) -> None:
         self._report = report
-        self._longest = max(1000, _TEXT_BUDGET // max(len(report.results), 1))
+        self._max_text = max(1000, _TEXT_BUDGET // max(len(report.results), 1))
         self._attachments = Attachments()
-        self._places = {id(result): place for place, result in enumerate(report.results)}
+        self._order = {id(result): index for index, result in enumerate(report.results)}
         self._difficulties = difficulties(report.results)
 
-    def data(self) -> dict[str, Any]:
+    def data(self) -> dict[str, object]:
         report = self._report
         names = {r.task for r in report.results} | {entry["task"] for entry in report.audit}
         return {
@@ -84,70 +93,53 @@ class _Page:
             "boards": [self._board(board) for board in leaderboards(report.items, report.missing)],
         }
 
-    def _board(self, board: Board) -> dict[str, Any]:
+    def _board(self, board: Board) -> dict[str, object]:
         results = [result for row in board.rows for result in row.results]
-        scores, worst = [score for row in board.rows for score in row.scores], worst_of(results)
-        missing = sum(len(row.missing) for row in board.rows)
+        worst = worst_of(results)
         return {
             "task": visible(board.sample.task),
             "setting": visible(" · ".join([board.sample.task_path, *board_setting(board)])),
             "folder": _shared_folder([visible(row.worst.submission) for row in board.rows]),
             "minimize": board.sample.direction == "minimize",
             "pack": any(row.is_pack for row in board.rows),
-            "mean": stats.mean(scores) if scores else None,
-            "scored": len(scores) - missing,
-            "missing": missing,
-            "graded": sum(row.total for row in board.rows),
-            "left_out": Counts.of(results).left_out,
+            "mean": stats.mean_or_none([score for row in board.rows for score in row.scores]),
+            **_counts(board.rows),
             "tally": tally(Report(results, "", 0)),
             "worst": {"verdict": worst.verdict, "reason": worst.reason},
             "rows": [self._row(row) for row in board.rows],
         }
 
-    def _row(self, row: Row) -> dict[str, Any]:
-        entries = {
-            Key(*(entry[name] for name in Key._fields)): entry
-            for entry in stats.statistics_of(row.items, row.missing)
+    def _row(self, row: Row) -> dict[str, object]:
+        items = list(map(self._item, row.items))
+        data = {"rank": row.rank, "score": row.score, **_counts([row]), "items": items}
+        if not row.is_pack:
+            return data
+        entries = stats.statistics_of(row.items, row.missing)
+        return data | {
+            "passed": row.passed,
+            "tasks": row.tasks,
+            "stats": entries[-1] if entries else None,
+            "rollup": rollup_entry(row.results, row.missing, self._difficulties),
         }
-        items = [self._item(item, entries.get(Key.of(item[0]))) for item in row.items]
-        data: dict[str, Any] = {
-            "rank": row.rank,
-            "score": row.score,
-            "scored": len(row.scores) - len(row.missing),
-            "missing": len(row.missing),
-            "graded": row.total,
-            "left_out": row.counts.left_out,
-            "items": items,
-        }
-        if row.is_pack:
-            data |= {
-                "passed": row.passed,
-                "tasks": row.tasks,
-                "stats": entries.get(Key.of(row.worst)._replace(case=None)),
-                "rollup": entry_of(row.results, row.missing, self._difficulties),
-            }
-        return data
 
-    def _item(self, item: Item, entry: dict[str, Any] | None) -> dict[str, Any]:
-        scores, worst = counted_scores(item), worst_of(item)
+    def _item(self, item: Item) -> dict[str, object]:
+        row = Row([item])
         return {
-            "score": stats.mean(scores) if scores else None,
-            "margin": stats.margin(scores),
-            "scored": len(scores),
-            "graded": len(item),
-            "left_out": Counts.of(item).left_out,
-            "stats": entry,
-            "gist": visible(gist(worst)[:300]),
-            "worst": item.index(worst),
-            "results": [self._result(result) for result in item],
+            "score": row.score,
+            "margin": stats.margin(row.scores),
+            **_counts([row]),
+            "stats": stats.statistics_of([item])[0] if len(item) > 1 else None,
+            "gist": visible(gist(row.worst)[:300]),
+            "worst": item.index(row.worst),
+            "results": list(map(self._result, item)),
         }
 
-    def _result(self, result: Result) -> dict[str, Any]:
+    def _result(self, result: Result) -> dict[str, object]:
         data = result.to_dict() | {
-            "place": self._places[id(result)],
+            "order": self._order[id(result)],
             "submission": visible(result.submission),
-            "feedback": visible(cut(result.feedback, self._longest)),
-            "output": visible(cut(result.output, self._longest)),
+            "feedback": visible(cut(result.feedback, self._max_text)),
+            "output": visible(cut(result.output, self._max_text)),
             "files": self._attachments.read(result.logs),
         }
         for name in ("id", "task", "task_path", "direction", "success", "workspace"):

@@ -13,24 +13,24 @@ from pytest_coral.results.items import count, failures_of
 from pytest_coral.results.report import Report
 from pytest_coral.sdk.coral.text import cut
 
-_MOST_ROWS = 100
-_MOST_FAILURES = 30
-_MOST_FEEDBACK = 6000
+_MAX_ROWS = 100
+_MAX_FAILURES = 30
+_MAX_FEEDBACK_LENGTH = 6000
 _HEADLINES = {0: "✅ Passed", 1: "❌ Failed", 3: "⚠️ Error"}
 _MARKS = {"passed": "✅", "ok": "✅", "failed": "❌", "finding": "❌", "error": "⚠️"}
-_CUT = "*The rest did not fit. The JSON report has everything.*\n"
-# Besides Markdown's own marks: `$` starts maths, `@` a mention, and `:` or `www.` a link or emoji.
+_TRUNCATED = "*The rest did not fit. The JSON report has everything.*\n"
+# Besides Markdown's own syntax: `$` starts maths, `@` a mention, and `:` or `www.` a link or emoji.
 _SPECIAL = re.compile(r"[\\`*\[\]<>|~&$@#!]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]")
 
 
-def render(report: Report, most_bytes: int | None = None) -> str:
+def render(report: Report, max_bytes: int | None = None) -> str:
     """The whole report, or as many of its parts as fit: a part is never cut in two."""
     parts: list[str] = []
-    size = len(_CUT)
+    size = len(_TRUNCATED)
     for part in _parts(report):
         size += len(part.encode()) + 2
-        if most_bytes is not None and size > most_bytes:
-            return "".join([*parts, _CUT]) if most_bytes >= len(_CUT) else ""
+        if max_bytes is not None and size > max_bytes:
+            return "".join([*parts, _TRUNCATED]) if max_bytes >= len(_TRUNCATED) else ""
         parts.append(f"{part}\n\n")
     return "".join(parts).removesuffix("\n")
 
@@ -40,15 +40,15 @@ def _parts(report: Report) -> Iterator[str]:
     for note in notes(report):
         text = _escape(note.text)
         yield f"> **{text}**" if note.level == "problem" else f"> {text}"
-    yield from map(_table, tables(report, _MOST_ROWS))
+    yield from map(_table, tables(report, _MAX_ROWS))
     failures = failures_of(report.items)
     if failures:
         yield "### What did not pass"
-    for result in failures[:_MOST_FAILURES]:
+    for result in failures[:_MAX_FAILURES]:
         title = _escape(f"{label(result)} on {result.task}")
         yield f"**{title}**: {outcome(result)}\n\n{_fence(describe(result))}"
-    if len(failures) > _MOST_FAILURES:
-        yield f"... and {count(len(failures) - _MOST_FAILURES, 'more item')}, in the JSON report."
+    if len(failures) > _MAX_FAILURES:
+        yield f"... and {count(len(failures) - _MAX_FAILURES, 'more item')}, in the JSON report."
 
 
 def _table(table: Table) -> str:
@@ -73,6 +73,6 @@ def _escape(text: str) -> str:
 
 
 def _fence(text: str) -> str:
-    text = cut(text, _MOST_FEEDBACK)
+    text = cut(text, _MAX_FEEDBACK_LENGTH)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{text}\n{fence}"

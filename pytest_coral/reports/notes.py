@@ -11,7 +11,7 @@ from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report, audit_outcome
 from pytest_coral.results.scoring import is_left_out, warnings_of
 
-_MOST_WARNINGS = 10
+_MAX_WARNINGS = 10
 _EXCEPTION = re.compile(r"^[\w.<>]+(: .*)?$", re.MULTILINE)
 _NOT_SEALED = {
     "shared": "the grader ran the submission in one process with its own script "
@@ -54,8 +54,10 @@ def tally(report: Report) -> str:
         parts.append(f"audit: {', '.join(found)}")
     if reused := sum(result.cached for result in report.results):
         parts.append(f"{reused:,} reused from the history")
-    if report.problems or not report.complete:
-        parts.append("but the run as a whole fails" if report.problems else "incomplete")
+    if report.problems:
+        parts.append("but the run as a whole fails")
+    elif not report.complete:
+        parts.append("incomplete")
     shard = f" (shard {report.shard[0]}/{report.shard[1]})" if report.shard else ""
     return (", ".join(parts) or "no results") + shard
 
@@ -71,7 +73,7 @@ def notes(report: Report) -> list[Note]:
         if number := sum(result.isolation == level for result in scored):
             subject = f"{count(number, 'score')} with isolation {level!r}"
             found.append(Note("warning", f"Not sealed: {subject}: {cause}"))
-    # A lone error has no figure beside it to be left out of.
+    # A single result has no mean or rank to be left out of.
     if len(report.results) > 1 and (left_out := sum(map(is_left_out, report.results))):
         text = "Left out of every mean, rank and pass rate, as the grader's or the machine's fault"
         found.append(Note("note", f"{text}: {count(left_out, 'result')}."))
@@ -85,7 +87,7 @@ def notes(report: Report) -> list[Note]:
 
 
 def _mixed_sandboxes(report: Report) -> list[Note]:
-    """Shards from unlike machines, or a history, can put several levels on one leaderboard."""
+    """Shards from different machines, or a history, can put several levels on one leaderboard."""
     levels: dict[str, set[str]] = {}
     for result in report.results:
         if level := sandbox_level(result):
@@ -94,7 +96,7 @@ def _mixed_sandboxes(report: Report) -> list[Note]:
         Note(
             "warning",
             f"The results of {task} are from different sandbox levels ({', '.join(sorted(used))}), "
-            "which alone may move a score. To compare them, grade all with the same --sandbox.",
+            "which alone may change a score. To compare them, grade all with the same --sandbox.",
         )
         for task, used in levels.items()
         if len(used) > 1
@@ -102,21 +104,21 @@ def _mixed_sandboxes(report: Report) -> list[Note]:
 
 
 def _warnings(report: Report) -> list[Note]:
-    said = [(text, label(result)) for result in report.results for text in warnings_of(result)]
-    said += [(text, entry["task"]) for entry in report.audit for text in entry.get("warnings", ())]
-    times, sources = Counter(text for text, _ in said), dict(said)
+    pairs = [(text, label(result)) for result in report.results for text in warnings_of(result)]
+    pairs += [(text, entry["task"]) for entry in report.audit for text in entry.get("warnings", ())]
+    times, sources = Counter(text for text, _ in pairs), dict(pairs)
     found = []
-    for text, number in times.most_common(_MOST_WARNINGS):
+    for text, number in times.most_common(_MAX_WARNINGS):
         source = sources[text] if number == 1 else count(number, "time")
         found.append(Note("warning", f"Warning ({source}): {text}"))
-    if len(times) > _MOST_WARNINGS:
-        more = count(len(times) - _MOST_WARNINGS, "more warning")
+    if len(times) > _MAX_WARNINGS:
+        more = count(len(times) - _MAX_WARNINGS, "more warning")
         found.append(Note("warning", f"The JSON report has {more}."))
     return found
 
 
 def gist(result: Result) -> str:
-    """The one line that best tells why a result is as it is."""
+    """The one line that best explains a result."""
     if result.gate and result.reason in ("below_threshold", "regressed", "missing_evidence"):
         return result.gate.partition(" is ")[2] or result.gate  # The row has the score already.
     if result.verdict == "failed" and result.pack_run and result.pack_run.get("failure_labels"):
@@ -128,22 +130,18 @@ def gist(result: Result) -> str:
 
 
 def point_of(result: Result) -> str:
-    """The line of the feedback that says most."""
-    if result.score is None and _is_a_count(result.feedback):
+    """The most informative line of the feedback."""
+    if result.score is None and result.feedback.partition("\n")[0].endswith(" checks passed."):
         # A suite's feedback starts with a count. The check that cost the score says why.
         at_fault = ("failed",) if result.verdict == "failed" else ("error", "skipped")
         checks = [check for check in result.checks if check.outcome in at_fault]
         if check := max(checks, key=lambda check: check.mandatory, default=None):
-            return f"{check.name}: {_point(check.message)}" if check.message else check.name
-    return _point(result.feedback)
+            return f"{check.name}: {_main_line(check.message)}" if check.message else check.name
+    return _main_line(result.feedback)
 
 
-def _is_a_count(feedback: str) -> bool:
-    return feedback.partition("\n")[0].endswith(" checks passed.")
-
-
-def _point(text: str) -> str:
-    """The first line; or of a traceback, which always starts alike, the exception."""
+def _main_line(text: str) -> str:
+    """The first line; or of a traceback, the line with the exception."""
     _, header, frames = text.rpartition("Traceback (most recent call last):\n")
     lines = text.strip().removeprefix("Evaluation failed:\n").splitlines() or [""]
     if not header:

@@ -15,21 +15,8 @@ from pytest_coral.results.ranking import Board, Row, leaderboards
 from pytest_coral.results.report import Report, audit_outcome
 
 NUMERIC = {
-    "#",
-    "N",
-    "score",
-    "mean",
-    "95% +/-",
-    "change",
-    "runs",
-    "passed",
-    "scored",
-    "lost",
-    "left out",
-    "no run",
-    "A",
-    "B",
-    "stdev",
+    *("#", "N", "A", "B", "score", "mean", "stdev", "95% +/-", "change"),
+    *("runs", "passed", "scored", "lost", "left out", "no run"),
 }
 """The headings of the columns that are aligned to the right."""
 
@@ -41,16 +28,22 @@ class Table:
     rows: list[list[str]]
     footer: list[str] = field(default_factory=list)
 
+    @classmethod
+    def of(cls, title: str, rows: list[dict[str, str]], footer: Sequence[str] = ()) -> Table:
+        """From rows that each map the same headings to their cells."""
+        headings = list(rows[0]) if rows else []
+        return cls(title, headings, [list(row.values()) for row in rows], list(footer))
+
     def without_empty_columns(self) -> Table:
         used = [i for i in range(len(self.headings)) if any(row[i] for row in self.rows)]
         rows = [[row[i] for i in used] for row in self.rows]
         return Table(self.title, [self.headings[i] for i in used], rows, self.footer)
 
 
-def tables(report: Report, most: int | None) -> list[Table]:
-    """Every table of a report. A long one keeps about `most` rows, and says what it left out."""
-    found = [_leaderboard(board, most) for board in leaderboards(report.items, report.missing)]
-    found += [_repeats(report.stats, most), *_rollup(report.rollup, most), *_audit(report.audit)]
+def tables(report: Report, limit: int | None) -> list[Table]:
+    """Every table of a report. A long one keeps about `limit` rows, and says what it left out."""
+    found = [_leaderboard(board, limit) for board in leaderboards(report.items, report.missing)]
+    found += [_repeats(report.stats, limit), *_rollup(report.rollup, limit), *_audit(report.audit)]
     return [table.without_empty_columns() for table in found if table.rows]
 
 
@@ -72,7 +65,7 @@ def board_setting(board: Board) -> list[str]:
 
 
 def _footer(board: Board) -> list[str]:
-    """The mean, with how many results it rests on, and the count of each outcome."""
+    """The mean, with the number of results in it, and the count of each outcome."""
     results = [result for row in board.rows for result in row.results]
     if len(board.rows) == 1:
         gate = board.rows[0].worst.gate
@@ -80,126 +73,113 @@ def _footer(board: Board) -> list[str]:
     scores = [score for row in board.rows for score in row.scores]
     mean = f"Mean {stats.mean(scores):.6g}" if scores else "No mean"
     outcomes = Counter(map(outcome, results)).most_common()
-    spread = ", ".join(f"{number:,} {name}" for name, number in outcomes)
+    breakdown = ", ".join(f"{number:,} {name}" for name, number in outcomes)
     zeros = len(scores) - len(scores_of(results))
     as_zero = f", {zeros:,} of them counted as 0" if zeros else ""
     total = sum(row.total for row in board.rows)
     if total > len(results):
-        spread += f", {total - len(results):,} with no run"
-    return [f"{mean} ({len(scores):,} of {total:,} scored{as_zero}); {spread}."]
+        breakdown += f", {total - len(results):,} with no run"
+    return [f"{mean} ({len(scores):,} of {total:,} scored{as_zero}); {breakdown}."]
 
 
-def _leaderboard(board: Board, most: int | None) -> Table:
+def _leaderboard(board: Board, limit: int | None) -> Table:
     rows = board.rows
-    if most is not None and len(rows) > most:
+    if limit is not None and len(rows) > limit:
         # The best, and the worst of the rest that did not pass: errors sort last.
-        bad = [row for row in rows[most - most // 4 :] if row.worst.verdict != "passed"]
-        bad = bad[-(most // 4) :]
-        rows = rows[: most - len(bad)] + bad
+        bad = [row for row in rows[limit - limit // 4 :] if row.worst.verdict != "passed"]
+        bad = bad[-(limit // 4) :]
+        rows = rows[: limit - len(bad)] + bad
     several = any(row.total > 1 for row in rows)
-    headings = ["#", "submission", "mean" if several else "score", "95% +/-", "scored", "passed"]
-    headings += ["lost", "left out", "no run", "change", "verdict", "note"]
-    footer = _footer(board)
-    if len(rows) < len(board.rows):
-        hidden = count(len(board.rows) - len(rows), "more submission")
-        footer.insert(0, f"... and {hidden}, in the JSON and HTML reports.")
+    footer = _omitted(len(board.rows) - len(rows), "JSON and HTML reports") + _footer(board)
     title = f"{board.sample.task} ({board.sample.task_path})"
     if setting := board_setting(board):
         title += f": {', '.join(setting)}"
-    return Table(title, headings, [_cells(row, several) for row in rows], footer)
+    return Table.of(title, [_cells(row, several) for row in rows], footer)
 
 
-def _cells(row: Row, with_counts: bool) -> list[str]:
+def _cells(row: Row, with_counts: bool) -> dict[str, str]:
     result = row.worst
-    unscored = row.counts.lost, row.counts.left_out, len(row.missing)
     margin = None if row.is_pack else stats.margin(row.scores)
     note = gist(result)
     if row.is_pack and len(row.items) > 1:
         note = "" if result.verdict == "passed" else f"{result.case}: {note}"
-    if row.lacking:
-        note = f"not run on {count(row.lacking, 'task')} that others were"
-    return [
-        "-" if row.rank is None else str(row.rank),
-        result.submission,
-        show_score(row.score, 10 if len(set(row.scores)) < 2 else 6),
-        "" if margin is None else f"{margin:.3g}",
-        f"{len(row.scores) - len(row.missing)} of {row.total}" if with_counts else "",
-        f"{row.passed} of {row.tasks}" if row.is_pack else "",
-        *(_unless_zero(number) if with_counts else "" for number in unscored),
-        _change(row),
-        outcome(result),
-        note,
-    ]
+    if row.ungraded:
+        note = f"not run on {count(row.ungraded, 'task')} that others were"
+    counts = {
+        "scored": f"{len(row.scores) - len(row.missing)} of {row.total}",
+        "passed": f"{row.passed} of {row.tasks}" if row.is_pack else "",
+        **_unscored(row.counts.lost, row.counts.left_out, len(row.missing)),
+    }
+    figures = 10 if len(set(row.scores)) < 2 else 6
+    return {
+        "#": "-" if row.rank is None else str(row.rank),
+        "submission": result.submission,
+        "mean" if with_counts else "score": show_score(row.score, figures),
+        "95% +/-": "" if margin is None else f"{margin:.3g}",
+        **(counts if with_counts else {"passed": counts["passed"]}),
+        "change": _change(row),
+        "verdict": outcome(result),
+        "note": note,
+    }
 
 
-def _unless_zero(number: int) -> str:
-    return f"{number:,}" if number else ""
+def _unscored(lost: int, left_out: int, missing: int) -> dict[str, str]:
+    numbers = {"lost": lost, "left out": left_out, "no run": missing}
+    return {heading: f"{number:,}" if number else "" for heading, number in numbers.items()}
 
 
 def _change(row: Row) -> str:
-    standings = [item[0].baseline for item in row.items if item[0].baseline]
-    if len(standings) == 1:
-        change = standings[0].get("change")
+    comparisons = [item[0].baseline for item in row.items if item[0].baseline]
+    if len(comparisons) == 1:
+        change = comparisons[0].get("change")
         if change is not None:
             return f"{change:+.4g}" if change else "0"
-        return "" if standings[0]["status"] == "no_score" else str(standings[0]["status"])
-    statuses = Counter(standing["status"] for standing in standings)
+        return "" if comparisons[0]["status"] == "no_score" else str(comparisons[0]["status"])
+    statuses = Counter(entry["status"] for entry in comparisons)
     moved = [f"{number} {status}" for status, number in statuses.items() if status != "same"]
-    return ", ".join(moved) or ("0" if standings else "")
+    return ", ".join(moved) or ("0" if comparisons else "")
 
 
-def _repeats(entries: Sequence[dict[str, Any]], most: int | None) -> Table:
+def _repeats(entries: Sequence[dict[str, Any]], limit: int | None) -> Table:
     whole = [entry for entry in entries if entry["case"] is None]
     last = max((len(entry["pass_at_k"]) for entry in whole), default=0)
-    ks = sorted({k for k in (1, 2, 3, 4, last) if 0 < k <= last})
-    rates = [("pass_at_k", k, f"pass@{k}") for k in sorted({1, last}) if last]
-    rates += [("pass_hat_k", k, f"pass^{k}") for k in ks]
+    ks = [k for k in sorted({1, 2, 3, 4, last}) if 0 < k <= last]
     tasks = {entry["task"] for entry in whole}
     rows = [
-        [
-            entry["task"] if len(tasks) > 1 else "",
-            entry["submission"],
-            "-" if entry["stdev"] is None else f"{entry['stdev']:.3g}",
-            *(_rate(entry[name].get(str(k))) for name, k, _ in rates),
-        ]
-        for entry in whole[:most]
+        {
+            "task": entry["task"] if len(tasks) > 1 else "",
+            "submission": entry["submission"],
+            "stdev": _figure(entry["stdev"], ".3g"),
+            **{f"pass@{k}": _figure(entry["pass_at_k"].get(str(k))) for k in ks if k in (1, last)},
+            **{f"pass^{k}": _figure(entry["pass_hat_k"].get(str(k))) for k in ks},
+        }
+        for entry in whole[:limit]
     ]
-    headings = ["task", "submission", "stdev", *(heading for *_, heading in rates)]
     title = "Repeats"
     if last:
         title += ": the chance that one of k passes (pass@k), and that all do (pass^k)"
-    return Table(title, headings, rows, _left_out(len(whole) - len(rows)))
+    return Table.of(title, rows, _omitted(len(whole) - len(rows)))
 
 
-def _rate(chance: float | None) -> str:
-    return "-" if chance is None else f"{chance:.3f}"
+def _figure(number: float | None, spec: str = ".3f") -> str:
+    return "-" if number is None else format(number, spec)
 
 
-def _rollup(rollup: dict[str, dict[str, Any]], most: int | None) -> list[Table]:
-    shown = list(rollup.items())[:most]
+def _rollup(rollup: dict[str, dict[str, Any]], limit: int | None) -> list[Table]:
+    shown = list(rollup.items())[:limit]
     levels, labels = [], []
     for name, entry in shown:
         for level, tally in entry["by_difficulty"].items():
-            mean = "-" if tally["mean"] is None else f"{tally['mean']:.3f}"
             total = tally["runs"] + tally["missing"]
             scored = f"{tally['scored']} of {total}"
             passed = f"{tally['passed']} of {total - tally['left_out']}"
-            unscored = (_unless_zero(tally[key]) for key in ("lost", "left_out", "missing"))
-            levels.append([name, level, passed, mean, scored, *unscored])
+            unscored = _unscored(tally["lost"], tally["left_out"], tally["missing"]).values()
+            levels.append([name, level, passed, _figure(tally["mean"]), scored, *unscored])
         if rest := entry["runs"] - sum(tally["runs"] for tally in entry["by_difficulty"].values()):
             levels.append([name, "not judged", "-", "-", f"0 of {rest}", "", f"{rest:,}", ""])
         labels += [[name, label, str(runs)] for label, runs in entry["by_label"].items()]
-    footer = _left_out(len(rollup) - len(shown))
-    headings = [
-        "submission",
-        "difficulty",
-        "passed",
-        "mean",
-        "scored",
-        "lost",
-        "left out",
-        "no run",
-    ]
+    footer = _omitted(len(rollup) - len(shown))
+    headings = ["submission", "difficulty", "passed", "mean", "scored", *_unscored(0, 0, 0)]
     return [
         Table("By difficulty", headings, levels, footer),
         Table("By failure label", ["submission", "label", "runs"], labels, footer),
@@ -223,5 +203,5 @@ def _audit(entries: Sequence[dict[str, Any]]) -> list[Table]:
     return [Table(f"Audit of {task}", headings, rows) for task, rows in tasks.items()]
 
 
-def _left_out(number: int) -> list[str]:
-    return [f"... and {count(number, 'more submission')}, in the JSON report."] if number else []
+def _omitted(number: int, where: str = "JSON report") -> list[str]:
+    return [f"... and {count(number, 'more submission')}, in the {where}."] if number else []

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from pytest_coral.reports.notes import label, notes, outcome, tally
 from pytest_coral.reports.tables import NUMERIC, Table, tables
-from pytest_coral.reports.text import clip, columns, one_line, plain
+from pytest_coral.reports.text import clip, display_width, one_line, plain
 from pytest_coral.results.items import show_score
 from pytest_coral.results.model import Check, Result
 from pytest_coral.results.report import Report
 
-_MOST_ROWS = 20
-_NARROWEST = 16
+_MAX_ROWS = 20
+_MIN_COLUMN_WIDTH = 16
 _RED, _GREEN, _YELLOW, _BOLD, _DIM = "31", "32", "33", "1", "2"
 _COLOURS = {
     **dict.fromkeys(("passed", "ok", "better"), _GREEN),
@@ -31,55 +31,54 @@ def summary_lines(
             if result.checks:
                 lines += [one_line(f"Checks of {label(result)} on {result.task}:")]
                 lines += [*map(_check_line, result.checks), ""]
-    for table in tables(report, None if verbose > 0 else _MOST_ROWS):
+    for table in tables(report, None if verbose > 0 else _MAX_ROWS):
         lines += [*table_lines(table, width=width, colour=colour, wrap=verbose > 0), ""]
     for note in notes(report):
-        lines += [
-            _paint(line, _COLOURS.get(note.level), colour) for line in _wrap(note.text, width)
-        ]
+        code = _COLOURS.get(note.level)
+        lines += [_coloured(line, code, colour) for line in _wrap(note.text, width)]
     status = {0: _GREEN, 1: _RED}.get(report.exit_status, _YELLOW)
-    return [*lines, _paint(tally(report), f"{_BOLD};{status}", colour)]
+    return [*lines, _coloured(tally(report), f"{_BOLD};{status}", colour)]
 
 
 def table_lines(
     table: Table, *, width: int = 100, colour: bool = False, wrap: bool = False
 ) -> list[str]:
-    """Lay a table out. Its last column is cut to the width, or with `wrap` carried on below."""
+    """Lay a table out. Its last column is cut to the width, or with `wrap` continued below."""
     headings = table.headings
     grid = [[one_line(cell) for cell in row] for row in table.rows]
-    sizes = [max(map(columns, column)) for column in zip(headings, *grid, strict=True)]
+    sizes = [max(map(display_width, column)) for column in zip(headings, *grid, strict=True)]
     prose = bool(headings) and headings[-1] in _PROSE
     spare = width - sum(size + 2 for size in (sizes[:-1] if prose else sizes))
     if spare < 0 and "submission" in headings:
         place = headings.index("submission")
-        sizes[place] = max(sizes[place] + spare, min(sizes[place], _NARROWEST))
+        sizes[place] = max(sizes[place] + spare, min(sizes[place], _MIN_COLUMN_WIDTH))
     if prose:
         room = spare - 2
-        if room < min(sizes[-1], _NARROWEST) and headings[-1] == "note" and not wrap:
+        if room < min(sizes[-1], _MIN_COLUMN_WIDTH) and headings[-1] == "note" and not wrap:
             # Whole names matter more than the first words of a note.
             headings, grid, sizes = headings[:-1], [row[:-1] for row in grid], sizes[:-1]
             prose = False
         else:
-            sizes[-1] = max(room, _NARROWEST)
+            sizes[-1] = max(room, _MIN_COLUMN_WIDTH)
 
     def lay_out(row: list[str]) -> str:
         cells = []
         for heading, size, cell in zip(headings, sizes, row, strict=True):
             text = clip(cell, size, keep_end=heading == "submission")
-            padding = " " * (size - columns(text))
+            padding = " " * (size - display_width(text))
             if heading in ("verdict", "outcome", "status") and row is not headings:
-                text = _paint(text, _COLOURS.get(text.partition("/")[0]), colour)
+                text = _coloured(text, _COLOURS.get(text.partition("/")[0]), colour)
             right = heading in NUMERIC or heading.startswith(("pass@", "pass^"))
             cells.append(padding + text if right else text + padding)
         return f"  {'  '.join(cells)}".rstrip()
 
-    lines = [_paint(one_line(table.title), _BOLD, colour)] if table.title else []
-    lines.append(_paint(lay_out(headings), _DIM, colour))
+    lines = [_coloured(one_line(table.title), _BOLD, colour)] if table.title else []
+    lines.append(_coloured(lay_out(headings), _DIM, colour))
     for row, given in zip(grid, table.rows, strict=True):
         # What a probe found, or why it did not apply, is the point of its row: it is never cut.
         whole = wrap or (headings[-1] == "detail" and "ok" not in row)
         parts = [part for part in given[-1].splitlines() if part.strip()]
-        if prose and whole and (len(parts) > 1 or columns(row[-1]) > sizes[-1]):
+        if prose and whole and (len(parts) > 1 or display_width(row[-1]) > sizes[-1]):
             lines.append(lay_out([*row[:-1], ""]))
             lines += [line for part in parts for line in _wrap(part, width, " " * 6)]
         else:
@@ -88,7 +87,7 @@ def table_lines(
 
 
 def describe(result: Result) -> str:
-    """Why a result did not pass, in full, for whoever must mend it."""
+    """Why a result did not pass, in full, for whoever must fix it."""
     score = "" if result.score is None else f", score {show_score(result.score)}"
     repeat = f" (repeat {result.repeat})" if result.repeat > 1 else ""
     lines = [f"{label(result)}{repeat}: {outcome(result)}{score}"]
@@ -102,7 +101,7 @@ def describe(result: Result) -> str:
 
 
 def details(result: Result) -> str:
-    """Everything that is known of one result."""
+    """Everything that is known about one result."""
     facts = {
         "Task": f"{result.task} ({result.task_path})",
         "Fault": result.fault,
@@ -134,7 +133,7 @@ def _check_line(check: Check) -> str:
 
 
 def _wrap(text: str, width: int, indent: str = "") -> list[str]:
-    """Wrapping can bring `::` to the start of a line, so each line is defused afterwards."""
+    """Wrapping can bring `::` to the start of a line, so each line is escaped afterwards."""
     text = one_line(text)
     if len(indent) + len(text) <= width:
         return [indent + text]
@@ -151,5 +150,5 @@ def _wrap(text: str, width: int, indent: str = "") -> list[str]:
     return [plain(line) for line in lines]
 
 
-def _paint(text: str, code: str | None, colour: bool) -> str:
+def _coloured(text: str, code: str | None, colour: bool) -> str:
     return f"\x1b[{code}m{text}\x1b[0m" if colour and code else text

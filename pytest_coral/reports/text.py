@@ -10,9 +10,9 @@ _UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\ud
 
 
 def visible(text: str) -> str:
-    """The text with each character that would act, and not show, spelt as an escape."""
+    """The text with each control character written as an escape."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if text.replace("\n", "").isprintable():  # Most runs are spared compiling the pattern.
+    if text.replace("\n", "").isprintable():  # Most runs need not compile the pattern.
         return text
     return re.sub(_UNPRINTABLE, lambda found: ascii(found[0])[1:-1], text)
 
@@ -30,22 +30,20 @@ def one_line(text: str) -> str:
     return plain(" ".join(text.split()))
 
 
-def columns(text: str) -> int:
+def display_width(text: str) -> int:
     """How wide the text is in a terminal."""
     if text.isascii():
         return len(text)
-    return sum(
-        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
-        for c in text
-    )
+    spacing = [c for c in text if not unicodedata.combining(c)]
+    return len(spacing) + sum(unicodedata.east_asian_width(c) in "WF" for c in spacing)
 
 
 def clip(text: str, width: int, *, keep_end: bool = False) -> str:
-    """The text within a width. The end of a path tells more than its start."""
-    if columns(text) <= width:
+    """Truncate the text to a width. Use `keep_end` for a path, whose end matters most."""
+    if display_width(text) <= width:
         return text
     room = max(width - 3, 1)
     text = text[-room:] if keep_end else text[:room]
-    while columns(text) > room:
+    while display_width(text) > room:
         text = text[1:] if keep_end else text[:-1]
     return f"...{text}" if keep_end else f"{text}..."

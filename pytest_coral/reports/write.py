@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 from pytest_coral.errors import UnavailableError, UsageError
@@ -26,9 +27,7 @@ class Targets:
         for kind, path in self._wanted():
             try:
                 if path.is_dir():
-                    raise UsageError(
-                        f"{path}: this is a folder. Name a file for the {kind} report."
-                    )
+                    raise UsageError(f"{path}: this is a folder. Name the {kind} report's file.")
                 if _is_device(path):
                     continue
                 if (other := seen.setdefault(os.path.realpath(path), kind)) != kind:
@@ -40,11 +39,11 @@ class Targets:
                 finally:
                     probe.unlink(missing_ok=True)
             except OSError as error:
-                raise UsageError(_complaint(kind, path, error)) from None
+                raise UsageError(_error_message(kind, path, error)) from None
 
     def write(self, report: Report) -> None:
         """Write all that can be written, then raise UnavailableError if any could not."""
-        complaints = []
+        errors = []
         for kind, path in self._wanted():
             data = _render(kind, report).encode()
             try:
@@ -54,9 +53,9 @@ class Targets:
                     _make_folder(path.parent)
                     write_atomic(Path(os.path.realpath(path)), data)
             except OSError as error:
-                complaints.append(_complaint(kind, path, error))
-        if complaints:
-            raise UnavailableError("\n".join(complaints))
+                errors.append(_error_message(kind, path, error))
+        if errors:
+            raise UnavailableError("\n".join(errors))
 
     def _wanted(self) -> list[tuple[str, Path]]:
         paths = {"JSON": self.json, "Markdown": self.markdown, "HTML": self.html}
@@ -66,13 +65,9 @@ class Targets:
 def _render(kind: str, report: Report) -> str:
     if kind == "JSON":
         return report.to_json()
-    if kind == "Markdown":
-        from pytest_coral.reports import markdown
-
-        return markdown.render(report)
-    from pytest_coral.reports.html import render
-
-    return render(report)
+    # Imported on demand, as Jinja is slow to load.
+    text: str = import_module(f"pytest_coral.reports.{kind.lower()}").render(report)
+    return text
 
 
 def _is_device(path: Path) -> bool:
@@ -87,9 +82,9 @@ def _make_folder(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
 
 
-def _complaint(kind: str, path: Path, error: OSError) -> str:
+def _error_message(kind: str, path: Path, error: OSError) -> str:
     blocked = isinstance(error, FileExistsError | NotADirectoryError)
-    cause = "a file stands where its folder should be" if blocked else error.strerror
+    cause = "a file is in the place of its folder" if blocked else error.strerror
     return (
         f"{path}: the {kind} report cannot be written ({cause}). "
         "Check that the disk has room and that the folder can be written, or choose another path."

@@ -1,4 +1,4 @@
-"""An earlier report, matched with today's items, and how each item stands against it."""
+"""An earlier report, matched with today's items, and how each item compares with it."""
 
 from __future__ import annotations
 
@@ -6,24 +6,25 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from pytest_coral.errors import UsageError
 from pytest_coral.results import stats
+from pytest_coral.results.grouping import group_by
 from pytest_coral.results.items import (
     Item,
     Key,
-    obstacle,
     sandbox_change,
     sandbox_level,
     scores_of,
     show_score,
+    why_incomparable,
     worst_of,
 )
 from pytest_coral.results.items import some as some
 from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report
-from pytest_coral.results.scoring import Counts, counted
+from pytest_coral.results.scoring import Counts, counted, is_left_out
 
 Status = Literal["better", "same", "tolerated", "regressed", "new", "no_score", "incomparable"]
 OTHER_CONDITIONS = "The baseline was graded under other conditions"
@@ -53,7 +54,7 @@ class Tolerance(NamedTuple):
         return abs(score) * (self.amount / 100) if self.relative else self.amount
 
 
-class Standing(NamedTuple):
+class Comparison(NamedTuple):
     """One item against its baseline."""
 
     status: Status
@@ -65,11 +66,9 @@ class Standing(NamedTuple):
     noise: float | None = None
     warning: str | None = None
 
-    def to_dict(self) -> dict[str, Any]:
-        """A result's `baseline`. The words go in its `gate` and its `warnings`."""
-        return {
-            name: value for name, value in self._asdict().items() if name not in ("text", "warning")
-        }
+    def to_dict(self) -> dict[str, object]:
+        """A result's `baseline`. The text goes in its `gate`, and the warning in its `warnings`."""
+        return {k: v for k, v in self._asdict().items() if k not in ("text", "warning")}
 
 
 @dataclass(frozen=True)
@@ -108,10 +107,10 @@ class Baseline:
         paired = set(self.pairs.values())
         return [key for key in self.items if key not in paired]
 
-    def standing(self, item: Item, tolerance: Tolerance) -> Standing:
+    def compare(self, item: Item, tolerance: Tolerance) -> Comparison:
         key = self.pairs.get(Key.of(item[0]))
         if key is None:
-            return Standing("new", "new: the baseline has no such entry")
+            return Comparison("new", "new: the baseline has no such entry")
         return compare(self.items[key], item, tolerance)
 
 
@@ -134,48 +133,45 @@ def match(old: Iterable[Key], new: Iterable[Key]) -> dict[Key, Key]:
 
 
 def _by_task(keys: Iterable[Key]) -> dict[str, dict[str, list[Key]]]:
-    tasks: dict[str, dict[str, list[Key]]] = {}
-    for key in keys:
-        tasks.setdefault(key.task, {}).setdefault(key.task_path, []).append(key)
-    return tasks
+    tasks = group_by(keys, lambda key: key.task)
+    return {name: group_by(group, lambda key: key.task_path) for name, group in tasks.items()}
 
 
-def compare(old: Item, new: Item, tolerance: Tolerance) -> Standing:
+def compare(old: Item, new: Item, tolerance: Tolerance) -> Comparison:
     """Judge the change in the mean: a regression exceeds both the tolerance and the noise."""
     name, before, now = old[0].submission, scores_of(old), scores_of(new)
-    why = _incomparable(old, new)
-    if why:
-        return Standing("incomparable", f"the baseline's {name!r} {why}", name)
+    if why := _incomparable(old, new):
+        return Comparison("incomparable", f"the baseline's {name!r} {why}", name)
     had, has = Counts.of(old), Counts.of(new)
-    # The few scores of a submission that mostly crashed are no mark to hold an honest one to.
+    # The few scores of a submission that mostly crashed are not a fair baseline.
     base = stats.mean(before) if had.scored > had.lost else None
     shown = show_score(base)
     if had.scored < len(old):
         shown += f" ({had.scored} of {len(old)} scored)"
-    other_sandbox = sandbox_change(_graded(old), _graded(new))
+    other_sandbox = sandbox_change(_sandboxed(old), _sandboxed(new))
     if has.lost or not now:
-        return Standing("no_score", f"the baseline is {shown}", name, base, warning=other_sandbox)
-    conditions = (_graded(item).conditions | {"repeats": len(item)} for item in (old, new))
+        return Comparison("no_score", f"the baseline is {shown}", name, base, warning=other_sandbox)
+    conditions = (_sandboxed(item).conditions | {"repeats": len(item)} for item in (old, new))
     warning = " ".join(filter(None, [_other_conditions(*conditions), other_sandbox])) or None
     if base is None:
         state = f"lost {had.lost} of {had.counted} repeats" if before else "has no score"
-        return Standing("better", f"better than the baseline, which {state}", name, warning=warning)
+        text = f"better than the baseline, which {state}"
+        return Comparison("better", text, name, warning=warning)
 
     score = stats.mean(now)
     loss = base - score if new[0].direction == "maximize" else score - base
     allowed, noise = tolerance.around(base), stats.noise(before, now)
-    # In binary, 0.8 - 0.7 is a hair over 0.1; it must still be within a tolerance of 0.1.
-    dust = 2 * math.ulp(max(abs(base), abs(score))) if allowed else 0.0
-    status: Status = "same" if loss == 0 else "better" if loss < 0 else "tolerated"
-    if loss > max(allowed + dust, noise):
-        status = "regressed"
-    text = _wording(status, shown, abs(loss), allowed, noise)
-    figures = map(stats.finite, (score - base, allowed, noise))
-    change, tolerated, chance = figures
-    return Standing(status, text, name, base, change, tolerated, chance, warning)
+    # In binary, 0.8 - 0.7 is slightly over 0.1; it must still be within a tolerance of 0.1.
+    rounding = 2 * math.ulp(max(abs(base), abs(score))) if allowed else 0.0
+    status: Status = "better" if loss < 0 else "same"
+    if loss > 0:
+        status = "regressed" if loss > max(allowed + rounding, noise) else "tolerated"
+    text = _describe(status, shown, abs(loss), allowed, noise)
+    change, tolerated, chance = map(stats.finite, (score - base, allowed, noise))
+    return Comparison(status, text, name, base, change, tolerated, chance, warning)
 
 
-def _graded(item: Item) -> Result:
+def _sandboxed(item: Item) -> Result:
     """A repeat that shows the item's sandbox level, if any does."""
     return next(filter(sandbox_level, item), item[0])
 
@@ -183,16 +179,16 @@ def _graded(item: Item) -> Result:
 def _incomparable(old: Item, new: Item) -> str | None:
     if not counted(old):
         return f"has no score, through an error ({worst_of(old).reason})"
-    samples = [(_scored(item) or counted(item) or item)[0] for item in (old, new)]
-    why = obstacle(*samples)
+    why = why_incomparable(_sample(old), _sample(new))
     return why and f"was graded {why}"
 
 
-def _scored(item: Item) -> list[Result]:
-    return [result for result in item if result.score is not None]
+def _sample(item: Item) -> Result:
+    """The repeat that got furthest: one with a score, else a loss, else any."""
+    return min(item, key=lambda result: (result.score is None, is_left_out(result)))
 
 
-def _other_conditions(old: dict[str, Any], new: dict[str, Any]) -> str | None:
+def _other_conditions(old: dict[str, object], new: dict[str, object]) -> str | None:
     changes = [
         "other packages" if name == "packages" else f"{name} {old.get(name)}, now {new.get(name)}"
         for name in sorted({*old, *new} - {"args", "tune", "case"})
@@ -201,7 +197,7 @@ def _other_conditions(old: dict[str, Any], new: dict[str, Any]) -> str | None:
     return f"{OTHER_CONDITIONS}: {'; '.join(changes)}." if changes else None
 
 
-def _wording(status: Status, base: str, size: float, allowed: float, noise: float) -> str:
+def _describe(status: Status, base: str, size: float, allowed: float, noise: float) -> str:
     if status == "same":
         return f"equal to the baseline {base}"
     word = "better" if status == "better" else "worse"

@@ -9,7 +9,7 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Required, TypedDict
 
 from pytest_coral.errors import MissingEvidenceError
 from pytest_coral.tasks.files import bytes_digest, copy_tree
@@ -18,21 +18,27 @@ if TYPE_CHECKING:
     from pytest_coral.tasks.entries import Entry
     from pytest_coral.tasks.workspace import Listing
 
-LARGEST_FILE = 256 * 2**20
-PIECE = 4 * 2**20
+MAX_FILE_BYTES = 256 * 2**20
+PIECE_BYTES = 4 * 2**20
 """A larger file is stored in pieces, and a transaction takes about this much of the files."""
-_MOST_ROWS = 500
-
-Rows = list[tuple[str, bytes]]
+_MAX_BATCH_ROWS = 500
 
 
-def has_submission(connection: sqlite3.Connection, digest: str) -> bool:
-    found = connection.execute("SELECT 1 FROM submissions WHERE digest = ?", [digest])
-    return found.fetchone() is not None
+class _Record(TypedDict, total=False):
+    """One name in a stored workspace."""
+
+    name: Required[str]
+    folder: bool
+    fixed: bool
+    link: str
+    digest: str
+    x: bool  # Executable.
+    pieces: int
 
 
-def has_content(connection: sqlite3.Connection, key: str) -> bool:
-    found = connection.execute("SELECT 1 FROM contents WHERE digest = ?", [key])
+def has(connection: sqlite3.Connection, table: str, digest: str) -> bool:
+    """Whether `submissions` or `contents` has a row for this digest."""
+    found = connection.execute(f"SELECT 1 FROM {table} WHERE digest = ?", [digest])
     return found.fetchone() is not None
 
 
@@ -41,27 +47,27 @@ def describe(listing: Listing) -> str:
     return json.dumps(list(map(_record, listing.entries)), separators=(",", ":"))
 
 
-def _record(entry: Entry) -> dict[str, Any]:
+def _record(entry: Entry) -> _Record:
     if entry.is_dir:
         return {"name": entry.name, "folder": True}
     if entry.fixed:
         return {"name": entry.name, "fixed": True}
     if entry.link is not None:
         return {"name": entry.name, "link": entry.link}
-    record = {"name": entry.name, "digest": entry.digest, "x": entry.executable}
-    if PIECE < entry.size <= LARGEST_FILE:
-        return record | {"pieces": math.ceil(entry.size / PIECE)}
+    record: _Record = {"name": entry.name, "digest": entry.digest, "x": entry.executable}
+    if PIECE_BYTES < entry.size <= MAX_FILE_BYTES:
+        record["pieces"] = math.ceil(entry.size / PIECE_BYTES)
     return record
 
 
-def _keys(record: dict[str, Any]) -> list[str]:
+def _keys(record: _Record) -> list[str]:
     """Where a file's content is in the `contents` table."""
     if "pieces" in record:
         return [f"{record['digest']}/{number}" for number in range(record["pieces"])]
     return [record["digest"]] if "digest" in record else []
 
 
-def new_contents(listing: Listing, is_stored: Callable[[str], bool]) -> Iterator[Rows]:
+def new_contents(listing: Listing, is_stored: Callable[[str], bool]) -> Iterator[dict[str, bytes]]:
     """Read and compress what is not stored yet, in batches that are each quick to write.
 
     Raises SetupError for a file that has changed since it was listed.
@@ -69,27 +75,26 @@ def new_contents(listing: Listing, is_stored: Callable[[str], bool]) -> Iterator
     batch: dict[str, bytes] = {}
     size = 0
     for entry in listing.entries:
-        if entry.size > LARGEST_FILE:
+        if entry.size > MAX_FILE_BYTES:
             continue
         keys = enumerate(_keys(_record(entry)))
         wanted = [(number, key) for number, key in keys if key not in batch and not is_stored(key)]
         content = memoryview(entry.read() if wanted else b"")
         for number, key in wanted:
-            piece = content[number * PIECE : (number + 1) * PIECE]
+            piece = content[number * PIECE_BYTES : (number + 1) * PIECE_BYTES]
             batch[key] = zlib.compress(piece, 1)
             size += len(piece)
-            if size >= PIECE or len(batch) >= _MOST_ROWS:
-                yield list(batch.items())
+            if size >= PIECE_BYTES or len(batch) >= _MAX_BATCH_ROWS:
+                yield batch
                 batch, size = {}, 0
     if batch:
-        yield list(batch.items())
+        yield batch
 
 
 def restore(connection: sqlite3.Connection, digest: str, target: Path, seed: Path | None) -> None:
     """Write a stored workspace into a new folder. `fixed` files come from the seed."""
-    row = connection.execute(
-        "SELECT entries FROM submissions WHERE digest = ?", [digest]
-    ).fetchone()
+    query = "SELECT entries FROM submissions WHERE digest = ?"
+    row = connection.execute(query, [digest]).fetchone()
     if row is None:
         raise MissingEvidenceError(f"The history does not hold the files of submission {digest}.")
     target.mkdir(parents=True, exist_ok=True)
@@ -112,18 +117,18 @@ def restore(connection: sqlite3.Connection, digest: str, target: Path, seed: Pat
             path.chmod(0o755 if entry["x"] else 0o644)
 
 
-def _content(connection: sqlite3.Connection, entry: dict[str, Any], seed: Path | None) -> bytes:
+def _content(connection: sqlite3.Connection, entry: _Record, seed: Path | None) -> bytes:
     name, digest = entry["name"], entry["digest"]
     query = "SELECT deflated FROM contents WHERE digest = ?"
     rows = [row for key in _keys(entry) for row in connection.execute(query, [key])]
     content = b""
-    with contextlib.suppress(zlib.error, OSError):  # The digest then tells that it went wrong.
+    with contextlib.suppress(zlib.error, OSError):  # The digest check below reports it.
         if rows:
             content = b"".join(zlib.decompress(deflated) for (deflated,) in rows)
         elif seed is not None:
             content = (seed / name).read_bytes()
     if bytes_digest(content) != digest:
-        cause = "is damaged" if rows else f"was not kept: it is over {LARGEST_FILE // 2**20} MB"
+        cause = "is damaged" if rows else f"was not kept: it is over {MAX_FILE_BYTES // 2**20} MB"
         raise MissingEvidenceError(f"The history's copy of {name} {cause}.")
     return content
 
@@ -140,7 +145,6 @@ def drop_unused(connection: sqlite3.Connection) -> None:
         for entry in json.loads(entries)
         for key in _keys(entry)
     }
-    unused = [
-        row for row in connection.execute("SELECT digest FROM contents") if row[0] not in used
-    ]
+    stored = connection.execute("SELECT digest FROM contents")
+    unused = [row for row in stored if row[0] not in used]
     connection.executemany("DELETE FROM contents WHERE digest = ?", unused)

@@ -13,9 +13,9 @@ from pytest_coral.results.mounts import is_local
 
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"CORL")
-_PATIENCE_S = 60
-_CHECK_WHOLE_BELOW = 4 * 2**20
-"""Reading every page of a larger file would slow each run; damage there shows when it is met."""
+_LOCK_TIMEOUT_S = 60
+_MAX_CHECKED_BYTES = 4 * 2**20
+"""Reading every page of a larger file would slow each run; its damage is found on use."""
 
 _TABLES = (
     """CREATE TABLE results (
@@ -45,9 +45,9 @@ def connect(path: Path) -> sqlite3.Connection:
     # WAL is quicker, but needs memory that all writers share, which two machines cannot have.
     use_wal = is_local(path.parent)
     if not use_wal:
-        _when_free(lambda: _leave_wal(path))
+        _retry_while_busy(lambda: _leave_wal(path))
     connection = sqlite3.connect(
-        path, timeout=_PATIENCE_S, isolation_level=None, check_same_thread=False
+        path, timeout=_LOCK_TIMEOUT_S, isolation_level=None, check_same_thread=False
     )
     try:
         if _is_ours(connection, path):
@@ -55,7 +55,7 @@ def connect(path: Path) -> sqlite3.Connection:
         else:
             # Only ever for a new file: a folder that is local here may be served to other machines.
             if use_wal:
-                _when_free(lambda: connection.execute("PRAGMA journal_mode = WAL"))
+                _retry_while_busy(lambda: connection.execute("PRAGMA journal_mode = WAL"))
             _create(connection, path)
         if _is_wal(connection):
             # A kill loses nothing. A power cut may lose the last results, but not the file.
@@ -81,15 +81,15 @@ def _is_wal(connection: sqlite3.Connection) -> bool:
 
 
 def _check(connection: sqlite3.Connection, path: Path) -> None:
-    if path.stat().st_size < _CHECK_WHOLE_BELOW:
+    if path.stat().st_size < _MAX_CHECKED_BYTES:
         (finding,) = connection.execute("PRAGMA quick_check(1)").fetchone()
         if finding != "ok":
             raise damaged(path, finding.splitlines()[-1])
 
 
-def _when_free(action: Callable[[], object]) -> None:
-    """SQLite does not wait for its turn to change the journal mode, so this does."""
-    deadline = time.monotonic() + _PATIENCE_S
+def _retry_while_busy(action: Callable[[], object]) -> None:
+    """SQLite's own timeout does not apply to changing the journal mode."""
+    deadline = time.monotonic() + _LOCK_TIMEOUT_S
     while True:
         try:
             action()
@@ -129,12 +129,12 @@ def _create(connection: sqlite3.Connection, path: Path) -> None:
 
 
 def explain(path: Path, error: sqlite3.Error) -> CoralError:
-    """SQLite's complaint as a message with the file, the cause and the fix."""
+    """SQLite's error as a message with the file, the cause and the fix."""
     code = _code(error)
     if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
         return damaged(path, str(error))
     if code == sqlite3.SQLITE_BUSY:
-        fix = f"Another program has held it for {_PATIENCE_S} s; end that one."
+        fix = f"Another program has held it for {_LOCK_TIMEOUT_S} s; stop that program."
     else:
         fix = "Check that the disk has room and that the folder can be written."
     return UnavailableError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from pytest_coral.results.scoring import UNCLEAR_WARNING, Counts, counted
 
 
 class Change(NamedTuple):
-    """A check, or a part of the score, as it reads on each side."""
+    """A check, or a part of the score, with its state on each side."""
 
     name: str
     before: str
@@ -23,7 +24,7 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class Difference:
-    """One item. `status` is that of a baseline's standing, or `missing`, or `error`."""
+    """One item. `status` is that of a baseline's `Comparison`, or `missing`, or `error`."""
 
     key: Key
     status: str
@@ -64,9 +65,9 @@ def differences(old: Report, new: Report, tolerance: Tolerance) -> list[Differen
 
 
 def _difference(old: Item, new: Item, tolerance: Tolerance) -> Difference:
-    standing, worst = compare(old, new, tolerance), worst_of(counted(new) or new)
-    status: str = standing.status
-    text = standing.text.replace("the baseline", "A")
+    comparison, worst = compare(old, new, tolerance), worst_of(counted(new) or new)
+    status: str = comparison.status
+    text = comparison.text.replace("the baseline", "A")
     if not counted(new):
         status, text = "error", f"B has no score, through an error ({worst.reason})"
     elif status == "no_score" and _mean(old) is None and not _loses_more(old, new):
@@ -75,7 +76,7 @@ def _difference(old: Item, new: Item, tolerance: Tolerance) -> Difference:
         status, text = "regressed", f"B has no score ({worst.reason})"
     comparable = status not in ("incomparable", "error")
     unclear = any(result.fault == "unclear" for result in new)
-    warnings = [standing.warning, UNCLEAR_WARNING if unclear else None]
+    warnings = [comparison.warning, UNCLEAR_WARNING if unclear else None]
     return Difference(
         key=Key.of(new[0]),
         status=status,
@@ -83,9 +84,9 @@ def _difference(old: Item, new: Item, tolerance: Tolerance) -> Difference:
         old_submission=old[0].submission,
         before=_mean(old),
         after=_mean(new),
-        change=standing.change,
+        change=comparison.change,
         warning=" ".join(filter(None, warnings)) or None,
-        checks=_changes(_readings(old), _readings(new)) if comparable else [],
+        checks=_changes(_check_states(old), _check_states(new)) if comparable else [],
         before_counts=Counts.of(old),
         after_counts=Counts.of(new),
         errors=sum(result.verdict == "error" for result in new),
@@ -93,9 +94,8 @@ def _difference(old: Item, new: Item, tolerance: Tolerance) -> Difference:
 
 
 def _mean(item: Item) -> float | None:
-    """None where a repeat was lost: the mean of the others would flatter it."""
-    counts = Counts.of(item)
-    return stats.mean(scores_of(item)) if counts.scored and not counts.lost else None
+    """None where a repeat was lost: the mean of the others would be too good."""
+    return None if Counts.of(item).lost else stats.mean_or_none(scores_of(item))
 
 
 def _loses_more(old: Item, new: Item) -> bool:
@@ -108,15 +108,15 @@ def _changes(old: dict[str, str], new: dict[str, str]) -> list[Change]:
     return [change for change in changes if change.before != change.after]
 
 
-def _readings(item: Item) -> dict[str, str]:
+def _check_states(item: Item) -> dict[str, str]:
     """Each check's outcome, and each part's mean, over the item's repeats."""
     outcomes: dict[str, list[str]] = {}
     parts: dict[str, list[float]] = {}
     for result in item:
-        seen: dict[str, int] = {}
+        seen: Counter[str] = Counter()
         for check in result.checks:
             # The cases of a hidden check share its name.
-            seen[check.name] = seen.get(check.name, 0) + 1
+            seen[check.name] += 1
             name = check.name + (f" ({seen[check.name]})" if seen[check.name] > 1 else "")
             partial = f", credit {check.credit:.4g}" if 0 < check.credit < 1 else ""
             outcomes.setdefault(name, []).append(check.outcome + partial)
@@ -124,8 +124,8 @@ def _readings(item: Item) -> dict[str, str]:
             for name, value in result.scores.items():
                 if isinstance(value, int | float):
                     parts.setdefault(f"score {name}", []).append(value)
-    readings = {name: _summary(words) for name, words in outcomes.items()}
-    return readings | {name: show_score(stats.mean(values)) for name, values in parts.items()}
+    states = {name: _summary(words) for name, words in outcomes.items()}
+    return states | {name: show_score(stats.mean(values)) for name, values in parts.items()}
 
 
 def _summary(outcomes: list[str]) -> str:

@@ -10,36 +10,36 @@ from typing import NamedTuple
 
 from pytest_coral.errors import UsageError
 from pytest_coral.results import stats
-from pytest_coral.results.baseline import OTHER_CONDITIONS, Baseline, Standing, Tolerance
+from pytest_coral.results.baseline import OTHER_CONDITIONS, Baseline, Comparison, Tolerance
 from pytest_coral.results.items import OTHER_SANDBOX, scores_of, show_score
-from pytest_coral.results.model import Result
+from pytest_coral.results.model import Result, Verdict
 from pytest_coral.results.scoring import Counts, warnings_of
 
-_OF_A_BASELINE = (OTHER_CONDITIONS, OTHER_SANDBOX)
-"""How the warnings start that an earlier gate may have added."""
+_BASELINE_WARNINGS = (OTHER_CONDITIONS, OTHER_SANDBOX)
+"""The prefixes of the warnings that an earlier gate may have added."""
 
 
 class _Bounds(NamedTuple):
-    least: float | None
-    most: float | None
+    low: float | None
+    high: float | None
 
     @property
     def are_set(self) -> bool:
         return self != (None, None)
 
-    def hold(self, score: float) -> bool:
-        too_low = self.least is not None and score < self.least
-        return not (too_low or (self.most is not None and score > self.most))
+    def contain(self, score: float) -> bool:
+        too_low = self.low is not None and score < self.low
+        return not (too_low or (self.high is not None and score > self.high))
 
-    def wording(self, score: float) -> str:
-        least, most = self
-        if least is not None and score < least:
-            return f"below the minimum of {least!r}"
-        if most is not None and score > most:
-            return f"above the maximum of {most!r}"
-        if least is not None and most is not None:
-            return f"between {least!r} and {most!r}"
-        return f"at most {most!r}" if least is None else f"at least {least!r}"
+    def describe(self, score: float) -> str:
+        low, high = self
+        if low is not None and score < low:
+            return f"below the minimum of {low!r}"
+        if high is not None and score > high:
+            return f"above the maximum of {high!r}"
+        if low is not None and high is not None:
+            return f"between {low!r} and {high!r}"
+        return f"at most {high!r}" if low is None else f"at least {low!r}"
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,14 @@ class Gate:
         for name, bound in (("min-score", self.min_score), ("max-score", self.max_score)):
             if bound is not None and not math.isfinite(bound):
                 raise UsageError(f"The {name} must be a finite number, but it is {bound}.")
-        least, most = self.min_score, self.max_score
-        if least is not None and most is not None and least > most:
+        low, high = self.min_score, self.max_score
+        if low is not None and high is not None and low > high:
             raise UsageError(
-                f"No score can pass: the min-score {least} is above the max-score {most}."
+                f"No score can pass: the min-score {low} is above the max-score {high}."
             )
 
     def judge(self, results: Sequence[Result], pass_score: float | None) -> list[Result]:
-        """Give verdicts to one item's repeats, whatever an earlier gate made of them.
+        """Give verdicts to one item's repeats, replacing those of any earlier gate.
 
         A result with no score keeps its verdict. A loss among the repeats fails the gate for all
         of them; a fault of the grader or the machine is left out of their mean.
@@ -71,36 +71,20 @@ class Gate:
         if not results:
             return []
         bounds = self._bounds(results[0], pass_score)
-        standing = self.baseline.standing(results, self.tolerance) if self.baseline else None
-        reason, finding = _find(results, bounds, standing)
-        against = standing.to_dict() if standing else None
-        notes = [standing.warning] if standing and standing.warning else []
+        comparison = self.baseline.compare(results, self.tolerance) if self.baseline else None
+        reason, finding = _evaluate(results, bounds, comparison)
+        notes = [comparison.warning] if comparison and comparison.warning else []
         judged = []
         for result in results:
-            kept = [text for text in warnings_of(result) if not text.startswith(_OF_A_BASELINE)]
+            kept = [text for text in warnings_of(result) if not text.startswith(_BASELINE_WARNINGS)]
+            baseline = comparison.to_dict() if comparison else None
+            result = replace(result, success=False, baseline=baseline, warnings=kept + notes)
             if result.score is None:
-                judged.append(
-                    replace(result, success=False, baseline=against, warnings=kept + notes)
-                )
-            elif standing and standing.status == "incomparable":
-                judged.append(_withhold(result, standing))
+                judged.append(result)
+            elif comparison and comparison.status == "incomparable":
+                judged.append(_not_compared(result, comparison))
             else:
-                checks_hold = bounds.are_set or all(c.outcome == "passed" for c in result.checks)
-                own_reason = reason or (None if checks_hold else "checks_failed")
-                success = None  # With no threshold and no checks, there is nothing to meet.
-                if bounds.are_set or result.checks:
-                    success = checks_hold and bounds.hold(result.score)
-                judged.append(
-                    replace(
-                        result,
-                        verdict="failed" if own_reason else "passed",
-                        reason=own_reason,
-                        gate=finding,
-                        success=success,
-                        baseline=against,
-                        warnings=kept + notes,
-                    )
-                )
+                judged.append(_with_verdict(result, result.score, bounds, reason, finding))
         return judged
 
     def _bounds(self, result: Result, pass_score: float | None) -> _Bounds:
@@ -112,37 +96,53 @@ class Gate:
         return _Bounds(None, pass_score)
 
 
-def _find(
-    results: Sequence[Result], bounds: _Bounds, standing: Standing | None
+def _with_verdict(
+    result: Result, score: float, bounds: _Bounds, reason: str | None, finding: str | None
+) -> Result:
+    success = None  # With no threshold and no checks, there is nothing to meet.
+    if bounds.are_set:
+        success = bounds.contain(score)
+    elif result.checks:
+        success = all(check.outcome == "passed" for check in result.checks)
+        if not success:
+            reason = reason or "checks_failed"
+    verdict: Verdict = "failed" if reason else "passed"
+    return replace(result, verdict=verdict, reason=reason, gate=finding, success=success)
+
+
+def _evaluate(
+    results: Sequence[Result], bounds: _Bounds, comparison: Comparison | None
 ) -> tuple[str | None, str | None]:
     """The reason why the item as a whole fails, if it does, and the finding in words."""
     scores, counts = scores_of(results), Counts.of(results)
-    if not scores or (not bounds.are_set and standing is None):
+    if not scores or (not bounds.are_set and comparison is None):
         return None, None
     if counts.lost:
         lost = f"{counts.lost} of {counts.counted} repeats gave no score"
         return "below_threshold" if bounds.are_set else "regressed", f"{lost}, which fails the gate"
     score = stats.mean(scores)
     shown = show_score(score)
-    if bounds.hold(float(shown)) != bounds.hold(score):
+    if bounds.contain(float(shown)) != bounds.contain(score):
         shown = repr(score)
-    findings = [bounds.wording(score)] if bounds.are_set else []
-    if standing:
-        findings.append(standing.text)
+    findings = [bounds.describe(score)] if bounds.are_set else []
+    if comparison:
+        findings.append(comparison.text)
     subject = shown if len(scores) == 1 else f"the mean of {len(scores)} repeats, {shown},"
     finding = f"{subject} is {', and '.join(findings)}"
     if counts.left_out:
         finding += f" ({counts.left_out} left out for a fault of the grader or the machine)"
-    if not bounds.hold(score):
+    if not bounds.contain(score):
         return "below_threshold", finding
-    return "regressed" if standing and standing.status == "regressed" else None, finding
+    if comparison and comparison.status == "regressed":
+        return "regressed", finding
+    return None, finding
 
 
-def _withhold(result: Result, standing: Standing) -> Result:
+def _not_compared(result: Result, comparison: Comparison) -> Result:
     """A gate that cannot be applied is neither passed nor failed."""
     command = f"coral grade {shlex.quote(result.task_path)} OLD_SUBMISSION --json=baseline.json"
     advice = (
-        f"Not compared: {standing.text}. Grade the old submission again under today's grader and "
+        f"Not compared: {comparison.text}. Grade the old submission again under today's grader and "
         f"options, and use that report as the baseline:\n  {command}\n"
         f"OLD_SUBMISSION may be a revision, such as git:main. "
         f"This submission scored {show_score(result.score)}."
@@ -153,7 +153,5 @@ def _withhold(result: Result, standing: Standing) -> Result:
         reason="missing_evidence",
         score=None,
         feedback=f"{advice}\n\n{result.feedback}".rstrip(),
-        gate=f"not compared: {standing.text}",
-        success=False,
-        baseline=standing.to_dict(),
+        gate=f"not compared: {comparison.text}",
     )

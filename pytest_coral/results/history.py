@@ -9,10 +9,11 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from pytest_coral.errors import SetupError, UnavailableError
 from pytest_coral.results import contents, database
@@ -26,6 +27,16 @@ if TYPE_CHECKING:
     from pytest_coral.tasks.workspace import Listing
 
 FILE_NAME = "history.db"
+FILTERS = {
+    "number": "number = :number",
+    "task": ":task IN (task, task_path)",
+    "case": "pack_case = :case",
+    "submission": "(submission = :submission OR submission GLOB :submission)",
+    "verdict": "verdict = :verdict",
+    "grader_version": "instr(grader_version, 'sha256:' || replace(:grader_version, 'sha256:', ''))",
+    "since": "stored_at >= :since",
+    "before": "stored_at < :before",
+}
 
 
 class Stored(NamedTuple):
@@ -74,11 +85,11 @@ class History:
             self._connection.close()
 
     def add(
-        self, result: Result, listing: Listing | None = None, outside: str | None = None
+        self, result: Result, listing: Listing | None = None, external_inputs: str | None = None
     ) -> None:
-        """Store a result with its submission's files. One that came from here is passed over.
+        """Store a result with its submission's files. One reused from the history is skipped.
 
-        `outside` stands for whatever else went into the score. `find` must be given the same.
+        `external_inputs` is a digest of whatever else affected the score; `find` needs the same.
         """
         if result.cached:
             return
@@ -89,49 +100,44 @@ class History:
             result.grader_version,
             result.verdict,
             _storable(result.logs),
-            None if result.verdict == "error" else _resume_key(result, outside),
+            None if result.verdict == "error" else _resume_key(result, external_inputs),
             json.dumps(result.to_dict(), separators=(",", ":"), allow_nan=False),
         )
-        new_files = listing if listing is not None and self._add_files(listing) else None
-        names = new_files and (new_files.digest, contents.describe(new_files))
+        if listing and (self._has("submissions", listing.digest) or not self._add_files(listing)):
+            listing = None  # Its files are stored already, or cannot be.
+        names = listing and (listing.digest, contents.describe(listing))
         with self._writing() as connection:
             connection.execute("INSERT INTO results VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?)", row)
             if names:
                 connection.execute("INSERT OR IGNORE INTO submissions VALUES (?, ?)", names)
-        if new_files:
-            # Until now no result named these contents, so a prune may have taken some.
-            self._add_contents(new_files)
+        if listing:
+            # Until now no result referred to these files, so a prune may have deleted some.
+            self._add_files(listing)
+
+    def _has(self, table: str, digest: str) -> bool:
+        with self._connected() as connection:
+            return contents.has(connection, table, digest)
 
     def _add_files(self, listing: Listing) -> bool:
-        """Store a submission's contents if it is new. Returns whether it is new and now whole."""
-        with self._using() as connection:
-            is_new = not contents.has_submission(connection, listing.digest)
-        return is_new and self._add_contents(listing)
-
-    def _add_contents(self, listing: Listing) -> bool:
-        """Files are read and compressed between transactions, so that other writers get in."""
-
-        def is_stored(key: str) -> bool:
-            with self._using() as connection:
-                return contents.has_content(connection, key)
-
-        # A file may have changed since it was graded. The result is still worth keeping.
-        with suppress(SetupError):
-            for rows in contents.new_contents(listing, is_stored):
+        """Files are read and compressed between transactions, so as not to block other writers."""
+        insert = "INSERT OR IGNORE INTO contents VALUES (?, ?)"
+        try:
+            for batch in contents.new_contents(listing, partial(self._has, "contents")):
                 with self._writing() as connection:
-                    connection.executemany("INSERT OR IGNORE INTO contents VALUES (?, ?)", rows)
-            return True
-        return False
+                    connection.executemany(insert, batch.items())
+        except SetupError:
+            return False  # A file changed after it was graded. The result is still worth keeping.
+        return True
 
-    def find(self, probe: Result, outside: str | None = None) -> Result | None:
-        """The latest result of the very grading that `probe` describes, under the probe's names.
+    def find(self, probe: Result, external_inputs: str | None = None) -> Result | None:
+        """The latest result of the same grading that `probe` describes, under the probe's names.
 
         It is never an `error`, and it still carries its old verdict: apply today's gate to it.
         """
-        with self._using() as connection:
+        with self._connected() as connection:
             row = connection.execute(
                 "SELECT result FROM results WHERE resume_key = ? ORDER BY number DESC LIMIT 1",
-                [_resume_key(probe, outside)],
+                [_resume_key(probe, external_inputs)],
             ).fetchone()
         if row is None:
             return None
@@ -144,47 +150,24 @@ class History:
             cached=True,
         )
 
-    def query(
-        self,
-        *,
-        number: int | None = None,
-        task: str | None = None,
-        case: str | None = None,
-        submission: str | None = None,
-        verdict: str | None = None,
-        grader_version: str | None = None,
-        since: float | None = None,
-        before: float | None = None,
-        limit: int | None = None,
-    ) -> list[Stored]:
-        """The results that meet every filter given, newest first.
+    def query(self, limit: int | None = None, **filters: str | float | None) -> list[Stored]:
+        """The results that meet every one of the given `FILTERS`, newest first.
 
         `task` is a name or a path, `submission` a name or a glob, `grader_version` the start of
         a digest, and `since` and `before` are seconds since 1970.
         """
-        version = grader_version and f"sha256:{grader_version.removeprefix('sha256:')}"
-        filters: dict[str, tuple[str, Any]] = {
-            "number": ("number = :number", number),
-            "task": (":task IN (task, task_path)", _storable(task)),
-            "case": ("pack_case = :case", _storable(case)),
-            "name": ("(submission = :name OR submission GLOB :name)", _storable(submission)),
-            "verdict": ("verdict = :verdict", verdict),
-            "version": ("instr(grader_version, :version) = 1", version),
-            "since": ("stored_at >= :since", since),
-            "before": ("stored_at < :before", before),
-        }
-        where = " AND ".join(test for test, value in filters.values() if value is not None) or "1"
-        values = {name: value for name, (_, value) in filters.items()}
-        with self._using() as connection:
+        values = {k: _storable(v) if isinstance(v, str) else v for k, v in filters.items()}
+        where = " AND ".join(FILTERS[name] for name in values if values[name] is not None) or "1"
+        with self._connected() as connection:
             rows = connection.execute(
                 f"SELECT number, result FROM results WHERE {where} ORDER BY number DESC LIMIT :n",
                 values | {"n": -1 if limit is None else limit},
             ).fetchall()
         return [Stored(number, self._decode(text)) for number, text in rows]
 
-    def best(self, limit: int | None = None, **filters: Any) -> list[Stored]:
+    def best(self, limit: int | None = None, **filters: str | float | None) -> list[Stored]:
         """The best `limit` of each group of results that may be compared with each other."""
-        found = self.query(**filters)[::-1]
+        found = self.query(None, **filters)[::-1]
         numbers = {id(result): number for number, result in found}
         boards = leaderboards([[result] for _, result in found], by_case=True)
         ranked = (row.worst for board in boards for row in board.rows[:limit])
@@ -197,31 +180,31 @@ class History:
 
     def restore(self, digest: str, target: Path, seed: Path | None) -> None:
         """Write a stored submission into a new folder, or raise MissingEvidenceError."""
-        with self._using() as connection:
+        with self._connected() as connection:
             contents.restore(connection, digest, target, seed)
 
-    def remove(self, doomed: Sequence[Stored]) -> None:
-        """Delete results, with the files and logs that no other needs; give the space back."""
-        with self._using() as connection:
+    def remove(self, results: Sequence[Stored]) -> None:
+        """Delete results, with the files and logs that no other needs; free the space."""
+        with self._connected() as connection:
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
-                rows = [(stored.number,) for stored in doomed]
+                rows = [(stored.number,) for stored in results]
                 connection.executemany("DELETE FROM results WHERE number = ?", rows)
                 contents.drop_unused(connection)
                 kept = connection.execute("SELECT DISTINCT logs FROM results WHERE logs NOT NULL")
                 # Gradings that left the same files share one folder.
                 needed = {Path(logs).name for (logs,) in kept}
             connection.execute("VACUUM")
-        for stored in doomed:
+        for stored in results:
             logs = self.with_logs(stored.result).logs
             if logs and Path(logs).name not in needed:
                 remove_tree(logs)
 
     @contextmanager
-    def _using(self) -> Iterator[sqlite3.Connection]:
+    def _connected(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
             try:
-                if not self._closed and not self._is_in_place():
+                if not self._closed and not self._file_still_exists():
                     # SQLite would go on writing to the deleted file, and every result be lost.
                     self._connection.close()
                     self._open()
@@ -231,11 +214,11 @@ class History:
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
-        with self._using() as connection, connection:
+        with self._connected() as connection, connection:
             connection.execute("BEGIN IMMEDIATE")
             yield connection
 
-    def _is_in_place(self) -> bool:
+    def _file_still_exists(self) -> bool:
         try:
             return self._opened is not None and os.path.samestat(self._opened, self.path.stat())
         except OSError:
@@ -248,14 +231,14 @@ class History:
             raise database.damaged(self.path, f"a result cannot be read: {error}") from None
 
 
-def _resume_key(result: Result, outside: str | None) -> bytes | None:
+def _resume_key(result: Result, inputs: str | None) -> bytes | None:
     if result.submission_digest is None or result.grader_version is None:
         return None
     grading = result.task, result.case, result.repeat, result.submission_digest
-    setting = result.grader_version, result.conditions, result.sandbox, *filter(None, [outside])
+    setting = result.grader_version, result.conditions, result.sandbox, *filter(None, [inputs])
     return hashlib.sha256(json.dumps([grading, setting], sort_keys=True).encode()).digest()[:16]
 
 
 def _storable(text: str | None) -> str | None:
-    """SQLite refuses the lone surrogates that stand for a file name's odd bytes."""
+    """SQLite refuses the lone surrogates that represent a file name's non-UTF-8 bytes."""
     return text and text.encode(errors="backslashreplace").decode()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from pytest_coral.results.grouping import group_by
 from pytest_coral.results.model import Result, Verdict
 
 Item = Sequence[Result]
@@ -14,7 +15,7 @@ OTHER_SANDBOX = "The sandbox level differs from the earlier result's"
 
 
 class Key(NamedTuple):
-    """What an item is called in any checkout. pytest's ids change with the root folder."""
+    """An item's name, the same in any checkout. pytest's ids change with the root folder."""
 
     task: str
     task_path: str
@@ -24,6 +25,10 @@ class Key(NamedTuple):
     @classmethod
     def of(cls, result: Result) -> Key:
         return cls(result.task, result.task_path, result.case, result.submission)
+
+    def without_case(self) -> Key:
+        """The key of the submission over all of a pack's cases."""
+        return self._replace(case=None)
 
     def __str__(self) -> str:
         case = "" if self.case is None else f" [{self.case}]"
@@ -45,11 +50,7 @@ class Missing(NamedTuple):
 
 
 def missing_by_submission(missing: Iterable[Missing]) -> dict[Key, list[Missing]]:
-    """Gathered under keys that have no case."""
-    groups: dict[Key, list[Missing]] = {}
-    for each in missing:
-        groups.setdefault(each.key._replace(case=None), []).append(each)
-    return groups
+    return group_by(missing, lambda run: run.key.without_case())
 
 
 def missing_problems(missing: Iterable[Missing]) -> list[str]:
@@ -83,27 +84,25 @@ def scores_of(results: Iterable[Result]) -> list[float]:
 
 
 def worst_of(results: Sequence[Result]) -> Result:
-    """The result that stands for several: an error, else one with no score, else a failure."""
+    """The result that represents several: an error, else one with no score, else a failure."""
     order: dict[Verdict, int] = {"error": 0, "failed": 1, "passed": 2}
     return min(results, key=lambda result: (order[result.verdict], result.score is not None))
 
 
 def failures_of(items: Iterable[Item]) -> list[Result]:
-    """The result that stands for each item which did not pass, errors first."""
+    """The worst result of each item that did not pass, errors first."""
     failures = [result for result in map(worst_of, items) if result.verdict != "passed"]
     return sorted(failures, key=lambda result: result.verdict != "error")
 
 
-def obstacle(old: Result, new: Result) -> str | None:
+def why_incomparable(old: Result, new: Result) -> str | None:
     """Why two results must not be compared, as the end of "it was graded ...", or None."""
     if old.grader_version != new.grader_version:
         versions = f"{short_digest(old.grader_version)}, now {short_digest(new.grader_version)}"
         return f"by another version of the grader ({versions})"
     before, now = old.conditions.get("args", {}), new.conditions.get("args", {})
     if before != now:
-        names = sorted(
-            name for name in {*before, *now} if before.get(name, ...) != now.get(name, ...)
-        )
+        names = sorted(name for name in before | now if before.get(name, ...) != now.get(name, ...))
         return f"with other arguments ({', '.join(names)})"
     if bool(old.conditions.get("tune")) != bool(new.conditions.get("tune")):
         return "in tune mode" if old.conditions.get("tune") else "outside tune mode"
@@ -124,8 +123,8 @@ def sandbox_change(old: Result, new: Result) -> str | None:
     if before is None or now is None or before == now:
         return None
     text = (
-        f"{OTHER_SANDBOX}: {before} then, {now} now. A level can refuse what a program needs, so "
-        "that alone may move a score. Grade both sides at one level: grade the old submission "
+        f"{OTHER_SANDBOX}: {before} then, {now} now. A level can block what a program needs, so "
+        "that alone may change a score. Grade both sides at one level: grade the old submission "
         f"again with --sandbox={now}, or the new one with --sandbox={before}"
     )
     if before == "namespaces":
@@ -157,7 +156,7 @@ def short_digest(digest: str | None) -> str:
 
 
 def show_score(score: float | None, figures: int = 10) -> str:
-    """A score as people read it: ten figures hide the dust of binary fractions."""
+    """A score as people read it: ten significant figures hide floating-point error."""
     if score is None:
         return "-"
     rounded = float(f"{score:.{figures}g}")

@@ -1,18 +1,18 @@
-"""Where a stored result's logs are now. A stored path is a claim, and could name any folder."""
+"""Where a stored result's logs are now. A stored path is untrusted: it could name any folder."""
 
 from __future__ import annotations
 
 import os
 from pathlib import Path, PurePath
 
-LOGS = "eval_logs"
+LOGS_FOLDER = "eval_logs"
 """The folder, beside the history, that holds each grading's logs."""
 
 
 def logs_within(logs: str, coral_dir: Path) -> Path | None:
     """This grading's folder in that `coral_dir`, if it is there and is reached by no link."""
     parts = PurePath(logs).parts
-    if LOGS not in parts[:-1] or ".." in parts[_last_logs(parts) :]:
+    if LOGS_FOLDER not in parts[:-1] or ".." in parts[_last_logs(parts) :]:
         return None
     inside = PurePath(*parts[_last_logs(parts) :])
     folder = coral_dir / inside
@@ -23,7 +23,7 @@ def logs_within(logs: str, coral_dir: Path) -> Path | None:
 def find_logs(logs: str, beside: Path) -> str | None:
     """The folder beside a report that was moved with its logs, else where they were written."""
     parts = PurePath(logs).parts
-    if LOGS not in parts[:-1]:
+    if LOGS_FOLDER not in parts[:-1]:
         return None
     home = Path(*parts[: _last_logs(parts)])
     homes = [beside, home] if os.path.isfile(home / "history.db") else [beside]
@@ -31,4 +31,4 @@ def find_logs(logs: str, beside: Path) -> str | None:
 
 
 def _last_logs(parts: tuple[str, ...]) -> int:
-    return max(place for place, part in enumerate(parts[:-1]) if part == LOGS)
+    return max(place for place, part in enumerate(parts[:-1]) if part == LOGS_FOLDER)

@@ -1,4 +1,4 @@
-"""Several reports as one. A shard that is missing, doubled or from another run is named."""
+"""Several reports as one. A shard that is missing, duplicated or from another run is reported."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_coral.results.items import Key, missing_problems, obstacle, some
+from pytest_coral.results.items import Key, missing_problems, some, why_incomparable
 from pytest_coral.results.logs import find_logs
 from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report
 
-_MOST_NAMED = 20
+_MAX_NAMED_SHARDS = 20
 
 
 class _Source(NamedTuple):
@@ -26,19 +26,20 @@ def merge(paths: Sequence[Path]) -> Report:
     """Shards come first, in the order of the run that they split; then the other reports."""
     sources = [_Source(path, _load(path)) for path in paths]
     shards: dict[tuple[int, int], list[_Source]] = {}
-    wholes: list[_Source] = []
+    unsharded: list[_Source] = []
     for source in sources:
         if source.report.shard:
             shards.setdefault(source.report.shard, []).append(source)
-        elif all(source.report != other.report for other in wholes):
-            wholes.append(source)
-    # Of a doubled shard only the latest counts, or its items would be counted twice.
+        elif all(source.report != other.report for other in unsharded):
+            unsharded.append(source)
+    # Of a duplicated shard only the latest counts, or its items would be counted twice.
     parts = [max(shards[name], key=lambda s: s.report.started_at) for name in sorted(shards)]
     missing = list(_missing(list(shards)))
-    problems = [*missing, *_doubled(shards), *_mismatched(parts)]
-    reports = [source.report for source in parts + wholes]
-    dealt = chain.from_iterable(zip_longest(*(part.report.items for part in parts), fillvalue=[]))
-    results = [*chain.from_iterable(dealt), *(r for whole in wholes for r in whole.report.results)]
+    problems = [*missing, *_duplicated(shards), *_mismatched(parts)]
+    reports = [source.report for source in parts + unsharded]
+    interleaved = chain(*zip_longest(*(part.report.items for part in parts), fillvalue=[]))
+    results = [result for item in interleaved for result in item]
+    results += [result for source in unsharded for result in source.report.results]
     slowest = max((part.report.duration_s for part in parts), default=0)
     # One report may hold the runs that another lacks.
     graded = set(map(Key.of, results))
@@ -49,7 +50,7 @@ def merge(paths: Sequence[Path]) -> Report:
     return Report(
         results=results,
         started_at=min(report.started_at for report in reports),
-        duration_s=slowest + sum(whole.report.duration_s for whole in wholes),
+        duration_s=slowest + sum(source.report.duration_s for source in unsharded),
         complete=not missing and all(report.complete for report in reports),
         audit=[entry for report in reports for entry in report.audit],
         problems=list(dict.fromkeys(problems + missing_problems(no_run))),
@@ -74,7 +75,7 @@ def _missing(shards: Sequence[tuple[int, int]]) -> Iterator[str]:
         return
     for total in totals:
         absent = total - len(shards)
-        first = range(1, min(total, len(shards) + _MOST_NAMED) + 1)
+        first = range(1, min(total, len(shards) + _MAX_NAMED_SHARDS) + 1)
         names = [f"{index}/{total}" for index in first if (index, total) not in shards]
         if absent == 1:
             yield f"Shard {names[0]} is missing. Grade it, and add its report."
@@ -83,20 +84,20 @@ def _missing(shards: Sequence[tuple[int, int]]) -> Iterator[str]:
             yield f"Shards {', '.join(names)}{more} are missing. Grade them, and add their reports."
 
 
-def _doubled(shards: dict[tuple[int, int], list[_Source]]) -> Iterator[str]:
+def _duplicated(shards: dict[tuple[int, int], list[_Source]]) -> Iterator[str]:
     for (index, total), sources in sorted(shards.items()):
         if len(sources) > 1:
             files = " and ".join(str(source.path) for source in sources)
-            yield f"Shard {index}/{total} is doubled: it is in {files}. Give each shard once."
+            yield f"Shard {index}/{total} is duplicated: it is in {files}. Give each shard once."
 
 
 def _mismatched(parts: Sequence[_Source]) -> Iterator[str]:
     """Shards that planned different items, or used different graders, do not add up to a run."""
     times = Counter(Key.of(item[0]) for part in parts for item in part.report.items)
-    if doubled := [key for key, number in times.items() if number > 1]:
-        yield f"More than one shard graded {some(doubled)}. Give every shard the same options."
+    if duplicated := [key for key, number in times.items() if number > 1]:
+        yield f"More than one shard graded {some(duplicated)}. Give every shard the same options."
     first: dict[tuple[str, str], tuple[Path, Result]] = {}
-    blamed = set()
+    reported = set()
     for path, report in parts:
         for result in report.results:
             if result.score is None:
@@ -104,7 +105,7 @@ def _mismatched(parts: Sequence[_Source]) -> Iterator[str]:
             # A pack's tasks each have their own data, so that is no sign of another run.
             sample = replace(result, conditions={**result.conditions, "case": None})
             other, earlier = first.setdefault((result.task, result.task_path), (path, sample))
-            why = obstacle(earlier, sample) if other != path else None
-            if why and (path, result.task) not in blamed:
-                blamed.add((path, result.task))
+            why = why_incomparable(earlier, sample) if other != path else None
+            if why and (path, result.task) not in reported:
+                reported.add((path, result.task))
                 yield f"The shards {other} and {path} disagree: {result.task} was graded {why}."

@@ -15,17 +15,17 @@ _LOCAL_TYPES = {
 
 
 def is_local(folder: Path) -> bool:
-    """False also where that cannot be told, as on macOS."""
+    """False also where that is unknown, as on macOS."""
     try:
         table = MOUNTS.read_bytes()
     except OSError:
         return False
     folder = folder.resolve()
-    holders = {folder, *folder.parents}
+    ancestors = {folder, *folder.parents}
     types: dict[Path, str] = {}
     for line in table.splitlines():
         _, escaped, kind, *_ = line.split(b" ")
         name = re.sub(rb"\\([0-7]{3})", lambda octal: bytes([int(octal[1], 8)]), escaped)
-        if (point := Path(os.fsdecode(name))) in holders:
+        if (point := Path(os.fsdecode(name))) in ancestors:
             types[point] = os.fsdecode(kind)  # A later mount hides an earlier one.
     return bool(types) and types[max(types)] in _LOCAL_TYPES

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pytest_coral.results import stats
+from pytest_coral.results.grouping import group_by
 from pytest_coral.results.items import Item, Key, Missing, missing_by_submission, tier_of, worst_of
 from pytest_coral.results.model import Result
 from pytest_coral.results.scoring import Counts, counted, counted_scores, loss_is_zero
@@ -20,7 +21,7 @@ class Row:
     items: list[Item]
     missing: Sequence[Missing] = ()
     """The pack's tasks that the agent's recorded runs leave out. Each is a loss."""
-    lacking: int = 0
+    ungraded: int = 0
     """How many other tasks were judged for another row and not for this one, as in a shard."""
     rank: int | None = None
     results: list[Result] = field(init=False)
@@ -35,8 +36,7 @@ class Row:
         self.results = [result for item in self.items for result in item]
         self.counts = Counts.of(self.results)
         self.scores = counted_scores(self.results) + [0.0] * len(self.missing)
-        means = stats.item_means(self.items, len(self.missing))
-        self.score = stats.mean(means) if means else None
+        self.score = stats.mean_or_none(stats.item_means(self.items, len(self.missing)))
         self.worst = worst_of(self.results)
 
     @property
@@ -58,13 +58,13 @@ class Row:
         """How many of the items passed in every repeat that counts."""
         return sum({r.verdict for r in counted(item)} == {"passed"} for item in self.items)
 
-    def merit(self) -> tuple[int, float, float]:
-        """Smaller is better. A mean that omits losses or tasks must not beat a whole one."""
+    def sort_key(self) -> tuple[int, float, float]:
+        """Smaller is better. A mean that omits losses or tasks must not beat a complete one."""
         if self.score is None:
-            return 2 if self.counts.lost else 3, 0, 0
+            return (2, 0, 0) if self.counts.lost else (3, 0, 0)
         signed = -self.score if self.worst.direction == "maximize" else self.score
         if loss_is_zero(self.worst):
-            return int(self.lacking > 0), -self.passed / (self.tasks + self.lacking), signed
+            return int(self.ungraded > 0), -self.passed / (self.tasks + self.ungraded), signed
         return int(self.counts.lost > 0), self.counts.lost / self.counts.counted, signed
 
 
@@ -80,10 +80,8 @@ class Board(NamedTuple):
 def leaderboards(
     items: Sequence[Item], missing: Sequence[Missing] = (), *, by_case: bool = False
 ) -> list[Board]:
-    """With `by_case`, a pack's runs each have a row, and are not gathered by submission."""
-    tasks: dict[tuple[str, str], list[Item]] = {}
-    for item in items:
-        tasks.setdefault((item[0].task, item[0].task_path), []).append(item)
+    """With `by_case`, a pack's runs each have a row, and are not grouped by submission."""
+    tasks = group_by(items, lambda item: (item[0].task, item[0].task_path))
     boards, absent = [], missing_by_submission(missing)
     for task_items in tasks.values():
         groups = _comparable(task_items)
@@ -125,13 +123,13 @@ def _ranked(items: Sequence[Item], absent: dict[Key, list[Missing]], by_case: bo
             packs.setdefault(item[0].submission, []).append(item)
     judged = {item[0].case for item in items if counted(item)} if packs else set()
     for runs in packs.values():
-        missing = absent.get(Key.of(runs[0][0])._replace(case=None), [])
+        missing = absent.get(Key.of(runs[0][0]).without_case(), [])
         known = {item[0].case for item in runs} | {each.case for each in missing}
         rows.append(Row(runs, missing, len(judged - known)))
-    rows.sort(key=lambda row: len(row.missing))  # Of two that tie, the fuller one is listed first.
-    merits = sorted(((row.merit(), row) for row in rows), key=lambda pair: pair[0])
+    rows.sort(key=lambda row: len(row.missing))  # Of two that tie, the more complete one is first.
+    keyed = sorted(((row.sort_key(), row) for row in rows), key=lambda pair: pair[0])
     places: dict[tuple[int, float, float], int] = {}
-    for place, (merit, row) in enumerate(merits, 1):
-        if merit[0] == 0:
-            row.rank = places.setdefault(merit, place)
-    return [row for _, row in merits]
+    for place, (sort_key, row) in enumerate(keyed, 1):
+        if sort_key[0] == 0:
+            row.rank = places.setdefault(sort_key, place)
+    return [row for _, row in keyed]

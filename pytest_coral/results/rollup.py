@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pytest_coral.results import stats
+from pytest_coral.results.grouping import group_by
 from pytest_coral.results.items import Key, Missing, missing_by_submission
 from pytest_coral.results.model import Result
 from pytest_coral.results.scoring import Counts, counted_scores, is_loss
@@ -22,17 +23,15 @@ def roll_up(
 ) -> dict[str, dict[str, Any]]:
     """Each submission's entry, under its name: `TASK_PATH::NAME` if it ran on several packs."""
     packs = {r.task_path for r in results if r.pack_run or r.conditions.get("case")}
-    groups: dict[tuple[str, str], list[Result]] = {}
-    for result in results:
-        if result.task_path in packs:
-            groups.setdefault((result.task_path, result.submission), []).append(result)
+    runs = [result for result in results if result.task_path in packs]
+    groups = group_by(runs, lambda result: (result.task_path, result.submission))
     uses = Counter(submission for _, submission in groups)
     absent, levels = missing_by_submission(missing), difficulties(results)
     entries = {}
     for (path, submission), group in groups.items():
         name = submission if uses[submission] == 1 else f"{path}::{submission}"
-        own_missing = absent.get(Key.of(group[0])._replace(case=None), [])
-        entries[name] = entry_of(group, own_missing, levels)
+        own_missing = absent.get(Key.of(group[0]).without_case(), [])
+        entries[name] = rollup_entry(group, own_missing, levels)
     return entries
 
 
@@ -46,7 +45,7 @@ def difficulties(results: Sequence[Result]) -> Difficulties:
     return found
 
 
-def entry_of(
+def rollup_entry(
     results: Sequence[Result], missing: Sequence[Missing], known: Difficulties
 ) -> dict[str, Any]:
     """The roll-up of one submission on one pack."""
@@ -70,21 +69,19 @@ def entry_of(
 
 
 def _tally(results: Sequence[Result], missing: int) -> dict[str, Any]:
-    cases: dict[str | None, list[Result]] = {}
-    for result in results:
-        cases.setdefault(result.case, []).append(result)
+    cases = group_by(results, lambda result: result.case)
     means, counts = stats.item_means(list(cases.values()), missing), Counts.of(results)
     return {
         "runs": len(results),
-        "passed": sum(map(_kept_the_rules, results)),
+        "passed": sum(map(_passed_the_rules, results)),
         "scored": len(counted_scores(results)),
         "lost": counts.lost,
         "left_out": counts.left_out,
         "missing": missing,
-        "mean": stats.mean(means) if means else None,
+        "mean": stats.mean_or_none(means),
     }
 
 
-def _kept_the_rules(result: Result) -> bool:
-    """A limit or a guard can take the score from a run that the pack itself had passed."""
+def _passed_the_rules(result: Result) -> bool:
+    """A limit or a guard can remove the score of a run that the pack itself had passed."""
     return result.score is not None and bool((result.pack_run or {}).get("passed"))

@@ -18,7 +18,7 @@ UNCLEAR_WARNING = (
 
 
 class Counts(NamedTuple):
-    """What a figure rests on."""
+    """How many results have a score, are losses, and are left out."""
 
     scored: int
     lost: int

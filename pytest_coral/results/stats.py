@@ -7,11 +7,12 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
+from pytest_coral.results.grouping import group_by
 from pytest_coral.results.items import Item, Key, Missing, missing_by_submission
 from pytest_coral.results.model import Result
 from pytest_coral.results.scoring import Counts, can_be_passed, counted, counted_scores
 
-_MOST_FREEDOM = 500
+_MAX_FREEDOM = 500
 """Beyond this, Student's t is within 0.3% of its limit, on the safe side."""
 
 
@@ -19,24 +20,28 @@ def mean(scores: Sequence[float]) -> float:
     """The correctly rounded mean, so that 0.1, 0.2 and 0.3 meet a threshold of 0.2."""
     if min(scores) == max(scores):
         return scores[0]
-    import statistics
+    import statistics  # Slow to import, and most runs have one score.
 
     return statistics.mean(scores)
 
 
-def spread(scores: Sequence[float]) -> float:
+def mean_or_none(scores: Sequence[float]) -> float | None:
+    return mean(scores) if scores else None
+
+
+def stdev(scores: Sequence[float]) -> float:
     """The sample standard deviation; 0 for a single score."""
     if min(scores) == max(scores):
         return 0.0
-    centre = mean(scores)
-    return math.hypot(*(score - centre for score in scores)) / math.sqrt(len(scores) - 1)
+    center = mean(scores)
+    return math.hypot(*(score - center for score in scores)) / math.sqrt(len(scores) - 1)
 
 
 def margin(scores: Sequence[float]) -> float | None:
     """Half the width of the mean's 95% interval, by Student's t. One score has none."""
     if len(scores) < 2:
         return None
-    return finite(critical_t(len(scores) - 1) * (spread(scores) / math.sqrt(len(scores))))
+    return finite(critical_t(len(scores) - 1) * (stdev(scores) / math.sqrt(len(scores))))
 
 
 def noise(old: Sequence[float], new: Sequence[float]) -> float:
@@ -46,10 +51,10 @@ def noise(old: Sequence[float], new: Sequence[float]) -> float:
     unchanged submission are expected. That leaves room, within 5%, for scores that are not normal.
     """
     few, many = sorted((old, new), key=len)
-    if len(few) == 1:  # A lone score shows no spread; it is taken to have the other side's.
-        error = spread(many) * math.sqrt(1 + 1 / len(many))
+    if len(few) == 1:  # A single score has no variance, so assume the other side's.
+        error = stdev(many) * math.sqrt(1 + 1 / len(many))
         return critical_t(len(many) - 1) * error if error else 0.0
-    errors = [spread(side) / math.sqrt(len(side)) for side in (few, many)]
+    errors = [stdev(side) / math.sqrt(len(side)) for side in (few, many)]
     error = math.hypot(*errors)
     if error in (0, math.inf):
         return error
@@ -59,9 +64,9 @@ def noise(old: Sequence[float], new: Sequence[float]) -> float:
         for part, side in zip(errors, (few, many), strict=True)
     )
     welch = critical_t(max(1, math.floor(freedom + 1e-9))) * error
-    # Two or three scores often agree by luck, and Welch's test then cries wolf. Pooling does not.
+    # Two or three scores often agree by luck, which misleads Welch's test but not a pooled one.
     pooled_freedom = len(few) + len(many) - 2
-    pooled = math.hypot(*(spread(side) * math.sqrt(len(side) - 1) for side in (few, many)))
+    pooled = math.hypot(*(stdev(side) * math.sqrt(len(side) - 1) for side in (few, many)))
     pooled *= math.sqrt((1 / len(few) + 1 / len(many)) / pooled_freedom)
     return max(welch, critical_t(pooled_freedom) * pooled)
 
@@ -69,17 +74,20 @@ def noise(old: Sequence[float], new: Sequence[float]) -> float:
 @cache
 def critical_t(freedom: int) -> float:
     """The t that Student's distribution stays within, either way, 95% of the time."""
-    if freedom > _MOST_FREEDOM:
-        return critical_t(_MOST_FREEDOM)
+    if freedom > _MAX_FREEDOM:
+        return critical_t(_MAX_FREEDOM)
     low, high = 0.0, math.pi / 2
     for _ in range(50):
         angle = (low + high) / 2
-        low, high = (angle, high) if _share_within(angle, freedom) < 0.95 else (low, angle)
+        if _share_within(angle, freedom) < 0.95:
+            low = angle
+        else:
+            high = angle
     return math.sqrt(freedom) * math.tan(high)
 
 
 def _share_within(angle: float, freedom: int) -> float:
-    """P(|T| < sqrt(freedom) * tan(angle)): a finite series where the freedom is whole."""
+    """P(|T| < sqrt(freedom) * tan(angle)): a finite series for whole degrees of freedom."""
     odd = freedom % 2
     term, total = math.cos(angle) ** odd, 0.0
     for power in range(odd, freedom - 1, 2):
@@ -106,8 +114,9 @@ def finite(number: float) -> float | None:
 
 def succeeded(result: Result) -> bool:
     """Whether one repeat counts towards pass@k. One with no score never does."""
-    alone = result.verdict == "passed" if result.success is None else result.success
-    return alone and result.score is not None
+    if result.score is None:
+        return False
+    return result.verdict == "passed" if result.success is None else result.success
 
 
 def item_means(items: Sequence[Item], missing: int = 0) -> list[float]:
@@ -120,12 +129,9 @@ def item_means(items: Sequence[Item], missing: int = 0) -> list[float]:
 
 def statistics_of(items: Sequence[Item], missing: Sequence[Missing] = ()) -> list[dict[str, Any]]:
     """The report's `stats`: each repeated item, then each submission over all its cases."""
-    repeated = [item for item in items if len(item) > 1]
-    packs: dict[Key, list[Item]] = {}
-    for item in items:
-        if item[0].case is not None:
-            packs.setdefault(Key.of(item[0])._replace(case=None), []).append(item)
-    entries = [_entry(Key.of(item[0]), [item], counted_scores(item)) for item in repeated]
+    entries = [_entry(Key.of(i[0]), [i], counted_scores(i)) for i in items if len(i) > 1]
+    pack_items = [item for item in items if item[0].case is not None]
+    packs = group_by(pack_items, lambda item: Key.of(item[0]).without_case())
     absent = missing_by_submission(missing)
     for key, cases in packs.items():
         if any(len(item) > 1 for item in cases):
@@ -138,8 +144,8 @@ def _entry(
     key: Key, items: Sequence[Item], sample: Sequence[float], missing: int = 0
 ) -> dict[str, Any]:
     results = [result for item in items for result in item]
-    centre, half = mean(sample) if sample else None, margin(sample)
-    interval = None if centre is None or half is None else [centre - half, centre + half]
+    center, half = mean_or_none(sample), margin(sample)
+    interval = None if center is None or half is None else [center - half, center + half]
     has_rates = can_be_passed(results)
     trials = [(len(runs), sum(map(succeeded, runs))) for runs in map(counted, items) if runs]
     ks = range(1, min((runs for runs, _ in trials), default=0) + 1) if has_rates else ()
@@ -154,8 +160,8 @@ def _entry(
         **Counts.of(results)._asdict(),
         "missing": missing,
         "successes": sum(map(succeeded, results)) if has_rates else None,
-        "mean": centre,
-        "stdev": finite(spread(sample)) if len(sample) > 1 else None,
+        "mean": center,
+        "stdev": finite(stdev(sample)) if len(sample) > 1 else None,
         "ci95": interval if interval and all(map(math.isfinite, interval)) else None,
         "pass_at_k": by_k(pass_at_k),
         "pass_hat_k": by_k(pass_hat_k),

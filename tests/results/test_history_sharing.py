@@ -35,7 +35,7 @@ def mount(project, monkeypatch):
 @pytest.fixture
 def large(project, monkeypatch):
     """The content of `large/data.bin`, which is stored in eleven pieces."""
-    monkeypatch.setattr(contents, "PIECE", 1000)
+    monkeypatch.setattr(contents, "PIECE_BYTES", 1000)
     project.task()
     project.write("large/solution.py", "print(1)")
     return project.write("large/data.bin", random.Random(0).randbytes(10_500)).read_bytes()
@@ -51,7 +51,7 @@ def test_others_store_results_while_a_large_submission_is_stored(
     project, monkeypatch, mount, large, kind
 ):
     mount(kind)
-    monkeypatch.setattr(database, "_PATIENCE_S", 0)  # Any wait for the lock is then an error.
+    monkeypatch.setattr(database, "_LOCK_TIMEOUT_S", 0)  # Any wait for the lock is then an error.
     with History(FILE.parent) as history, History(FILE.parent) as other:
         while_compressing(monkeypatch, lambda: other.add(result(2.0)))
         digest = store(project, history, "large")
@@ -120,7 +120,7 @@ def test_a_history_in_wal_is_converted_with_the_results_still_in_its_log(project
 
 def test_a_history_in_wal_is_not_converted_while_in_use_or_if_damaged(mount, monkeypatch):
     mount("ext4")
-    monkeypatch.setattr(database, "_PATIENCE_S", 0)
+    monkeypatch.setattr(database, "_LOCK_TIMEOUT_S", 0)
     with History(FILE.parent) as first:
         first.add(result(1.0))
         mount("nfs4")

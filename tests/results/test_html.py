@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from pytest_coral.reports import html
-from pytest_coral.reports.attachments import LARGEST_IMAGE, Attachments
+from pytest_coral.reports.attachments import MAX_IMAGE_BYTES, Attachments
 from pytest_coral.results.gates import Gate
 from pytest_coral.results.items import Missing
 from pytest_coral.results.model import Check
@@ -41,7 +41,7 @@ def test_a_logs_folder_is_read_without_following_links(project):
 
 
 def test_what_is_over_the_budget_is_only_named(project):
-    project.write("logs/1-huge.png", PNG + bytes(LARGEST_IMAGE))
+    project.write("logs/1-huge.png", PNG + bytes(MAX_IMAGE_BYTES))
     project.write("logs/2-long.txt", "start" + "x" * 10**6 + "end")
     project.write("logs/3-late.png", PNG)
     huge, long, late = Attachments(budget=1000).read("logs")

@@ -41,11 +41,11 @@ def test_a_missing_shard_is_named_and_the_merge_is_incomplete(project, coral, sh
     assert "Shards 1/3, 3/3 are missing" in coral("report", "2.json").stdout
 
 
-def test_a_doubled_shard_is_named_and_counted_once(project, coral, shards):
+def test_a_duplicated_shard_is_named_and_counted_once(project, coral, shards):
     project.write("again.json", (project.root / "2.json").read_bytes())
     done = coral("report", "1.json", "2.json", "3.json", "again.json")
     assert done.status == 1
-    assert "Shard 2/3 is doubled: it is in 2.json and again.json" in done.stdout
+    assert "Shard 2/3 is duplicated: it is in 2.json and again.json" in done.stdout
     assert "14 passed" in done.stdout
 
 

@@ -74,7 +74,7 @@ def figures(agents, kind, missing=()):
     (board,) = leaderboards(run.items, run.missing)
     (row,) = (row for row in board.rows if row.worst.submission == "a0")
     found = {
-        "place": -sum(other.merit() < row.merit() for other in board.rows),
+        "place": -sum(other.sort_key() < row.sort_key() for other in board.rows),
         "passed": row.passed / row.tasks if row.tasks else None,
     }
     for entry in run.stats:

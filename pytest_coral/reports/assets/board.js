@@ -225,7 +225,7 @@ Coral.board = (board, onChoose) => {
       })),
     );
     const timed = points.every((point) => !isNaN(point.x));
-    points.sort((a, b) => (timed && a.x - b.x) || a.result.place - b.result.place);
+    points.sort((a, b) => (timed && a.x - b.x) || a.result.order - b.result.order);
     // A quick run has too few distinct moments to spread along a time axis.
     const time =
       timed &&

@@ -1,4 +1,4 @@
-"""What the commands that read results share: where their output goes."""
+"""The --json, --html and --markdown options of `coral history` and `coral report`."""
 
 from __future__ import annotations
 
