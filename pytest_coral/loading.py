@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+import traceback
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
-from pytest_coral.errors import UsageError, nearest_file
+from pytest_coral.errors import CoralError, InvalidTaskError, UsageError, nearest_file
 from pytest_coral.extensions import built_in, installed
 from pytest_coral.task_format import TaskFormat
 from pytest_coral.tasks.files import SKIPPED_NAMES
@@ -41,14 +43,31 @@ def load_task(file: Path) -> Task:
     """Read and check a task. Raises InvalidTaskError."""
     claimed = next((each for each in formats() if each.claims(file)), None)
     task_format = claimed or _format_named(_DEFAULT_FORMAT)
-    task = task_format.load(file)
+    with _blaming(task_format, file):
+        task = task_format.load(file)
     absolute = task.file.parent.resolve() / task.file.name
     return _with_installed_grader(replace(task, file=absolute, format=task_format.name))
 
 
 def case_names(task: Task) -> list[str | None]:
     """The names of a task's cases; just None where it is graded as a whole."""
-    return [case.name for case in format_of(task).cases(task)] or [None]
+    with _blaming(format_of(task), task.file):
+        return [case.name for case in format_of(task).cases(task)] or [None]
+
+
+@contextmanager
+def _blaming(task_format: TaskFormat, file: Path) -> Iterator[None]:
+    """A bug in a format is an error of that task, and stops no other."""
+    try:
+        yield
+    except CoralError:
+        raise
+    except Exception as error:
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        raise InvalidTaskError(
+            f"{file}: the task format {task_format.name!r} raised {type(error).__name__}: {error} "
+            f"({where.filename}:{where.lineno}). Check the file, or report this to its authors."
+        ) from error
 
 
 def find_tasks(path: Path, *, required: bool = True) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import subprocess
 import sys
 
@@ -10,31 +11,13 @@ import pytest
 from pytest_coral.executor import Executor
 from pytest_coral.loading import load_task
 from pytest_coral.pipeline import Pipeline
+from tests.project import REPOSITORY
 
+PAGE = (REPOSITORY / "docs/reference/python.md").read_text().partition("## Task formats")[2]
 TOY_PACKAGE = {
     "quiz-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: quiz\nVersion: 1.0\n",
     "quiz-1.0.dist-info/entry_points.txt": "[pytest_coral]\nquiz = quiz\n",
-    "quiz/__init__.py": """
-        from pytest_coral.formats import Case, InvalidTaskError, Task, TaskFormat, hookimpl
-
-        class QuizFormat(TaskFormat):
-            name = "quiz"
-            file_pattern = "*.quiz"
-
-            def load(self, file):
-                if not file.read_text().strip():
-                    raise InvalidTaskError(f"{file}:1: add a line such as 1+1=2.")
-                args = {"program_file": "solution.py"}
-                return Task(file, file.stem, entrypoint="quiz.grader:Grader", args=args,
-                            private=(file.resolve(),))
-
-            def cases(self, task):
-                return [Case(line.partition("=")[0]) for line in task.file.read_text().split()]
-
-        @hookimpl
-        def pytest_coral_task_formats():
-            return [QuizFormat()]
-        """,
+    "quiz/__init__.py": re.findall(r"```python\n(.*?)```", PAGE, re.S)[0],
     "quiz/grader.py": """
         from pathlib import Path
         from coral.grader import TaskGrader
@@ -88,10 +71,11 @@ def test_a_toy_format_gets_items_workers_gates_history_and_reports(project, quiz
     assert scores(project.report()["results"])["two.py", "2+3"] == (1, "passed")
 
 
-def test_a_toy_formats_bad_file_is_an_error_with_its_own_message(project, quiz):
-    project.write("quizzes/empty.quiz", "")
+def test_a_format_that_raises_gives_an_error_and_spoils_no_other_task(project, quiz):
+    (project.root / "quizzes/broken.quiz").write_bytes(b"\xff")
     done = project.coral("grade", "quizzes", "right.py")
-    assert done.status == 3 and "empty.quiz:1: add a line" in done.stdout
+    assert done.status == 3 and "Traceback" not in done.text
+    assert "broken.quiz: the task format 'quiz' raised UnicodeDecodeError" in done.stdout
     assert project.report()["summary"] == {"passed": 2, "failed": 0, "error": 1}
 
 
