@@ -1,4 +1,4 @@
-"""One agent's life: started, watched, interrupted when silent, and started again when it exits."""
+"""One agent's process: start it, watch it, interrupt it when silent, restart it when it exits."""
 
 from __future__ import annotations
 
@@ -32,17 +32,17 @@ class Agent:
     ) -> None:
         self._settings, self._quarters, self._announce = settings, quarters, announce
         self._runtime = find_runtime(settings.runtime)
-        self._instructions = quarters.furnish(settings, self._runtime, run_state)
+        self._instructions = quarters.prepare_copy(settings, self._runtime, run_state)
         self._backoff = Backoff(quarters.settings.restarts)
         self._process: tuple[Confined, Transcript] | None = None
-        self._last: Attempt | None = None
+        self._last_attempt: Attempt | None = None
         self.state = AgentState(settings.id, settings.runtime, settings.model)
-        for before in run_state.agents:
-            if (before.id, before.runtime) == (settings.id, settings.runtime):
-                self.state.session, self.state.restarts = before.session, before.restarts
+        for saved in run_state.agents:
+            if (saved.id, saved.runtime) == (settings.id, settings.runtime):
+                self.state.session, self.state.restarts = saved.session, saved.restarts
         self.notices: list[str] = []
         self.due = 0.0
-        """When to start it; or, once it has been interrupted, when to end it."""
+        """When to start the process or, once it has been interrupted, when to kill it."""
         self.level: str | None = None
         self.failure = ""
 
@@ -51,7 +51,7 @@ class Agent:
         return self._process is not None and self._process[0].poll() is None
 
     def made(self, attempt: Attempt) -> None:
-        self._last = attempt
+        self._last_attempt = attempt
         self._backoff.made_attempt()
 
     def tend(self, pending: Attempt | None) -> None:
@@ -59,21 +59,20 @@ class Agent:
         now = time.monotonic()
         if self._process is None:
             if self.state.state != "failed" and now >= self.due:
-                self._start(pending or self._last)
+                self._start(pending or self._last_attempt)
             return
         process, transcript = self._process
-        self._listen(transcript)
         if pending:
-            transcript.heard = now  # Waiting for a score is no stall.
-        patience = self._quarters.settings.stall_seconds
+            transcript.last_output_at = now  # Waiting for a score is not a stall.
+        timeout = self._quarters.settings.stall_seconds
         if (status := process.poll()) is not None or transcript.fatal:
             self._exited(status or 0, transcript)
         elif self.state.state == "stalled":
             if now >= self.due:
                 self._exited(-signal.SIGKILL, transcript)
-        elif patience and now - transcript.heard > patience:
-            self._announce(f"{self.state.id} was silent for {patience:g}s, and is interrupted.")
-            self.notices.append(f"You were silent for {patience:g} seconds, and were interrupted.")
+        elif timeout and now - transcript.last_output_at > timeout:
+            self._announce(f"{self.state.id} was silent for {timeout:g}s, and is interrupted.")
+            self.notices.append(f"You were silent for {timeout:g} seconds, and were interrupted.")
             self.state.state, self.due = "stalled", now + GRACE_SECONDS
             self.interrupt()
         else:
@@ -84,31 +83,27 @@ class Agent:
             self._process[0].signal(signal.SIGINT)
 
     def end(self) -> None:
-        """End the agent and all that it started."""
+        """Kill the agent's process and every process that it started."""
         if self._process:
             (process, transcript), self._process = self._process, None
             process.stop()
             transcript.finish()
-            self._listen(transcript)
         if self.state.state != "failed":
             self.state.state = "stopped"
 
     def _start(self, last: Attempt | None) -> None:
         text = prompt(self._instructions, last, self.notices)
         launch = self._quarters.launch(self._settings, self._runtime, text, self.state.session)
-        transcript = Transcript(self._quarters.run.log(self.state.id), self._runtime, launch.redact)
+        log = self._quarters.run.log(self.state.id)
+        transcript = Transcript(log, self._runtime, launch.redact, self.state)
         try:
             process = self._quarters.confine(self._settings, launch, transcript.writer)
         finally:
             transcript.start()
         self._process, self.level, self.notices = (process, transcript), process.level, []
-        self.state.restarts += self.state.state != "waiting"
+        if self.state.state != "waiting":
+            self.state.restarts += 1
         self.state.state = "working"
-
-    def _listen(self, transcript: Transcript) -> None:
-        self.state.session = transcript.session or self.state.session
-        if transcript.last_words:
-            self.state.activity = transcript.last_words[-1]
 
     def _exited(self, status: int, transcript: Transcript) -> None:
         stalled, name = self.state.state == "stalled", self.state.id
@@ -123,13 +118,13 @@ class Agent:
         self.state.state, wait = self._backoff.exited(clean=not crashed, now=now)
         self.due = now + wait
         if self._backoff.crashes_in_a_row > 1:
-            self.state.session = None  # The saved conversation may be what it trips over.
+            self.state.session = None  # The saved conversation may be what makes it crash.
         ended = ending(status)
         if self.state.state == "failed":
-            said = "".join(f"\n  {line}" for line in transcript.last_words) or " nothing."
+            said = "".join(f"\n  {line}" for line in list(transcript.last_lines)) or " nothing."
             times = self._backoff.crashes_in_a_row
-            self.failure = f"{name} {ended}, its failure number {times} in a row. It said:{said}"
-            self._announce(f"{name} keeps failing, and is given up. It last {ended}.")
+            self.failure = f"{name} {ended}, and has failed {times} times in a row. It said:{said}"
+            self._announce(f"{name} keeps failing, and is not restarted. It last {ended}.")
         elif crashed:
             verb = "is paused for" if self.state.state == "paused" else "starts again in"
             self._announce(f"{name} {ended}, and {verb} {wait:g}s.")

@@ -14,14 +14,14 @@ from pytest_coral.results.folder import make_coral_dir
 
 RUN_VARIABLE = "CORAL_RUN_DIR"
 AGENT_VARIABLE = "CORAL_AGENT_ID"
-_PLACES = (".coral/runs/*", "results/*/*", "*/results/*/*")
+_RUN_PATTERNS = (".coral/runs/*", "results/*/*", "*/results/*/*")
 
 
 def slug(name: str) -> str:
     return re.sub(r"[\W_]+", "-", name.lower()).strip("-")[:60] or "task"
 
 
-def remember(run: Run) -> None:
+def link_from_cwd(run: Run) -> None:
     """Let commands in the working folder find the run, wherever its task keeps results."""
     link = Path(".coral", "runs", f"{run.root.parent.name}-{run.id}")
     with suppress(OSError):  # In a folder that is read-only, `--task` still finds the run.
@@ -32,7 +32,7 @@ def remember(run: Run) -> None:
 
 
 def enclosing_run() -> Run | None:
-    """The outermost run, since an agent could dress a folder of its own up as one."""
+    """The outermost run, since an agent could make a folder of its own look like a run."""
     if folder := os.environ.get(RUN_VARIABLE):
         return Run(Path(folder))
     here = Path.cwd()
@@ -40,9 +40,9 @@ def enclosing_run() -> Run | None:
 
 
 def find_runs(task: str | None = None) -> list[Run]:
-    """The runs in sight, oldest first. `task` is a task's name, folder or file."""
-    if task and (file := _task_file(Path(task))):
-        folders = _runs_of(file)
+    """The runs found from here, oldest first. `task` is a task's name, folder or file."""
+    if task and (os.path.isfile(task) or os.path.isfile(Path(task, "task.yaml"))):
+        folders = _runs_of(Path(task))
     else:
         folders = (f for f in _nearby() if not task or f.parent.name == slug(task))
     return sorted((Run(f) for f in set(folders) if _is_run(f)), key=lambda r: (r.id, r.root))
@@ -56,17 +56,19 @@ def find_run(task: str | None = None, name: str | None = None) -> Run:
         return run
     runs = find_runs(task)
     if not runs:
+        of_task = f"of {task!r} " if task else ""
         raise UsageError(
-            f"there is no run {f'of {task!r} ' if task else ''}here. Start one with `coral start"
-            " -c task.yaml`, or name one with --task FOLDER or --run FOLDER."
+            f"there is no run {of_task}here. Start one with `coral start -c task.yaml`, or name"
+            " one with --task FOLDER or --run FOLDER."
         )
-    if name in (None, "latest"):
+    if name is None or name == "latest":
         return runs[-1]
-    matches = [r for r in runs if r.id == name] or [r for r in runs if r.id.startswith(str(name))]
-    if len(matches) != 1:
-        problem = f"{len(matches)} runs match" if matches else "there is no run"
-        hint = "" if matches else nearest(str(name), [run.id for run in runs])
-        raise UsageError(f"{problem} {name!r}.{hint} `coral runs` lists them.")
+    matches = [r for r in runs if r.id == name] or [r for r in runs if r.id.startswith(name)]
+    if not matches:
+        hint = nearest(name, [run.id for run in runs])
+        raise UsageError(f"there is no run {name!r}.{hint} `coral runs` lists them.")
+    if len(matches) > 1:
+        raise UsageError(f"{len(matches)} runs match {name!r}. `coral runs` lists them.")
     return matches[0]
 
 
@@ -80,12 +82,8 @@ def _nearby() -> Iterator[Path]:
         if not os.environ.get(RUN_VARIABLE):
             yield from (folder.resolve() for folder in run.root.parent.iterdir())
         return
-    for pattern in _PLACES:
+    for pattern in _RUN_PATTERNS:
         yield from (folder.resolve() for folder in Path.cwd().glob(pattern))
-
-
-def _task_file(path: Path) -> Path | None:
-    return next((file for file in (path, path / "task.yaml") if os.path.isfile(file)), None)
 
 
 def _runs_of(file: Path) -> Iterator[Path]:

@@ -1,4 +1,4 @@
-"""What a supervisor in the foreground shows: a line an event, and in a terminal a live table."""
+"""What a supervisor in the foreground shows: a line per event and, in a terminal, a table."""
 
 from __future__ import annotations
 
@@ -11,10 +11,12 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from pytest_coral.agents.attempts import SHORT
 from pytest_coral.agents.run import Run
 from pytest_coral.agents.state import RunState
-from pytest_coral.agents.views import attempt_line, status_lines, summarize
-from pytest_coral.reports.text import plain
+from pytest_coral.agents.views import show_status, status_lines
+from pytest_coral.reports.text import clip, one_line, plain
+from pytest_coral.results.items import show_score
 from pytest_coral.sdk.coral.types import Attempt
 
 _STYLES = {"improved": "green", "crashed": "red", "timeout": "red"}
@@ -22,7 +24,7 @@ _STYLES = {"improved": "green", "crashed": "red", "timeout": "red"}
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """A run outlives whoever was reading its output."""
+        """Keep the run going when the program that reads its output exits."""
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
@@ -43,21 +45,18 @@ class TerminalDisplay:
         with suppress(OSError):
             self._live.stop()
 
-    def announce(self, text: str) -> None:
-        self._print(Text(plain(text)))
+    def announce(self, text: str, style: str = "") -> None:
+        with suppress(OSError):
+            self._console.print(Text(plain(text), style))
 
     def graded(self, attempt: Attempt) -> None:
-        self._print(Text(attempt_line(attempt), _STYLES.get(attempt.status, "")))
+        result = f"{attempt.commit_hash[:SHORT]} {show_score(attempt.score)} {show_status(attempt)}"
+        line = f"{attempt.agent_id} {result}: {clip(attempt.title, 100)}"
+        self.announce(one_line(line), _STYLES.get(attempt.status, ""))
 
     def refresh(self, state: RunState, attempts: list[Attempt]) -> None:
         if self._live.is_started:
-            heading, *rest = status_lines(
-                summarize(self._run, state, attempts), self._console.width
-            )
+            heading, *rest = status_lines(self._run, state, attempts, self._console.width)
             text = Text.assemble("\n", (heading, "bold"), "\n", "\n".join(rest), no_wrap=True)
             with suppress(OSError):
                 self._live.update(text, refresh=True)
-
-    def _print(self, text: Text) -> None:
-        with suppress(OSError):
-            self._console.print(text)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 PROMPTS = {
     "reflect": (
-        "Take stock. Write what you tried, what it scored and why in a note under .coral/notes/,"
+        "Reflect. Write what you tried, what it scored and why in a note under .coral/notes/,"
         " and read what the others have written since you last looked."
     ),
     "pivot": (
@@ -18,7 +18,7 @@ PROMPTS = {
         "Merge the notes that overlap, correct those that later attempts disproved, and turn any"
         " method that keeps working into a skill under .coral/skills/."
     ),
-    "lint_wiki": "Look through the notes for stale claims and contradictions, and mend them.",
+    "lint_wiki": "Look through the notes for stale claims and contradictions, and fix them.",
 }
 
 
@@ -37,11 +37,11 @@ DEFAULT_HEARTBEATS = (
 
 
 def due_prompts(heartbeats: Iterable[Heartbeat], statuses: Sequence[str]) -> dict[str, str]:
-    """The prompts by name that follow the last of an agent's real attempts, given all of them."""
-    stale = [*reversed(statuses), "improved"].index("improved")
-    counts = {True: stale, False: len(statuses)}
-    return {
-        beat.name: beat.prompt
-        for beat in heartbeats
-        if counts[beat.plateau] and counts[beat.plateau] % beat.every == 0
-    }
+    """The prompts that are due, by name, given the statuses of an agent's real attempts so far."""
+    since_improvement = [*reversed(statuses), "improved"].index("improved")
+    due = {}
+    for heartbeat in heartbeats:
+        count = since_improvement if heartbeat.plateau else len(statuses)
+        if count and count % heartbeat.every == 0:
+            due[heartbeat.name] = heartbeat.prompt
+    return due

@@ -1,4 +1,4 @@
-"""What agents are told: their standing instructions, and the prompt of each start."""
+"""What agents are told: their instructions file, and the prompt that each start gets."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pytest_coral.sdk.coral.types import Attempt
 from pytest_coral.tasks.model import Task
 
 _TEMPLATE = Path(__file__).parent / "templates" / "instructions.md"
-_LONGEST_FEEDBACK = 4000
+_MAX_FEEDBACK_LENGTH = 4000
 
 
 def instructions(
@@ -20,24 +20,20 @@ def instructions(
 ) -> str:
     from jinja2 import StrictUndefined, Template
 
-    template = Template(
+    template: Template = Template(
         _TEMPLATE.read_text(),
         trim_blocks=True,
         keep_trailing_newline=True,
         undefined=StrictUndefined,
     )
-    text: str = template.render(
-        task=task,
-        agent=agent,
-        agents=len(settings.agents),
-        stop=settings.stop,
-        seed_score=None if seed_score is None else show_score(seed_score),
+    seed = None if seed_score is None else show_score(seed_score)
+    return template.render(
+        task=task, agent=agent, agents=len(settings.agents), stop=settings.stop, seed_score=seed
     )
-    return text
 
 
 def prompt(file: str, last: Attempt | None, notices: list[str]) -> str:
-    """`notices` are what the user or the supervisor has to say at this start alone."""
+    """`notices` are messages from the user or the supervisor, for this start only."""
     parts = [f"Follow the instructions in {file}: improve the solution, and use `coral eval`."]
     if last and last.status == "pending":
         parts.append(
@@ -47,7 +43,7 @@ def prompt(file: str, last: Attempt | None, notices: list[str]) -> str:
     elif last:
         score = "had no score" if last.score is None else f"scored {show_score(last.score)}"
         parts.append(f"Your last attempt, {last.commit_hash[:SHORT]}, {score} ({last.status}).")
-        parts.append(cut(last.feedback, _LONGEST_FEEDBACK))
+        parts.append(cut(last.feedback, _MAX_FEEDBACK_LENGTH))
         parts.extend(last.metadata.get("heartbeats", {}).values())
     # The prompt is a command's argument, which cannot hold a NUL.
     text = "\n\n".join(filter(None, [*parts, *notices])).replace("\0", "")

@@ -1,4 +1,4 @@
-"""What an agent is given: its copy and instructions, and the little of the machine that it sees."""
+"""An agent's folders: its copy, its home, and the other paths that its sandbox allows."""
 
 from __future__ import annotations
 
@@ -31,6 +31,18 @@ _SHARED = {
 }
 
 
+def agent_turn(task: Task, agent: AgentSettings, workspace: Path) -> Turn:
+    """The parts of a turn that are the same at every start."""
+    return Turn(
+        prompt="",
+        workspace=workspace,
+        base=task.folder,
+        environ=os.environ,
+        model=agent.model,
+        options=agent.options,
+    )
+
+
 @dataclass(frozen=True)
 class Quarters:
     run: Run
@@ -42,12 +54,12 @@ class Quarters:
     python: Environment
     """What submissions run on, so that an agent can try its work before it sends it."""
 
-    def furnish(self, agent: AgentSettings, runtime: Runtime, state: RunState) -> str:
+    def prepare_copy(self, agent: AgentSettings, runtime: Runtime, state: RunState) -> str:
         """Make or refresh an agent's copy. Returns the name of its instructions there."""
         run, copy = self.run, self.run.copy(agent.id)
         file = runtime.instructions_file
-        taken = run.repository.has_file(state.seed_commit, file)
-        file = ".coral/instructions.md" if taken else file  # The seed's own is the agent's to edit.
+        if run.repository.git("ls-tree", "--name-only", state.seed_commit, "--", file):
+            file = ".coral/instructions.md"  # Do not overwrite the seed's file of that name.
         run.spool(agent.id).mkdir(parents=True, exist_ok=True)
         if not copy.exists():
             draft = copy.with_name(f".{agent.id}")
@@ -73,18 +85,14 @@ class Quarters:
         self, agent: AgentSettings, runtime: Runtime, prompt: str, session: str | None
     ) -> Launch:
         run = self.run
-        turn = Turn(
+        turn = replace(
+            agent_turn(self.task, agent, run.copy(agent.id)),
             prompt=prompt,
-            workspace=run.copy(agent.id),
-            base=self.task.folder,
-            environ=os.environ,
             seed=self.task.seed,
-            model=agent.model,
             session=session,
             max_turns=self.settings.max_turns,
-            options=agent.options,
         )
-        # An agent that was ended in the middle of a commit would be locked out of its own copy.
+        # An agent that was killed in the middle of a commit would be locked out of its own copy.
         with suppress(OSError):
             UntrustedFolder(turn.workspace).remove(".git/index.lock")
         path = self.commands, Path(self.python.python).parent
@@ -112,7 +120,7 @@ class Quarters:
         )
 
     def _python_files(self) -> list[Path]:
-        """The sandbox itself sees to our own interpreter, and to the system's."""
+        """The sandbox already allows our own interpreter and the system's."""
         known = (sys.prefix, sys.base_prefix, sys.base_exec_prefix, "/", "/usr", "/usr/local")
         prefixes = [prefix for prefix in self.python.prefixes if prefix not in known]
         return [Path(path) for path in (*prefixes, *self.python.sites)]

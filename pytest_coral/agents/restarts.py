@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 _FIRST_WAIT = 0.5
-_LONGEST_WAIT = 60.0
-_MOST_BURSTS = 3
+_MAX_WAIT = 60.0
+_MAX_BURSTS = 3
 
 
 @dataclass(frozen=True)
 class RestartRules:
-    """`burst` unclean exits within `window` seconds pause an agent for `pause` seconds."""
+    """`burst` crashes within `window` seconds pause an agent for `pause` seconds."""
 
     burst: int = 3
     window: float = 30
@@ -39,12 +39,13 @@ class Backoff:
         """The agent's next state, and the seconds until it starts again."""
         self.exits += 1
         self.crashes_in_a_row = 0 if clean else self.crashes_in_a_row + 1
-        # One that has never worked is set up wrongly, and waiting will not mend that.
-        if self.crashes_in_a_row >= self.rules.burst * (_MOST_BURSTS if self.has_worked else 1):
+        # An agent that has never made an attempt is set up wrongly, which waiting will not fix.
+        bursts = _MAX_BURSTS if self.has_worked else 1
+        if self.crashes_in_a_row >= self.rules.burst * bursts:
             return "failed", 0
         if not clean:
             self.crashes = [at for at in self.crashes if now - at <= self.rules.window] + [now]
             if len(self.crashes) >= self.rules.burst:
                 self.crashes = []
                 return "paused", self.rules.pause
-        return "restarting", min(_FIRST_WAIT * 2 ** min(self.exits - 1, 16), _LONGEST_WAIT)
+        return "restarting", min(_FIRST_WAIT * 2 ** min(self.exits - 1, 16), _MAX_WAIT)

@@ -1,4 +1,4 @@
-"""A run's folder: where everything lies, who may touch it, and whether a supervisor has it."""
+"""A run's folder: where each file is, who may write it, and whether a supervisor is running."""
 
 from __future__ import annotations
 
@@ -10,10 +10,9 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pytest_coral.agents.attempts import Attempts
-from pytest_coral.agents.records import read_record, write_record
+from pytest_coral.agents.attempts import AttemptStore
 from pytest_coral.agents.repository import Repository
-from pytest_coral.agents.state import LIVE, RunState
+from pytest_coral.agents.state import LIVE, RunState, read_record, write_record
 from pytest_coral.engine import locks
 from pytest_coral.errors import UsageError
 
@@ -28,7 +27,7 @@ class Run:
 
     @property
     def private(self) -> Path:
-        """The history and the launch record. Agents see only `public` and their own part."""
+        """The history and the start options. Agents see only `public` and their own part."""
         return self.root / ".coral"
 
     @property
@@ -42,7 +41,7 @@ class Run:
 
     @property
     def lock_file(self) -> Path:
-        """Locked for as long as the supervisor lives, and touched for as long as it works."""
+        """The supervisor holds a lock on this file, and touches it to show that it is not stuck."""
         return self.public / "supervisor.lock"
 
     @cached_property
@@ -50,8 +49,8 @@ class Run:
         return Repository(self.root / "repo.git")
 
     @cached_property
-    def attempts(self) -> Attempts:
-        return Attempts(self.public / "attempts")
+    def attempts(self) -> AttemptStore:
+        return AttemptStore(self.public / "attempts")
 
     def copy(self, agent: str) -> Path:
         return self.root / "agents" / agent
@@ -69,9 +68,9 @@ class Run:
         return self.public / "eval_logs" / commit
 
     def state(self) -> RunState:
-        """The published state, corrected where the supervisor died without a last word."""
+        """The published state, corrected if the supervisor died before it could update it."""
         supervised = self.is_supervised()
-        state = read_record(self.state_file, RunState.from_dict)
+        state = read_record(self.state_file, RunState)
         if state.state in LIVE and not (supervised or self.is_supervised()):
             state.state, state.reason = "interrupted", "The supervisor is gone."
             state.dashboard = state.pid = None
@@ -83,13 +82,13 @@ class Run:
         write_record(self.state_file, asdict(state))
 
     def is_supervised(self) -> bool:
-        """A lock tells this even inside a sandbox that has process numbers of its own."""
+        """Asks the lock, since a sandbox with its own PID namespace cannot see the process."""
         return locks.is_taken(self.lock_file)
 
     @contextmanager
     def supervised(self) -> Iterator[None]:
-        """Be the run's one supervisor."""
-        deadline = time.monotonic() + 1  # Those who ask after us hold the lock for a moment.
+        """Hold the lock that makes this process the run's only supervisor."""
+        deadline = time.monotonic() + 1  # `is_supervised` holds the lock for a moment too.
         while (lock := locks.take(self.lock_file, wait=False)) is None:
             if time.monotonic() > deadline:
                 raise UsageError(f"run {self.id} is still going. `coral stop` ends it.")

@@ -1,14 +1,22 @@
-"""What the supervisor publishes about a run, for `coral status`, the dashboard and `resume`."""
+"""The small versioned JSON files of a run, and the state that the supervisor publishes in one."""
 
 from __future__ import annotations
 
+import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import TypeVar
 
-from pytest_coral.data import known_fields
+import msgspec
+
+from pytest_coral.errors import UnavailableError, UsageError
+from pytest_coral.tasks.files import read_text, write_atomic
 from pytest_coral.tasks.model import Direction
 
+SCHEMA = 1
+T = TypeVar("T")
 LIVE = ("starting", "running", "stopping")
 
 
@@ -39,19 +47,39 @@ class RunState:
     """The version of the grader that gave `seed_score`."""
     elapsed_s: float = 0.0
     """The time that agents have been running, over every resume."""
-    stop: dict[str, float | None] = field(default_factory=dict)
+    stop: dict[str, int | float | None] = field(default_factory=dict)
     agents: list[AgentState] = field(default_factory=list)
     sandbox: str | None = None
     dashboard: str | None = None
     pid: int | None = None
 
-    @classmethod
-    def from_dict(cls, data: dict[str, Any]) -> RunState:
-        """Fields that a later release added are passed over."""
-        agents = [AgentState(**known_fields(AgentState, agent)) for agent in data["agents"]]
-        state = cls(**{**known_fields(cls, data), "agents": agents})
-        if state.direction not in ("maximize", "minimize"):
-            raise ValueError(f"the direction is {state.direction!r}")
-        if not math.isfinite(state.elapsed_s + (state.seed_score or 0)):
-            raise ValueError("a number is not finite")
-        return state
+
+def write_record(path: Path, data: Mapping[str, object]) -> None:
+    try:
+        write_atomic(path, json.dumps({"schema": SCHEMA, **data}, indent=1, allow_nan=False) + "\n")
+    except OSError as error:
+        raise UnavailableError(
+            f"{path}: cannot be written ({error.strerror}). Make room, then `coral resume`."
+        ) from None
+
+
+def read_record(path: Path, record: type[T]) -> T:
+    """Fields that the dataclass lacks are skipped, since a later release may have added them."""
+    try:
+        data = json.loads(read_text(path), parse_float=_finite, parse_constant=_finite)
+        if data["schema"] > SCHEMA:
+            raise UsageError(f"{path}: a newer pytest-coral wrote this run. Upgrade to read it.")
+        return msgspec.convert(
+            data, record, dec_hook=lambda kind, v: Path(v) if kind is Path else v
+        )
+    except (msgspec.ValidationError, ValueError, TypeError, KeyError, RecursionError) as error:
+        raise UsageError(
+            f"{path}: this file is damaged ({type(error).__name__}: {error}). Restore it, or if it"
+            " is an attempt, move it away."
+        ) from None
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a finite number")
+    return number

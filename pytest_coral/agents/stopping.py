@@ -1,4 +1,4 @@
-"""When a run has done what it was asked to, and when its grader makes going on pointless."""
+"""When a run ends: it has reached a stop rule, or its grader keeps failing."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from pytest_coral.results.items import count
 from pytest_coral.sdk.coral.types import Attempt
 from pytest_coral.tasks.model import Direction
 
-MOST_GRADER_ERRORS = 10
-"""In a row, over all agents. A few may be one solution's odd output, which its agent can mend."""
+MAX_GRADER_ERRORS = 10
+"""In a row, over all agents. A few may come from one solution's odd output, which can be fixed."""
 
 
 def rule_reached(
     rules: StopRules, attempts: Sequence[Attempt], direction: Direction, elapsed_s: float
 ) -> str | None:
-    """The stop rule that holds, by its key and its value."""
+    """The key and the value of the stop rule that has been reached, if any."""
     if rules.score_threshold is not None:
         best = best_of(contenders(attempts), direction)
         if best and merit(best.score, direction) >= merit(rules.score_threshold, direction):
@@ -31,15 +31,15 @@ def rule_reached(
 
 
 def keeps_failing(errors: Sequence[Attempt]) -> bool:
-    return len(errors) >= MOST_GRADER_ERRORS
+    return len(errors) >= MAX_GRADER_ERRORS
 
 
 def grader_fault(errors: Sequence[Attempt], attempts: Sequence[Attempt]) -> str | None:
     """Why a run that is ending has failed. `errors` are the latest grader errors in a row."""
-    judged = any(a.status != "pending" and not is_grader_error(a) for a in attempts)
-    if not errors or (judged and not keeps_failing(errors)):
+    any_graded = any(a.status != "pending" and not is_grader_error(a) for a in attempts)
+    if not errors or (any_graded and not keeps_failing(errors)):
         return None
     return (
-        f"the grader failed on {count(len(errors), 'attempt')} in a row. Mend it, then"
+        f"the grader failed on {count(len(errors), 'attempt')} in a row. Fix it, then"
         f" `coral resume`. It last said: {errors[-1].feedback}"
     )

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
+_FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
 
 
 @dataclass(frozen=True)
@@ -31,18 +31,18 @@ class UntrustedFolder:
             return []
 
     def status(self, name: str) -> os.stat_result:
-        with self._parent(name) as (parent, last):
-            return os.stat(last, dir_fd=parent, follow_symlinks=False)
+        with self._parent(name) as (parent, leaf):
+            return os.stat(leaf, dir_fd=parent, follow_symlinks=False)
 
     def chunks(self, name: str, limit: int) -> Iterator[bytes]:
         """The content of a regular file of at most `limit` bytes."""
-        with self._parent(name) as (parent, last):
-            descriptor = os.open(last, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
+        with self._parent(name) as (parent, leaf):
+            descriptor = os.open(leaf, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
         try:
             status = os.fstat(descriptor)
-            # A hard link is a link too: it could be another name for a file of the user's.
+            # A hard link could be another name for a file of the user's.
             if not stat.S_ISREG(status.st_mode) or status.st_nlink > 1:
-                raise OSError(f"{name} is not a plain file")
+                raise OSError(f"{name} is not a regular file")
             size = 0
             while chunk := os.read(descriptor, 2**20):
                 size += len(chunk)
@@ -57,41 +57,41 @@ class UntrustedFolder:
 
     def write(self, name: str, data: bytes) -> None:
         """Replace whatever has this name with a new file, atomically."""
-        draft = f".{os.urandom(8).hex()}.tmp"
-        with self._parent(name, create=True) as (parent, last):
+        temporary = f".{os.urandom(8).hex()}.tmp"
+        with self._parent(name, create=True) as (parent, leaf):
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-            with open(os.open(draft, flags, 0o600, dir_fd=parent), "wb") as file:
+            with open(os.open(temporary, flags, 0o600, dir_fd=parent), "wb") as file:
                 file.write(data)
-            os.replace(draft, last, src_dir_fd=parent, dst_dir_fd=parent)
+            os.replace(temporary, leaf, src_dir_fd=parent, dst_dir_fd=parent)
 
     def link(self, name: str, target: Path) -> None:
         """Replace whatever has this name with a link."""
-        draft = f".{os.urandom(8).hex()}.tmp"
-        with self._parent(name, create=True) as (parent, last):
-            os.symlink(target, draft, dir_fd=parent)
-            os.replace(draft, last, src_dir_fd=parent, dst_dir_fd=parent)
+        temporary = f".{os.urandom(8).hex()}.tmp"
+        with self._parent(name, create=True) as (parent, leaf):
+            os.symlink(target, temporary, dir_fd=parent)
+            os.replace(temporary, leaf, src_dir_fd=parent, dst_dir_fd=parent)
 
     def remove(self, name: str) -> None:
-        with suppress(FileNotFoundError), self._parent(name) as (parent, last):
-            os.unlink(last, dir_fd=parent)
+        with suppress(FileNotFoundError), self._parent(name) as (parent, leaf):
+            os.unlink(leaf, dir_fd=parent)
 
     @contextmanager
     def _parent(self, name: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
-        *parents, last = parts = name.split("/")
+        *parents, leaf = parts = name.split("/")
         if {"", ".", ".."} & set(parts) or "\0" in name:
             raise FileNotFoundError(f"{name!r} is not a name inside the folder")
         with self._opened(parents, create=create) as descriptor:
-            yield descriptor, last
+            yield descriptor, leaf
 
     @contextmanager
     def _opened(self, parts: list[str], *, create: bool = False) -> Iterator[int]:
-        descriptor = os.open(self.root, _FOLDER)
+        descriptor = os.open(self.root, _FOLDER_FLAGS)
         try:
             for part in parts:
                 if create:
                     with suppress(FileExistsError):
                         os.mkdir(part, 0o700, dir_fd=descriptor)
-                parent, descriptor = descriptor, os.open(part, _FOLDER, dir_fd=descriptor)
+                parent, descriptor = descriptor, os.open(part, _FOLDER_FLAGS, dir_fd=descriptor)
                 os.close(parent)
             yield descriptor
         finally:

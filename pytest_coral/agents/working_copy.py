@@ -13,25 +13,22 @@ from pytest_coral.agents.attempts import SHORT, is_real
 from pytest_coral.agents.discovery import AGENT_VARIABLE
 from pytest_coral.agents.repository import GitError, git_environment, run_git
 from pytest_coral.agents.run import Run
-from pytest_coral.agents.spool import Request, Spool
+from pytest_coral.agents.spool import EvalRequest, Spool
 from pytest_coral.agents.views import show_status
 from pytest_coral.errors import UnavailableError, UsageError
 from pytest_coral.results.items import show_score
 from pytest_coral.sdk.coral.types import Attempt
 
-_POINTER = re.compile(r"160000 [0-9a-f]+ \d\t")
+_GITLINK = re.compile(r"160000 [0-9a-f]+ \d\t")
 _POLL_SECONDS = 0.05
-_PATIENCE_SECONDS = 600
-"""How long a supervisor that lives may show no sign of work."""
+_SUPERVISOR_TIMEOUT = 600
+"""Seconds for which a running supervisor may leave its lock file untouched."""
 
 
 @dataclass(frozen=True)
 class WorkingCopy:
     run: Run
     agent: str
-
-    def head(self) -> str:
-        return self._text("rev-parse", "HEAD")
 
     def changes(self) -> str:
         """What the next `coral eval` would commit, new files included."""
@@ -53,19 +50,19 @@ class WorkingCopy:
 
     def evaluate(self, message: str, *, tune: bool, again: bool) -> Attempt:
         """Commit the copy, and wait for the supervisor to grade it."""
-        self._need_supervisor("Nothing was committed.")
+        self._require_supervisor("Nothing was committed.")
         commit = self._commit(message, tune=tune, again=again)
         spool = Spool(self.run.spool(self.agent))
         if self.run.attempts.get(commit) is None:
             # `--local` leaves out all that the run's repository has.
             pack = self._git("pack-objects", "--all", "--local", "--stdout", "-q")
-            spool.send(Request(commit, message, tune), pack)
+            spool.send(EvalRequest(commit, message, tune), pack)
         return self._wait(commit, spool)
 
     def _commit(self, message: str, *, tune: bool, again: bool) -> str:
-        self._refuse_inner_repositories()
+        self._refuse_nested_repositories()
         self._git("add", "--all")
-        head = self.head()
+        head = self._text("rev-parse", "HEAD")
         if not self._text("diff", "--cached", "--name-only"):
             known = self.run.attempts.get(head)
             if known is None and head != self.run.state().seed_commit:
@@ -76,41 +73,41 @@ class WorkingCopy:
             if not again and (known is None or same_mode):
                 raise UsageError(_nothing_changed(known))
         self._git("commit", "--allow-empty", "--no-verify", "--no-gpg-sign", "-m", message)
-        return self.head()
+        return self._text("rev-parse", "HEAD")
 
-    def _refuse_inner_repositories(self) -> None:
-        """Git would commit a pointer in place of their files, and the grader would miss those."""
+    def _refuse_nested_repositories(self) -> None:
+        """Git would commit a gitlink in place of their files, and the grader would miss those."""
         listed = self._git("ls-files", "-z", "--stage", "--others", "--exclude-standard")
         entries = os.fsdecode(listed).split("\0")
-        if pointers := [e.partition("\t")[2] for e in entries if _POINTER.match(e)]:
-            # While one is in the index, git passes over its folder even with the `.git` gone.
-            self._git("update-index", "--force-remove", "--", *pointers)
+        if gitlinks := [e.partition("\t")[2] for e in entries if _GITLINK.match(e)]:
+            # While one is in the index, git skips its folder even with the `.git` gone.
+            self._git("update-index", "--force-remove", "--", *gitlinks)
             entries = os.fsdecode(self._git("ls-files", "-zo", "--exclude-standard")).split("\0")
-        if inner := next((entry for entry in entries if entry.endswith("/")), None):
+        if nested := next((entry for entry in entries if entry.endswith("/")), None):
             raise UsageError(
-                f"{inner} is a git repository of its own, so its files would not be graded. Remove"
-                f" {inner}.git to include them, or add {inner} to .gitignore."
+                f"{nested} is a git repository of its own, so its files would not be graded. Remove"
+                f" {nested}.git to include them, or add {nested} to .gitignore."
             )
 
     def _wait(self, commit: str, spool: Spool) -> Attempt:
-        beat, heard = 0, time.monotonic()
+        mtime, changed_at = 0, time.monotonic()
         while True:
-            alive = self.run.is_supervised()  # Asked first: its last act may be to answer us.
+            alive = self.run.is_supervised()  # Ask first: it may answer just before it exits.
             attempt = self.run.attempts.get(commit)
             if attempt and attempt.status != "pending":
                 return attempt
             if (refusal := spool.refusal(commit)) is not None:
                 raise UsageError(refusal)
-            kept = f"Commit {commit[:SHORT]} is kept, and will be graded when the run goes on."
+            kept = f"Commit {commit[:SHORT]} is kept, and will be graded when the run resumes."
             if not alive:
-                self._need_supervisor(kept)
-            if (latest := self.run.lock_file.stat().st_mtime_ns) != beat:
-                beat, heard = latest, time.monotonic()
-            elif time.monotonic() - heard > _PATIENCE_SECONDS:
+                self._require_supervisor(kept)
+            if (latest := self.run.lock_file.stat().st_mtime_ns) != mtime:
+                mtime, changed_at = latest, time.monotonic()
+            elif time.monotonic() - changed_at > _SUPERVISOR_TIMEOUT:
                 raise UnavailableError(f"the supervisor does not answer. {kept}")
             time.sleep(_POLL_SECONDS)
 
-    def _need_supervisor(self, consequence: str) -> None:
+    def _require_supervisor(self, consequence: str) -> None:
         if not self.run.is_supervised():
             raise UnavailableError(
                 f"the supervisor of run {self.run.id} is gone. {consequence} `coral resume`"
@@ -133,7 +130,7 @@ class WorkingCopy:
         return self._confined_git(words, folder)
 
     def _confined_git(self, words: tuple[str, ...], folder: Path) -> bytes:
-        """For a user at the keyboard: git here runs whatever the agent put in its settings."""
+        """For the user's commands: git runs whatever the agent has put in the copy's settings."""
         from pytest_coral.engine.confine import confined
 
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:

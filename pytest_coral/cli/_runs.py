@@ -5,15 +5,12 @@ from __future__ import annotations
 import argparse
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pytest_coral.agents.attempts import SHORT
 from pytest_coral.agents.discovery import AGENT_VARIABLE, find_run
 from pytest_coral.agents.run import Run
+from pytest_coral.agents.working_copy import WorkingCopy
 from pytest_coral.errors import UsageError
-
-if TYPE_CHECKING:
-    from pytest_coral.agents.working_copy import WorkingCopy
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
@@ -31,20 +28,21 @@ def chosen_run(args: argparse.Namespace) -> Run:
 
 
 def chosen_copy(args: argparse.Namespace) -> WorkingCopy:
-    from pytest_coral.agents.working_copy import WorkingCopy
-
-    inside = os.environ.get(AGENT_VARIABLE)
-    if inside and args.agent not in (None, inside):
-        raise UsageError(f"you are {inside}, and can work on your own copy alone.")
-    here = Path.cwd()
-    if not (inside or args.agent or "agents" in here.parts):
-        raise _outside()
+    own = os.environ.get(AGENT_VARIABLE)
+    if own and args.agent not in (None, own):
+        raise UsageError(f"you are {own}, and can work only on your own copy.")
+    name, here = own or args.agent, Path.cwd()
+    if not name and "agents" in here.parts:
+        copies = chosen_run(args).root / "agents"
+        name = next((path.name for path in (here, *here.parents) if path.parent == copies), None)
+    if not name:
+        raise UsageError(
+            "this folder is not an agent's copy in a run. Start a run with `coral start -c"
+            " task.yaml`, or name a copy with --agent. To grade a file outside a run, use `coral"
+            " grade`."
+        )
     run = chosen_run(args)
     agents = [agent.id for agent in run.state().agents]
-    name = inside or args.agent
-    name = name or next((a for a in agents if here.is_relative_to(run.copy(a))), None)
-    if name is None:
-        raise _outside()
     if name not in agents:
         raise UsageError(f"run {run.id} has no agent {name!r}. It has {', '.join(agents)}.")
     return WorkingCopy(run, name)
@@ -61,10 +59,3 @@ def refuse_agents() -> None:
     """Their sandbox would stop them anyway, but less clearly."""
     if os.environ.get(AGENT_VARIABLE):
         raise UsageError("this command is for the user, and not for an agent in a run.")
-
-
-def _outside() -> UsageError:
-    return UsageError(
-        "this folder is not an agent's copy in a run. Start a run with `coral start -c task.yaml`,"
-        " or name a copy with --agent. To grade a file outside a run, use `coral grade`."
-    )

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from pytest_coral.agents.creation import Recipe
 from pytest_coral.agents.run import Run
 from pytest_coral.agents.settings import AgentRunSettings
-from pytest_coral.agents.views import status_lines, summarize
+from pytest_coral.agents.views import status_lines
 from pytest_coral.cli import _terminal
 from pytest_coral.cli.ui import add_dashboard_options
 from pytest_coral.errors import UnavailableError
@@ -23,7 +23,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "overrides", nargs="*", metavar="KEY=VALUE", help="override a dotted key of task.yaml"
     )
-    parser.add_argument("--detach", action="store_true", help="go on in the background")
+    parser.add_argument("--detach", action="store_true", help="run in the background")
     parser.add_argument("--ui", action="store_true", help="serve the dashboard during the run")
     add_dashboard_options(parser)
 
@@ -50,16 +50,18 @@ def supervise(
             supervisor.state.dashboard = url
             display.announce(f"Dashboard: {url}")
         supervisor.supervise(args.instruction)
-    summary = summarize(run, supervisor.state, run.attempts.all())
-    print("", *status_lines(summary, _terminal.width()), sep="\n")
+    print("", *status_lines(run, supervisor.state, run.attempts.all(), _terminal.width()), sep="\n")
     return 0
 
 
 def _detach(run: Run, args: argparse.Namespace) -> int:
     """Have `coral resume` take the run over, and wait only until it has."""
     words = ["resume", f"--run={run.root}", f"--host={args.host}", "--no-open"]
-    words += ["--ui"] * args.ui + [f"--port={args.port}"] * (args.port is not None)
-    words += [f"--instruction={args.instruction}"] if args.instruction else []
+    if args.ui:
+        words.append("--ui")
+    for option, value in (("--port", args.port), ("--instruction", args.instruction)):
+        if value is not None:
+            words.append(f"{option}={value}")
     log = run.private / "supervisor.log"
     with open(log, "wb") as output:
         process = subprocess.Popen(
@@ -73,7 +75,7 @@ def _detach(run: Run, args: argparse.Namespace) -> int:
         time.sleep(0.02)
     if process.returncode:
         raise UnavailableError(f"the supervisor did not start:\n{log.read_text().strip()}")
-    print(f"Run {run.id} goes on in the background, in {run.root}")
+    print(f"Run {run.id} continues in the background, in {run.root}")
     if process.returncode is None and state.dashboard:
         print(f"Dashboard: {state.dashboard}")
     print(f"`coral status` shows it, `coral stop` ends it, and its output is in {log}")

@@ -11,9 +11,7 @@ import argparse
 from pytest_coral.cli._runs import add_copy_options, chosen_copy
 from pytest_coral.reports.text import plain
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    add_copy_options(parser)
+configure = add_copy_options
 
 
 def run(args: argparse.Namespace) -> int:

@@ -37,4 +37,6 @@ def run(args: argparse.Namespace) -> int:
         print(*result_lines(copy.run, attempt), sep="\n")
         for name, prompt in attempt.metadata.get("heartbeats", {}).items():
             print(plain(f"\nHeartbeat ({name}): {prompt}"))
-    return 3 if is_grader_error(attempt) else int(attempt.score is None)
+    if is_grader_error(attempt):
+        return 3
+    return 1 if attempt.score is None else 0

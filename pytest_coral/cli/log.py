@@ -9,11 +9,15 @@ from __future__ import annotations
 import argparse
 import json
 
-from pytest_coral.agents.attempts import ranked
-from pytest_coral.agents.views import log_lines
+from pytest_coral.agents.attempts import SHORT, contenders, is_real, ranked
+from pytest_coral.agents.views import show_status
 from pytest_coral.cli import _terminal
 from pytest_coral.cli._runs import add_run_options, chosen_run
 from pytest_coral.errors import UsageError
+from pytest_coral.reports.tables import Table
+from pytest_coral.reports.terminal import table_lines
+from pytest_coral.results.items import show_score
+from pytest_coral.sdk.coral.types import Attempt
 
 _SHOWN = 20
 
@@ -38,9 +42,10 @@ def run(args: argparse.Namespace) -> int:
             f"the run has no agent {args.agent!r}. It has {', '.join(sorted(agents))}."
         )
     wanted = (args.search or "").casefold()
+    ordered = attempts[::-1] if args.recent else ranked(attempts, state.direction)
     found = [
         attempt
-        for attempt in (attempts[::-1] if args.recent else ranked(attempts, state.direction))
+        for attempt in ordered
         if args.agent in (None, attempt.agent_id)
         and wanted in f"{attempt.title}\n{attempt.feedback}".casefold()
     ]
@@ -48,9 +53,21 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps([attempt.to_dict() for attempt in found[: args.n]], indent=2))
     elif found:
         shown = found[: args.n or _SHOWN]
-        print(*log_lines(shown, attempts, _terminal.width()), sep="\n")
+        print(*table_lines(_table(shown, attempts), width=_terminal.width()), sep="\n")
         if len(found) > len(shown):
             print(f"{len(shown)} of {len(found)} attempts; -n shows more.")
     else:
         print("No attempt matches." if attempts else "There are no attempts yet.")
     return 0
+
+
+def _table(shown: list[Attempt], attempts: list[Attempt]) -> Table:
+    current = {attempt.commit_hash for attempt in contenders(attempts)}
+    rows = []
+    for attempt in shown:
+        commit, status = attempt.commit_hash, show_status(attempt)
+        if attempt.score is not None and is_real(attempt) and commit not in current:
+            status += " (earlier grader)"
+        score = show_score(attempt.score)
+        rows.append([commit[:SHORT], score, status, attempt.agent_id, attempt.title])
+    return Table("", ["commit", "score", "status", "agent", "title"], rows)

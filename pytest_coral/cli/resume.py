@@ -1,6 +1,6 @@
-"""Carry on with a run that was stopped, has finished, or lost its supervisor.
+"""Continue a run that was stopped, has finished, or lost its supervisor.
 
-Pending attempts are graded, and each agent picks its conversation up. Overrides are added to
+Pending attempts are graded, and each agent resumes its conversation. Overrides are added to
 those that the run was started with, so a run that reached a limit can be given a higher one.
 
 Example:

@@ -10,9 +10,7 @@ import argparse
 
 from pytest_coral.cli._runs import add_copy_options, chosen_copy, move_copy
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    add_copy_options(parser)
+configure = add_copy_options
 
 
 def run(args: argparse.Namespace) -> int:

@@ -1,4 +1,4 @@
-"""List the runs that were started from this folder or lie under it, newest first.
+"""List the runs that were started from this folder or are under it, newest first.
 
 Example:
   coral runs --task examples/circle_packing
@@ -9,8 +9,8 @@ from __future__ import annotations
 import argparse
 import os
 
+from pytest_coral.agents.attempts import best_of, contenders
 from pytest_coral.agents.discovery import find_runs
-from pytest_coral.agents.views import summarize
 from pytest_coral.cli import _terminal
 from pytest_coral.reports.tables import Table
 from pytest_coral.results.items import show_score
@@ -23,11 +23,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     rows = []
     for found in reversed(find_runs(args.task)):
-        facts = summarize(found, found.state(), found.attempts.all())
-        best = show_score(facts["best"] and facts["best"]["score"])
-        counts = str(len(facts["agents"])), str(facts["attempts"])
-        folder = os.path.relpath(found.root)
-        rows.append([found.id, facts["task"], facts["state"], *counts, best, folder])
+        state, attempts = found.state(), found.attempts.all()
+        best = best_of(contenders(attempts), state.direction)
+        figures = (
+            str(len(state.agents)),
+            str(len(attempts)),
+            show_score(best.score if best else None),
+        )
+        rows.append([found.id, state.task, state.state, *figures, os.path.relpath(found.root)])
     if rows:
         headings = ["run", "task", "state", "agents", "attempts", "best", "folder"]
         _terminal.print_tables([Table("", headings, rows)])

@@ -27,6 +27,6 @@ def run(args: argparse.Namespace) -> int:
     origin = "the seed" if parent == seed else parent[:SHORT]
     print(plain(f"{attempt.title}\nBy {attempt.agent_id} at {attempt.timestamp}, from {origin}\n"))
     print(*result_lines(chosen, attempt), sep="\n")
-    changes = chosen.repository.diff(parent, attempt.commit_hash, *["--stat"] * (not args.diff))
+    changes = chosen.repository.diff(parent, attempt.commit_hash, stat=not args.diff)
     print(f"\n{plain(changes).rstrip() or 'No file changed.'}")
     return 0

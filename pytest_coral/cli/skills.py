@@ -12,9 +12,7 @@ from pytest_coral.agents.knowledge import read_skills
 from pytest_coral.cli._pages import add_options, print_pages
 from pytest_coral.cli._runs import chosen_run
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    add_options(parser)
+configure = add_options
 
 
 def run(args: argparse.Namespace) -> int:

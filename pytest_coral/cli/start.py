@@ -1,4 +1,4 @@
-"""Start agents on a task, and supervise them until a rule of `run.stop` holds or you press Ctrl-C.
+"""Start agents on a task, and supervise them until a `run.stop` rule is reached, or until Ctrl-C.
 
 The seed is graded first. Each agent then works in a confined copy of it, and gets its scores from
 `coral eval`.
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         if option.name in ("sandbox", "with"):
             parser.add_argument(f"--{option.name}", **option.keywords())
     parser.add_argument(
-        "--skip-seed", action="store_true", help="do not grade the seed first, as it takes long"
+        "--skip-seed", action="store_true", help="do not grade the seed first, if that takes long"
     )
     _supervising.add_options(parser)
     parser.set_defaults(instruction=None)

@@ -21,9 +21,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     chosen = chosen_run(args)
-    summary = summarize(chosen, chosen.state(), chosen.attempts.all())
+    state, attempts = chosen.state(), chosen.attempts.all()
     if args.json:
+        summary = summarize(chosen, state, attempts)
         print(json.dumps({**summary, "folder": str(chosen.root)}, indent=2))
     else:
-        print(*status_lines(summary, _terminal.width()), sep="\n")
+        print(*status_lines(chosen, state, attempts, _terminal.width()), sep="\n")
     return 0

@@ -1,4 +1,4 @@
-"""Stop a run, and wait until its agents have ended. `coral resume` carries on from there.
+"""Stop a run, and wait until its agents have ended. `coral resume` continues from there.
 
 Example:
   coral stop
@@ -15,7 +15,7 @@ from contextlib import suppress
 from pytest_coral.cli._runs import add_run_options, chosen_run, refuse_agents
 from pytest_coral.errors import UnavailableError
 
-_PATIENCE_SECONDS = 60
+_TIMEOUT = 60
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,16 +26,16 @@ def run(args: argparse.Namespace) -> int:
     refuse_agents()
     chosen = chosen_run(args)
     if not chosen.is_supervised():
-        print(f"Run {chosen.id} is not going: it is {chosen.state().state}.")
+        print(f"Run {chosen.id} is not running: it is {chosen.state().state}.")
         return 0
-    deadline, asked = time.monotonic() + _PATIENCE_SECONDS, None
+    deadline, pid = time.monotonic() + _TIMEOUT, None
     while chosen.is_supervised():
-        if asked is None and (asked := chosen.supervisor_pid()):
+        if pid is None and (pid := chosen.supervisor_pid()):
             with suppress(ProcessLookupError):
-                os.kill(asked, signal.SIGTERM)
+                os.kill(pid, signal.SIGTERM)
         if time.monotonic() > deadline:
             raise UnavailableError(
-                f"the supervisor, process {asked}, has not stopped in {_PATIENCE_SECONDS}s. It is"
+                f"the supervisor, process {pid}, has not stopped in {_TIMEOUT}s. It is"
                 " safe to kill: its agents end with it, and no attempt is lost."
             )
         time.sleep(0.05)

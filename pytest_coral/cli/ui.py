@@ -1,4 +1,4 @@
-"""Serve a run's dashboard until you press Ctrl-C. It is read-only, and follows a run that is going.
+"""Serve a run's dashboard until you press Ctrl-C. It is read-only, and updates while the run lasts.
 
 Example:
   coral ui --port 9000 --no-open

@@ -98,7 +98,7 @@ def test_requests_that_eval_did_not_write_are_refused(run):
     assert all(text.startswith("the supervisor cannot take") for text in refusals)
 
 
-def test_links_and_pipes_among_the_notes_are_passed_over(run):
+def test_links_and_pipes_among_the_notes_are_skipped(run):
     assert run.project.coral("notes").stdout == "There are no notes yet.\n"
 
 

@@ -201,7 +201,7 @@ def test_a_graders_fault_is_no_score_and_does_not_show_its_source(project, runs)
 
 
 def test_a_grader_that_breaks_during_a_run_ends_it(project, runs, monkeypatch, capsys):
-    monkeypatch.setattr("pytest_coral.agents.stopping.MOST_GRADER_ERRORS", 2)
+    monkeypatch.setattr("pytest_coral.agents.stopping.MAX_GRADER_ERRORS", 2)
     project.task("return 1 / float(self.run_program('solution.py').stdout)")
     script = """
     send("print(0)")

@@ -7,7 +7,6 @@ import json
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -40,16 +39,20 @@ _HEADERS = {
     "Cache-Control": "no-cache",
 }
 _LINES_SHOWN = 200
-_LONGEST_TEXT = 20_000
+_MAX_TEXT_LENGTH = 20_000
 
 
 def make_app(run: Run, hosts: Collection[str]) -> Starlette:
-    """`hosts` are the names that the page answers to: any other is another site's, rebound."""
+    """A request whose `Host` is not in `hosts` is refused, which stops DNS rebinding."""
 
-    async def guard(request: Request, serve: Callable[[Request], Awaitable[Response]]) -> Response:
+    async def check_request(
+        request: Request, serve: Callable[[Request], Awaitable[Response]]
+    ) -> Response:
         host = request.headers.get("host", "").lower()
         name, _, port = host.rpartition(":")
-        if (name if port.isdigit() else host) not in hosts:
+        if not port.isdigit():
+            name = host
+        if name not in hosts:
             return PlainTextResponse("The dashboard does not answer to this host name.", 400)
         try:
             response = await serve(request)
@@ -73,7 +76,9 @@ def make_app(run: Run, hosts: Collection[str]) -> Starlette:
         Mount("/shared", StaticFiles(directory=SHARED_ASSETS)),
         Mount("/assets", StaticFiles(directory=_ASSETS)),
     ]
-    return Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=guard)])
+    return Starlette(
+        routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=check_request)]
+    )
 
 
 def _json(request: Request, data: object) -> Response:
@@ -85,14 +90,14 @@ def _json(request: Request, data: object) -> Response:
     return Response(body, media_type="application/json", headers={"ETag": tag})
 
 
-def _summary(run: Run) -> dict[str, Any]:
+def _summary(run: Run) -> dict[str, object]:
     return summarize(run, run.state(), run.attempts.all())
 
 
-def _attempts(run: Run) -> list[dict[str, Any]]:
+def _attempts(run: Run) -> list[dict[str, object]]:
     """Best first. Only those whose scores compare have a rank."""
     attempts = run.attempts.all()
-    rivals = len(contenders(attempts))
+    ranks = len(contenders(attempts))
     return [
         {
             "commit": attempt.commit_hash,
@@ -102,19 +107,19 @@ def _attempts(run: Run) -> list[dict[str, Any]]:
             "status": show_status(attempt),
             "real": is_real(attempt),
             "time": attempt.timestamp,
-            "rank": place if place <= rivals else None,
+            "rank": rank if rank <= ranks else None,
         }
-        for place, attempt in enumerate(ranked(attempts, run.state().direction), 1)
+        for rank, attempt in enumerate(ranked(attempts, run.state().direction), 1)
     ]
 
 
-def _attempt(run: Run, commit: str) -> dict[str, Any]:
+def _attempt(run: Run, commit: str) -> dict[str, object]:
     attempt = next((a for a in run.attempts.all() if a.commit_hash == commit), None)
     if attempt is None:
         raise HTTPException(404, "There is no such attempt.")
     return {
         **attempt.to_dict(),
-        "feedback": cut(attempt.feedback, _LONGEST_TEXT),
+        "feedback": cut(attempt.feedback, _MAX_TEXT_LENGTH),
         "diff": run.repository.diff(attempt.parent_hash or run.state().seed_commit, commit),
         "files": Attachments().read(run.eval_logs(commit)),
     }
@@ -125,12 +130,12 @@ def _agent(run: Run, name: str) -> list[str]:
     if agent is None:
         raise HTTPException(404, "There is no such agent.")
     lines = read_transcript(run.log(agent.id), find_runtime(agent.runtime))
-    return [cut(line, _LONGEST_TEXT) for line in lines[-_LINES_SHOWN:]]
+    return [cut(line, _MAX_TEXT_LENGTH) for line in lines[-_LINES_SHOWN:]]
 
 
 def _pages(run: Run) -> list[dict[str, str]]:
     return [
-        {**asdict(page), "kind": kind, "text": cut(page.text, _LONGEST_TEXT)}
+        {**asdict(page), "kind": kind, "text": cut(page.text, _MAX_TEXT_LENGTH)}
         for kind, pages in (("note", read_notes(run)), ("skill", read_skills(run)))
         for page in pages
     ]

@@ -64,7 +64,7 @@ def _listen(host: str, port: int | None) -> socket.socket:
 
 
 def _browse(url: str) -> None:
-    """A browser that would take the terminal over is passed by."""
+    """Skips text browsers, which would take over the terminal."""
     try:
         browser = webbrowser.get()
     except webbrowser.Error:

@@ -7,7 +7,7 @@ from pathlib import Path
 from pytest_coral.agents.runtimes.protocol import Event, Invocation, Turn, json_object, text_at
 from pytest_coral.data import dig
 
-# Nobody is there to answer a prompt, and it is our sandbox that holds the agent in.
+# Nobody is there to answer a prompt, and our sandbox already confines the agent.
 _TOOLS = "Bash,Read,Edit,Write,Glob,Grep,WebFetch,WebSearch"
 _FATAL = ("authentication_failed", "billing_error")
 
@@ -65,8 +65,9 @@ class ClaudeCode:
             # It retries a bad key for minutes, and only the first tries may renew a token.
             hopeless = data.get("error") in _FATAL and data.get("attempt") not in (1, 2)
             return Event(text, fatal=text if hopeless else None)
-        blocks = dig(data, "message", "content") if data.get("type") == "assistant" else None
-        text = "\n".join(filter(None, map(_describe, blocks))) if isinstance(blocks, list) else ""
+        text, blocks = "", dig(data, "message", "content")
+        if data.get("type") == "assistant" and isinstance(blocks, list):
+            text = "\n".join(filter(None, map(_describe, blocks)))
         error = data.get("error")
         fatal = (text or str(error)) if error in _FATAL else None
         return Event(text, text_at(data, "session_id") or None, fatal)

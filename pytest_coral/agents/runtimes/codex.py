@@ -30,7 +30,7 @@ class Codex:
             argv=[*argv, "--", *([turn.session] if turn.session else []), turn.prompt],
             install_hint="Install it with `npm install -g @openai/codex`.",
             inherit=("OPENAI_*", "CODEX_API_KEY"),
-            # `codex exec` takes a key from its own variable alone.
+            # `codex exec` takes a key only from its own variable.
             env={"CODEX_API_KEY": key} if key and not logged_in else {},
             read=(Path("/etc/codex"),),  # An administrator's rules still apply.
             settings={".codex/config.toml": config / "config.toml"},
@@ -41,13 +41,14 @@ class Codex:
     def read_line(self, line: str) -> Event:
         data = json_object(line)
         if data is None:
-            noise = line.startswith("Reading additional input")
-            return Event("" if noise else line, fatal=line if "Not logged in" in line else None)
+            if line.startswith("Reading additional input"):
+                return Event()
+            return Event(line, fatal=line if "Not logged in" in line else None)
         if problem := text_at(data, "error", "message") or text_at(data, "message"):
             refused = "401 Unauthorized" in problem or "Missing environment variable" in problem
-            return Event(
-                problem, fatal=problem if refused and "Reconnecting" not in problem else None
-            )
+            if refused and "Reconnecting" not in problem:
+                return Event(problem, fatal=problem)
+            return Event(problem)
         if data.get("type") == "item.started":
             return Event(text_at(data, "item", "command"))
         return Event(text_at(data, "item", "text"), text_at(data, "thread_id") or None)

@@ -7,7 +7,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -17,9 +17,9 @@ from pytest_coral.agents.untrusted import UntrustedFolder
 from pytest_coral.errors import InvalidTaskError, UnavailableError
 
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE")
-_ALWAYS = ("LANG", "LC_*", "TZ", "USER", "LOGNAME", "*_PROXY", "*_proxy", *_CERTIFICATES)
+_INHERITED = ("LANG", "LC_*", "TZ", "USER", "LOGNAME", "*_PROXY", "*_proxy", *_CERTIFICATES)
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|^access$|^refresh$", re.IGNORECASE)
-_SHORTEST_SECRET = 8
+_MIN_SECRET_LENGTH = 8
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,6 @@ class Launch:
     read: tuple[Path, ...]
     write: tuple[Path, ...]
     """The workspace, the home, and the login files."""
-    endpoint: str | None
     secrets: tuple[str, ...]
 
     def redact(self, text: str) -> str:
@@ -42,17 +41,17 @@ class Launch:
 
 
 def prepare_launch(runtime: Runtime, turn: Turn, home: Path, path: Sequence[Path] = ()) -> Launch:
-    """Find the program and furnish the agent's home. `path` goes first on its `PATH`.
+    """Find the program and prepare the agent's home. `path` goes first on its `PATH`.
 
     Every runtime takes the options `env` (names to pass on), `read` and `write` (more paths).
     """
     invocation = runtime.invocation(turn)
-    search = os.pathsep.join([*map(str, path), *_user_path(turn)])
-    program, installed = _find_program(runtime, invocation, turn, search)
-    _furnish(home, invocation, search)
-    patterns = (*_ALWAYS, *invocation.inherit, *_strings(turn, "env"))
+    search_path = os.pathsep.join([*map(str, path), *_user_path(turn)])
+    program, installed = _find_program(runtime, invocation, turn, search_path)
+    _prepare_home(home, invocation, search_path)
+    patterns = (*_INHERITED, *invocation.inherit, *_strings(turn, "env"))
     env = {k: v for k, v in turn.environ.items() if any(fnmatchcase(k, p) for p in patterns)}
-    env |= {"HOME": str(home), "TMPDIR": str(home / "tmp"), "PATH": search, "TERM": "dumb"}
+    env |= {"HOME": str(home), "TMPDIR": str(home / "tmp"), "PATH": search_path, "TERM": "dumb"}
     # git stops where it can see /etc/gitconfig and may not read it, as under Landlock.
     env |= {"GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1", **invocation.env}
     logins = [file for file in invocation.credentials.values() if file.is_file()]
@@ -62,7 +61,6 @@ def prepare_launch(runtime: Runtime, turn: Turn, home: Path, path: Sequence[Path
         env=env,
         read=(*installed, *invocation.read, *certificates, *_paths(turn, "read")),
         write=(turn.workspace, home, *logins, *_paths(turn, "write")),
-        endpoint=invocation.endpoint,
         secrets=_secrets(env, [*logins, *invocation.settings.values()]),
     )
 
@@ -79,19 +77,22 @@ def _user_path(turn: Turn) -> list[str]:
 
 
 def _find_program(
-    runtime: Runtime, invocation: Invocation, turn: Turn, search: str
+    runtime: Runtime, invocation: Invocation, turn: Turn, search_path: str
 ) -> tuple[str, list[Path]]:
     name = invocation.argv[0]
-    if "/" in name and not os.path.isabs(name) and os.path.lexists(turn.workspace / name):
-        return name, []  # The agent's own file, which earns it no access to where it may lead.
-    found = shutil.which(name, path=search) if os.path.isabs(name) or "/" not in name else None
-    if found is None:
+    is_relative = "/" in name and not os.path.isabs(name)
+    if is_relative and os.path.lexists(turn.workspace / name):
+        return name, []  # The agent's own file. If it is a link, its target stays hidden.
+    found = shutil.which(name, path=search_path)
+    if found is None or is_relative:
         raise UnavailableError(
             f"the {runtime.name} runtime needs the program {name!r}, which is not on PATH or"
             f" cannot be run. {invocation.install_hint}".rstrip()
         )
     installed = _installation(Path(found))
-    if (interpreter := _interpreter(found)) and (where := shutil.which(interpreter, path=search)):
+    if (interpreter := _interpreter(found)) and (
+        where := shutil.which(interpreter, path=search_path)
+    ):
         installed += _installation(Path(where))
     return found, installed
 
@@ -115,14 +116,14 @@ def _interpreter(program: str) -> str | None:
     return os.fsdecode(first[1]) if first else None
 
 
-def _furnish(home: Path, invocation: Invocation, search: str) -> None:
+def _prepare_home(home: Path, invocation: Invocation, search_path: str) -> None:
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder = UntrustedFolder(home)
     try:
         folder.write("tmp/.keep", b"")
         # Some programs run each command in a login shell, whose system profile resets PATH.
         for profile in (".profile", ".zprofile"):
-            folder.write(profile, os.fsencode(f"export PATH={shlex.quote(search)}\n"))
+            folder.write(profile, os.fsencode(f"export PATH={shlex.quote(search_path)}\n"))
         for name, source in invocation.settings.items():
             if source.is_file():
                 folder.write(name, source.read_bytes())
@@ -160,8 +161,9 @@ def _paths(turn: Turn, key: str) -> list[Path]:
 
 
 def _secrets(env: dict[str, str], files: list[Path]) -> tuple[str, ...]:
-    """Values with a telling name, in the environment and the JSON files; the longest first."""
-    tables = [env, *(json_object(f.read_text(errors="replace")) for f in files if f.is_file())]
+    """The values in the environment and JSON files whose names suggest a secret, longest first."""
+    tables: list[Mapping[str, object] | None] = [env]
+    tables += [json_object(file.read_text(errors="replace")) for file in files if file.is_file()]
     found = set()
     while tables:
         for name, value in (tables.pop() or {}).items():
@@ -169,4 +171,4 @@ def _secrets(env: dict[str, str], files: list[Path]) -> tuple[str, ...]:
                 tables.append(value)
             elif isinstance(value, str) and _SECRET_NAME.search(name):
                 found.add(value)
-    return tuple(sorted((s for s in found if len(s) >= _SHORTEST_SECRET), key=len, reverse=True))
+    return tuple(sorted((s for s in found if len(s) >= _MIN_SECRET_LENGTH), key=len, reverse=True))

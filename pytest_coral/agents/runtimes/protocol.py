@@ -26,7 +26,7 @@ class Turn:
     """What the workspace began as, where the agent may have changed it since."""
     model: str | None = None
     session: str | None = None
-    """The conversation to carry on, from an earlier `Event`."""
+    """The conversation to resume, from an earlier `Event`."""
     max_turns: int = 0
     options: Mapping[str, Any] = field(default_factory=dict)
     """`agents.runtime_options`."""
@@ -66,7 +66,7 @@ class Event:
     """What the agent said or did, for people."""
     session: str | None = None
     fatal: str | None = None
-    """The program's own words for a fault that no restart will mend, such as a missing login."""
+    """The program's own words for a fault that no restart will fix, such as a missing login."""
 
 
 class Runtime(Protocol):
@@ -78,7 +78,7 @@ class Runtime(Protocol):
 
     @property
     def instructions_file(self) -> str:
-        """The file in the workspace from which the program takes its standing instructions."""
+        """The file in the workspace from which the program takes its instructions."""
 
     def invocation(self, turn: Turn) -> Invocation:
         """How to start this turn. Raises `CoralError` where the options are wrong."""
@@ -87,7 +87,7 @@ class Runtime(Protocol):
         """Read one line of stdout or stderr. Never raises: the line may be anything."""
 
 
-def json_object(line: str) -> dict[str, Any] | None:
+def json_object(line: str) -> dict[str, object] | None:
     """The line as a JSON object, if it is one."""
     try:
         data = json.loads(line)
