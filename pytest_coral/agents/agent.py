@@ -6,8 +6,8 @@ import signal
 import time
 from collections.abc import Callable
 
+from pytest_coral.agents.folders import AgentFolders
 from pytest_coral.agents.instructions import prompt
-from pytest_coral.agents.quarters import Quarters
 from pytest_coral.agents.restarts import Backoff
 from pytest_coral.agents.runtimes.registry import find_runtime
 from pytest_coral.agents.settings import AgentSettings
@@ -26,14 +26,14 @@ class Agent:
     def __init__(
         self,
         settings: AgentSettings,
-        quarters: Quarters,
+        folders: AgentFolders,
         run_state: RunState,
         announce: Callable[[str], None],
     ) -> None:
-        self._settings, self._quarters, self._announce = settings, quarters, announce
+        self._settings, self._folders, self._announce = settings, folders, announce
         self._runtime = find_runtime(settings.runtime)
-        self._instructions = quarters.prepare_copy(settings, self._runtime, run_state)
-        self._backoff = Backoff(quarters.settings.restarts)
+        self._instructions = folders.prepare_copy(settings, self._runtime, run_state)
+        self._backoff = Backoff(folders.settings.restarts)
         self._process: tuple[Confined, Transcript] | None = None
         self._last_attempt: Attempt | None = None
         self.state = AgentState(settings.id, settings.runtime, settings.model)
@@ -41,7 +41,7 @@ class Agent:
             if (saved.id, saved.runtime) == (settings.id, settings.runtime):
                 self.state.session, self.state.restarts = saved.session, saved.restarts
         self.notices: list[str] = []
-        self.due = 0.0
+        self.deadline = 0.0
         """When to start the process or, once it has been interrupted, when to kill it."""
         self.level: str | None = None
         self.failure = ""
@@ -50,30 +50,30 @@ class Agent:
     def is_running(self) -> bool:
         return self._process is not None and self._process[0].poll() is None
 
-    def made(self, attempt: Attempt) -> None:
+    def record_attempt(self, attempt: Attempt) -> None:
         self._last_attempt = attempt
         self._backoff.made_attempt()
 
-    def tend(self, pending: Attempt | None) -> None:
+    def poll(self, pending: Attempt | None) -> None:
         """Take the next step, if one is due. `pending` is its attempt that awaits a score."""
         now = time.monotonic()
         if self._process is None:
-            if self.state.state != "failed" and now >= self.due:
+            if self.state.state != "failed" and now >= self.deadline:
                 self._start(pending or self._last_attempt)
             return
         process, transcript = self._process
         if pending:
             transcript.last_output_at = now  # Waiting for a score is not a stall.
-        timeout = self._quarters.settings.stall_seconds
+        timeout = self._folders.settings.stall_seconds
         if (status := process.poll()) is not None or transcript.fatal:
             self._exited(status or 0, transcript)
         elif self.state.state == "stalled":
-            if now >= self.due:
+            if now >= self.deadline:
                 self._exited(-signal.SIGKILL, transcript)
         elif timeout and now - transcript.last_output_at > timeout:
             self._announce(f"{self.state.id} was silent for {timeout:g}s, and is interrupted.")
             self.notices.append(f"You were silent for {timeout:g} seconds, and were interrupted.")
-            self.state.state, self.due = "stalled", now + GRACE_SECONDS
+            self.state.state, self.deadline = "stalled", now + GRACE_SECONDS
             self.interrupt()
         else:
             self.state.state = "evaluating" if pending else "working"
@@ -93,11 +93,11 @@ class Agent:
 
     def _start(self, last: Attempt | None) -> None:
         text = prompt(self._instructions, last, self.notices)
-        launch = self._quarters.launch(self._settings, self._runtime, text, self.state.session)
-        log = self._quarters.run.log(self.state.id)
+        launch = self._folders.launch(self._settings, self._runtime, text, self.state.session)
+        log = self._folders.run.log(self.state.id)
         transcript = Transcript(log, self._runtime, launch.redact, self.state)
         try:
-            process = self._quarters.confine(self._settings, launch, transcript.writer)
+            process = self._folders.confine(self._settings, launch, transcript.writer)
         finally:
             transcript.start()
         self._process, self.level, self.notices = (process, transcript), process.level, []
@@ -116,7 +116,7 @@ class Agent:
             )
         now, crashed = time.monotonic(), status != 0 and not stalled
         self.state.state, wait = self._backoff.exited(clean=not crashed, now=now)
-        self.due = now + wait
+        self.deadline = now + wait
         if self._backoff.crashes_in_a_row > 1:
             self.state.session = None  # The saved conversation may be what makes it crash.
         ended = ending(status)

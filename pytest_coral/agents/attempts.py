@@ -11,7 +11,7 @@ from pytest_coral.errors import UsageError
 from pytest_coral.sdk.coral.types import Attempt
 from pytest_coral.tasks.model import Direction
 
-SHORT = 8
+SHORT_HASH = 8
 """How many characters of a commit's hash are shown."""
 
 
@@ -57,7 +57,7 @@ def is_grader_error(attempt: Attempt) -> bool:
     return attempt.metadata.get("verdict") == "error"
 
 
-def contenders(attempts: Sequence[Attempt]) -> list[Attempt]:
+def comparable(attempts: Sequence[Attempt]) -> list[Attempt]:
     """The attempts whose scores can be compared with each other. Both lists are oldest first.
 
     Tune mode has a scale of its own, and so has each version of a grader. Only the latest counts.
@@ -70,16 +70,16 @@ def contenders(attempts: Sequence[Attempt]) -> list[Attempt]:
 def best_of(attempts: Iterable[Attempt], direction: Direction) -> Attempt | None:
     """The first attempt to reach the best score."""
     scored = (attempt for attempt in attempts if attempt.score is not None)
-    return max(scored, key=lambda attempt: merit(attempt.score, direction), default=None)
+    return max(scored, key=lambda attempt: signed_score(attempt.score, direction), default=None)
 
 
 def ranked(attempts: Sequence[Attempt], direction: Direction) -> list[Attempt]:
     """Comparable scores, best first; other scores; losses; errors that are not losses."""
-    commits = {attempt.commit_hash for attempt in contenders(attempts)}
+    commits = {attempt.commit_hash for attempt in comparable(attempts)}
 
     def sort_key(attempt: Attempt) -> tuple[int, float]:
         if attempt.commit_hash in commits:
-            return 0, -merit(attempt.score, direction)
+            return 0, -signed_score(attempt.score, direction)
         if attempt.score is not None:
             return 1, 0
         if is_grader_error(attempt) and attempt.metadata.get("fault") != "unclear":
@@ -89,7 +89,7 @@ def ranked(attempts: Sequence[Attempt], direction: Direction) -> list[Attempt]:
     return sorted(attempts, key=sort_key)
 
 
-def merit(score: float | None, direction: Direction) -> float:
+def signed_score(score: float | None, direction: Direction) -> float:
     """The score, with the sign that makes higher better."""
     if score is None:
         return -math.inf

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
-import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -12,10 +10,9 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
-import pytest_coral
 from pytest_coral.agents.discovery import link_from_cwd, slug
-from pytest_coral.agents.quarters import agent_turn
-from pytest_coral.agents.run import Run
+from pytest_coral.agents.folders import agent_turn
+from pytest_coral.agents.run import AgentRun
 from pytest_coral.agents.runtimes.launch import check_program
 from pytest_coral.agents.runtimes.registry import find_runtime
 from pytest_coral.agents.settings import AgentRunSettings, read_settings
@@ -32,7 +29,7 @@ from pytest_coral.tasks.workspace import list_workspace
 
 
 @dataclass(frozen=True)
-class Recipe:
+class StartOptions:
     """What `coral start` was given, so that `coral resume` goes on in the same way."""
 
     task_file: Path
@@ -50,18 +47,18 @@ class Recipe:
             )
         return task, read_settings(task, self.overrides)
 
-    def save(self, run: Run) -> None:
+    def save(self, run: AgentRun) -> None:
         # Relative, so that a project can be moved with its runs.
         relative = os.path.relpath(self.task_file, run.root)
         write_record(run.private / "run.json", {**asdict(self), "task_file": relative})
 
     @classmethod
-    def load(cls, run: Run) -> Recipe:
+    def load(cls, run: AgentRun) -> StartOptions:
         saved = read_record(run.private / "run.json", cls)
         return replace(saved, task_file=(run.root / saved.task_file).resolve())
 
 
-def create_run(recipe: Recipe, task: Task, settings: AgentRunSettings) -> Run:
+def create_run(start: StartOptions, task: Task, settings: AgentRunSettings) -> AgentRun:
     """Bad settings and missing programs are reported before any folder is made."""
     results = Path(results_folder(task))
     if task.seed and task.seed != task.folder and inside(str(results), str(task.seed)):
@@ -88,7 +85,7 @@ def create_run(recipe: Recipe, task: Task, settings: AgentRunSettings) -> Run:
         except BaseException:
             remove_tree(run.root)
             raise
-    recipe.save(run)
+    start.save(run)
     link = run.root.with_name(f".latest-{run.id}")
     link.symlink_to(run.id)
     link.replace(run.root.with_name("latest"))
@@ -96,19 +93,7 @@ def create_run(recipe: Recipe, task: Task, settings: AgentRunSettings) -> Run:
     return run
 
 
-def write_command(run: Run) -> Path:
-    """Give agents a `coral` that runs this installation, and return its folder."""
-    package = Path(pytest_coral.__file__).parent
-    script = run.public / "bin" / "coral"
-    # An agent has its own home and few variables, so it must be told where our modules are.
-    folders = [str(package.parent), *(entry for entry in sys.path if entry.endswith("-packages"))]
-    command = ["env", f"PYTHONPATH={os.pathsep.join(folders)}", sys.executable, "-P"]
-    write_atomic(script, f'#!/bin/sh\nexec {shlex.join(command)} -m pytest_coral "$@"\n')
-    script.chmod(0o755)
-    return script.parent
-
-
-def _new_folder(parent: Path) -> Run:
+def _new_folder(parent: Path) -> AgentRun:
     parent.mkdir(parents=True, exist_ok=True)
     write_atomic(parent / ".gitignore", "# Written by pytest-coral.\n*\n")
     stamp = time.strftime("%Y-%m-%d_%H%M%S", time.gmtime())
@@ -116,5 +101,5 @@ def _new_folder(parent: Path) -> Run:
     while True:
         with suppress(FileExistsError):
             folder.mkdir()
-            return Run(folder.resolve())
+            return AgentRun(folder.resolve())
         folder = parent / f"{stamp}-{next(numbers)}"

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from pytest_coral.agents.run import Run
+from pytest_coral.agents.run import AgentRun
 from pytest_coral.errors import UsageError, nearest
 from pytest_coral.results.folder import make_coral_dir
 
@@ -21,7 +21,7 @@ def slug(name: str) -> str:
     return re.sub(r"[\W_]+", "-", name.lower()).strip("-")[:60] or "task"
 
 
-def link_from_cwd(run: Run) -> None:
+def link_from_cwd(run: AgentRun) -> None:
     """Let commands in the working folder find the run, wherever its task keeps results."""
     link = Path(".coral", "runs", f"{run.root.parent.name}-{run.id}")
     with suppress(OSError):  # In a folder that is read-only, `--task` still finds the run.
@@ -31,27 +31,27 @@ def link_from_cwd(run: Run) -> None:
         link.symlink_to(run.root)
 
 
-def enclosing_run() -> Run | None:
+def enclosing_run() -> AgentRun | None:
     """The outermost run, since an agent could make a folder of its own look like a run."""
     if folder := os.environ.get(RUN_VARIABLE):
-        return Run(Path(folder))
+        return AgentRun(Path(folder))
     here = Path.cwd()
-    return next((Run(f) for f in reversed([here, *here.parents]) if _is_run(f)), None)
+    return next((AgentRun(f) for f in reversed([here, *here.parents]) if _is_run(f)), None)
 
 
-def find_runs(task: str | None = None) -> list[Run]:
+def find_runs(task: str | None = None) -> list[AgentRun]:
     """The runs found from here, oldest first. `task` is a task's name, folder or file."""
     if task and (os.path.isfile(task) or os.path.isfile(Path(task, "task.yaml"))):
         folders = _runs_of(Path(task))
     else:
         folders = (f for f in _nearby() if not task or f.parent.name == slug(task))
-    return sorted((Run(f) for f in set(folders) if _is_run(f)), key=lambda r: (r.id, r.root))
+    return sorted((AgentRun(f) for f in set(folders) if _is_run(f)), key=lambda r: (r.id, r.root))
 
 
-def find_run(task: str | None = None, name: str | None = None) -> Run:
+def find_run(task: str | None = None, name: str | None = None) -> AgentRun:
     """`name` is a run's id, the start of one, or its folder."""
     if name and _is_run(Path(name)):
-        return Run(Path(name).resolve())
+        return AgentRun(Path(name).resolve())
     if not (task or name) and (run := enclosing_run()):
         return run
     runs = find_runs(task)
@@ -73,7 +73,7 @@ def find_run(task: str | None = None, name: str | None = None) -> Run:
 
 
 def _is_run(folder: Path) -> bool:
-    return os.path.isfile(Run(folder).state_file)
+    return os.path.isfile(AgentRun(folder).state_file)
 
 
 def _nearby() -> Iterator[Path]:

@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from pytest_coral.agents.attempts import SHORT
-from pytest_coral.agents.run import Run
+from pytest_coral.agents.attempts import SHORT_HASH
+from pytest_coral.agents.run import AgentRun
 from pytest_coral.agents.state import RunState
 from pytest_coral.agents.views import show_status, status_lines
 from pytest_coral.reports.text import clip, one_line, plain
@@ -31,7 +31,7 @@ class _Console(Console):
 class TerminalDisplay:
     """A terminal that has been closed fails every write, and the run must still end in order."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: AgentRun) -> None:
         self._run = run
         self._console = _Console(soft_wrap=True)
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
@@ -50,7 +50,9 @@ class TerminalDisplay:
             self._console.print(Text(plain(text), style))
 
     def graded(self, attempt: Attempt) -> None:
-        result = f"{attempt.commit_hash[:SHORT]} {show_score(attempt.score)} {show_status(attempt)}"
+        result = (
+            f"{attempt.commit_hash[:SHORT_HASH]} {show_score(attempt.score)} {show_status(attempt)}"
+        )
         line = f"{attempt.agent_id} {result}: {clip(attempt.title, 100)}"
         self.announce(one_line(line), _STYLES.get(attempt.status, ""))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from pytest_coral.agents.attempts import SHORT
+from pytest_coral.agents.attempts import SHORT_HASH
 from pytest_coral.agents.settings import AgentRunSettings, AgentSettings
 from pytest_coral.results.items import show_score
 from pytest_coral.sdk.coral.text import cut
@@ -37,12 +37,14 @@ def prompt(file: str, last: Attempt | None, notices: list[str]) -> str:
     parts = [f"Follow the instructions in {file}: improve the solution, and use `coral eval`."]
     if last and last.status == "pending":
         parts.append(
-            f"Your last attempt, {last.commit_hash[:SHORT]}, is being graded. `coral show` will"
-            " have its score."
+            f"Your last attempt, {last.commit_hash[:SHORT_HASH]}, is being graded. `coral show`"
+            " will have its score."
         )
     elif last:
         score = "had no score" if last.score is None else f"scored {show_score(last.score)}"
-        parts.append(f"Your last attempt, {last.commit_hash[:SHORT]}, {score} ({last.status}).")
+        parts.append(
+            f"Your last attempt, {last.commit_hash[:SHORT_HASH]}, {score} ({last.status})."
+        )
         parts.append(cut(last.feedback, _MAX_FEEDBACK_LENGTH))
         parts.extend(last.metadata.get("heartbeats", {}).values())
     # The prompt is a command's argument, which cannot hold a NUL.

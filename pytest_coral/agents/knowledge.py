@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from pytest_coral.agents.run import Run
+from pytest_coral.agents.run import AgentRun
 from pytest_coral.agents.untrusted import UntrustedFolder
 from pytest_coral.results.times import timestamp
 
@@ -26,7 +26,7 @@ class Page:
     text: str
 
 
-def read_notes(run: Run) -> list[Page]:
+def read_notes(run: AgentRun) -> list[Page]:
     """Newest first."""
     folder = UntrustedFolder(run.public / "notes")
     names = (name for name in islice(_walk(folder, ""), _MAX_FILES) if name.endswith(".md"))
@@ -34,7 +34,7 @@ def read_notes(run: Run) -> list[Page]:
     return sorted(filter(None, pages), key=lambda page: page.modified, reverse=True)
 
 
-def read_skills(run: Run) -> list[Page]:
+def read_skills(run: AgentRun) -> list[Page]:
     folder = UntrustedFolder(run.public / "skills")
     pages = (_read(folder, f"{name}/SKILL.md", name) for name in folder.names()[:_MAX_FILES])
     return [page for page in pages if page]

@@ -24,14 +24,14 @@ class Backoff:
     """One agent's exits since it last made an attempt."""
 
     rules: RestartRules
-    has_worked: bool = False
+    has_attempts: bool = False
     exits: int = 0
     crashes: list[float] = field(default_factory=list)
     crashes_in_a_row: int = 0
 
     def made_attempt(self) -> None:
         """Crashes still count towards a pause, so an agent cannot crash in a tight loop."""
-        self.has_worked, self.exits, self.crashes_in_a_row = True, 0, 0
+        self.has_attempts, self.exits, self.crashes_in_a_row = True, 0, 0
 
     def exited(
         self, *, clean: bool, now: float
@@ -40,7 +40,7 @@ class Backoff:
         self.exits += 1
         self.crashes_in_a_row = 0 if clean else self.crashes_in_a_row + 1
         # An agent that has never made an attempt is set up wrongly, which waiting will not fix.
-        bursts = _MAX_BURSTS if self.has_worked else 1
+        bursts = _MAX_BURSTS if self.has_attempts else 1
         if self.crashes_in_a_row >= self.rules.burst * bursts:
             return "failed", 0
         if not clean:

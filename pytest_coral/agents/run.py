@@ -18,7 +18,7 @@ from pytest_coral.errors import UsageError
 
 
 @dataclass(frozen=True)
-class Run:
+class AgentRun:
     root: Path
 
     @property
@@ -86,7 +86,7 @@ class Run:
         return locks.is_taken(self.lock_file)
 
     @contextmanager
-    def supervised(self) -> Iterator[None]:
+    def lock(self) -> Iterator[None]:
         """Hold the lock that makes this process the run's only supervisor."""
         deadline = time.monotonic() + 1  # `is_supervised` holds the lock for a moment too.
         while (lock := locks.take(self.lock_file, wait=False)) is None:
@@ -105,5 +105,5 @@ class Run:
         text = self.lock_file.read_text() if self.is_supervised() else ""
         return int(text) if text.isdigit() else None
 
-    def beat(self) -> None:
+    def touch_lock(self) -> None:
         os.utime(self.lock_file)

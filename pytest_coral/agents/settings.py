@@ -24,7 +24,7 @@ from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.validation import Expected, Mismatch, Respeller, accepts, convert
 from pytest_coral.tasks.values import duration
 
-MOST_AGENTS = 256
+MAX_AGENTS = 256
 _OPTIONS = ("command", "base_url", "env", "read", "write", "permission_mode", "role_file")
 
 
@@ -197,9 +197,9 @@ class _Reader:
                 " agents.assignments=[] to run one kind of agent."
             )
         groups = [entry or _Group() for entry in common.assignments] or [_Group(common.count)]
-        if sum(group.count for group in groups) > MOST_AGENTS:
+        if sum(group.count for group in groups) > MAX_AGENTS:
             key = "assignments" if common.assignments else "count"
-            raise self._error(("agents", key), f"is over {MOST_AGENTS}")
+            raise self._error(("agents", key), f"is over {MAX_AGENTS}")
         common_options = self._options(common, ("agents",))
         common_runtime = _runtime(common, "claude_code")
         found: list[AgentSettings] = []

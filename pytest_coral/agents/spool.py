@@ -64,7 +64,7 @@ class Spool:
     def pack(self, commit: str) -> Iterator[bytes]:
         return self._folder.chunks(f"{commit}.pack", _MAX_PACK_BYTES)
 
-    def settle(self, commit: str, refusal: str | None = None) -> None:
+    def finish(self, commit: str, refusal: str | None = None) -> None:
         """Remove a request. An agent that has damaged its spool only misses its own answer."""
         try:
             self._folder.remove(f"{commit}.json")

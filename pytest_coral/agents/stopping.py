@@ -4,28 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pytest_coral.agents.attempts import best_of, contenders, is_grader_error, is_real, merit
+from pytest_coral.agents.attempts import best_of, comparable, is_grader_error, is_real, signed_score
 from pytest_coral.agents.settings import StopRules
+from pytest_coral.agents.state import RunState
 from pytest_coral.results.items import count
 from pytest_coral.sdk.coral.types import Attempt
-from pytest_coral.tasks.model import Direction
 
 MAX_GRADER_ERRORS = 10
 """In a row, over all agents. A few may come from one solution's odd output, which can be fixed."""
 
 
-def rule_reached(
-    rules: StopRules, attempts: Sequence[Attempt], direction: Direction, elapsed_s: float
-) -> str | None:
+def rule_reached(rules: StopRules, attempts: Sequence[Attempt], state: RunState) -> str | None:
     """The key and the value of the stop rule that has been reached, if any."""
-    if rules.score_threshold is not None:
-        best = best_of(contenders(attempts), direction)
-        if best and merit(best.score, direction) >= merit(rules.score_threshold, direction):
-            return f"run.stop.score_threshold, {rules.score_threshold:g}"
+    threshold, direction = rules.score_threshold, state.direction
+    if threshold is not None:
+        best = best_of(comparable(attempts), direction)
+        if best and signed_score(best.score, direction) >= signed_score(threshold, direction):
+            return f"run.stop.score_threshold, {threshold:g}"
     graded = sum(is_real(attempt) and attempt.status != "pending" for attempt in attempts)
     if rules.max_real_attempts and graded >= rules.max_real_attempts:
         return f"run.stop.max_real_attempts, {count(graded, 'attempt')}"
-    if rules.max_seconds and elapsed_s >= rules.max_seconds:
+    if rules.max_seconds and state.elapsed_s >= rules.max_seconds:
         return f"run.stop.max_seconds, {rules.max_seconds:g}s"
     return None
 

@@ -1,4 +1,4 @@
-"""The one process that owns a run: it keeps the agents going, and alone grades and records."""
+"""The one process that owns a run: it keeps the agents running, and grades their attempts."""
 
 from __future__ import annotations
 
@@ -8,16 +8,15 @@ import time
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Protocol
 
 from pytest_coral.agents.agent import GRACE_SECONDS, Agent
 from pytest_coral.agents.attempts import is_grader_error
-from pytest_coral.agents.creation import Recipe, write_command
-from pytest_coral.agents.gradings import Gradings
-from pytest_coral.agents.quarters import Quarters
-from pytest_coral.agents.run import Run
+from pytest_coral.agents.creation import StartOptions
+from pytest_coral.agents.display import TerminalDisplay
+from pytest_coral.agents.folders import AgentFolders
+from pytest_coral.agents.grading_queue import GradingQueue
+from pytest_coral.agents.run import AgentRun
 from pytest_coral.agents.settings import AgentRunSettings
-from pytest_coral.agents.state import RunState
 from pytest_coral.agents.stopping import grader_fault, keeps_failing, rule_reached
 from pytest_coral.engine.output import Printers
 from pytest_coral.engine.request import Options
@@ -39,53 +38,50 @@ _TICK_SECONDS = 0.05
 _PUBLISH_SECONDS = 0.5
 _UNCONFINED = (
     "warning: there is no sandbox, so the agents can read the grader and do all that you can."
-    " `coral doctor` says why, and --sandbox require refuses to run so."
+    " `coral doctor` says why, and --sandbox require refuses to run without one."
 )
 
 
-class Display(Protocol):
-    def announce(self, text: str) -> None: ...
-
-    def graded(self, attempt: Attempt) -> None: ...
-
-    def refresh(self, state: RunState, attempts: list[Attempt]) -> None: ...
-
-
 class Supervisor:
-    """Make one while holding `run.supervised()`."""
+    """Make one while holding `run.lock()`."""
 
     def __init__(
-        self, run: Run, recipe: Recipe, task: Task, settings: AgentRunSettings, display: Display
+        self,
+        run: AgentRun,
+        start: StartOptions,
+        task: Task,
+        settings: AgentRunSettings,
+        display: TerminalDisplay,
     ) -> None:
-        self._run, self._recipe, self._task, self._settings = run, recipe, task, settings
+        self._run, self._start, self._task, self._settings = run, start, task, settings
         self._display = display
         self._agents: dict[str, Agent] = {}
         self._asked_to_stop = False
         self._published = 0.0
         self._errors: list[Attempt] = []
-        """The latest gradings, for as long as each has been a grader error."""
+        """The grader errors since the last grading that was not one."""
         self.state = replace(
             run.state(), state="starting", reason="", pid=os.getpid(), stop=asdict(settings.stop)
         )
         for agent in self.state.agents:
-            agent.state = "stopped"  # whatever a supervisor that was killed last said
+            agent.state = "stopped"  # A supervisor that was killed could not record this.
 
     def supervise(self, instruction: str | None = None) -> None:
-        """Run until a stop rule holds or a signal comes. `instruction` goes to every agent."""
+        """Run until a stop rule is reached or a signal comes. `instruction` goes to every agent."""
         state = self.state
         try:
             with on_signals(signal.default_int_handler), ExitStack() as stack:
                 self._run.publish(state)
-                gradings = self._prepare(stack, instruction)
-                stack.enter_context(on_signals(partial(self._ask_to_stop, gradings)))
+                queue = self._prepare(stack, instruction)
+                stack.enter_context(on_signals(partial(self._ask_to_stop, queue)))
                 try:
-                    state.reason = self._loop(gradings)
-                    self._wind_down(gradings)
+                    state.reason = self._loop(queue)
+                    self._shut_down(queue)
                 finally:
                     for agent in self._agents.values():
                         agent.end()
-                    gradings.close()
-            if not self._asked_to_stop and (fault := grader_fault(self._errors, gradings.attempts)):
+                    queue.close()
+            if not self._asked_to_stop and (fault := grader_fault(self._errors, queue.attempts)):
                 raise UnavailableError(fault)
             state.state = "stopped" if self._asked_to_stop else "finished"
         except KeyboardInterrupt:
@@ -100,13 +96,13 @@ class Supervisor:
             state.pid = state.dashboard = None
             self._run.publish(state)
 
-    def _prepare(self, stack: ExitStack, instruction: str | None) -> Gradings:
-        run, recipe, settings = self._run, self._recipe, self._settings
+    def _prepare(self, stack: ExitStack, instruction: str | None) -> GradingQueue:
+        run, start, settings = self._run, self._start, self._settings
         history = stack.enter_context(History(run.private))
         stack.callback(self._write_report, history)
         options = Options(
-            with_packages=recipe.packages,
-            sandbox=recipe.sandbox,
+            with_packages=start.packages,
+            sandbox=start.sandbox,
             coral_dir=run.private,
             hide=(run.root,),
         )
@@ -115,20 +111,22 @@ class Supervisor:
         pipeline = Pipeline(self._task, executor, options, history=history)
         with executor.warm_task(pipeline.request()).installed() as installation:
             python = installation.environments.submission
-        if recipe.grade_seed:
+        if start.grade_seed:
             self._grade_seed(pipeline, history)
-        quarters = Quarters(run, self._task, settings, recipe.sandbox, write_command(run), python)
-        gradings = Gradings(run, settings, history, pipeline)
-        for place, wanted in enumerate(settings.agents):
-            agent = Agent(wanted, quarters, self.state, self._display.announce)
-            agent.due = time.monotonic() + place * settings.stagger_seconds
-            agent.notices += [f"From the user: {instruction}"] if instruction else []
+        folders = AgentFolders(run, self._task, settings, start.sandbox, python)
+        folders.write_coral_script()
+        queue = GradingQueue(run, settings, history, pipeline)
+        for index, wanted in enumerate(settings.agents):
+            agent = Agent(wanted, folders, self.state, self._display.announce)
+            agent.deadline = time.monotonic() + index * settings.stagger_seconds
+            if instruction:
+                agent.notices.append(f"From the user: {instruction}")
             self._agents[wanted.id] = agent
-        for attempt in gradings.attempts:
-            self._tell_agent(attempt)
+        for attempt in queue.attempts:
+            self._notify_agent(attempt)
         self.state.agents = [agent.state for agent in self._agents.values()]
         run.publish(self.state)  # An agent's first command looks itself up there.
-        return gradings
+        return queue
 
     def _grade_seed(self, pipeline: Pipeline, history: History) -> None:
         """Find a broken grader before any agent spends anything on it."""
@@ -142,13 +140,12 @@ class Supervisor:
         if result.verdict == "error":
             raise NoScoreError(f"the task cannot be graded ({result.reason}): {result.feedback}")
         self.state.seed_score, self.state.seed_grader = result.score, result.grader_version
-        self._display.announce(
-            f"The seed has no score ({result.reason}): {result.feedback}"
-            if result.score is None
-            else f"The seed scores {show_score(result.score)}."
-        )
+        if result.score is None:
+            self._display.announce(f"The seed has no score ({result.reason}): {result.feedback}")
+        else:
+            self._display.announce(f"The seed scores {show_score(result.score)}.")
 
-    def _loop(self, gradings: Gradings) -> str:
+    def _loop(self, queue: GradingQueue) -> str:
         """Returns why the run ends."""
         state, agents = self.state, self._agents.values()
         state.state = "running"
@@ -156,58 +153,57 @@ class Supervisor:
         warned = False
         while True:
             state.elapsed_s = round(time.monotonic() - origin, 3)
-            for attempt in gradings.advance():
-                self._tell_agent(attempt)
+            for attempt in queue.advance():
+                self._notify_agent(attempt)
                 self._display.graded(attempt)
                 self._errors = [*self._errors, attempt] if is_grader_error(attempt) else []
-            if reason := self._reason_to_stop(gradings):
+            if reason := self._reason_to_stop(queue):
                 return reason
-            gradings.accept()
+            queue.accept()
             for agent in agents:
-                agent.tend(next(iter(gradings.pending(agent.state.id)), None))
-                state.sandbox = agent.level if agent.state.state != "waiting" else state.sandbox
+                agent.poll(next(iter(queue.pending(agent.state.id)), None))
+                if agent.state.state != "waiting":
+                    state.sandbox = agent.level
             if not (state.sandbox or warned):
                 warned = True
                 self._display.announce(_UNCONFINED)
-            if all(agent.failure for agent in agents) and not gradings.pending():
+            if all(agent.failure for agent in agents) and not queue.pending():
                 raise UnavailableError(f"no agent can work. {next(iter(agents)).failure}")
-            self._rest(gradings)
+            self._publish_and_sleep(queue)
 
-    def _reason_to_stop(self, gradings: Gradings) -> str | None:
+    def _reason_to_stop(self, queue: GradingQueue) -> str | None:
         if self._asked_to_stop:
             return "Stopped on request."
         if keeps_failing(self._errors):
             return "The grader keeps failing."
-        rule = rule_reached(
-            self._settings.stop, gradings.attempts, self._task.direction, self.state.elapsed_s
-        )
+        rule = rule_reached(self._settings.stop, queue.attempts, self.state)
         return rule and f"Reached {rule}."
 
-    def _wind_down(self, gradings: Gradings) -> None:
-        """Let the agents read their last scores, then interrupt them, before they are ended."""
+    def _shut_down(self, queue: GradingQueue) -> None:
+        """Let the agents read their last scores, then interrupt them, before they are killed."""
         self.state.state = "stopping"
         if not self._asked_to_stop:
-            self._wait_for_agents(gradings)
+            self._wait_for_agents(queue)
         for agent in self._agents.values():
             agent.interrupt()
-        self._wait_for_agents(gradings)
+        self._wait_for_agents(queue)
 
-    def _wait_for_agents(self, gradings: Gradings) -> None:
+    def _wait_for_agents(self, queue: GradingQueue) -> None:
         deadline = time.monotonic() + GRACE_SECONDS
         while time.monotonic() < deadline and any(a.is_running for a in self._agents.values()):
-            gradings.accept(closed=f"the run is ending. {self.state.reason}")
-            self._rest(gradings)
+            queue.accept(refusal=f"the run is ending. {self.state.reason}")
+            self._publish_and_sleep(queue)
 
-    def _tell_agent(self, attempt: Attempt) -> None:
+    def _notify_agent(self, attempt: Attempt) -> None:
         if attempt.agent_id in self._agents and attempt.status != "pending":
-            self._agents[attempt.agent_id].made(attempt)
+            self._agents[attempt.agent_id].record_attempt(attempt)
 
-    def _rest(self, gradings: Gradings) -> None:
+    def _publish_and_sleep(self, queue: GradingQueue) -> None:
         if time.monotonic() - self._published > _PUBLISH_SECONDS:
             self._published = time.monotonic()
-            self._run.beat()
+            self._run.touch_lock()
             self._run.publish(self.state)
-            self._display.refresh(self.state, gradings.attempts)
+            self._display.refresh(self.state, queue.attempts)
         time.sleep(_TICK_SECONDS)
 
     def _write_report(self, history: History) -> None:
@@ -217,6 +213,6 @@ class Supervisor:
             report = Report(results, self.state.started_at, self.state.elapsed_s, complete)
             write_atomic(self._run.private / "report.json", report.to_json())
 
-    def _ask_to_stop(self, gradings: Gradings, *_: object) -> None:
+    def _ask_to_stop(self, queue: GradingQueue, *_: object) -> None:
         self._asked_to_stop = True
-        gradings.abandon()
+        queue.abandon()

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from pytest_coral.agents.attempts import SHORT, best_of, contenders, is_grader_error, is_real
-from pytest_coral.agents.run import Run
+from pytest_coral.agents.attempts import SHORT_HASH, best_of, comparable, is_grader_error, is_real
+from pytest_coral.agents.run import AgentRun
 from pytest_coral.agents.state import RunState
 from pytest_coral.reports.tables import Table
 from pytest_coral.reports.terminal import table_lines
@@ -16,9 +16,9 @@ from pytest_coral.results.scoring import UNCLEAR_WARNING
 from pytest_coral.sdk.coral.types import Attempt
 
 
-def summarize(run: Run, state: RunState, attempts: Sequence[Attempt]) -> dict[str, object]:
+def summarize(run: AgentRun, state: RunState, attempts: Sequence[Attempt]) -> dict[str, object]:
     """What `coral status --json` prints, and the dashboard shows."""
-    best = best_of(contenders(attempts), state.direction)
+    best = best_of(comparable(attempts), state.direction)
     agents = []
     for agent in state.agents:
         made, score = _progress(agent.id, state, attempts)
@@ -36,14 +36,18 @@ def summarize(run: Run, state: RunState, attempts: Sequence[Attempt]) -> dict[st
     }
 
 
-def status_lines(run: Run, state: RunState, attempts: Sequence[Attempt], width: int) -> list[str]:
+def status_lines(
+    run: AgentRun, state: RunState, attempts: Sequence[Attempt], width: int
+) -> list[str]:
     minutes, seconds = divmod(round(state.elapsed_s), 60)
     totals = f"{minutes}m {seconds:02}s, {count(len(attempts), 'attempt')}"
     if pending := sum(attempt.status == "pending" for attempt in attempts):
         totals += f", {pending} pending"
     lines = [f"{state.task}, run {run.id}: {state.state} ({totals})", state.reason]
-    if best := best_of(contenders(attempts), state.direction):
-        lines += [f"Best: {show_score(best.score)} by {best.agent_id}, {best.commit_hash[:SHORT]}"]
+    if best := best_of(comparable(attempts), state.direction):
+        lines += [
+            f"Best: {show_score(best.score)} by {best.agent_id}, {best.commit_hash[:SHORT_HASH]}"
+        ]
         if (seed := _seed_score(state, best)) is not None:
             lines[-1] += f" (seed: {show_score(seed)})"
     if state.dashboard:
@@ -61,7 +65,7 @@ def status_lines(run: Run, state: RunState, attempts: Sequence[Attempt], width: 
 
 def _progress(agent: str, state: RunState, attempts: Sequence[Attempt]) -> tuple[int, float | None]:
     """How many attempts an agent has made, and its best score."""
-    best = best_of((a for a in contenders(attempts) if a.agent_id == agent), state.direction)
+    best = best_of((a for a in comparable(attempts) if a.agent_id == agent), state.direction)
     return sum(a.agent_id == agent for a in attempts), best.score if best else None
 
 
@@ -78,11 +82,11 @@ def show_status(attempt: Attempt) -> str:
     return status if is_real(attempt) else f"{status} (tune)"
 
 
-def result_lines(run: Run, attempt: Attempt) -> list[str]:
+def result_lines(run: AgentRun, attempt: Attempt) -> list[str]:
     """What an agent learns of a grading."""
     reason = attempt.metadata.get("reason")
     lines = [
-        f"Commit: {attempt.commit_hash[:SHORT]}",
+        f"Commit: {attempt.commit_hash[:SHORT_HASH]}",
         f"Score: {'none' if attempt.score is None else show_score(attempt.score)}",
         f"Status: {show_status(attempt)}" + (f" ({reason})" if reason else ""),
     ]

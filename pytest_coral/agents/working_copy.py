@@ -9,10 +9,10 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_coral.agents.attempts import SHORT, is_real
+from pytest_coral.agents.attempts import SHORT_HASH, is_real
 from pytest_coral.agents.discovery import AGENT_VARIABLE
 from pytest_coral.agents.repository import GitError, git_environment, run_git
-from pytest_coral.agents.run import Run
+from pytest_coral.agents.run import AgentRun
 from pytest_coral.agents.spool import EvalRequest, Spool
 from pytest_coral.agents.views import show_status
 from pytest_coral.errors import UnavailableError, UsageError
@@ -27,7 +27,7 @@ _SUPERVISOR_TIMEOUT = 600
 
 @dataclass(frozen=True)
 class WorkingCopy:
-    run: Run
+    run: AgentRun
     agent: str
 
     def changes(self) -> str:
@@ -98,7 +98,7 @@ class WorkingCopy:
                 return attempt
             if (refusal := spool.refusal(commit)) is not None:
                 raise UsageError(refusal)
-            kept = f"Commit {commit[:SHORT]} is kept, and will be graded when the run resumes."
+            kept = f"Commit {commit[:SHORT_HASH]} is kept, and will be graded when the run resumes."
             if not alive:
                 self._require_supervisor(kept)
             if (latest := self.run.lock_file.stat().st_mtime_ns) != mtime:
@@ -155,5 +155,5 @@ def _nothing_changed(known: Attempt | None) -> str:
     since = "the seed"
     if known:
         outcome = f"{show_score(known.score)}, {show_status(known)}"
-        since = f"attempt {known.commit_hash[:SHORT]} ({outcome})"
+        since = f"attempt {known.commit_hash[:SHORT_HASH]} ({outcome})"
     return f"nothing has changed since {since}. Edit a file, or add --again to grade it as it is."

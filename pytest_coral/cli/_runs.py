@@ -6,9 +6,9 @@ import argparse
 import os
 from pathlib import Path
 
-from pytest_coral.agents.attempts import SHORT
+from pytest_coral.agents.attempts import SHORT_HASH
 from pytest_coral.agents.discovery import AGENT_VARIABLE, find_run
-from pytest_coral.agents.run import Run
+from pytest_coral.agents.run import AgentRun
 from pytest_coral.agents.working_copy import WorkingCopy
 from pytest_coral.errors import UsageError
 
@@ -23,7 +23,7 @@ def add_copy_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--agent", help="whose copy (default: the one that you are in)")
 
 
-def chosen_run(args: argparse.Namespace) -> Run:
+def chosen_run(args: argparse.Namespace) -> AgentRun:
     return find_run(args.task, args.run)
 
 
@@ -50,7 +50,7 @@ def chosen_copy(args: argparse.Namespace) -> WorkingCopy:
 
 def move_copy(copy: WorkingCopy, commit: str) -> None:
     dropped = copy.move_to(commit)
-    print(f"The copy of {copy.agent} is now at {commit[:SHORT]}.")
+    print(f"The copy of {copy.agent} is now at {commit[:SHORT_HASH]}.")
     if dropped:
         print(f"It had changes that were not committed. `git stash apply {dropped}` restores them.")
 

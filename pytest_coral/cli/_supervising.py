@@ -8,8 +8,8 @@ import sys
 import time
 from contextlib import ExitStack
 
-from pytest_coral.agents.creation import Recipe
-from pytest_coral.agents.run import Run
+from pytest_coral.agents.creation import StartOptions
+from pytest_coral.agents.run import AgentRun
 from pytest_coral.agents.settings import AgentRunSettings
 from pytest_coral.agents.views import status_lines
 from pytest_coral.cli import _terminal
@@ -29,7 +29,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def supervise(
-    run: Run, recipe: Recipe, task: Task, settings: AgentRunSettings, args: argparse.Namespace
+    run: AgentRun,
+    start: StartOptions,
+    task: Task,
+    settings: AgentRunSettings,
+    args: argparse.Namespace,
 ) -> int:
     if settings.unused:
         keys = plain(", ".join(settings.unused))
@@ -39,10 +43,10 @@ def supervise(
     from pytest_coral.agents.display import TerminalDisplay
     from pytest_coral.agents.supervisor import Supervisor
 
-    with run.supervised(), TerminalDisplay(run) as display, ExitStack() as stack:
-        recipe.save(run)
+    with run.lock(), TerminalDisplay(run) as display, ExitStack() as stack:
+        start.save(run)
         display.announce(f"Run {run.id} of {task.name}, in {run.root}")
-        supervisor = Supervisor(run, recipe, task, settings, display)
+        supervisor = Supervisor(run, start, task, settings, display)
         if args.ui or settings.ui:
             from pytest_coral.agents.dashboard.server import serving
 
@@ -54,7 +58,7 @@ def supervise(
     return 0
 
 
-def _detach(run: Run, args: argparse.Namespace) -> int:
+def _detach(run: AgentRun, args: argparse.Namespace) -> int:
     """Have `coral resume` take the run over, and wait only until it has."""
     words = ["resume", f"--run={run.root}", f"--host={args.host}", "--no-open"]
     if args.ui:

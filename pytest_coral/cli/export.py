@@ -13,7 +13,7 @@ import argparse
 import os
 from pathlib import Path
 
-from pytest_coral.agents.attempts import SHORT
+from pytest_coral.agents.attempts import SHORT_HASH
 from pytest_coral.agents.repository import GitError, run_git
 from pytest_coral.cli._runs import add_run_options, chosen_run, refuse_agents
 from pytest_coral.errors import UsageError
@@ -51,5 +51,5 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"the branch {branch} exists in {folder}. Add --force to move it.")
     refspec = f"+refs/attempts/{commit}:{ref}"
     run_git(["fetch", "--no-tags", chosen.repository.path, refspec], folder, env)
-    print(f"The branch {branch} of {folder} is at {commit[:SHORT]}.")
+    print(f"The branch {branch} of {folder} is at {commit[:SHORT_HASH]}.")
     return 0

@@ -9,7 +9,7 @@ from __future__ import annotations
 import argparse
 import json
 
-from pytest_coral.agents.attempts import SHORT, contenders, is_real, ranked
+from pytest_coral.agents.attempts import SHORT_HASH, comparable, is_real, ranked
 from pytest_coral.agents.views import show_status
 from pytest_coral.cli import _terminal
 from pytest_coral.cli._runs import add_run_options, chosen_run
@@ -62,12 +62,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _table(shown: list[Attempt], attempts: list[Attempt]) -> Table:
-    current = {attempt.commit_hash for attempt in contenders(attempts)}
+    current = {attempt.commit_hash for attempt in comparable(attempts)}
     rows = []
     for attempt in shown:
         commit, status = attempt.commit_hash, show_status(attempt)
         if attempt.score is not None and is_real(attempt) and commit not in current:
             status += " (earlier grader)"
         score = show_score(attempt.score)
-        rows.append([commit[:SHORT], score, status, attempt.agent_id, attempt.title])
+        rows.append([commit[:SHORT_HASH], score, status, attempt.agent_id, attempt.title])
     return Table("", ["commit", "score", "status", "agent", "title"], rows)

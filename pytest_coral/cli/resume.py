@@ -12,7 +12,7 @@ from __future__ import annotations
 import argparse
 from dataclasses import replace
 
-from pytest_coral.agents.creation import Recipe
+from pytest_coral.agents.creation import StartOptions
 from pytest_coral.agents.settings import parse_overrides
 from pytest_coral.agents.stopping import rule_reached
 from pytest_coral.cli import _supervising
@@ -31,16 +31,16 @@ def run(args: argparse.Namespace) -> int:
     chosen = chosen_run(args)
     if chosen.is_supervised():
         raise UsageError(f"run {chosen.id} is still going. `coral stop` ends it.")
-    recipe = Recipe.load(chosen)
-    recipe = replace(recipe, overrides=recipe.overrides | parse_overrides(args.overrides))
-    task, settings = recipe.open()
+    start = StartOptions.load(chosen)
+    start = replace(start, overrides=start.overrides | parse_overrides(args.overrides))
+    task, settings = start.open()
     state = chosen.state()
     if task.direction != state.direction:
         raise UsageError(f"{task.file}: grader.direction has changed. Start a new run.")
-    rule = rule_reached(settings.stop, chosen.attempts.all(), task.direction, state.elapsed_s)
+    rule = rule_reached(settings.stop, chosen.attempts.all(), state)
     if rule and state.state in ("finished", "failed"):
         raise UsageError(
             f"run {chosen.id} has reached {rule}. To go on, give that key a new value:"
             " `coral resume KEY=VALUE`."
         )
-    return _supervising.supervise(chosen, recipe, task, settings, args)
+    return _supervising.supervise(chosen, start, task, settings, args)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import argparse
 import os
 
-from pytest_coral.agents.attempts import best_of, contenders
+from pytest_coral.agents.attempts import best_of, comparable
 from pytest_coral.agents.discovery import find_runs
 from pytest_coral.cli import _terminal
 from pytest_coral.reports.tables import Table
@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     rows = []
     for found in reversed(find_runs(args.task)):
         state, attempts = found.state(), found.attempts.all()
-        best = best_of(contenders(attempts), state.direction)
+        best = best_of(comparable(attempts), state.direction)
         figures = (
             str(len(state.agents)),
             str(len(attempts)),

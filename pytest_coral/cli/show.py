@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import argparse
 
-from pytest_coral.agents.attempts import SHORT
+from pytest_coral.agents.attempts import SHORT_HASH
 from pytest_coral.agents.views import result_lines
 from pytest_coral.cli._runs import add_run_options, chosen_run
 from pytest_coral.reports.text import plain
@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     chosen = chosen_run(args)
     attempt, seed = chosen.attempts.find(args.hash), chosen.state().seed_commit
     parent = attempt.parent_hash or seed
-    origin = "the seed" if parent == seed else parent[:SHORT]
+    origin = "the seed" if parent == seed else parent[:SHORT_HASH]
     print(plain(f"{attempt.title}\nBy {attempt.agent_id} at {attempt.timestamp}, from {origin}\n"))
     print(*result_lines(chosen, attempt), sep="\n")
     changes = chosen.repository.diff(parent, attempt.commit_hash, stat=not args.diff)

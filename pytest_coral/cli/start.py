@@ -13,7 +13,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_coral.agents.creation import Recipe, create_run
+from pytest_coral.agents.creation import StartOptions, create_run
 from pytest_coral.agents.settings import parse_overrides
 from pytest_coral.cli import _supervising
 from pytest_coral.cli._runs import refuse_agents
@@ -53,7 +53,9 @@ def run(args: argparse.Namespace) -> int:
     given = Options(
         sandbox=args.coral_sandbox or "auto", with_packages=tuple(args.coral_with or ())
     )
-    recipe = Recipe(args.config, overrides, given.sandbox, given.with_packages, not args.skip_seed)
-    task, settings = recipe.open()
-    recipe = replace(recipe, task_file=task.file)
-    return _supervising.supervise(create_run(recipe, task, settings), recipe, task, settings, args)
+    start = StartOptions(
+        args.config, overrides, given.sandbox, given.with_packages, not args.skip_seed
+    )
+    task, settings = start.open()
+    start = replace(start, task_file=task.file)
+    return _supervising.supervise(create_run(start, task, settings), start, task, settings, args)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_coral.agents.creation import Recipe
+from pytest_coral.agents.creation import StartOptions
 from pytest_coral.agents.restarts import Backoff
 from pytest_coral.cli import main
 
@@ -71,7 +71,7 @@ def test_a_missing_runtime_says_how_to_install_it(refused, monkeypatch, tmp_path
 def test_a_command_with_no_runtime_does_not_start_a_model(project):
     project.task()
     file = project.write("t/task.yaml", TASK.replace("  runtime: command\n", ""))
-    assert [agent.runtime for agent in Recipe(file).open()[1].agents] == ["command"]
+    assert [agent.runtime for agent in StartOptions(file).open()[1].agents] == ["command"]
 
 
 @pytest.mark.parametrize("words", ["eval -m x", "diff", "revert", "checkout abc"])
@@ -101,7 +101,7 @@ def test_corals_short_name_for_claude_code_and_its_switch_for_never_pausing(proj
           assignments: [{count: 1}, {runtime: claude_code}]
         """,
     )
-    settings = Recipe(file).open()[1]
+    settings = StartOptions(file).open()[1]
     assert [(a.runtime, a.model) for a in settings.agents] == [("claude_code", "opus")] * 2
-    backoff = Backoff(settings.restarts, has_worked=True)
+    backoff = Backoff(settings.restarts, has_attempts=True)
     assert {backoff.exited(clean=False, now=0)[0] for _ in range(8)} == {"restarting"}

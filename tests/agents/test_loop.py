@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_coral.agents.run import Run
+from pytest_coral.agents.run import AgentRun
 from pytest_coral.agents.views import summarize
 
 GRADER = """
@@ -182,7 +182,7 @@ def test_resume_at_a_limit_says_how_to_go_on(run):
 
 
 def test_the_seeds_score_is_not_set_beside_a_later_graders(run):
-    stored = Run(run.folder)
+    stored = AgentRun(run.folder)
     state, attempts = stored.state(), stored.attempts.all()
     assert state.seed_grader == attempts[0].metadata["grader_version"]
     later = replace(attempts[0], metadata={"grader_version": "sha256:later"})

@@ -5,7 +5,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_coral.agents.attempts import best_of, contenders, ranked
+from pytest_coral.agents.attempts import best_of, comparable, ranked
 from pytest_coral.agents.heartbeats import Heartbeat, due_prompts
 from pytest_coral.agents.restarts import Backoff, RestartRules
 from pytest_coral.agents.runtimes.launch import prepare_launch
@@ -39,13 +39,13 @@ def test_real_scores_rank_first_and_in_order(rows, direction):
     order = ranked(attempts, direction)
     assert len(order) == len(attempts)
     assert [a.score for a in order[: len(real)]] == sorted(real, reverse=direction == "maximize")
-    assert best_of(contenders(attempts), direction) == (order[0] if real else None)
+    assert best_of(comparable(attempts), direction) == (order[0] if real else None)
 
 
 def test_the_scores_of_an_earlier_grader_do_not_compete():
     attempts = attempts_of([(9, "real", "v1"), (1, "real", "v2"), (None, "real", None)])
     assert [attempt.score for attempt in ranked(attempts, "maximize")] == [1, 9, None]
-    assert best_of(contenders(attempts), "maximize").score == 1
+    assert best_of(comparable(attempts), "maximize").score == 1
 
 
 def test_an_unclear_error_ranks_among_the_losses_and_the_machines_fault_after_them():
@@ -64,7 +64,7 @@ def test_the_wait_doubles_until_an_attempt_is_made():
 
 
 def test_three_crashes_in_thirty_seconds_pause_an_agent_and_nine_end_it():
-    backoff = Backoff(RestartRules(), has_worked=True)
+    backoff = Backoff(RestartRules(), has_attempts=True)
     states = [backoff.exited(clean=False, now=now) for now in (0, 20, 40, 45, 400, 401, 402, 900)]
     assert [place for place, state in enumerate(states) if state == ("paused", 300)] == [3, 6]
     assert backoff.exited(clean=False, now=2000)[0] == "failed"

@@ -17,9 +17,9 @@ from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from pytest_coral.agents.attempts import contenders, is_real, ranked
+from pytest_coral.agents.attempts import comparable, is_real, ranked
 from pytest_coral.agents.knowledge import read_notes, read_skills
-from pytest_coral.agents.run import Run
+from pytest_coral.agents.run import AgentRun
 from pytest_coral.agents.runtimes.registry import find_runtime
 from pytest_coral.agents.transcript import read_transcript
 from pytest_coral.agents.views import show_status, summarize
@@ -42,7 +42,7 @@ _LINES_SHOWN = 200
 _MAX_TEXT_LENGTH = 20_000
 
 
-def make_app(run: Run, hosts: Collection[str]) -> Starlette:
+def make_app(run: AgentRun, hosts: Collection[str]) -> Starlette:
     """A request whose `Host` is not in `hosts` is refused, which stops DNS rebinding."""
 
     async def check_request(
@@ -90,14 +90,14 @@ def _json(request: Request, data: object) -> Response:
     return Response(body, media_type="application/json", headers={"ETag": tag})
 
 
-def _summary(run: Run) -> dict[str, object]:
+def _summary(run: AgentRun) -> dict[str, object]:
     return summarize(run, run.state(), run.attempts.all())
 
 
-def _attempts(run: Run) -> list[dict[str, object]]:
+def _attempts(run: AgentRun) -> list[dict[str, object]]:
     """Best first. Only those whose scores compare have a rank."""
     attempts = run.attempts.all()
-    ranks = len(contenders(attempts))
+    ranks = len(comparable(attempts))
     return [
         {
             "commit": attempt.commit_hash,
@@ -113,7 +113,7 @@ def _attempts(run: Run) -> list[dict[str, object]]:
     ]
 
 
-def _attempt(run: Run, commit: str) -> dict[str, object]:
+def _attempt(run: AgentRun, commit: str) -> dict[str, object]:
     attempt = next((a for a in run.attempts.all() if a.commit_hash == commit), None)
     if attempt is None:
         raise HTTPException(404, "There is no such attempt.")
@@ -125,7 +125,7 @@ def _attempt(run: Run, commit: str) -> dict[str, object]:
     }
 
 
-def _agent(run: Run, name: str) -> list[str]:
+def _agent(run: AgentRun, name: str) -> list[str]:
     agent = next((agent for agent in run.state().agents if agent.id == name), None)
     if agent is None:
         raise HTTPException(404, "There is no such agent.")
@@ -133,7 +133,7 @@ def _agent(run: Run, name: str) -> list[str]:
     return [cut(line, _MAX_TEXT_LENGTH) for line in lines[-_LINES_SHOWN:]]
 
 
-def _pages(run: Run) -> list[dict[str, str]]:
+def _pages(run: AgentRun) -> list[dict[str, str]]:
     return [
         {**asdict(page), "kind": kind, "text": cut(page.text, _MAX_TEXT_LENGTH)}
         for kind, pages in (("note", read_notes(run)), ("skill", read_skills(run)))

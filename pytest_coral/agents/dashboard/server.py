@@ -13,7 +13,7 @@ from contextlib import contextmanager
 import uvicorn
 
 from pytest_coral.agents.dashboard.app import make_app
-from pytest_coral.agents.run import Run
+from pytest_coral.agents.run import AgentRun
 from pytest_coral.errors import UsageError
 
 DEFAULT_PORT = 8420
@@ -21,7 +21,7 @@ _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
 @contextmanager
-def serving(run: Run, host: str, port: int | None, *, browse: bool) -> Iterator[str]:
+def serving(run: AgentRun, host: str, port: int | None, *, browse: bool) -> Iterator[str]:
     """Yields the page's address."""
     name = f"[{host}]" if ":" in host else host.lower()
     if name in ("", "0.0.0.0", "[::]"):

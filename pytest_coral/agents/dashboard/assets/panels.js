@@ -3,7 +3,7 @@
 
 Coral.panels = (() => {
   const { el, badge, facts, pre, number, show } = Coral;
-  const MOST_DIFF_LINES = 3000;
+  const MAX_DIFF_LINES = 3000;
   const TONES = {
     improved: "good", crashed: "bad", timeout: "bad", grader: "warn", pending: "series-0 live",
     starting: "series-0 live", running: "good live", stopping: "warn live", finished: "good",
@@ -24,7 +24,7 @@ Coral.panels = (() => {
     const body = lines.slice(Math.max(start, 1));
     const kind = (line) => start >= 0 && { "+": "added", "-": "removed", "@": "hunk" }[line[0]];
     const [added, removed] = ["added", "removed"].map((k) => body.filter((line) => kind(line) === k).length);
-    const shown = body.slice(0, MOST_DIFF_LINES);
+    const shown = body.slice(0, MAX_DIFF_LINES);
     return el("details", { open: true },
       el("summary", {},
         el("code", {}, lines[0].replace(/^.* "?b\/|"$/g, "")), " ",

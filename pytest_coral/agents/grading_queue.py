@@ -13,10 +13,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pytest_coral.agents.attempts import SHORT, best_of, is_real, merit
+from pytest_coral.agents.attempts import SHORT_HASH, best_of, is_real, signed_score
 from pytest_coral.agents.heartbeats import due_prompts
 from pytest_coral.agents.repository import GitError
-from pytest_coral.agents.run import Run
+from pytest_coral.agents.run import AgentRun
 from pytest_coral.agents.settings import AgentRunSettings
 from pytest_coral.agents.spool import Spool
 from pytest_coral.pipeline import Pipeline
@@ -30,19 +30,14 @@ from pytest_coral.tasks.submissions import Submission
 _FRAMES = re.compile(
     r"^(Traceback \(most recent call last\):|  File \".*)\n(  .*\n)*", re.MULTILINE
 )
-_OWN_FACTS = ("budget_class", "verdict", "reason", "grader_version", "duration_s", "heartbeats")
+_RESERVED_KEYS = ("budget_class", "verdict", "reason", "grader_version", "duration_s", "heartbeats")
 
 
-def submission_name(attempt: Attempt) -> str:
-    """What the history, and so every report, calls an attempt."""
-    return f"{attempt.agent_id}/{attempt.commit_hash[:12]}"
-
-
-class Gradings:
-    """Called from the supervisor's thread alone. Only the gradings themselves run in others."""
+class GradingQueue:
+    """Call this only from the supervisor's thread. The gradings run in the executor's."""
 
     def __init__(
-        self, run: Run, settings: AgentRunSettings, history: History, pipeline: Pipeline
+        self, run: AgentRun, settings: AgentRunSettings, history: History, pipeline: Pipeline
     ) -> None:
         self._run, self._settings, self._history = run, settings, history
         self._pipeline, self._task, self._executor = pipeline, pipeline.task, pipeline.executor
@@ -60,13 +55,13 @@ class Gradings:
     def pending(self, agent: str | None = None) -> list[Attempt]:
         return [attempt for attempt in self._pending if agent in (None, attempt.agent_id)]
 
-    def accept(self, closed: str | None = None) -> None:
-        """Take in new requests, or refuse them all for the reason `closed`."""
-        most = self._task.max_pending_per_agent
+    def accept(self, refusal: str | None = None) -> None:
+        """Queue new requests, or refuse them all with the message `refusal`."""
+        limit = self._task.max_pending_per_agent
         for agent, spool in self._spools.items():
-            for commit in spool.waiting()[:1]:  # One a turn, so that no agent can hog the loop.
-                if closed or not most or len(self.pending(agent)) < most:
-                    spool.settle(commit, closed or self._take(agent, spool, commit))
+            for commit in spool.waiting()[:1]:  # One each, so that no agent blocks the others.
+                if refusal or not limit or len(self.pending(agent)) < limit:
+                    spool.finish(commit, refusal or self._enqueue(agent, spool, commit))
 
     def advance(self) -> list[Attempt]:
         """Record the gradings that have ended, start others, and return the finished attempts."""
@@ -76,10 +71,8 @@ class Gradings:
                 del self._running[agent]
                 finished.append(self._finish(attempt, future.result()))
         for attempt in self.pending():
-            if (
-                attempt.agent_id not in self._running
-                and len(self._running) < self._executor.workers
-            ):
+            has_room = len(self._running) < self._executor.workers
+            if has_room and attempt.agent_id not in self._running:
                 earlier = [other.to_dict() for other in self._earlier(attempt)]
                 future = self._executor.submit(partial(self._grade, attempt, earlier))
                 self._running[attempt.agent_id] = attempt, future
@@ -90,23 +83,24 @@ class Gradings:
         self._executor.cancel()
 
     def close(self) -> None:
-        """End the gradings in flight. Their attempts stay pending, for `coral resume`."""
+        """End the gradings in progress. Their attempts stay pending, for `coral resume`."""
         self._executor.close()
         wait([future for _, future in self._running.values()])
 
-    def _take(self, agent: str, spool: Spool, commit: str) -> str | None:
+    def _enqueue(self, agent: str, spool: Spool, commit: str) -> str | None:
         """Returns why the request is refused, if it is."""
         if known := self._attempts.get(commit):
-            mine = known.agent_id == agent
-            return None if mine else f"{commit[:SHORT]} is already an attempt of {known.agent_id}."
+            if known.agent_id == agent:
+                return None
+            return f"{commit[:SHORT_HASH]} is already an attempt of {known.agent_id}."
         try:
             request = spool.request(commit)
-            most = self._settings.stop.max_real_attempts
-            if most and not request.tune and sum(map(is_real, self.attempts)) >= most:
-                return f"the run has had its {most} attempts, and is ending."
+            limit = self._settings.stop.max_real_attempts
+            if limit and not request.tune and sum(map(is_real, self.attempts)) >= limit:
+                return f"the run has had its {limit} attempts, and is ending."
             self._run.repository.receive(commit, spool.pack(commit))
         except (OSError, GitError) as error:
-            return f"the supervisor cannot take commit {commit[:SHORT]}: {error}"
+            return f"the supervisor cannot take commit {commit[:SHORT_HASH]}: {error}"
         parent = self._run.repository.nearest_ancestor(commit, {self._seed, *self._attempts})
         budget = {"budget_class": "tune" if request.tune else "real"}
         now = timestamp(precise=True)  # Attempts are ordered by it.
@@ -121,7 +115,7 @@ class Gradings:
         ]
 
     def _grade(self, attempt: Attempt, earlier: list[dict[str, object]]) -> Result:
-        name = submission_name(attempt)
+        name = f"{attempt.agent_id}/{attempt.commit_hash[:12]}"
         if stored := self._history.query(submission=name, limit=1):
             return stored[0].result
         submission = Submission(name, "git", self._run.repository.path, attempt.commit_hash)
@@ -129,18 +123,19 @@ class Gradings:
         return pipeline.conclude([pipeline.run(submission, attempts=earlier)])[0]
 
     def _finish(self, attempt: Attempt, result: Result) -> Attempt:
-        # A grader's traceback quotes its source, which stays in the history alone.
-        is_error = result.verdict == "error"
-        feedback = _FRAMES.sub("", result.feedback) if is_error else result.feedback
+        # A grader's traceback quotes its source, so it is kept only in the history.
+        feedback = result.feedback
+        if result.verdict == "error":
+            feedback = _FRAMES.sub("", feedback)
         if result.logs and os.path.isdir(result.logs):
-            # The engine has left no link among them.
+            # The engine has removed any links from the logs.
             copy_tree(Path(result.logs), self._run.eval_logs(attempt.commit_hash))
             for written in (os.path.abspath(result.logs), f"eval_logs/{Path(result.logs).name}"):
                 feedback = feedback.replace(written, f"eval_logs/{attempt.commit_hash}")
-        alike = [a for a in self._earlier(attempt) if is_real(a) == is_real(attempt)]
-        status = self._status(result, alike)
+        same_mode = [a for a in self._earlier(attempt) if is_real(a) == is_real(attempt)]
+        status = self._status(result, same_mode)
         metadata = {
-            **{key: value for key, value in result.metadata.items() if key not in _OWN_FACTS},
+            **{key: value for key, value in result.metadata.items() if key not in _RESERVED_KEYS},
             **attempt.metadata,
             "verdict": result.verdict,
             "reason": result.reason,
@@ -148,14 +143,11 @@ class Gradings:
             "grader_version": result.grader_version,
             "duration_s": result.duration_s,
         }
-        statuses = [*(a.status for a in alike), status]
+        statuses = [*(a.status for a in same_mode), status]
         if is_real(attempt) and (prompts := due_prompts(self._settings.heartbeats, statuses)):
             metadata["heartbeats"] = prompts
-        return self._save(
-            replace(
-                attempt, score=result.score, status=status, feedback=feedback, metadata=metadata
-            )
-        )
+        graded = replace(attempt, score=result.score, status=status, feedback=feedback)
+        return self._save(replace(graded, metadata=metadata))
 
     def _status(self, result: Result, earlier: list[Attempt]) -> str:
         if result.score is None:
@@ -163,8 +155,10 @@ class Gradings:
         direction = self._task.direction
         same = (a for a in earlier if a.metadata.get("grader_version") == result.grader_version)
         best = best_of(same, direction)
-        new, old = merit(result.score, direction), merit(best.score if best else None, direction)
-        return "improved" if new > old else "baseline" if new == old else "regressed"
+        if best and best.score == result.score:
+            return "baseline"
+        old = signed_score(best.score if best else None, direction)
+        return "improved" if signed_score(result.score, direction) > old else "regressed"
 
     def _save(self, attempt: Attempt) -> Attempt:
         self._run.attempts.save(attempt)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
+import shlex
 import sys
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import pytest_coral
 from pytest_coral.agents.discovery import AGENT_VARIABLE, RUN_VARIABLE
 from pytest_coral.agents.instructions import instructions
-from pytest_coral.agents.run import Run
+from pytest_coral.agents.run import AgentRun
 from pytest_coral.agents.runtimes.launch import Launch, prepare_launch
 from pytest_coral.agents.runtimes.protocol import Runtime, Turn
 from pytest_coral.agents.settings import AgentRunSettings, AgentSettings
@@ -19,7 +21,7 @@ from pytest_coral.agents.untrusted import UntrustedFolder
 from pytest_coral.engine.confine import Confined, confined
 from pytest_coral.engine.interpreter import Environment
 from pytest_coral.errors import SetupError
-from pytest_coral.tasks.files import remove_tree
+from pytest_coral.tasks.files import remove_tree, write_atomic
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.sources import secret_paths
 
@@ -44,15 +46,23 @@ def agent_turn(task: Task, agent: AgentSettings, workspace: Path) -> Turn:
 
 
 @dataclass(frozen=True)
-class Quarters:
-    run: Run
+class AgentFolders:
+    run: AgentRun
     task: Task
     settings: AgentRunSettings
     sandbox: str
-    commands: Path
-    """The folder of the agents' `coral`."""
     python: Environment
     """What submissions run on, so that an agent can try its work before it sends it."""
+
+    def write_coral_script(self) -> None:
+        """Give agents a `coral` that runs this installation."""
+        # An agent has its own home and few variables, so it must be told where our modules are.
+        sites = [entry for entry in sys.path if entry.endswith("-packages")]
+        path = os.pathsep.join([str(Path(pytest_coral.__file__).parents[1]), *sites])
+        command = shlex.join(["env", f"PYTHONPATH={path}", sys.executable, "-P"])
+        script = self.run.public / "bin" / "coral"
+        write_atomic(script, f'#!/bin/sh\nexec {command} -m pytest_coral "$@"\n')
+        script.chmod(0o755)
 
     def prepare_copy(self, agent: AgentSettings, runtime: Runtime, state: RunState) -> str:
         """Make or refresh an agent's copy. Returns the name of its instructions there."""
@@ -95,7 +105,7 @@ class Quarters:
         # An agent that was killed in the middle of a commit would be locked out of its own copy.
         with suppress(OSError):
             UntrustedFolder(turn.workspace).remove(".git/index.lock")
-        path = self.commands, Path(self.python.python).parent
+        path = run.public / "bin", Path(self.python.python).parent
         launch = prepare_launch(runtime, turn, run.home(agent.id), path)
         shared = run.public / "notes", run.public / "skills"
         return replace(
