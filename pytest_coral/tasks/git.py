@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 import subprocess
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_coral.errors import SetupError, UsageError
+from pytest_coral.errors import RefusedError, SetupError, UsageError
 
 _BATCH_BYTES = 32 * 2**20
+_MAX_LISTING_BYTES = 96 * 2**20
+"""About a million paths. Trees can repeat each other, so a tiny revision can hold billions."""
 
 
 class TreeItem(NamedTuple):
@@ -26,8 +29,12 @@ class _Refusal(SetupError):
     """git ran, and ended with an error."""
 
 
+def _command(folder: Path, *arguments: str) -> list[str]:
+    return ["git", "--no-replace-objects", "--literal-pathspecs", "-C", str(folder), *arguments]
+
+
 def _git(folder: Path, *arguments: str, feed: bytes = b"") -> bytes:
-    command = ["git", "--no-replace-objects", "--literal-pathspecs", "-C", str(folder), *arguments]
+    command = _command(folder, *arguments)
     try:
         done = subprocess.run(command, input=feed, capture_output=True, check=False)
     except FileNotFoundError:
@@ -72,7 +79,8 @@ def pin(revision: str, subpath: str, base: Path) -> tuple[Path, str, str]:
         subpath = os.path.relpath(base.resolve() / subpath, top)
     subpath = os.path.normpath(subpath).strip("/")
     subpath = "" if subpath == "." else subpath
-    if subpath.partition("/")[0] == ".." or (subpath and not list_tree(top, pinned, subpath)):
+    is_outside = subpath.partition("/")[0] == ".."
+    if is_outside or (subpath and not _git(top, "ls-tree", "--full-tree", pinned, "--", subpath)):
         raise UsageError(
             f"The revision {revision} has no {subpath}. The path is from the top of the "
             "repository, unless it starts with ./"
@@ -84,7 +92,7 @@ def list_tree(top: Path, revision: str, subpath: str) -> list[TreeItem]:
     """Everything at or below `subpath`, each folder before what it holds."""
     options = ["-r", "-t", "-l", "-z", "--full-tree", revision, *(["--", subpath] * bool(subpath))]
     items = []
-    for record in _git(top, "ls-tree", *options).split(b"\0")[:-1]:
+    for record in _listing(top, options).split(b"\0")[:-1]:
         facts, _, raw_name = record.partition(b"\t")
         mode, _, object_id, size = facts.decode().split()
         name = os.fsdecode(raw_name)
@@ -93,6 +101,25 @@ def list_tree(top: Path, revision: str, subpath: str) -> list[TreeItem]:
                 TreeItem(name, int(mode, 8), object_id, int(size) if size.isdigit() else 0)
             )
     return items
+
+
+def _listing(top: Path, options: list[str]) -> bytes:
+    command = _command(top, "ls-tree", *options)
+    with tempfile.TemporaryFile() as errors:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as git:
+            assert git.stdout
+            listing = git.stdout.read(_MAX_LISTING_BYTES + 1)
+            if len(listing) > _MAX_LISTING_BYTES:
+                git.kill()
+                raise RefusedError(
+                    "The revision has too many paths: about a million is the most. "
+                    "Name a folder in it, as git:REVISION:FOLDER."
+                )
+        if git.returncode:
+            errors.seek(0)
+            detail = errors.read().decode(errors="replace").strip()
+            raise SetupError(f"`git ls-tree` failed in {top}: {detail}")
+    return listing
 
 
 def read_blob(top: Path, object_id: str) -> bytes:

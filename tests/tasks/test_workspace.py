@@ -238,6 +238,17 @@ def test_the_repository_that_holds_the_task_is_graded_without_it(task, project, 
     assert not {"key.json", "checks.py", "eval/e.py"} & set(files(task, "git:HEAD:t"))
 
 
+@pytest.mark.parametrize("subpath", ["", ":0"])
+def test_a_revision_with_too_many_paths_is_refused(task, git, monkeypatch, subpath):
+    monkeypatch.setattr("pytest_coral.tasks.git._MAX_LISTING_BYTES", 10_000)
+    tree = git("mktree")
+    for _ in range(4):
+        tree = git("mktree", input="".join(f"040000 tree {tree}\t{n}\n" for n in range(10)))
+    (submission,) = resolve_submissions([f"git:{tree}{subpath}"], Path.cwd())
+    with pytest.raises(RefusedError, match="too many paths"):
+        list_workspace(task, submission, None)
+
+
 def test_an_old_revision_loses_the_secrets_that_it_had_then(task, project, git):
     project.write("old/task.yaml", TASK.replace("key.json", "first_key.json"))
     for name in ["first_key.json", "checks.py", "notes.txt"]:
