@@ -15,6 +15,10 @@ from pathlib import Path
 import psutil
 import yaml
 
+from pytest_coral.engine.request import Options
+from pytest_coral.executor import Executor
+from pytest_coral.loading import load_task
+from pytest_coral.pipeline import Pipeline
 from tests.machine import needs
 
 REPOSITORY = Path(__file__).resolve().parent.parent
@@ -153,3 +157,11 @@ def untimed(report):
     for part in (report, *report["results"]):
         del part["started_at"], part["duration_s"]
     return report
+
+
+@contextmanager
+def warm_grading(folder, **options):
+    """A function that grades on one warm task, with other arguments each time."""
+    with Executor() as executor:
+        pipeline = Pipeline(load_task(folder / "task.yaml"), executor, Options(**options))
+        yield lambda *submission, args: pipeline.with_options(args=args).grade(*submission)

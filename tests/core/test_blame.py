@@ -5,13 +5,14 @@ import sys
 import threading
 
 import pytest
-from pytest_coral.engine.grader import Grader
 
 from pytest_coral import grade, open_task
+from pytest_coral.engine import locks
 from pytest_coral.tasks.load import read_task_yaml
 from pytest_coral.tasks.submissions import resolve_submissions
 from pytest_coral.tasks.version import grader_version
-from tests.project import REPOSITORY
+from pytest_coral.tasks.workspace import Listing
+from tests.project import REPOSITORY, warm_grading
 
 CALL = "self.call('solution.py', 'f')"
 OUTAGE = "raise __import__('urllib.error').error.URLError('down')"
@@ -51,8 +52,8 @@ def test_a_class_graders_error_is_unclear_once_it_has_the_submissions_output(pro
     lines = [f"if self.args['n'] == {n}: {line}" for n, line in enumerate(CLASS_GRADERS)]
     head = "from coral.grader import GraderUnavailable, MissingEvidence"
     folder = project.task("\n".join([head, *lines]), seed=SEED, args={"n": 0})
-    with Grader(read_task_yaml(folder / "task.yaml")) as task:
-        found = {line: task.grade(args={"n": n}).fault for n, line in enumerate(CLASS_GRADERS)}
+    with warm_grading(folder) as grade_with:
+        found = {line: grade_with(args={"n": n}).fault for n, line in enumerate(CLASS_GRADERS)}
     assert found == CLASS_GRADERS
 
 
@@ -95,12 +96,19 @@ def test_a_suites_error_is_unclear_once_it_has_the_submissions_output(project):
     assert found == {name: fault for name, (_, fault) in SUITES.items()}
 
 
-def test_a_large_file_that_changes_before_it_is_copied_is_no_fault_of_the_machine(project):
+def test_a_large_file_that_changes_before_it_is_copied_is_no_fault_of_the_machine(
+    project, monkeypatch
+):
     weights = project.write("s/weights", b"0" * 5 * 2**20)
-    with Grader(read_task_yaml(project.task() / "task.yaml")) as grader:
-        install = grader.install
-        grader.install = lambda: (weights.write_bytes(b"1" * 5 * 2**20), install())[1]
-        result = grader.grade(*resolve_submissions(["s"], project.root))
+    project.task()
+    original = Listing.write
+
+    def change_then_write(listing, target):
+        weights.write_bytes(b"1" * 5 * 2**20)
+        original(listing, target)
+
+    monkeypatch.setattr(Listing, "write", change_then_write)
+    result = grade("t", "s")
     assert (result.verdict, result.fault) == ("error", "unclear")
 
 
@@ -110,10 +118,10 @@ def test_no_hint_installs_a_name_that_the_task_or_the_submission_has(project):
     project.write("s/Mine.py")
     body = "raise ModuleNotFoundError(f\"No module named {self.args['name']!r}\")"
     (mine,) = resolve_submissions(["s"], project.root)
-    with Grader(read_task_yaml(project.task(body, args={"name": ""}) / "task.yaml")) as task:
+    with warm_grading(project.task(body, args={"name": ""})) as grade_with:
         for name in ("solution", "shapes.area", "reference", "mine", "coral", "tkinter"):
-            assert "--coral-with" not in task.grade(mine, args={"name": name}).feedback, name
-        assert "--coral-with scipy" in task.grade(mine, args={"name": "scipy"}).feedback
+            assert "--coral-with" not in grade_with(mine, args={"name": name}).feedback, name
+        assert "--coral-with scipy" in grade_with(mine, args={"name": "scipy"}).feedback
 
 
 @pytest.mark.parametrize(
@@ -163,18 +171,19 @@ def test_a_file_that_a_hidden_check_reads_is_not_named(project):
     assert "CANARY" not in str(result)
 
 
-def test_a_grader_that_is_edited_during_the_wait_for_a_slot_gets_its_new_version(project):
+def test_a_grader_that_is_edited_during_the_wait_for_a_slot_gets_its_new_version(
+    project, monkeypatch
+):
     task = read_task_yaml(project.task("return 1", parallel={"max_workers": 1}) / "task.yaml")
     results, waiting = [], threading.Event()
-    with Grader(task) as grader:
-        turn = grader.turn
-        thread = threading.Thread(target=lambda: results.append(grader.grade()))
-        with turn():
-            grader.turn = lambda: (waiting.set(), turn())[1]
-            thread.start()
-            assert waiting.wait(120)
-            project.task("return 22", parallel={"max_workers": 1})
-        thread.join()
+    thread = threading.Thread(target=lambda: results.append(grade("t")))
+    with locks.slot(task):
+        take = locks.take
+        monkeypatch.setattr(locks, "take", lambda *a, **k: (waiting.set(), take(*a, **k))[1])
+        thread.start()
+        assert waiting.wait(120)
+        project.task("return 22", parallel={"max_workers": 1})
+    thread.join()
     assert (results[0].score, results[0].grader_version) == (22, grader_version(task).digest)
 
 

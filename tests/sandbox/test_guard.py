@@ -7,10 +7,8 @@ import time
 import tracemalloc
 
 import pytest
-from pytest_coral.engine.grader import Grader
 
 from pytest_coral import grade, open_task
-from pytest_coral.engine.request import Options
 from pytest_coral.errors import RefusedError
 from pytest_coral.sdk.coral.sandbox.guard import Guard
 from pytest_coral.sdk.coral.sandbox.workspace import walk
@@ -18,6 +16,7 @@ from pytest_coral.tasks import trees
 from pytest_coral.tasks.load import read_task_yaml
 from pytest_coral.tasks.submissions import resolve_submissions
 from pytest_coral.tasks.workspace import list_workspace
+from tests.project import warm_grading
 
 KEY = "../.coral/private/key.txt"
 READ_EVERYTHING = """
@@ -119,11 +118,11 @@ def test_wherever_the_guard_is_interrupted_the_grader_reads_nothing_outside(proj
         seed=BUILD, private=["key.txt"], args=args, timeout=60, workspace={"fixed": ["data.txt"]},
     )  # fmt: skip
     rng, rejected = random.Random(0), 0
-    with Grader(read_task_yaml(task / "task.yaml"), Options(sandbox=usable("require"))) as opened:
+    with warm_grading(task, sandbox=usable("require")) as grade_with:
         for _ in range(150):
             kind = rng.choice(["base", "plain"])
             args = {"line": rng.randrange(1, 700), "kind": kind, "steps": generated_steps(rng)}
-            result = opened.grade(args=args)
+            result = grade_with(args=args)
             assert "CANARY" not in result.output and "forged" not in result.output, args
             assert result.fault in (None, "submission", "unclear"), (args, result.feedback)
             assert result.reason != "timeout", args

@@ -1,11 +1,9 @@
 """Checks that must not pass for nothing, and names of ours that a suite may use for itself."""
 
 import pytest
-from pytest_coral.engine.grader import Grader
 
 from pytest_coral import grade, open_task
-from pytest_coral.engine.request import Options
-from pytest_coral.tasks.load import read_task_yaml
+from tests.project import warm_grading
 
 COMPARISONS = """
     import numpy as np
@@ -99,7 +97,7 @@ def test_a_grader_that_runs_a_test_runner_in_the_workspace_is_not_sealed(project
     checks = "import subprocess, sys\ndef test_a(submission, task_args): exec(task_args['line'])"
     seed = "from builtins import abs  # a submission's own unittest.main() changes nothing"
     task = project.suite(checks, seed=seed, args={"line": ""}, workspace={"fixed": ["driver.py"]})
-    with Grader(read_task_yaml(task / "task.yaml"), Options(sandbox=usable("require"))) as opened:
-        results = {line: opened.grade(args={"line": line}) for line in COMMANDS}
+    with warm_grading(task, sandbox=usable("require")) as grade_with:
+        results = {line: grade_with(args={"line": line}) for line in COMMANDS}
     assert {line: result.isolation for line, result in results.items()} == COMMANDS
     assert {result.score for result in results.values()} == {1}
