@@ -24,13 +24,13 @@ class Credit(Protocol):
 
 class SetScore(Protocol):
     def __call__(
-        self, value: float, explanation: str = "", metadata: Mapping[str, Any] | None = None
+        self, value: float, explanation: str = "", metadata: Mapping[str, object] | None = None
     ) -> None:
         """Set the submission's score."""
 
 
 class Submission:
-    """The `submission` fixture. All that it runs is confined."""
+    """The `submission` fixture. Everything that it runs is in the sandbox."""
 
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
@@ -45,14 +45,14 @@ class Submission:
         self._runner.note_received()
         return Path(self._runner.paths["workspace"])
 
-    def call(self, file: str | Path, function: str, /, *args: Any, **kwargs: Any) -> Any:
+    def call(self, file: str | Path, function: str, /, *args: object, **kwargs: object) -> Any:
         """Call a function in a new process, and return its plain data."""
         return self._runner.call(self._program(file), function, args, kwargs)
 
     def run_program(
-        self, file: str | Path, *args: Any, input: str | bytes | None = None
+        self, file: str | Path, *args: object, input: str | bytes | None = None
     ) -> subprocess.CompletedProcess[str]:
-        """Run a Python file, and return whatever its exit status."""
+        """Run a Python file. A non-zero exit status raises nothing."""
         return self._runner.run_program(self._program(file), args, input=input)
 
     def run(
@@ -109,7 +109,7 @@ class LiveModule:
     A `with` block ends its process early. After that, or a crash, the next call starts another.
     """
 
-    def __init__(self, conversation: Conversation, name: str, functions: list[Any]) -> None:
+    def __init__(self, conversation: Conversation, name: str, functions: list[object]) -> None:
         self.__conversation = conversation
         self.__functions = [each for each in functions if isinstance(each, str)]
         self.__name = name
@@ -132,7 +132,7 @@ class LiveModule:
 
 
 class _NoSuchFunction(SubmissionError, AttributeError):
-    """An AttributeError, so that `hasattr` tells the truth."""
+    """An AttributeError, so that `hasattr` works."""
 
 
 class _Function:
@@ -140,7 +140,7 @@ class _Function:
         self._conversation = conversation
         self.__name__ = name
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
         return self._conversation.call(self.__name__, args, kwargs)
 
     def __repr__(self) -> str:

@@ -1,10 +1,10 @@
-"""The trusted side of `call`: ask a confined process to run functions, and doubt its replies."""
+"""The trusted side of `call`: ask a confined process to run functions, and check its replies."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 from ..codec.channel import frame
 from ..codec.stream import CodecError, TooLarge
@@ -41,7 +41,7 @@ class Conversation:
         if inside(self._path, state.paths["workspace"]):
             self._path = os.path.relpath(self._path, state.paths["workspace"])
         else:
-            # A harness of the grader's own: the sandbox cannot read it, so send its text.
+            # The grader's own harness: the sandbox cannot read it, so send its text.
             with open(self._path, encoding="utf-8") as harness:
                 self._source = harness.read()
             self._name = os.path.basename(file)
@@ -49,11 +49,11 @@ class Conversation:
     def call(
         self,
         function: str | None,
-        args: Sequence[Any],
-        kwargs: Mapping[str, Any],
-        answer: Callable[[Any], Any] | None = None,
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
+        answer: Callable[[Any], object] | None = None,
     ) -> Any:
-        """Return what the function returns. With none, load the file and list its functions."""
+        """Return the function's value. With no function, load the file and list its functions."""
         state = self._state
         message = (self._path, self._source, function, tuple(args), dict(kwargs), not self.live)
         try:
@@ -62,9 +62,9 @@ class Conversation:
             text = f"An argument of {function}() cannot be sent: {error}"
             state.overrule("grader", text)  # or pytest.raises(TypeError) would take it for a pass
             raise TypeError(text) from None
-        event: dict[str, Any] = {"type": "call", "file": self._name, "function": function}
+        event: dict[str, object] = {"type": "call", "file": self._name, "function": function}
 
-        def converse() -> tuple[str, Any]:
+        def send_and_receive() -> tuple[str, object]:
             kind, value = self._exchange(pieces, function)
             while kind == "ask" and answer:
                 kind, value = self._exchange(frame(answer(value)), function)
@@ -73,7 +73,7 @@ class Conversation:
 
         try:
             try:
-                kind, value = self._launches.guarded(self._handle, converse)
+                kind, value = self._launches.guarded(self._handle, send_and_receive)
             except _EndedEarly as ended:
                 raise self._crash(ended.errors, function) from None
             if kind != "value":
@@ -90,7 +90,7 @@ class Conversation:
         """End the process, if there is one."""
         self._launches.close(self._handle)
 
-    def _exchange(self, pieces: list[memoryview], function: str | None) -> tuple[str, Any]:
+    def _exchange(self, pieces: list[memoryview], function: str | None) -> tuple[str, object]:
         state = self._state
         process = self._handle.process or self._launches.start(self._handle, {})
         doing = f"{function}() of {self._name}" if function else self._name
@@ -116,7 +116,7 @@ class Conversation:
         text += "() returned" if function else " had loaded"
         return SubmissionError(f"{text}\n{errors}".rstrip())
 
-    def _failure(self, kind: str, detail: Any) -> SubmissionError:
+    def _failure(self, kind: str, detail: object) -> SubmissionError:
         if kind == "raised" and _describes_an_exception(detail):
             name, bases, message, frames = detail
             error = raised(name[:200], bases[:20], cut(message, 2000), cut(frames, 4000))
@@ -128,7 +128,7 @@ class Conversation:
         return SubmissionError(f"{self._name}: {text}")
 
 
-def _describes_an_exception(detail: Any) -> bool:
+def _describes_an_exception(detail: object) -> TypeGuard[tuple[str, list[str], str, str]]:
     return (
         type(detail) is tuple
         and [type(part) for part in detail] == [str, list, str, str]

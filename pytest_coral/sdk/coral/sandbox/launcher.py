@@ -25,12 +25,12 @@ from .policy import inside_any
 from .process import Process
 
 
-def main(ticket: str, *argv: str) -> NoReturn:
+def main(paths_file: str, *argv: str) -> NoReturn:
     try:
-        with open(ticket, "rb") as file:
+        with open(paths_file, "rb") as file:
             paths: SandboxPaths = json.load(file)
     except OSError:
-        # No sandbox can read the ticket. So this is a call from inside one, already confined.
+        # No sandbox can read that file, so the caller is inside one and already confined.
         if linux.privileges_dropped():
             os.execv(argv[0], argv)
         sys.exit("coral: this command belongs to a grading that has ended.")

@@ -1,9 +1,8 @@
-"""Start and stop a grading's processes, so that no grader code runs before the guard has."""
+"""Start and stop a grading's processes, checking the workspace before the grader resumes."""
 
 from __future__ import annotations
 
 import os
-import signal
 import threading
 import time
 from collections.abc import Callable
@@ -26,25 +25,19 @@ class Cancelled(BaseException):
     """A call was ended from outside. Not an Exception, so that no check's `except` swallows it."""
 
 
-class _KillableProcess(Process):
-    def kill(self) -> None:
-        """Unlike `stop`, this is safe from another thread and from a signal handler."""
-        self._launch.signal(signal.SIGKILL)
-
-
 class Handle:
     """Holds one process at a time. A `live` one may outlast the call that started it."""
 
     def __init__(self, *, live: bool = False) -> None:
         self.live = live
-        self.process: _KillableProcess | None = None
+        self.process: Process | None = None
         self.status = 0
         """The exit status of its last process."""
         self.keep = False
         """Set by a call that leaves the process ready for another."""
         self.lock = threading.Lock()
-        self.exposed = False
-        """Set during a step whose interruption the check after the call cannot make up for."""
+        self.unchecked = False
+        """Set during a step that leaves the workspace unchecked if it is interrupted."""
         self.waiting = False
         self.began = 0.0
         self.cancelled: Cancelled | None = None
@@ -81,7 +74,7 @@ class Launches:
     def guarded(self, handle: Handle, call: Callable[[], T]) -> T:
         """Make a call that starts or uses the handle's process, and then have the guard check.
 
-        However this is left, by a signal handler's exception too, the workspace has been either
+        On every way out, even an exception from a signal handler, the workspace has been either
         checked or quarantined.
         """
         if self.cancelled:
@@ -92,7 +85,7 @@ class Launches:
     def start(
         self, handle: Handle, request: LaunchRequest, *, input: bytes = b"", echo: bool = True
     ) -> Process:
-        """Only for a call that `guarded` makes."""
+        """Start the handle's process. Call this only from inside `guarded`."""
         state, paths = self.state, self.state.paths
         if self.guard.quarantined:
             raise SubmissionError("The submission has been refused.", "rejected")
@@ -100,29 +93,30 @@ class Launches:
         has_threads = self._is_threaded() or (self.in_worker and threading.active_count() > 1)
         request["no_links"] = bool(handle.live or self._open or has_threads)
         request = complete_request(paths, request)
-        handle.exposed = True
+        handle.unchecked = True
         found = self.guard.before_launch(no_links=request["no_links"])
         if found:
             error = state.overrule(*found)
-            handle.exposed = False
+            handle.unchecked = False
             raise error
         state.note_received()
+        echo = (echo or paths["stream"]) and not state.secret
         try:
-            handle.process = process = _KillableProcess(
+            handle.process = process = Process(
                 self._launch_socket,
                 request,
                 output_limit=paths["policy"]["limits"]["output"],
                 input=input,
-                echo=self._echo if (echo or paths["stream"]) and not state.secret else None,
+                echo=self._echo if echo else None,
             )
         except OSError as failure:
-            if failure.errno is None:  # not the system's: a signal handler raised it
+            if failure.errno is None:  # a signal handler raised it, not a system call
                 raise
             self.guard.launch_failed()
-            handle.exposed = False
+            handle.unchecked = False
             raise state.overrule("fault", sandbox_failed(failure)) from None
         self._open.add(handle)
-        handle.exposed = False
+        handle.unchecked = False
         if handle.cancelled:
             process.kill()
         return process
@@ -146,20 +140,20 @@ class Launches:
 
     def close_all(self) -> None:
         for handle in list(self._open):
-            with suppress(SubmissionError, GraderUnavailable):  # the journal has these
+            with suppress(SubmissionError, GraderUnavailable):  # the journal has recorded these
                 self.close(handle)
 
     def _guarded(self, handle: Handle, call: Callable[[], T], *, thorough: bool) -> T:
-        checked: list[bool] = []
+        checked = False
         try:
             handle.keep, handle.cancelled, handle.began = False, None, time.monotonic()
             handle.waiting = True
             self._in_use[handle] = threading.get_ident()
             try:
-                handle.exposed = True
+                handle.unchecked = True
                 found = self.guard.after_pause(thorough=thorough, threaded=self._is_threaded())
                 error = self.state.overrule(*found) if found else None
-                handle.exposed = False
+                handle.unchecked = False
                 if error:
                     raise error
                 return call()
@@ -167,12 +161,12 @@ class Launches:
                 handle.waiting = False
                 found = self._check_after(handle)
                 error = self.state.overrule(*found) if found else None
-                checked.append(not handle.exposed)
+                checked = not handle.unchecked
                 if error:
                     raise error
         finally:
             try:
-                if checked != [True]:
+                if not checked:
                     self.guard.quarantine()
                     self.state.overrule(*refusal("the check of its workspace was interrupted"))
             except BaseException:

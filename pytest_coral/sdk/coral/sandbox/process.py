@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import os
 import select
+import signal
 import socket
 import time
 from collections.abc import Callable, Mapping
@@ -99,6 +100,10 @@ class Process:
             if self._channel:
                 self._channel.close()
         return self._ending
+
+    def kill(self) -> None:
+        """Unlike `stop`, this is safe from another thread and from a signal handler."""
+        self._launch.signal(signal.SIGKILL)
 
     def _step(self, deadline: float | None) -> bool:
         """Handle what is ready. Return whether there may be more."""

@@ -54,9 +54,9 @@ class Runner(GradingState):
         self,
         file: str,
         function: str,
-        args: Sequence[Any] = (),
-        kwargs: Mapping[str, Any] | None = None,
-        answer: Callable[[Any], Any] | None = None,
+        args: Sequence[object] = (),
+        kwargs: Mapping[str, object] | None = None,
+        answer: Callable[[Any], object] | None = None,
     ) -> Any:
         """Call a function in a process of its own. `answer` replies to `callee.ask`."""
         return Conversation(self.launches, file, live=False).call(
@@ -64,7 +64,7 @@ class Runner(GradingState):
         )
 
     def run_program(
-        self, file: str, args: Sequence[Any] = (), *, input: str | bytes | None = None
+        self, file: str, args: Sequence[object] = (), *, input: str | bytes | None = None
     ) -> Completed:
         self.note_test_runner([os.fspath(file)], self.find(file))
         argv = [os.fspath(file), *map(str, args)]
@@ -72,12 +72,12 @@ class Runner(GradingState):
 
     def run(
         self,
-        argv: Sequence[Any],
+        argv: Sequence[object],
         *,
         input: str | bytes | None = None,
         env: Mapping[str, str] | None = None,
-        read: Sequence[Any] = (),
-        write: Sequence[Any] = (),
+        read: Sequence[str | os.PathLike[str]] = (),
+        write: Sequence[str | os.PathLike[str]] = (),
     ) -> Completed:
         """Run any command in the workspace. `read` and `write` open more paths to it."""
         if isinstance(argv, str) or not argv:
@@ -86,9 +86,9 @@ class Runner(GradingState):
         request: LaunchRequest = {
             "argv": words,
             "env": {str(k): str(v) for k, v in (env or {}).items()},
+            "read": [os.path.realpath(path) for path in read],
+            "write": [os.path.realpath(path) for path in write],
         }
-        request["read"] = [os.path.realpath(path) for path in read]
-        request["write"] = [os.path.realpath(path) for path in write]
         self.note_test_runner(words)
         return self._complete("run", words, request, input)
 
@@ -103,11 +103,11 @@ class Runner(GradingState):
         self.note_received()
         self.journal.note("isolation", "shared")
         python = self.paths["python"]
-        ticket = self.paths["journal"] + ".ticket"
-        if not os.path.exists(ticket):
-            with open(ticket, "w") as file:
+        paths_file = self.paths["journal"] + ".paths"
+        if not os.path.exists(paths_file):
+            with open(paths_file, "w") as file:
                 json.dump(self.paths, file)
-        return [python, "-I", "-S", BOOT, "coral.sandbox.launcher", ticket, python]
+        return [python, "-I", "-S", BOOT, "coral.sandbox.launcher", paths_file, python]
 
     def move(self, workspace_path: str, temp: str) -> None:
         """End the live processes, and from now on use other folders."""
@@ -130,15 +130,15 @@ class Runner(GradingState):
         timeout: float | None = None,
     ) -> Completed:
         data = input.encode() if isinstance(input, str) else bytes(memoryview(input or b""))
-        own = time.monotonic() + timeout if timeout else None
+        own_deadline = time.monotonic() + timeout if timeout else None
         handle = Handle()
 
         def run() -> dict[int, bytearray]:
             process = self.launches.start(handle, request, input=data, echo=False)
             try:
-                process.wait(min(filter(None, (own, self.deadline)), default=None))
+                process.wait(min(filter(None, (own_deadline, self.deadline)), default=None))
             except TimeoutError:
-                if timeout and own and time.monotonic() >= own:
+                if timeout and own_deadline and time.monotonic() >= own_deadline:
                     raise subprocess.TimeoutExpired([BOOT, *argv], timeout) from None
                 raise self.out_of_time() from None
             return process.output
@@ -150,6 +150,8 @@ class Runner(GradingState):
             if kind == "program" and not self.secret:
                 self.journal.note("exit", f"{argv[0]} {ending(status)}.")
         if self.trace and not self.secret:
-            event = {"type": kind, "argv": argv, "status": status}
-            self.trace(event | ({"stdout": done.stdout} if self.paths["trace_stdout"] else {}))
+            event: dict[str, object] = {"type": kind, "argv": argv, "status": status}
+            if self.paths["trace_stdout"]:
+                event["stdout"] = done.stdout
+            self.trace(event)
         return done

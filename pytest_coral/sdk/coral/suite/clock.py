@@ -1,4 +1,4 @@
-"""pytest-timeout's mark, applied by us: the grader's environment may not have that plugin."""
+"""The `timeout` mark. The grader's environment may not have pytest-timeout."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import signal
 import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import pytest
 
@@ -15,7 +14,7 @@ from . import marks
 
 
 class CheckTimedOut(Cancelled):
-    """The time of a check's `timeout` mark has run out."""
+    """A check ran for longer than its `timeout` mark allows."""
 
 
 class Clock:
@@ -23,12 +22,12 @@ class Clock:
 
     def __init__(self, launches: Launches) -> None:
         self._launches = launches
-        self._time_left = self._began = 0.0
+        self._time_left = self._started = 0.0
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._time_left = marks.timeout_of(item, item.name)
-        self._began = time.monotonic()
+        self._started = time.monotonic()
         return (yield)
 
     @pytest.hookimpl(wrapper=True)
@@ -48,20 +47,21 @@ class Clock:
             yield
             return
         error = CheckTimedOut(f"The check timed out after {marks.timeout_of(item, ''):g}s.")
-        rang = []
+        expired = False
 
-        def ring(*_: object) -> None:
-            rang.append(True)
-            # A call that is under way raises it once its guard has finished, in any thread.
-            if not self._launches.cancel(error, since=self._began):
+        def on_alarm(*_: object) -> None:
+            nonlocal expired
+            expired = True
+            # A call in progress raises the error itself, once its workspace has been checked.
+            if not self._launches.cancel(error, since=self._started):
                 raise error
 
-        signal.signal(signal.SIGALRM, ring)
+        signal.signal(signal.SIGALRM, on_alarm)
         signal.setitimer(signal.ITIMER_REAL, self._time_left)
         try:
             yield
         finally:
             self._time_left = max(signal.setitimer(signal.ITIMER_REAL, 0)[0], 1e-6)
             self._launches.cancelled = None
-        if rang:
+        if expired:
             raise error

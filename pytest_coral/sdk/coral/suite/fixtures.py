@@ -5,7 +5,7 @@ from __future__ import annotations
 import reprlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import pytest
 
@@ -16,9 +16,9 @@ from ..worker.job import Job
 from .record import Record
 
 
-class _Arguments(dict[str, Any]):
+class _Arguments(dict[str, object]):
     def __missing__(self, key: str) -> NoReturn:
-        """Raised from here, a wrong key is known to be the check's fault."""
+        """Raise from the SDK, so that a mistyped key counts as the check's fault."""
         raise KeyError(f"grader.args has no {key!r}")
 
 
@@ -39,7 +39,7 @@ class Fixtures:
         return Path(self._job["private_dir"])
 
     @pytest.fixture(scope="session")
-    def task_args(self) -> dict[str, Any]:
+    def task_args(self) -> dict[str, object]:
         """`grader.args`, with any overrides."""
         return _Arguments(self._job["config"]["args"])
 
@@ -69,27 +69,32 @@ class Fixtures:
         assert self.current
         number = finite(fraction)
         if number is None or not 0 <= number <= 1:
-            self._misused(f"credit() takes a number from 0 to 1, not {reprlib.repr(fraction)}.")
+            self._raise_misuse(
+                f"credit() takes a number from 0 to 1, not {reprlib.repr(fraction)}."
+            )
         self.current.fraction = number
 
     def _score(
-        self, value: float, explanation: str = "", metadata: Mapping[str, Any] | None = None
+        self, value: float, explanation: str = "", metadata: Mapping[str, object] | None = None
     ) -> None:
         assert self.current
         if not self.current.takes_score:
-            self._misused("score() was called by a check that does not take the `score` fixture.")
+            self._raise_misuse(
+                "score() was called by a check that does not take the `score` fixture."
+            )
         if self.current.scored:
-            self._misused("score() was called twice; a submission has one score.")
+            self._raise_misuse("score() was called twice; a submission has one score.")
         if (number := finite(value)) is None:
-            self._misused(f"score() takes a finite number, not {reprlib.repr(value)}.")
-        shown = not self.current.hidden
+            self._raise_misuse(f"score() takes a finite number, not {reprlib.repr(value)}.")
+        if self.current.hidden:
+            explanation, metadata = "", None
         self.current.scored = {
             "score": number,
-            "feedback": str(explanation) if shown else "",
-            "metadata": plain(dict(metadata or {})) if shown else {},
+            "feedback": str(explanation),
+            "metadata": plain(dict(metadata or {})),
         }
 
-    def _misused(self, problem: str) -> NoReturn:
+    def _raise_misuse(self, problem: str) -> NoReturn:
         assert self.current
-        self.current.end("error", problem, "grader")  # so that catching it changes nothing
+        self.current.end("error", problem, "grader")  # in case the check catches the exception
         raise GraderMistake(problem)

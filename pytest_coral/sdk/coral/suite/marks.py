@@ -22,15 +22,16 @@ MARKS = {
 def record_for(item: pytest.Item) -> Record:
     hidden = item.get_closest_marker("hidden") is not None
     name = item.nodeid.partition("::")[2] or item.name
-    name = name.partition("[")[0] if hidden else name
+    if hidden:
+        name = name.partition("[")[0]
     for mark in item.iter_markers():
-        if mark.name not in MARKS and (
-            close := difflib.get_close_matches(mark.name, MARKS, 1, 0.8)
-        ):
+        if mark.name in MARKS:
+            continue
+        if close := difflib.get_close_matches(mark.name, MARKS, 1, 0.8):
             raise GraderMistake(f"{name} has the mark {mark.name!r}. Did you mean {close[0]!r}?")
     takes_score = _takes_our_score(item)
     mandatory = takes_score or item.get_closest_marker("mandatory") is not None
-    timeout_of(item, name)
+    timeout_of(item, name)  # report a bad value before any check runs
     return Record(name, _number(item, "weight", name, default=1), mandatory, hidden, takes_score)
 
 
@@ -39,7 +40,7 @@ def timeout_of(item: pytest.Item, name: str) -> float:
 
 
 def _takes_our_score(item: pytest.Item) -> bool:
-    """A suite's own fixture or parameter of that name hides ours, unless it asks for ours."""
+    """A suite's own fixture or parameter named `score` overrides ours, unless it requests ours."""
     info = getattr(item, "_fixtureinfo", None)
     for definition in reversed(info.name2fixturedefs.get("score", ()) if info else ()):
         if definition.func.__module__ == Fixtures.__module__:
@@ -66,10 +67,12 @@ def check_suite(records: list[Record], direction: str) -> None:
         raise GraderMistake(
             f"One check at most may take the `score` fixture, but these do: {', '.join(scorers)}."
         )
-    if records and not scorers and direction == "minimize":
+    if scorers or not records:
+        return
+    if direction == "minimize":
         raise GraderMistake(
             "The task has `direction: minimize`, but its score is the share of checks passed, "
             "where more is better. Have one check call `score`, or use `maximize`."
         )
-    if records and not scorers and not any(record.weight for record in records):
+    if not any(record.weight for record in records):
         raise GraderMistake("Every check has weight 0, so there is no score to share out.")

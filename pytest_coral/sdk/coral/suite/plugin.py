@@ -9,7 +9,6 @@ import threading
 import traceback
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 import pytest
 
@@ -19,16 +18,16 @@ from ..sandbox.launches import Cancelled
 from ..sandbox.policy import inside
 from ..sandbox.runner import Runner
 from ..testing import LiveModule, Submission
-from ..worker.debug import post_mortem
 from ..worker.faults import (
     ERROR_REASONS,
     GraderMistake,
     author_traceback,
     explain,
     grader_failed,
-    is_machinery,
+    is_framework_file,
     is_outage,
     note_error,
+    post_mortem,
     raised_by_sdk,
 )
 from ..worker.job import Answer, Host, Job
@@ -57,7 +56,7 @@ class Suite:
             config.addinivalue_line("markers", line)
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_make_collect_report(self) -> Generator[None, pytest.CollectReport, Any]:
+    def pytest_make_collect_report(self) -> Generator[None, pytest.CollectReport, object]:
         report = yield
         if report.skipped:
             why = report.longrepr[2] if isinstance(report.longrepr, tuple) else ""
@@ -65,15 +64,17 @@ class Suite:
             self.problem = self.problem or {"reason": "missing_evidence", "feedback": text}
         return report
 
-    def pytest_exception_interact(self, node: object, call: pytest.CallInfo[Any]) -> None:
+    def pytest_exception_interact(self, node: object, call: pytest.CallInfo[object]) -> None:
         if isinstance(node, pytest.Collector) and call.excinfo:
             error = call.excinfo.value
             if 'in "parametrize"' in str(error):  # the rest would show a hidden check's values
                 error = GraderMistake(f"{str(error).partition(': in')[0]} is wrongly parametrized.")
             self.problem = self.problem or grader_failed(error.__cause__ or error)
 
-    def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: object) -> None:
-        """pytest passes over such a class with only a warning, and its checks would be lost."""
+    def pytest_pycollect_makeitem(
+        self, collector: pytest.Module | pytest.Class, name: str, obj: object
+    ) -> None:
+        """Refuse a test class with an __init__, which pytest would skip with only a warning."""
         if isinstance(obj, type) and collector.istestclass(obj, name) and not hasattr(obj, "setUp"):
             has_checks = any(
                 key.startswith("test") and callable(getattr(obj, key)) for key in dir(obj)
@@ -104,7 +105,7 @@ class Suite:
         for hidden in (False, True):
             items = [item for item, record in self.records.items() if record.hidden == hidden]
             if hidden and items:
-                self._go_dark()
+                self._start_hidden_checks()
             # With no next item, pytest tears down every fixture: none reaches a hidden check.
             for item, following in zip(items, [*items[1:], None], strict=False):
                 record = self.fixtures.current = self.records[item]
@@ -120,13 +121,13 @@ class Suite:
         return True
 
     def _thread_failed(self, details: threading.ExceptHookArgs) -> None:
-        """An assertion in a thread that a check started is that check's."""
+        """An exception in a thread that a check started fails that check."""
         ended = isinstance(details.exc_value, (SystemExit, Cancelled))
         if self.fixtures.current and details.exc_value and not ended:
             item = next(i for i, record in self.records.items() if record is self.fixtures.current)
             self._record_failure(item, self.fixtures.current, details.exc_value, in_body=True)
 
-    def _go_dark(self) -> None:
+    def _start_hidden_checks(self) -> None:
         """Hidden checks get a workspace of their own, and nothing that they print is kept."""
         self._runner.move(*self._host.ask("workspace"))
         os.chdir(self._runner.paths["workspace"])
@@ -143,9 +144,9 @@ class Suite:
         try:
             yield
         finally:
-            self._end(self._submission._swap_modules(earlier))
+            self._close_modules(self._submission._swap_modules(earlier))
 
-    def _end(self, modules: dict[str, LiveModule]) -> None:
+    def _close_modules(self, modules: dict[str, LiveModule]) -> None:
         try:
             with ExitStack() as stack:
                 for module in modules.values():
@@ -155,13 +156,13 @@ class Suite:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(
-        self, fixturedef: Any, request: pytest.FixtureRequest
-    ) -> Iterator[Any]:
+        self, fixturedef: pytest.FixtureDef[object], request: pytest.FixtureRequest
+    ) -> Generator[None, object, object]:
         if fixturedef.scope == "function":
             return (yield)
         modules: dict[str, LiveModule] = {}
         earlier = self._submission._swap_modules(modules)
-        request.addfinalizer(lambda: self._end(modules))
+        request.addfinalizer(lambda: self._close_modules(modules))
         try:
             return (yield)
         finally:
@@ -172,19 +173,19 @@ class Suite:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> pytest.TestReport:
         """Record the phase. pytest's own report would spend most of a grading on a traceback."""
+        assert call.when != "collect"
         record = self.records[item]
         if call.excinfo:
             self._record_failure(item, record, call.excinfo.value, in_body=call.when == "call")
             if self._job["pdb"] and not record.hidden and record.outcome != "skipped":
                 post_mortem(call.excinfo.value, self._host)
-        elif call.when == "call" and record.outcome is None:
+            message = str(record.message)
+            return pytest.TestReport(item.nodeid, item.location, {}, "failed", message, call.when)
+        if call.when == "call" and record.outcome is None:
             record.outcome = "passed"
             if not record.fraction:
                 record.end("failed", "It earned no credit.")
-        when: Any = call.when
-        outcome: Any = "failed" if call.excinfo else "passed"
-        longrepr = str(record.message) if call.excinfo else None
-        return pytest.TestReport(item.nodeid, item.location, {}, outcome, longrepr, when)
+        return pytest.TestReport(item.nodeid, item.location, {}, "passed", None, call.when)
 
     def _record_failure(
         self, item: pytest.Item, record: Record, error: BaseException, *, in_body: bool
@@ -207,9 +208,9 @@ class Suite:
             record.end("error", f"There is no fixture {error.argname!r}.", "grader")
         else:
             answer = explain(error)
-            theirs = answer["reason"] not in ERROR_REASONS
+            outcome = "error" if answer["reason"] in ERROR_REASONS else "failed"
             note_error(self._runner, error, answer)
-            record.end("failed" if theirs else "error", answer["feedback"], answer["reason"])
+            record.end(outcome, answer["feedback"], answer["reason"])
 
     def _is_graders_fault(self, error: BaseException) -> bool:
         if isinstance(error, SubmissionError):
@@ -218,13 +219,13 @@ class Suite:
         workspace = self._runner.paths["workspace"]
         return (
             (isinstance(file, str) and not inside(os.path.abspath(file), workspace))
-            or _misuses_us(error)
+            or _is_api_misuse(error)
             or is_outage(error)
             or isinstance(error, (*_BUGS, GraderUnavailable, MissingEvidence))
         )
 
 
-def _misuses_us(error: BaseException) -> bool:
+def _is_api_misuse(error: BaseException) -> bool:
     """Whether a check called our fixtures wrongly, or is of a kind that pytest cannot run."""
     if isinstance(error, (AttributeError, TypeError)) and re.match("'?Submission\\b", str(error)):
         return True
@@ -238,7 +239,7 @@ def _is_skipped_by_mark(item: pytest.Item, error: BaseException) -> bool:
         return True
     files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
     return any(file.endswith("/_pytest/skipping.py") for file in files[-2:]) and all(
-        map(is_machinery, files)
+        map(is_framework_file, files)
     )
 
 
@@ -250,7 +251,7 @@ def _expects_failure(item: pytest.Item) -> bool:
 
 
 def _first_of_group(error: BaseException) -> BaseException:
-    """Hypothesis raises a group where it finds several failures, and one is enough to mend."""
+    """Hypothesis raises a group where it finds several failures, and one is enough to fix."""
     while type(error).__name__.endswith(("ExceptionGroup", "FlakyFailure")):
         error = error.exceptions[0]  # type: ignore[attr-defined]
     return error

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
 
 from ..text import cut
 from ..worker.job import Answer
@@ -31,8 +30,9 @@ class Record:
     scored: Answer = field(default_factory=Answer)
 
     def end(self, outcome: str, message: str, reason: str | None = None) -> None:
-        """Record what went wrong. The first problem stands, unless a later one is the grader's."""
-        if self.outcome in (None, "passed") or (outcome == "error" != self.outcome):
+        """Record what went wrong. The first problem is kept, unless a later one is an error."""
+        is_first_error = outcome == "error" and self.outcome != "error"
+        if self.outcome in (None, "passed") or is_first_error:
             self.outcome, self.reason = outcome, reason
             self.message = None if self.hidden else cut(message, MAX_MESSAGE)
 
@@ -44,7 +44,7 @@ class Record:
     def is_partial(self) -> bool:
         return self.outcome == "passed" and self.credit < 1
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         names = ("name", "weight", "credit", "mandatory", "hidden", "message")
         return {"outcome": self.outcome or "skipped", **{n: getattr(self, n) for n in names}}
 
@@ -73,11 +73,13 @@ def add_up(records: list[Record]) -> Answer:
 
 
 def _reason(records: list[Record]) -> str | None:
-    """Why there is no score. What goes wrong after the submission has lost its score is moot."""
+    """Why there is no score. Faults after the submission has lost its score are ignored."""
     faults: list[str] = []
     for record in records:
         if record.outcome == "failed" and (record.reason or record.mandatory):
-            lost = "missing_program" if record.missing_program else record.reason or "rejected"
+            lost = record.reason or "rejected"
+            if record.missing_program:
+                lost = "missing_program"
             return min(faults, key=_GRADERS_FAULTS.index, default=lost)
         if record.outcome in (None, "skipped", "error"):
             faults.append(record.reason or "missing_evidence")
@@ -90,16 +92,16 @@ def _problems(records: list[Record]) -> list[str]:
     """A paragraph for each check that did not pass; those that cost the score come first."""
     bad = [record for record in records if record.outcome not in ("passed", None)]
     bad.sort(key=lambda record: not (record.reason or record.mandatory))
-    lines, said = [], set()
+    lines, seen = [], set()
     for record in bad[:MAX_SHOWN]:
-        notes = ["mandatory"] * record.mandatory + ["hidden"] * record.hidden
+        notes = [mark for mark in ("mandatory", "hidden") if getattr(record, mark)]
         label = f" ({', '.join(notes)})" if notes else ""
         lines.append(f"\n{str(record.outcome).upper()} {record.name}{label}")
         if record.hidden and record.outcome != "failed":
             lines.append("To see why, run it without its `hidden` mark.")
         if record.message:
-            lines.append("(as above)" if record.message in said else record.message)
-            said.add(record.message)
+            lines.append("(as above)" if record.message in seen else record.message)
+            seen.add(record.message)
     if len(bad) > MAX_SHOWN:
         lines.append(f"\n{len(bad) - MAX_SHOWN} more checks did not pass.")
     if waiting := sum(record.outcome is None for record in records):

@@ -9,7 +9,6 @@ from collections.abc import Generator, Iterator
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import pytest
 
@@ -50,7 +49,7 @@ def warm_up() -> None:
 
 
 class _Quiet:
-    """Keeps pytest's own report and complaints out of the output, but not what checks print."""
+    """Keeps pytest's own report and usage errors out of the output, but not what checks print."""
 
     def __init__(self) -> None:
         self.conftest_error: BaseException | None = None
@@ -65,7 +64,7 @@ class _Quiet:
             raise
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtestloop(self) -> Generator[None, Any, Any]:
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
         with redirect_stdout(sys.__stdout__), redirect_stderr(sys.__stderr__):
             return (yield)
 

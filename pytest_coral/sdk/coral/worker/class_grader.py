@@ -15,8 +15,7 @@ from ..grader import TaskGrader
 from ..plain import finite, plain
 from ..sandbox.runner import Runner
 from ..types import Score, ScoreBundle, Task
-from .debug import post_mortem
-from .faults import GraderMistake, explain, note_error
+from .faults import GraderMistake, explain, note_error, post_mortem
 from .job import Answer, Host, Job
 
 

@@ -8,15 +8,16 @@ import linecache
 import os
 import subprocess
 import traceback
+from importlib import import_module
 
 from ..errors import GraderUnavailable, MissingEvidence, SubmissionError
 from ..sandbox.policy import BOOT, SDK, inside
 from ..sandbox.runner import Runner
 from ..text import cut, ending, timed_out
-from .job import Answer
+from .job import Answer, Host
 
 ERROR_REASONS = ("grader", "unavailable", "missing_evidence")
-_MACHINERY = ("<frozen ", "/importlib/", "/_pytest/", "/pluggy/", "/hypothesis/", SDK)
+_FRAMEWORK_PATHS = ("<frozen ", "/importlib/", "/_pytest/", "/pluggy/", "/hypothesis/", SDK)
 # By name, as the grader's environment may lack the libraries: urllib, requests, httpx and others.
 _NETWORK_ERRORS = frozenset(
     {"ConnectionError", "URLError", "gaierror", "herror", "SSLError", "HTTPException", "HTTPError"}
@@ -29,8 +30,8 @@ class GraderMistake(Exception):
     """The grader is wrong in a way that a sentence explains better than a traceback."""
 
 
-def is_machinery(filename: str) -> bool:
-    return any(part in filename for part in _MACHINERY)
+def is_framework_file(filename: str) -> bool:
+    return any(part in filename for part in _FRAMEWORK_PATHS)
 
 
 def raised_by_sdk(error: BaseException) -> bool:
@@ -58,7 +59,7 @@ def _is_network_error(error: BaseException) -> bool:
     if isinstance(error, TimeoutError):  # a future that waits for the submission raises it too
         files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
         return any(os.path.basename(file) in ("socket.py", "ssl.py") for file in files)
-    if isinstance(error, BrokenPipeError):  # as a rule, the submission has closed its input
+    if isinstance(error, BrokenPipeError):  # usually, the submission has closed its input
         return False
     if isinstance(error, OSError) and error.errno in _NO_ROUTE:
         return True
@@ -79,7 +80,7 @@ def author_traceback(error: BaseException) -> str:
     summary = traceback.TracebackException.from_exception(error)
     link: traceback.TracebackException | None = summary
     while link:
-        link.stack[:] = [f for f in link.stack if not is_machinery(f.filename)]
+        link.stack[:] = [f for f in link.stack if not is_framework_file(f.filename)]
         link = link.__cause__ or link.__context__
     return "".join(summary.format()).rstrip()
 
@@ -124,3 +125,17 @@ def _assert_statement(error: AssertionError) -> str:
         ):
             return ast.get_source_segment(source, node) or ""
     return frame.line or "An assertion of the grader failed."
+
+
+def post_mortem(error: BaseException, host: Host) -> None:
+    """Stop in the author's innermost frame. The deadline no longer applies."""
+    host.tell("debugging")
+    print(author_traceback(error))
+    last = step = error.__traceback__
+    while step:
+        if not is_framework_file(step.tb_frame.f_code.co_filename):
+            last = step
+        step = step.tb_next
+    if last:
+        last.tb_next = None
+    import_module("pdb").post_mortem(error.__traceback__)
