@@ -6,10 +6,10 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from pytest_coral.reports.notes import gist, outcome
 from pytest_coral.results import stats
+from pytest_coral.results.artifact import Audit, Rollup, Stats
 from pytest_coral.results.items import count, scores_of, short_digest, show_score, tier_of
 from pytest_coral.results.ranking import Board, Row, leaderboards
 from pytest_coral.results.report import Report, audit_outcome
@@ -140,7 +140,7 @@ def _change(row: Row) -> str:
     return ", ".join(moved) or ("0" if comparisons else "")
 
 
-def _repeats(entries: Sequence[dict[str, Any]], limit: int | None) -> Table:
+def _repeats(entries: Sequence[Stats], limit: int | None) -> Table:
     whole = [entry for entry in entries if entry["case"] is None]
     last = max((len(entry["pass_at_k"]) for entry in whole), default=0)
     ks = [k for k in sorted({1, 2, 3, 4, last}) if 0 < k <= last]
@@ -165,7 +165,7 @@ def _figure(number: float | None, spec: str = ".3f") -> str:
     return "-" if number is None else format(number, spec)
 
 
-def _rollup(rollup: dict[str, dict[str, Any]], limit: int | None) -> list[Table]:
+def _rollup(rollup: dict[str, Rollup], limit: int | None) -> list[Table]:
     shown = list(rollup.items())[:limit]
     levels, labels = [], []
     for name, entry in shown:
@@ -186,7 +186,7 @@ def _rollup(rollup: dict[str, dict[str, Any]], limit: int | None) -> list[Table]
     ]
 
 
-def _audit(entries: Sequence[dict[str, Any]]) -> list[Table]:
+def _audit(entries: Sequence[Audit]) -> list[Table]:
     tasks: dict[str, list[list[str]]] = {}
     last_error = None
     for entry in entries:

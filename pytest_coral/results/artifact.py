@@ -50,7 +50,7 @@ class Baseline(TypedDict, total=False):
     score: float | None
     """The baseline's score, or the mean of its repeats."""
     change: float | None
-    """Today's mean less the baseline's."""
+    """Today's mean minus the baseline's."""
     tolerance: float | None
     """The tolerance, as a difference in score."""
     noise: float | None
@@ -191,7 +191,7 @@ class Summary(TypedDict):
 
 
 class StoredRun(TypedDict):
-    """The part of a report that is read back. The rest is worked out again from it."""
+    """The part of a report that is read back. The rest is computed from it."""
 
     schema: Annotated[int, _written_as(const=SCHEMA)]
     """The format's version."""

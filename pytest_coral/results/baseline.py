@@ -18,10 +18,10 @@ from pytest_coral.results.items import (
     sandbox_level,
     scores_of,
     show_score,
+    some,
     why_incomparable,
     worst_of,
 )
-from pytest_coral.results.items import some as some
 from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report
 from pytest_coral.results.scoring import Counts, counted, is_left_out

@@ -139,11 +139,11 @@ def sandbox_level(result: Result) -> str | None:
     return result.sandbox
 
 
-def some(things: Iterable[object], most: int = 3) -> str:
+def some(things: Iterable[object], limit: int = 3) -> str:
     """The first few of a list, by name."""
     names = [str(thing) for thing in things]
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more if names else "no results"
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more if names else "no results"
 
 
 def tier_of(result: Result) -> object:

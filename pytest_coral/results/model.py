@@ -1,4 +1,4 @@
-"""The result of one grading. Its fields are those of a result in the JSON artifact."""
+"""The result of one grading. Its fields are those of a result in the JSON report."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ class Result:
     reason: str | None = None
     score: float | None = None
     fault: Fault | None = None
-    """Who is answerable for a missing score. It follows from the verdict and the reason, except
+    """Who is responsible for a missing score. It follows from the verdict and the reason, except
     for `unclear`: the grader raised after it had received the submission's output."""
     direction: Literal["maximize", "minimize"] = "maximize"
     feedback: str = ""
@@ -86,9 +86,9 @@ class Result:
     """The gate's finding in words, or None where no gate is set."""
     success: bool | None = None
     """Whether this grading, taken alone, meets the threshold or passes its checks. The verdict
-    rests on the mean of the repeats, so pass@k counts this."""
+    depends on the mean of the repeats, so pass@k counts this."""
     baseline: dict[str, Any] | None = None
-    """How the result stands against the baseline, where one is given."""
+    """How the result compares with the baseline, where one is given."""
     warnings: list[str] = field(default_factory=list)
     output: str = ""
     """What the grader and the submission printed, cut in the middle where it is long."""
@@ -129,6 +129,6 @@ class Result:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Result:
-        """Read a result back, passing over fields that a later release added."""
+        """Read a result back, skipping fields that a later release added."""
         checks = [Check(**known_fields(Check, check)) for check in data.get("checks", ())]
         return cls(**{**known_fields(cls, data), "checks": checks})

@@ -1,4 +1,4 @@
-"""Read a JSON artifact that may be missing, cut short, edited by hand or from a later release."""
+"""Read a JSON report that may be missing, cut short, edited by hand or from a later release."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from pytest_coral.tasks.validation import Mismatch, convert, dotted, find
 
 
 def read_artifact(path: Path, what: str) -> dict[str, Any]:
-    """The file's data, checked so far that nothing which uses it can trip."""
+    """The file's data, validated so that no reader can fail on it."""
     fix = "Use a file that --coral-json or `coral grade --json=FILE` wrote."
     if path.is_dir() or not path.exists():
         state = "is a folder" if path.is_dir() else "does not exist"
@@ -38,12 +38,12 @@ def read_artifact(path: Path, what: str) -> dict[str, Any]:
             f"{path}: the {what} has schema {schema}, from a newer pytest-coral; this one reads "
             f"schema {SCHEMA}. Upgrade pytest-coral, or write the {what} again with this one."
         )
-    if fault := _fault(data):
-        raise UsageError(f"{path}: the {what} is damaged: {fault}. {fix}")
+    if error_text := _first_error(data):
+        raise UsageError(f"{path}: the {what} is damaged: {error_text}. {fix}")
     return dict(data)
 
 
-def _fault(data: dict[str, Any]) -> str | None:
+def _first_error(data: dict[str, Any]) -> str | None:
     try:
         json.dumps(data, allow_nan=False)
     except ValueError:

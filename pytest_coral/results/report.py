@@ -1,4 +1,4 @@
-"""A run's results as one record: the JSON artifact, and what every other report is made from."""
+"""A run's results as one record: the JSON report, and what every other report is made from."""
 
 from __future__ import annotations
 
@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from pytest_coral import __version__
-from pytest_coral.results.artifact import SCHEMA
+from pytest_coral.results.artifact import SCHEMA, Audit, Rollup, Stats
 from pytest_coral.results.items import Missing, group_items
 from pytest_coral.results.model import Result
 from pytest_coral.results.reading import read_artifact
 from pytest_coral.results.rollup import roll_up
 from pytest_coral.results.stats import statistics_of
 
-_MOST_INDENTED = 200
-"""Indenting is ten times slower, and nobody reads a longer artifact by eye."""
+_MAX_INDENTED = 200
+"""Indenting is ten times slower, and nobody reads a longer report by eye."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Report:
     duration_s: float
     complete: bool = True
     """False when an item that should have been graded has no result."""
-    audit: Sequence[dict[str, Any]] = field(default_factory=list)
+    audit: Sequence[Audit] = field(default_factory=list)
     shard: tuple[int, int] | None = None
     problems: Sequence[str] = field(default_factory=list)
     """What fails the run but belongs to no item, such as a baseline entry with no result."""
@@ -48,23 +48,25 @@ class Report:
         return {name: verdicts.count(name) for name in ("passed", "failed", "error")}
 
     @cached_property
-    def stats(self) -> list[dict[str, Any]]:
+    def stats(self) -> list[Stats]:
         return statistics_of(self.items, self.missing)
 
     @cached_property
-    def rollup(self) -> dict[str, dict[str, Any]]:
+    def rollup(self) -> dict[str, Rollup]:
         return roll_up(self.results, self.missing)
 
     @property
     def exit_status(self) -> int:
-        """0 for passed, 1 for failed, and 3 where there is an error or a result is lacking."""
+        """0 for passed, 1 for failed, and 3 where there is an error or a result is missing."""
         summary = self.summary
         outcomes = set(map(audit_outcome, self.audit))
         if summary["error"] or "error" in outcomes:
             return 3
         if summary["failed"] or "finding" in outcomes:
             return 1  # Stopping at the first failure leaves a run incomplete, but not in doubt.
-        return 3 if not self.complete else 1 if self.problems else 0
+        if not self.complete:
+            return 3
+        return 1 if self.problems else 0
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -84,12 +86,12 @@ class Report:
         }
 
     def to_json(self) -> str:
-        indent = 2 if len(self.results) <= _MOST_INDENTED else None
+        indent = 2 if len(self.results) <= _MAX_INDENTED else None
         return strict_json(self.to_dict(), indent) + "\n"
 
     @classmethod
     def load(cls, path: Path | str, *, what: str = "report") -> Report:
-        """Read an artifact. A file that is not a whole one raises UsageError."""
+        """Read a JSON report. An invalid file raises UsageError."""
         data = read_artifact(Path(path), what)
         shard = data.get("shard")
         return cls(
@@ -100,22 +102,19 @@ class Report:
             audit=data.get("audit", []),
             shard=(shard["index"], shard["count"]) if shard else None,
             problems=data.get("problems", []),
-            missing=[
-                Missing(*(each[name] for name in Missing._fields))
-                for each in data.get("missing", ())
-            ],
+            missing=[Missing(*map(run.get, Missing._fields)) for run in data.get("missing", ())],
         )
 
 
-def audit_outcome(entry: dict[str, Any]) -> str:
+def audit_outcome(entry: Audit) -> str:
     """A probe's outcome, or `error` where it did not apply because the task gives one."""
-    return "error" if entry.get("verdict") == "error" else str(entry["outcome"])
+    return "error" if entry.get("verdict") == "error" else entry["outcome"]
 
 
-def strict_json(data: Any, indent: int | None = None) -> str:
+def strict_json(data: object, indent: int | None = None) -> str:
     """JSON that is safe to print, and can be encoded as UTF-8 whatever it holds."""
     text = json.dumps(data, indent=indent, ensure_ascii=False, allow_nan=False)
     # A lone surrogate, from a file name that is not UTF-8, becomes its JSON escape.
     text = text.encode(errors="backslashreplace").decode()
-    # Printed in a job's log, this much would be a command to GitHub's runner.
+    # Printed in a job's log, this sequence would be a command to GitHub's runner.
     return text.replace("##[", "##\\u005b")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from pytest_coral.results import stats
+from pytest_coral.results.artifact import Rollup, Tally
 from pytest_coral.results.grouping import group_by
 from pytest_coral.results.items import Key, Missing, missing_by_submission
 from pytest_coral.results.model import Result
@@ -18,9 +18,7 @@ Difficulties = dict[tuple[str, str | None], str]
 _USUAL_ORDER = {"easy": 0, "medium": 1, "hard": 2}
 
 
-def roll_up(
-    results: Sequence[Result], missing: Sequence[Missing] = ()
-) -> dict[str, dict[str, Any]]:
+def roll_up(results: Sequence[Result], missing: Sequence[Missing] = ()) -> dict[str, Rollup]:
     """Each submission's entry, under its name: `TASK_PATH::NAME` if it ran on several packs."""
     packs = {r.task_path for r in results if r.pack_run or r.conditions.get("case")}
     runs = [result for result in results if result.task_path in packs]
@@ -47,7 +45,7 @@ def difficulties(results: Sequence[Result]) -> Difficulties:
 
 def rollup_entry(
     results: Sequence[Result], missing: Sequence[Missing], known: Difficulties
-) -> dict[str, Any]:
+) -> Rollup:
     """The roll-up of one submission on one pack."""
     runs = [result.pack_run for result in results if result.pack_run]
     labels = Counter(label for run in runs for label in set(run.get("failure_labels", ())))
@@ -68,7 +66,7 @@ def rollup_entry(
     }
 
 
-def _tally(results: Sequence[Result], missing: int) -> dict[str, Any]:
+def _tally(results: Sequence[Result], missing: int) -> Tally:
     cases = group_by(results, lambda result: result.case)
     means, counts = stats.item_means(list(cases.values()), missing), Counts.of(results)
     return {

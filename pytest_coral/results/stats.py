@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from typing import cast
 
+from pytest_coral.results.artifact import Stats
 from pytest_coral.results.grouping import group_by
 from pytest_coral.results.items import Item, Key, Missing, missing_by_submission
 from pytest_coral.results.model import Result
@@ -127,7 +128,7 @@ def item_means(items: Sequence[Item], missing: int = 0) -> list[float]:
     return [mean(scores) for scores in map(counted_scores, items) if scores] + [0.0] * missing
 
 
-def statistics_of(items: Sequence[Item], missing: Sequence[Missing] = ()) -> list[dict[str, Any]]:
+def statistics_of(items: Sequence[Item], missing: Sequence[Missing] = ()) -> list[Stats]:
     """The report's `stats`: each repeated item, then each submission over all its cases."""
     entries = [_entry(Key.of(i[0]), [i], counted_scores(i)) for i in items if len(i) > 1]
     pack_items = [item for item in items if item[0].case is not None]
@@ -140,12 +141,12 @@ def statistics_of(items: Sequence[Item], missing: Sequence[Missing] = ()) -> lis
     return entries
 
 
-def _entry(
-    key: Key, items: Sequence[Item], sample: Sequence[float], missing: int = 0
-) -> dict[str, Any]:
+def _entry(key: Key, items: Sequence[Item], sample: Sequence[float], missing: int = 0) -> Stats:
     results = [result for item in items for result in item]
     center, half = mean_or_none(sample), margin(sample)
-    interval = None if center is None or half is None else [center - half, center + half]
+    interval = None
+    if center is not None and half is not None and math.isfinite(abs(center) + half):
+        interval = [center - half, center + half]
     has_rates = can_be_passed(results)
     trials = [(len(runs), sum(map(succeeded, runs))) for runs in map(counted, items) if runs]
     ks = range(1, min((runs for runs, _ in trials), default=0) + 1) if has_rates else ()
@@ -153,7 +154,7 @@ def _entry(
     def by_k(rate: Callable[[int, int, int], float]) -> dict[str, float]:
         return {str(k): mean([rate(*each, k) for each in trials] + [0.0] * missing) for k in ks}
 
-    return {
+    entry = {
         **key._asdict(),
         "cases": len(items),
         "n": len(results),
@@ -162,7 +163,8 @@ def _entry(
         "successes": sum(map(succeeded, results)) if has_rates else None,
         "mean": center,
         "stdev": finite(stdev(sample)) if len(sample) > 1 else None,
-        "ci95": interval if interval and all(map(math.isfinite, interval)) else None,
+        "ci95": interval,
         "pass_at_k": by_k(pass_at_k),
         "pass_hat_k": by_k(pass_hat_k),
     }
+    return cast(Stats, entry)

@@ -9,15 +9,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 from pytest_coral.errors import CoralError, NoScoreError
 from pytest_coral.executor import Executor
 from pytest_coral.loading import distinct
 from pytest_coral.pipeline import Pipeline
 from pytest_coral.reports.write import Targets
-from pytest_coral.results.baseline import some
+from pytest_coral.results.artifact import Audit
 from pytest_coral.results.history import History
+from pytest_coral.results.items import some
 from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report
 from pytest_coral.results.times import timestamp
@@ -143,7 +144,7 @@ class Session:
             started_at=self._started_at,
             duration_s=round(time.monotonic() - self._began, 3),
             complete=all(item in done for item in expected),
-            audit=[each.audit for each in ordered if each.audit],
+            audit=[cast(Audit, each.audit) for each in ordered if each.audit],
             shard=self.settings.shard,
             problems=problems,
         )

@@ -2,7 +2,7 @@
 "use strict";
 
 /**
- * result: a result of the JSON artifact. `files`, if it has them, are [{name, size, text?, image?}]
+ * result: a result of the JSON report. `files`, if it has them, are [{name, size, text?, image?}]
  * as `reports.attachments` reads them from its logs folder. Returns a list of elements.
  */
 Coral.detail = (result) => {
