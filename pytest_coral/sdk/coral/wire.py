@@ -5,6 +5,7 @@ from __future__ import annotations
 import array
 import json
 import os
+import select
 import socket
 import struct
 from collections.abc import Sequence
@@ -20,7 +21,13 @@ def inherited(number: str) -> socket.socket:
         return passed.dup()
 
 
-def send(channel: socket.socket, message: Any, fds: Sequence[int] = ()) -> None:
+def is_readable(channel: socket.socket, timeout: float | None) -> bool:
+    events = select.poll()
+    events.register(channel, select.POLLIN)
+    return bool(events.poll(None if timeout is None else timeout * 1000))
+
+
+def send(channel: socket.socket, message: object, fds: Sequence[int] = ()) -> None:
     body = json.dumps(message).encode()
     data = _HEADER.pack(len(body)) + body
     sent = socket.send_fds(channel, [data], fds) if fds else 0

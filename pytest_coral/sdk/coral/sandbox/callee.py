@@ -45,7 +45,7 @@ def serve(importer: Importer) -> int:
         _send(reply)
 
 
-def ask(value: Any) -> Any:
+def ask(value: object) -> Any:
     """Send a value to the trusted side, from within a call, and return its answer."""
     _send(frame(("ask", value)))
     return _receive()
@@ -57,11 +57,16 @@ def load(file: str, source: str | None = None) -> types.ModuleType:
 
 
 def _answer(
-    file: str, source: str | None, function: str | None, args: Any, kwargs: Any, last: bool
+    file: str,
+    source: str | None,
+    function: str | None,
+    args: tuple[object, ...],
+    kwargs: dict[str, object],
+    last: bool,
 ) -> list[memoryview]:
     called = False
     try:
-        target: Any = load(file, source)
+        target: object = load(file, source)
         if function is None:
             return frame(("value", [name for name, each in vars(target).items() if callable(each)]))
         for name in function.split("."):

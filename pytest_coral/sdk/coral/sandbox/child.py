@@ -35,7 +35,7 @@ def become_program(level: Level, policy: Policy, supervisor: socket.socket) -> N
         request, fds = wire.receive(supervisor)
         if request is None:
             os._exit(0)
-        level.seal(request)
+        level.restrict(request)
         os.chdir(request["cwd"])
         if not os.access(sys.executable, os.X_OK):
             raise OSError(f"{sys.executable} cannot be run inside the sandbox")
@@ -58,4 +58,5 @@ def _set_limits(policy: Policy) -> None:
     wanted = {resource.RLIMIT_FSIZE: policy["limits"]["file_size"] + 1, resource.RLIMIT_CORE: 0}
     for kind, value in wanted.items():
         _, hard = resource.getrlimit(kind)
-        resource.setrlimit(kind, (value, value) if hard < 0 or value < hard else (hard, hard))
+        limit = value if hard < 0 else min(value, hard)
+        resource.setrlimit(kind, (limit, limit))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import select
 import socket
 import subprocess
 import tempfile
@@ -19,8 +18,7 @@ from .tree import kill_group
 
 
 class Daemon:
-    """A server in a session of its own, so that it outlives a Ctrl-C or a SIGKILL of its host
-    by just long enough to end what it started."""
+    """A server. It has its own session, so that it can still clean up when its host is killed."""
 
     def __init__(
         self,
@@ -47,9 +45,7 @@ class Daemon:
             wire.send(self.control, setup)
 
     def answers_within(self, seconds: float) -> bool:
-        events = select.poll()
-        events.register(self.control, select.POLLIN)
-        return bool(events.poll(seconds * 1000))
+        return wire.is_readable(self.control, seconds)
 
     def receive(self, timeout: float = 600) -> tuple[Any, list[int]]:
         """The server's next message. Raises ChildProcessError if it died or does not answer."""
@@ -67,10 +63,8 @@ class Daemon:
         return self._process.poll() is None
 
     def ask_to_close(self) -> None:
-        try:
+        with suppress(OSError):
             self.control.shutdown(socket.SHUT_RDWR)  # this reaches it even if the host has forked
-        except OSError:
-            return
 
     def close(self, timeout: float = 60) -> None:
         """Ask the server to end, and kill it if it has not ended after `timeout` seconds."""

@@ -21,7 +21,7 @@ _FEW_FILES = 200
 _TMPFS_MAGIC = 0x01021994
 
 
-class _Mark(NamedTuple):
+class _Stamp(NamedTuple):
     """What changes when a file does. No program can set the change time."""
 
     kind: int
@@ -34,62 +34,63 @@ class _Mark(NamedTuple):
 class FixedFiles:
     def __init__(self, workspace: str, seed: str | None, names: list[str]) -> None:
         self._workspace, self._seed = workspace, seed
-        self._tops = [f"{workspace}/{name}" for name in names if seed]
-        above = {top[:at] for top in self._tops for at, char in enumerate(top) if char == "/"}
+        self._roots = [f"{workspace}/{name}" for name in names if seed]
+        above = {root[:at] for root in self._roots for at, char in enumerate(root) if char == "/"}
         self._parents = sorted(
             path for path in above if len(path) > len(workspace) and not self.covers(path)
         )
         # On tmpfs, a write through a memory map can leave a file's times as they were.
-        self._reads_content = bool(self._tops) and _is_on_tmpfs(workspace)
-        self._marks = self._look()
-        _wait_for_next_tick(self._marks)
+        self._reads_content = bool(self._roots) and _is_on_tmpfs(workspace)
+        self._stamps = self._scan()
+        _wait_for_next_tick(self._stamps)
         # The seed may hold more than the workspace got, so only these are ever put back.
-        self._kinds = {path: mark.kind for path, mark in self._marks.items()}
-        self._parent_marks: dict[str, _Mark] = {}
-        to_read = sum(mark.size for mark in self._marks.values() if mark.digest)
-        self.are_few = len(self._marks) <= _FEW_FILES and to_read <= _CHUNK
-        """Whether a look at them is cheap enough for every call of a live module."""
+        self._kinds = {path: stamp.kind for path, stamp in self._stamps.items()}
+        self._parent_stamps: dict[str, _Stamp] = {}
+        to_read = sum(stamp.size for stamp in self._stamps.values() if stamp.digest)
+        self.are_few = len(self._stamps) <= _FEW_FILES and to_read <= _CHUNK
+        """Whether a scan of them is cheap enough for every call of a live module."""
 
     def covers(self, path: str) -> bool:
-        return inside_any(path, self._tops)
+        return inside_any(path, self._roots)
 
     def is_parent(self, folder: str) -> bool:
         """Whether this is a folder on the way to a fixed path."""
         return folder in self._parents
 
     def changed(self) -> bool:
-        return self._look() != self._marks
+        return self._scan() != self._stamps
 
     def remember_parents(self) -> None:
         """A folder above a fixed path can be swapped and put back, which only its time shows."""
-        self._parent_marks = self._look_at_parents()
-        _wait_for_next_tick(self._parent_marks)
+        self._parent_stamps = self._scan_parents()
+        _wait_for_next_tick(self._parent_stamps)
 
     def parents_changed(self) -> bool:
-        now = self._look_at_parents()
-        inodes = {path: self._marks[path].inode for path in self._parents if path in self._marks}
-        return now != self._parent_marks or inodes != {path: now[path].inode for path in now}
+        now = self._scan_parents()
+        inodes = {path: self._stamps[path].inode for path in self._parents if path in self._stamps}
+        return now != self._parent_stamps or inodes != {path: now[path].inode for path in now}
 
     def restore(self, *, verify: bool) -> None:
         """Put back what has changed. `verify` is for a submission that is still running."""
-        if (now := self._look()) == self._marks:
+        if (now := self._scan()) == self._stamps:
             return
         kept = {}
         for path in sorted(now, reverse=True):  # so a folder comes after what it holds
-            mark = now[path]
-            if stat.S_ISDIR(mark.kind):
-                if self._kinds.get(path) != mark.kind:
+            stamp = now[path]
+            if stat.S_ISDIR(stamp.kind):
+                if self._kinds.get(path) != stamp.kind:
                     shutil.rmtree(path)
-            elif mark == self._marks.get(path):
-                kept[path] = mark
+            elif stamp == self._stamps.get(path):
+                kept[path] = stamp
             else:
                 os.unlink(path)
-        copied = [path for path in sorted(self._kinds) if path not in kept and self._put_back(path)]
-        self._marks = self._look()
-        _wait_for_next_tick(self._marks)
+        missing = sorted(self._kinds.keys() - kept.keys())
+        copied = [path for path in missing if self._restore_path(path)]
+        self._stamps = self._scan()
+        _wait_for_next_tick(self._stamps)
         if verify and not (
-            self._marks.keys() == {*kept, *copied}
-            and all(self._marks[path] == mark for path, mark in kept.items())
+            self._stamps.keys() == {*kept, *copied}
+            and all(self._stamps[path] == stamp for path, stamp in kept.items())
             and all(map(self._equals_seed, copied))
             and not self.changed()
         ):
@@ -98,7 +99,7 @@ class FixedFiles:
     def _in_seed(self, path: str) -> str:
         return f"{self._seed}{path.removeprefix(self._workspace)}"
 
-    def _put_back(self, path: str) -> bool:
+    def _restore_path(self, path: str) -> bool:
         """Return False for a file that the grader made, which the seed lacks."""
         source = self._in_seed(path)
         if stat.S_ISDIR(self._kinds[path]):
@@ -113,7 +114,7 @@ class FixedFiles:
         return True
 
     def _equals_seed(self, path: str) -> bool:
-        if self._marks[path].kind != self._kinds[path]:
+        if self._stamps[path].kind != self._kinds[path]:
             return False
         if stat.S_ISDIR(self._kinds[path]):
             return True
@@ -123,52 +124,50 @@ class FixedFiles:
                     return True
         return False
 
-    def _look_at_parents(self) -> dict[str, _Mark]:
-        """A link in place of a folder is marked itself, and is not followed."""
-        marks: dict[str, _Mark] = {}
+    def _scan_parents(self) -> dict[str, _Stamp]:
+        """A link in place of a folder gets its own stamp, and is not followed."""
+        stamps: dict[str, _Stamp] = {}
         for path in self._parents:
-            if self._is_reachable(path, marks) and (mark := _mark(path)):
-                marks[path] = mark
-        return marks
+            if self._is_reachable(path, stamps) and (stamp := _stamp(path)):
+                stamps[path] = stamp
+        return stamps
 
-    def _look(self) -> dict[str, _Mark]:
+    def _scan(self) -> dict[str, _Stamp]:
         # Other files come and go in the parents, so their sizes and times say nothing here.
-        parents = self._look_at_parents()
-        marks = {path: mark._replace(size=0, changed_ns=0) for path, mark in parents.items()}
-        for top in self._tops:
-            if self._is_reachable(top, parents) and (mark := _mark(top)):
-                marks[top] = mark
-                if stat.S_ISDIR(mark.kind):
-                    marks |= {entry.path: m for entry in walk(top) if (m := _mark(entry.path))}
+        parents = self._scan_parents()
+        stamps = {path: stamp._replace(size=0, changed_ns=0) for path, stamp in parents.items()}
+        for root in self._roots:
+            if self._is_reachable(root, parents) and (stamp := _stamp(root)):
+                stamps[root] = stamp
+                if stat.S_ISDIR(stamp.kind):
+                    stamps |= {e.path: found for e in walk(root) if (found := _stamp(e.path))}
         if self._reads_content:
-            files = {path: mark for path, mark in marks.items() if stat.S_ISREG(mark.kind)}
-            marks |= {path: mark._replace(digest=_digest(path)) for path, mark in files.items()}
-        return marks
+            for path, stamp in stamps.items():
+                if stat.S_ISREG(stamp.kind):
+                    stamps[path] = stamp._replace(digest=_digest(path))
+        return stamps
 
-    def _is_reachable(self, path: str, parents: dict[str, _Mark]) -> bool:
+    def _is_reachable(self, path: str, parents: dict[str, _Stamp]) -> bool:
         folder = os.path.dirname(path)
-        if folder != self._workspace and not (
-            folder in parents and stat.S_ISDIR(parents[folder].kind)
-        ):
+        is_folder = folder in parents and stat.S_ISDIR(parents[folder].kind)
+        if folder != self._workspace and not is_folder:
             return False
         unlock(folder)
         return True
 
 
-def _mark(path: str) -> _Mark | None:
+def _stamp(path: str) -> _Stamp | None:
     try:
         status = os.lstat(path)
     except FileNotFoundError:
         return None
-    return _Mark(stat.S_IFMT(status.st_mode), status.st_ino, status.st_size, status.st_ctime_ns)
+    return _Stamp(stat.S_IFMT(status.st_mode), status.st_ino, status.st_size, status.st_ctime_ns)
 
 
 def _digest(path: str) -> bytes:
-    hasher = import_module("hashlib").sha256()
     with suppress(FileNotFoundError, PermissionError), open(path, "rb") as file:
-        while chunk := file.read(_CHUNK):
-            hasher.update(chunk)
-    return bytes(hasher.digest())
+        return bytes(import_module("hashlib").file_digest(file, "sha256").digest())
+    return b"unreadable"
 
 
 def _is_on_tmpfs(folder: str) -> bool:
@@ -180,8 +179,8 @@ def _is_on_tmpfs(folder: str) -> bool:
     )
 
 
-def _wait_for_next_tick(marks: dict[str, _Mark]) -> None:
+def _wait_for_next_tick(stamps: dict[str, _Stamp]) -> None:
     """File times move in ticks, so an edit within the tick of the last one would not show."""
-    age = time.time_ns() - max((mark.changed_ns for mark in marks.values()), default=0)
+    age = time.time_ns() - max((stamp.changed_ns for stamp in stamps.values()), default=0)
     if age < _TICK_NS:
         time.sleep(min(_TICK_NS, _TICK_NS - age) / 1e9)

@@ -1,4 +1,4 @@
-"""Judge what a launch did to its folders, apart from what the grader did there itself.
+"""Check what a launch did to its folders, leaving out the grader's own changes.
 
 The guard fails closed. Where it finds a workspace unsafe, or cannot finish its check, it moves
 that workspace away and leaves an empty folder in its place.
@@ -15,12 +15,12 @@ from contextlib import suppress
 
 from . import linux
 from .fixed import FixedFiles
-from .journal import objection
+from .journal import violation
 from .paths import SandboxPaths
 from .policy import DISK_FACTOR, MAX_FILES, Ending, inside
-from .workspace import Links, UnsafeWorkspace, remove, walk
+from .workspace import Links, UnsafeWorkspace, walk
 
-Objection = tuple[str, str]
+Violation = tuple[str, str]
 """The kind and the text of a note that overrides the grader."""
 
 _CLOCK_REALTIME_COARSE = 5
@@ -43,9 +43,9 @@ class Guard:
         self._running = 0
         self._since_ns = 0
         self._fixed = FixedFiles(paths["workspace"], paths["seed"], paths["fixed"])
-        self._own_entries: set[tuple[str, str | None]] = set()
+        self._grader_entries: set[tuple[str, str | None]] = set()
         """The grader's own pipes and sockets, and its links that lead out, with their targets."""
-        self._own_entries_are_known = True
+        self._grader_entries_known = True
         self._grader_edited_fixed = self._grader_edited_parent = False
         self.watched = False
         """Whether the `grader_*` methods are told of all that the grader does to the workspace.
@@ -55,20 +55,20 @@ class Guard:
 
     def grader_made_special_file(self) -> None:
         """The grader has made or moved a link, a pipe or a socket, or may have."""
-        self._own_entries_are_known = False
+        self._grader_entries_known = False
 
     def grader_wrote(self, path: str) -> None:
         self._grader_edited_fixed |= self._fixed.covers(path)
         self._grader_edited_parent |= self._fixed.is_parent(os.path.dirname(path))
 
-    def before_launch(self, *, no_links: bool = False) -> Objection | None:
+    def before_launch(self, *, no_links: bool = False) -> Violation | None:
         def prepare() -> None:
             if no_links:  # or the submission could move one of these into the workspace
                 self._remove_links(self._temp)
-            # While a launch runs, there is no telling the grader's files from the submission's.
+            # While a launch runs, the grader's files cannot be told from the submission's.
             if not self._running:
-                if not (self.watched and self._own_entries_are_known):
-                    self._list_own_entries()
+                if not (self.watched and self._grader_entries_known):
+                    self._list_grader_entries()
                 self._since_ns = _file_time(exact=self._limits["file_size"] < _SMALL_FILE_LIMIT)
             self._running += 1
 
@@ -80,7 +80,7 @@ class Guard:
 
     def after_launch(
         self, ending: Ending, *, secret: bool, threaded: bool = False
-    ) -> Objection | None:
+    ) -> Violation | None:
         """Make the workspace safe to read. `threaded` says that the grader ran meanwhile."""
 
         def inspect() -> None:
@@ -89,9 +89,9 @@ class Guard:
             self._restore_fixed(threaded=threaded)
 
         found = self._check(inspect, secret=secret)
-        return objection(ending, self._limits) or found
+        return violation(ending, self._limits) or found
 
-    def after_call(self, *, secret: bool, threaded: bool) -> Objection | None:
+    def after_call(self, *, secret: bool, threaded: bool) -> Violation | None:
         """Put the fixed files back, though the process that answered the call lives on."""
 
         def restore() -> None:
@@ -101,8 +101,8 @@ class Guard:
 
         return self._check(restore, secret=secret)
 
-    def after_pause(self, *, thorough: bool, threaded: bool) -> Objection | None:
-        """Object if a live process has changed a fixed file since its last call."""
+    def before_call(self, *, thorough: bool, threaded: bool) -> Violation | None:
+        """Reject a live process that has changed a fixed file since its last call."""
 
         def compare() -> None:
             if not self._running or self._grader_edited_fixed:
@@ -115,7 +115,7 @@ class Guard:
         return self._check(compare, secret=False)
 
     def quarantine(self) -> str | None:
-        """Move the workspace out of the grader's reach, in one step. Return where it now is."""
+        """Move the workspace out of the grader's reach, in one step. Return its new path."""
         aside = f"{self._workspace}.rejected"
         if not self._enabled or self.quarantined:
             return None
@@ -129,7 +129,7 @@ class Guard:
         self.quarantined = True
         return aside
 
-    def _check(self, step: Callable[[], None], *, secret: bool) -> Objection | None:
+    def _check(self, step: Callable[[], None], *, secret: bool) -> Violation | None:
         if not self._enabled or self.quarantined:
             return None
         with self._lock:
@@ -140,10 +140,10 @@ class Guard:
             except _OutOfTime:
                 found = "timeout", "The submission's files could not be checked in the time limit."
             except UnsafeWorkspace as error:
-                found = refusal("it left its workspace unsafe to read" if secret else str(error))
+                found = rejection("it left its workspace unsafe to read" if secret else str(error))
             except Exception as error:
                 cause = getattr(error, "strerror", None) or type(error).__name__
-                found = refusal(f"its workspace could not be checked ({cause})")
+                found = rejection(f"its workspace could not be checked ({cause})")
             finally:
                 self.working_thread = None
             if aside := self.quarantine():
@@ -163,10 +163,11 @@ class Guard:
     def _remove_links(self, root: str) -> None:
         for entry in self._walk(root):
             if entry.is_symlink():
-                remove(entry.path)
+                with suppress(FileNotFoundError):
+                    os.unlink(entry.path)
 
-    def _list_own_entries(self) -> None:
-        self._own_entries_are_known, self._own_entries = True, set()
+    def _list_grader_entries(self) -> None:
+        self._grader_entries_known, self._grader_entries = True, set()
         links = Links(self._workspace)
         for entry in self._walk(self._workspace):
             if entry.is_symlink():
@@ -174,9 +175,9 @@ class Guard:
                 try:
                     links.check(entry.path, target)
                 except UnsafeWorkspace:
-                    self._own_entries.add((entry.path, target))
+                    self._grader_entries.add((entry.path, target))
             elif not (entry.is_file() or entry.is_dir()):
-                self._own_entries.add((entry.path, None))
+                self._grader_entries.add((entry.path, None))
 
     def _inspect(self, ending: Ending) -> None:
         """Walk both folders once. What changed since the launch began is the submission's."""
@@ -186,7 +187,7 @@ class Guard:
             for entry in self._walk(root):
                 try:
                     status = entry.stat(follow_symlinks=False)
-                except FileNotFoundError:  # another launch is at work here
+                except FileNotFoundError:  # another launch has removed it
                     continue
                 is_file = stat.S_ISREG(status.st_mode)
                 if status.st_ctime_ns >= self._since_ns:
@@ -207,10 +208,10 @@ class Guard:
     def _inspect_special_file(self, entry: os.DirEntry[str], links: Links) -> None:
         with suppress(FileNotFoundError):
             target = os.readlink(entry.path) if entry.is_symlink() else None
-            if (entry.path, target) in self._own_entries:
+            if (entry.path, target) in self._grader_entries:
                 return
             if target is None:
-                remove(entry.path)  # reading a pipe would hang the grader
+                os.unlink(entry.path)  # reading a pipe would hang the grader
             else:
                 links.check(entry.path, target)
 
@@ -223,7 +224,7 @@ class Guard:
         self._grader_edited_fixed = self._grader_edited_parent = False
 
 
-def refusal(problem: str) -> Objection:
+def rejection(problem: str) -> Violation:
     return "rejected", f"The submission is refused: {problem}."
 
 

@@ -52,7 +52,7 @@ class Journal:
         self.path = path
         self._seen: set[str] = set()
 
-    def note(self, kind: str, value: Any) -> None:
+    def note(self, kind: str, value: object) -> None:
         line = json.dumps([kind, value]) + "\n"
         if line not in self._seen:
             self._seen.add(line)
@@ -75,8 +75,8 @@ def sandbox_failed(why: object) -> str:
     return f"The sandbox failed: {why}. Try `coral doctor`."
 
 
-def objection(ending: Ending, limits: Limits) -> tuple[str, str] | None:
-    """The kind and the text of the note for a launch that broke a limit or could not start."""
+def violation(ending: Ending, limits: Limits) -> tuple[str, str] | None:
+    """The kind and the text of the note for a launch that exceeded a limit or could not start."""
     if "fault" in ending:
         return "fault", sandbox_failed(ending["fault"])
     if "limit" not in ending:
@@ -95,7 +95,7 @@ def objection(ending: Ending, limits: Limits) -> tuple[str, str] | None:
 
 
 def refusals(text: str, allowed: list[str]) -> list[str]:
-    """What the sandbox may have refused, going by the errors in a program's text."""
+    """What the sandbox may have refused, judging by the errors in a program's text."""
     text = text[-4000:]
     keys = [key for key, pattern in _REFUSALS.items() if re.search(pattern, text)]
     missing = [os.path.normpath(a or b) for a, b in re.findall(_NOT_FOUND, text)]

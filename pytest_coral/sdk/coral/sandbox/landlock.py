@@ -10,6 +10,7 @@ import struct
 from contextlib import suppress
 
 from . import linux, seccomp, sockets
+from .levels import Level
 from .policy import LaunchRequest, Policy, inside
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
@@ -17,7 +18,7 @@ _REMOVE_FILE, _MAKE_CHAR, _MAKE_REG, _MAKE_BLOCK, _TRUNCATE = 32, 64, 256, 2048,
 _ALL = 2 * _TRUNCATE - 1
 _READ = _EXECUTE | _READ_FILE | _READ_DIR
 _WRITE = _ALL & ~(_MAKE_CHAR | _MAKE_BLOCK)
-_OF_A_FILE = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
+_FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 # multiprocessing needs /dev/shm. It cannot be listed, so others' files there cannot be found.
 _SHARED_MEMORY = _READ_FILE | _WRITE_FILE | _TRUNCATE | _MAKE_REG | _REMOVE_FILE
 _SCOPE_ABSTRACT_SOCKETS, _SCOPE_SIGNALS = 1, 2
@@ -54,16 +55,14 @@ def _scope(wanted: int) -> int:
 
 
 def close_abstract_sockets() -> None:
-    """Where the kernel can, shut off the abstract Unix sockets that come with a shared network."""
+    """Where the kernel can, block the abstract Unix sockets that come with a shared network."""
     if scope := _scope(_SCOPE_ABSTRACT_SOCKETS):
         linux.call("landlock_restrict_self", _ruleset(0, scope), 0)
 
 
-class Landlock:
+class Landlock(Level):
     def __init__(self, policy: Policy) -> None:
-        self.proc = "/proc"
-        self.in_memory: list[int] = []
-        self._policy = policy
+        super().__init__(policy)
         self._ruleset = -1
         self._rights = self._scopes = 0
         self._filter = b""
@@ -80,14 +79,11 @@ class Landlock:
         if version >= _UNIX_ABI and self._scopes & _SCOPE_ABSTRACT_SOCKETS:
             self._rights |= _RESOLVE_UNIX  # granted nowhere, which leaves the program's own sockets
             rules |= seccomp.socket_rules(network=network, unix="open")
-        elif not network or sockets.can_borrow():
+        elif not network or sockets.can_copy_sockets():
             rules |= seccomp.socket_rules(network=network, unix="mediated")
         else:
             rules |= seccomp.socket_rules(network=network, unix="closed")
         self._filter = seccomp.assemble(rules)
-
-    def fork(self) -> int:
-        return os.fork()
 
     def prepare(self) -> None:
         self._ruleset = _ruleset(self._rights, self._scopes)
@@ -95,7 +91,7 @@ class Landlock:
         for paths, rights in (
             ([*policy["read"], "/proc"], _READ),
             (policy["write"], _WRITE),
-            (policy["devices"], _OF_A_FILE | _READ_DIR),
+            (policy["devices"], _FILE_RIGHTS | _READ_DIR),
             (["/dev/shm"], _SHARED_MEMORY),
         ):
             for path in paths:
@@ -107,20 +103,20 @@ class Landlock:
         linux.drop_privileges()
         return seccomp.install(self._filter, mediated=True)
 
-    def admit(self, request: LaunchRequest) -> list[socket.socket]:
+    def allow_paths(self, request: LaunchRequest) -> list[socket.socket]:
         for path in request.get("read", ()):
             self._allow(path, _READ)
         for path in request.get("write", ()):
             self._allow(path, _WRITE)
         return []
 
-    def seal(self, request: LaunchRequest) -> None:
+    def restrict(self, request: LaunchRequest) -> None:
         linux.call("landlock_restrict_self", self._ruleset, 0)
         if request.get("no_links"):
             seccomp.forbid_links()
 
     def _allow(self, path: str, rights: int) -> None:
-        """Landlock has no way to deny, so go round what is hidden by allowing its neighbours."""
+        """Landlock has no way to deny, so allow the siblings of each hidden path instead."""
         hidden = [other for other in self._policy["hide"] if other != path and inside(other, path)]
         if not hidden:
             self._add_rule(path, rights)
@@ -135,10 +131,8 @@ class Landlock:
             fd = os.open(path, os.O_PATH)
         except (FileNotFoundError, PermissionError):
             return
-        try:
+        with linux.closing_fd(fd):
             if not stat.S_ISDIR(os.fstat(fd).st_mode):
-                rights &= _OF_A_FILE
+                rights &= _FILE_RIGHTS
             rule = struct.pack("=Qi", rights & self._rights, fd)
             linux.call("landlock_add_rule", self._ruleset, 1, rule, 0)
-        finally:
-            os.close(fd)

@@ -1,8 +1,7 @@
-"""The client's end of one launch, and of the server that launches."""
+"""The client's end of one launch."""
 
 from __future__ import annotations
 
-import select
 import socket
 from collections.abc import Mapping
 from contextlib import suppress
@@ -44,11 +43,7 @@ class Launch:
         return self._socket.fileno()
 
     def ended(self, timeout: float | None = 0) -> bool:
-        if self._ending is not None:
-            return True
-        ready = select.poll()
-        ready.register(self._socket, select.POLLIN)
-        return bool(ready.poll(None if timeout is None else timeout * 1000))
+        return self._ending is not None or wire.is_readable(self._socket, timeout)
 
     def signal(self, number: int) -> None:
         """Signal the program's process group, if it is still there."""
@@ -71,7 +66,7 @@ class Launch:
         message, fds = wire.receive(self._socket)
         if message is None:
             self._ending = {"fault": "the process that watched the submission was killed"}
-            self._ending["watcher_died"] = True
+            self._ending["supervisor_died"] = True
         elif "ending" in message:
             self._ending = message["ending"]
         self.listeners += [socket.socket(fileno=fd) for fd in fds]

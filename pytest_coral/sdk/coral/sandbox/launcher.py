@@ -1,4 +1,4 @@
-"""The program behind `get_python_command()`: the submission's Python, confined, started cold.
+"""The program behind `get_python_command()`: the submission's Python, confined, with no server.
 
 To its caller it is that Python: it takes any arguments and passes on the streams and the status.
 """
@@ -9,7 +9,6 @@ import json
 import os
 import resource
 import signal
-import socket
 import sys
 from contextlib import suppress
 from typing import NoReturn
@@ -18,8 +17,6 @@ from ..text import decode
 from . import linux, supervisor
 from .guard import Guard
 from .journal import Journal, refusals, sandbox_failed
-from .launch import LaunchSocket
-from .levels import level_for
 from .paths import SandboxPaths, complete_request, shared_request, usual_paths
 from .policy import inside_any
 from .process import Process
@@ -54,7 +51,7 @@ def main(paths_file: str, *argv: str) -> NoReturn:
     if paths["trace_stdout"]:
         output = decode(process.output[1])
         journal.note("trace", {"type": "script", "argv": argv, "status": status, "stdout": output})
-    _end_as(status)
+    _exit_with(status)
 
 
 def _start(paths: SandboxPaths, argv: list[str]) -> Process:
@@ -64,13 +61,8 @@ def _start(paths: SandboxPaths, argv: list[str]) -> Process:
         if not policy["level"] or inside_any(os.getcwd(), request["read"] + request["write"]):
             request["cwd"] = os.getcwd()
     inherit = {fd: fd for fd in map(int, os.listdir("/dev/fd")) if _is_inherited(fd)}
-    inner, outer = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
-    level = level_for(policy)
-    level.open()
-    with inner:
-        supervisor.start(level, policy, inner)
-    limit = policy["limits"]["output"]
-    return Process(LaunchSocket(outer), request, output_limit=limit, echo=_pass_on, inherit=inherit)
+    launch_socket, limit = supervisor.start_one(policy), policy["limits"]["output"]
+    return Process(launch_socket, request, output_limit=limit, echo=_forward, inherit=inherit)
 
 
 def _is_inherited(fd: int) -> bool:
@@ -80,15 +72,15 @@ def _is_inherited(fd: int) -> bool:
         return False
 
 
-def _pass_on(fd: int, data: bytes) -> None:
+def _forward(fd: int, data: bytes) -> None:
     try:
         while data:
             data = data[os.write(fd, data) :]
     except BrokenPipeError:
-        _end_as(-signal.SIGPIPE)
+        _exit_with(-signal.SIGPIPE)
 
 
-def _end_as(status: int) -> NoReturn:
+def _exit_with(status: int) -> NoReturn:
     if status < 0:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if -status != signal.SIGKILL:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from ..errors import GraderUnavailable, SubmissionError
-from .guard import Guard, Objection, refusal
+from .guard import Guard, Violation, rejection
 from .journal import sandbox_failed
 from .launch import LaunchSocket
 from .paths import complete_request
@@ -151,7 +151,7 @@ class Launches:
             self._in_use[handle] = threading.get_ident()
             try:
                 handle.unchecked = True
-                found = self.guard.after_pause(thorough=thorough, threaded=self._is_threaded())
+                found = self.guard.before_call(thorough=thorough, threaded=self._is_threaded())
                 error = self.state.overrule(*found) if found else None
                 handle.unchecked = False
                 if error:
@@ -168,7 +168,7 @@ class Launches:
             try:
                 if not checked:
                     self.guard.quarantine()
-                    self.state.overrule(*refusal("the check of its workspace was interrupted"))
+                    self.state.overrule(*rejection("the check of its workspace was interrupted"))
             except BaseException:
                 if self.in_worker:  # nothing else can now keep the grader from the workspace
                     os._exit(1)
@@ -177,7 +177,7 @@ class Launches:
             if handle.cancelled:
                 raise handle.cancelled
 
-    def _check_after(self, handle: Handle) -> Objection | None:
+    def _check_after(self, handle: Handle) -> Violation | None:
         secret, threaded = self.state.secret, self._is_threaded()
         if handle.process is None:
             return None
@@ -187,7 +187,7 @@ class Launches:
         handle.process, handle.status = None, ending.get("status", 0)
         if self.guard.quarantined:  # the verdict is already decided
             return None
-        if ending.get("watcher_died"):  # a submission that exhausts the memory can cause that
+        if ending.get("supervisor_died"):  # a submission that exhausts the memory can cause that
             self.state.note_error(depends_on_submission=True)
         found = self.guard.after_launch(ending, secret=secret, threaded=threaded)
         self._open.discard(handle)

@@ -1,68 +1,43 @@
-"""The interface that every level of confinement has, and the level that confines nothing."""
+"""The base class of the sandbox levels."""
 
 from __future__ import annotations
 
 import os
 import socket
-from typing import Protocol
 
-from .landlock import Landlock
-from .namespaces import Namespaces
 from .policy import LaunchRequest, Policy
 
 
-class Level(Protocol):
-    """One way to confine a program. The methods are listed in the order that they are called."""
+class Level:
+    """One way to confine a program. This class itself confines nothing: it is the level `off`.
 
-    proc: str
-    """Where the supervisor finds a writable /proc."""
-    in_memory: list[int]
-    """Descriptors of the program's private file systems, whose files take up memory."""
+    The methods are listed in the order that they are called.
+    """
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self.proc = "/proc"
+        """Where the supervisor finds a writable /proc."""
+        self.in_memory: list[int] = []
+        """Descriptors of the program's private file systems, whose files take up memory."""
 
     def open(self) -> None:
         """In the server, which must have no threads: do what all supervisors can share."""
 
     def fork(self) -> int:
         """In the server: start the supervisor."""
+        return os.fork()
 
     def prepare(self) -> None:
         """In the supervisor: do all that can be done before the request is known."""
 
     def enter(self) -> int | None:
-        """In the program's process, likewise. Return the descriptor of its mediated calls."""
-
-    def admit(self, request: LaunchRequest) -> list[socket.socket]:
-        """In the supervisor: open the request's paths, and return the sockets for its `listen`."""
-
-    def seal(self, request: LaunchRequest) -> None:
-        """In the program's process: finish confining it."""
-
-
-class Unconfined:
-    def __init__(self) -> None:
-        self.proc = "/proc"
-        self.in_memory: list[int] = []
-
-    def open(self) -> None:
-        return
-
-    def fork(self) -> int:
-        return os.fork()
-
-    def prepare(self) -> None:
-        return
-
-    def enter(self) -> int | None:
+        """In the program's process, likewise. Return the seccomp listener, if there is one."""
         return None
 
-    def admit(self, request: LaunchRequest) -> list[socket.socket]:
+    def allow_paths(self, request: LaunchRequest) -> list[socket.socket]:
+        """In the supervisor: open the request's paths, and return the sockets for its `listen`."""
         return []
 
-    def seal(self, request: LaunchRequest) -> None:
-        return
-
-
-def level_for(policy: Policy) -> Level:
-    if policy["level"] is None:
-        return Unconfined()
-    return Namespaces(policy) if policy["level"] == "namespaces" else Landlock(policy)
+    def restrict(self, request: LaunchRequest) -> None:
+        """In the program's process: finish confining it."""

@@ -5,13 +5,15 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 # PyDLL keeps the interpreter's lock, which a raw clone() needs.
 libc = ctypes.PyDLL(None, use_errno=True)
 libc.syscall.restype = ctypes.c_long
 
 LINUX = sys.platform == "linux"
+AT_FDCWD = -100
 
 # name: (x86_64, aarch64). None where that processor has no such call.
 _CALLS: dict[str, tuple[int, int | None]] = {
@@ -54,7 +56,7 @@ _PR_GET_NO_NEW_PRIVS = 39
 _CAPABILITY_HEADER = (0x20080522).to_bytes(4, sys.byteorder) + bytes(4)
 
 
-def call(name: str, *args: Any) -> int:
+def call(name: str, *args: object) -> int:
     """Make a system call, and raise OSError where it fails."""
     if name not in NUMBERS:
         raise OSError(f"the sandbox needs Linux on x86_64 or aarch64, for {name}()")
@@ -66,14 +68,22 @@ def call(name: str, *args: Any) -> int:
     return result
 
 
+@contextmanager
+def closing_fd(fd: int) -> Iterator[int]:
+    try:
+        yield fd
+    finally:
+        os.close(fd)
+
+
 def adopt_orphans() -> None:
-    """Become the parent of every descendant whose own parent dies, so that none slips away."""
+    """Become the parent of every descendant whose own parent dies, so that none escapes."""
     if LINUX:
         libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def drop_privileges() -> None:
-    """Give up every capability for good: root's, and those of a new user namespace."""
+    """Give up every capability permanently: root's, and those of a new user namespace."""
     call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     call("capset", ctypes.create_string_buffer(_CAPABILITY_HEADER), bytes(24))
 

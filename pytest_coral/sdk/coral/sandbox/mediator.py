@@ -14,8 +14,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from . import linux, sockets, tree
+from .linux import AT_FDCWD, closing_fd
 from .policy import Policy, inside
-from .syscall import AT_FDCWD, Syscall, real_path, signed
+from .syscall import Syscall, real_path, signed
 
 _AT_SYMLINK_NOFOLLOW, _AT_SYMLINK_FOLLOW = 0x100, 0x400
 _NO_REPLACE_OR_EXCHANGE = 3
@@ -46,7 +47,7 @@ class Mediator:
         around = [p for p in (*self._writable, *self._policy["hide"]) if inside(path, p)]
         return max(around, key=len, default=None) in self._writable
 
-    def _handle_of(self, fd: int) -> str:
+    def _writable_path(self, fd: int) -> str:
         """A path to an open file, if the program may change that file."""
         path = real_path(fd)
         shared = os.path.dirname(path) == "/dev/shm" and path not in self._policy["hide"]
@@ -62,27 +63,24 @@ class Mediator:
             args = [args[0], 0, args[1]]
         path, value = call.text(args[1]), args[2]
         link_itself = call.name == "utimensat" and path and args[3] & _AT_SYMLINK_NOFOLLOW
-        with call.find(args[0], path, os.O_NOFOLLOW if link_itself else 0) as fd:
+        with call.open_path(args[0], path, os.O_NOFOLLOW if link_itself else 0) as fd:
             if call.name == "utimensat":
                 times = call.memory(value, 32).ljust(32, b"\0") if value else None
-                linux.call("utimensat", AT_FDCWD, self._handle_of(fd).encode(), times, 0)
+                linux.call("utimensat", AT_FDCWD, self._writable_path(fd).encode(), times, 0)
             else:
-                os.chmod(self._handle_of(fd), value & 0o1777)
+                os.chmod(self._writable_path(fd), value & 0o1777)
         call.succeed()
 
     def _truncate(self, call: Syscall) -> None:
         """Landlock covers this from ABI 3."""
-        if (
-            call.args[1] > self._policy["limits"]["file_size"] + 1
-        ):  # the supervisor has no such limit
+        # RLIMIT_FSIZE applies to the program, not to the supervisor.
+        if call.args[1] > self._policy["limits"]["file_size"] + 1:
             raise OSError(errno.EFBIG, call.name)
-        with call.find(AT_FDCWD, call.text(call.args[0])) as fd:
-            # Without O_NONBLOCK, a lease on the file would hold the supervisor up.
-            file = os.open(self._handle_of(fd), os.O_WRONLY | os.O_NONBLOCK)
-        try:
+        with call.open_path(AT_FDCWD, call.text(call.args[0])) as fd:
+            # Without O_NONBLOCK, a lease on the file would block the supervisor.
+            file = os.open(self._writable_path(fd), os.O_WRONLY | os.O_NONBLOCK)
+        with closing_fd(file):
             os.ftruncate(file, call.args[1])
-        finally:
-            os.close(file)
         call.succeed()
 
     def _move(self, call: Syscall) -> None:
@@ -93,7 +91,10 @@ class Mediator:
         flags = signed(args[4]) if call.name in ("renameat2", "linkat") else 0
         old_folder, old = os.path.split(call.text(args[1]).rstrip(b"/"))
         new_folder, new = os.path.split(call.text(args[3]).rstrip(b"/"))
-        with call.find(args[0], old_folder) as source, call.find(args[2], new_folder) as target:
+        with (
+            call.open_path(args[0], old_folder) as source,
+            call.open_path(args[2], new_folder) as target,
+        ):
             folders = [real_path(source), real_path(target)]
             hides = any(inside(path, each) for path in self._policy["hide"] for each in folders)
             if call.name == "linkat" and not os.path.islink(b"/proc/self/fd/%d/%s" % (source, old)):
@@ -117,11 +118,8 @@ class Mediator:
             return
         # A process's task folder holds its own threads and no others.
         path = f"{self._proc}/{call.pid}/task/{int(found[1] or call.pid)}/comm"
-        fd = os.open(path, call.args[2] & os.O_ACCMODE)
-        try:
-            call.succeed(call.give(fd, call.args[2]))
-        finally:
-            os.close(fd)
+        with closing_fd(os.open(path, call.args[2] & os.O_ACCMODE)) as fd:
+            call.succeed(call.add_fd(fd, call.args[2]))
 
 
 def _check_target(call: Syscall) -> None:

@@ -26,19 +26,19 @@ class Meter:
         self._started = time.time()
         self._next_disk_check = time.monotonic() + _DISK_INTERVAL
 
-    def broken_limit(self) -> str | None:
-        most = self._limits["processes"]
-        pids = list(islice(tree.descendants(), most + 1))
-        if len(pids) > most:
+    def exceeded_limit(self) -> str | None:
+        max_processes = self._limits["processes"]
+        pids = list(islice(tree.descendants(), max_processes + 1))
+        if len(pids) > max_processes:
             return "processes"
         usage = [tree.threads_and_memory(pid) for pid in pids]
-        if sum(threads for threads, _ in usage) > max(most * THREADS_PER_PROCESS, 1024):
+        if sum(threads for threads, _ in usage) > max(max_processes * THREADS_PER_PROCESS, 1024):
             return "processes"
         in_files = sum(map(_used, self._in_memory))
         room = self._limits["memory"] - in_files
         counted = [os.fstat(fd).st_dev for fd in self._in_memory] if in_files else []
         if sum(memory for _, memory in usage) > room and (
-            sum(tree.own_share_of_memory(pid, counted) for pid in pids) > room
+            sum(tree.proportional_memory(pid, counted) for pid in pids) > room
         ):
             return "memory"
         if (now := time.monotonic()) < self._next_disk_check:
@@ -63,8 +63,8 @@ class Meter:
                             written += min(status.st_size, status.st_blocks * 512)
             except OSError:  # the program is changing these folders as we walk them
                 continue
-        most = DISK_FACTOR * self._limits["file_size"]
-        return "disk" if files > MAX_FILES or written > most else None
+        max_bytes = DISK_FACTOR * self._limits["file_size"]
+        return "disk" if files > MAX_FILES or written > max_bytes else None
 
 
 def _used(file_system: int) -> int:

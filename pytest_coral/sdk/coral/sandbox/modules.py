@@ -36,7 +36,7 @@ class Importer:
         names = {name.removesuffix(".py") for name in os.listdir(folder)} - _UNSHADOWED
         taken = {n for n in names if n in sys.stdlib_module_names or n in self._ours}
         taken = {n for n in taken if _is_module(os.path.join(folder, n))} - self._shadowed
-        self._take_out(taken)
+        self._unload(taken)
         self._shadowed |= taken
 
     @contextmanager
@@ -45,7 +45,7 @@ class Importer:
         if not self._shadowed:
             yield
             return
-        theirs, path, before = self._take_out(self._shadowed), sys.path, set(sys.modules)
+        theirs, path, before = self._unload(self._shadowed), sys.path, set(sys.modules)
         sys.modules.update({n: m for n, m in self._ours.items() if _top(n) in self._shadowed})
         sys.path = self._path
         try:
@@ -53,11 +53,11 @@ class Importer:
         finally:
             sys.path = path
             self._ours |= {name: sys.modules[name] for name in sys.modules.keys() - before}
-            self._take_out(self._shadowed)
+            self._unload(self._shadowed)
             sys.modules.update(theirs)
 
     def load(self, file: str, source: str | None = None) -> types.ModuleType:
-        """Import a file, once. A `source` is that of a harness, which lies outside the sandbox."""
+        """Import a file, once. `source` is the text of a harness from outside the sandbox."""
         path = os.path.abspath(file)
         if path in self._loaded:
             return self._loaded[path]
@@ -71,7 +71,7 @@ class Importer:
         self._loaded[path] = module
         return module
 
-    def place(self, path: str) -> tuple[str, str]:
+    def locate(self, path: str) -> tuple[str, str]:
         """The folder from which a file is imported, and its dotted name from there."""
         root = os.path.dirname(path)
         while root != self._workspace and _is_package(root):
@@ -84,9 +84,9 @@ class Importer:
         return root, ".".join(parts).removesuffix(".__init__")
 
     def _import_member(self, path: str) -> types.ModuleType | None:
-        """Import a file as a member of its package, if it lies in one."""
+        """Import a file as a member of its package, if it is in one."""
         folder = os.path.dirname(path)
-        root, name = self.place(path)
+        root, name = self.locate(path)
         if root == folder or not _is_package(folder) or _top(name) in _UNSHADOWED:
             return None
         self.search_first(root)
@@ -99,7 +99,7 @@ class Importer:
     def _import_alone(self, path: str) -> types.ModuleType:
         """Import a file under its own name, with its folder first on the path."""
         self.search_first(os.path.dirname(path))
-        dotted = self.place(path)[1]
+        dotted = self.locate(path)[1]
         for name in (_stem(path), dotted):
             if _file_of(sys.modules.get(name)) == path:
                 return sys.modules[name]
@@ -107,7 +107,7 @@ class Importer:
             return _execute(path, file.read(), dotted.removesuffix(_stem(path)).rstrip("."))
 
     @staticmethod
-    def _take_out(tops: set[str]) -> dict[str, types.ModuleType]:
+    def _unload(tops: set[str]) -> dict[str, types.ModuleType]:
         names = [name for name in list(sys.modules) if _top(name) in tops] if tops else []
         return {name: sys.modules.pop(name) for name in names}
 

@@ -14,12 +14,13 @@ import struct
 from contextlib import suppress
 
 from . import landlock, linux, seccomp
+from .levels import Level
 from .policy import LaunchRequest, Policy, inside, inside_any
 
 _NEW_MOUNT, _NEW_IPC, _NEW_USER, _NEW_PID, _NEW_NET = 1 << 17, 1 << 27, 1 << 28, 1 << 29, 1 << 30
 _RDONLY, _NOSUID, _NODEV, _NOEXEC = 1, 2, 4, 8
 _BIND, _RECURSIVE, _UNBINDABLE, _PRIVATE = 1 << 12, 1 << 14, 1 << 17, 1 << 18
-_AT_FDCWD, _AT_RECURSIVE = -100, 0x8000
+_AT_RECURSIVE = 0x8000
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 _ATTRIBUTES = {"read": _RDONLY | _NODEV, "write": _NODEV, "devices": _RDONLY}
 _SYSTEM = ("/usr", "/etc", "/sys", "/dev")
@@ -33,14 +34,12 @@ _DEVICE_LINKS = {
 }
 
 
-class Namespaces:
+class Namespaces(Level):
     def __init__(self, policy: Policy) -> None:
-        self._policy = policy
+        super().__init__(policy)
         self._root = policy["staging"]
         self._plan = _plan(policy)
         self._filter = seccomp.assemble(seccomp.common_rules(gpu=bool(policy["gpu"])))
-        self.proc = "/proc"
-        self.in_memory: list[int] = []
         self._covers: list[str] = []
 
     def open(self) -> None:
@@ -52,16 +51,15 @@ class Namespaces:
             ("uid_map", f"{user} {user} 1"),
             ("gid_map", f"{group} {group} 1"),
         ):
-            fd = os.open(f"/proc/self/{name}", os.O_WRONLY)
-            os.write(fd, text.encode())
-            os.close(fd)
+            with open(f"/proc/self/{name}", "wb", buffering=0) as file:
+                file.write(text.encode())
         _mount(None, "/", None, _RECURSIVE | _PRIVATE)
         self._cover("", "mode=755")
-        # The rest is mounted anew each time: a file that is replaced would lose its cover.
+        # The rest is mounted for each launch, as replacing a file undoes a mount that hides it.
         plan, self._plan = self._plan, []
         for action, path in plan:
-            lasting = action in ("read", "devices") and inside_any(path, _SYSTEM)
-            if lasting and not inside_any(path, (outer for _, outer in self._plan)):
+            permanent = action in ("read", "devices") and inside_any(path, _SYSTEM)
+            if permanent and not inside_any(path, (outer for _, outer in self._plan)):
                 self._bind(path, _ATTRIBUTES[action])
             else:
                 self._plan.append((action, path))
@@ -73,8 +71,8 @@ class Namespaces:
 
     def prepare(self) -> None:
         _mount(None, self._root, None, _UNBINDABLE)
-        for path in (_TMP, "/dev/shm"):  # first, as what is allowed may lie under these
-            self._fresh(path, "tmpfs", _NODEV, f"size={2 * self._policy['limits']['memory']}")
+        for path in (_TMP, "/dev/shm"):  # first, as what is allowed may be inside these
+            self._mount_new(path, "tmpfs", _NODEV, f"size={2 * self._policy['limits']['memory']}")
             self.in_memory.append(os.open(self._root + path, os.O_RDONLY))
         for action, path in self._plan:
             if action == "hide":
@@ -83,11 +81,11 @@ class Namespaces:
                 self._bind(path, _ATTRIBUTES[action])
         self._cover(os.path.dirname(self._root), "mode=111")  # the gradings' folders are in here
         if self._policy["gpu"]:  # the mount below covers this one, which only the supervisor keeps
-            self._fresh("/proc", "proc", _NODEV | _NOEXEC)
+            self._mount_new("/proc", "proc", _NODEV | _NOEXEC)
             self.proc = f"/proc/self/fd/{os.open(self._root + '/proc', os.O_PATH)}"
         # Read-only, because root needs no capability to write to /proc/sys.
-        self._fresh("/proc", "proc", _RDONLY | _NODEV | _NOEXEC)
-        self._fresh("/dev/pts", "devpts", _NOEXEC, "newinstance,ptmxmode=666")
+        self._mount_new("/proc", "proc", _RDONLY | _NODEV | _NOEXEC)
+        self._mount_new("/dev/pts", "devpts", _NOEXEC, "newinstance,ptmxmode=666")
         for path, target in {"/tmp": _TMP, **self._policy["links"], **_DEVICE_LINKS}.items():
             if not os.path.lexists(self._root + path):
                 self._make_folder(os.path.dirname(path))
@@ -105,7 +103,7 @@ class Namespaces:
         listener = seccomp.install(self._filter, mediated=mediated)
         return listener if mediated else None
 
-    def admit(self, request: LaunchRequest) -> list[socket.socket]:
+    def allow_paths(self, request: LaunchRequest) -> list[socket.socket]:
         wanted = [(path, "read") for path in request.get("read", ())]
         wanted += [(path, "write") for path in request.get("write", ())]
         for path, action in sorted(wanted):
@@ -118,7 +116,7 @@ class Namespaces:
         self._change_root()
         return [socket.create_server(("127.0.0.1", port)) for port in request.get("listen", ())]
 
-    def seal(self, request: LaunchRequest) -> None:
+    def restrict(self, request: LaunchRequest) -> None:
         if request.get("no_links"):
             seccomp.forbid_links()
 
@@ -138,13 +136,13 @@ class Namespaces:
             self._make_folder(os.path.dirname(path))
             os.mkdir(self._root + path, 0o555)
 
-    def _fresh(self, path: str, kind: str, flags: int, options: str = "") -> None:
+    def _mount_new(self, path: str, kind: str, flags: int, options: str = "") -> None:
         self._make_folder(path)
         _mount(kind, self._root + path, kind, flags | _NOSUID, options)
 
     def _cover(self, path: str, options: str) -> None:
-        """Put an empty folder here. It stays writable, for mount points, until `admit` ends."""
-        self._fresh(path, "tmpfs", _NODEV, options)
+        """Put an empty folder here. It stays writable, for mount points, until `allow_paths`."""
+        self._mount_new(path, "tmpfs", _NODEV, options)
         self._covers.append(self._root + path)
 
     def _hide(self, path: str) -> None:
@@ -169,7 +167,7 @@ class Namespaces:
 
 
 def _plan(policy: Policy) -> list[tuple[str, str]]:
-    """The mounts to make, outermost first, less those that would change nothing."""
+    """The mounts to make, outermost first, without those that would change nothing."""
     wanted = dict.fromkeys(policy["hide"], "hide")
     for action in ("read", "write", "devices"):
         wanted |= dict.fromkeys(policy[action], action)
@@ -191,4 +189,4 @@ def _mount(source: str | None, target: str, kind: str | None, flags: int, data: 
 
 def _set_attributes(path: str, attributes: int, flags: int) -> None:
     settings = struct.pack("QQQQ", attributes, 0, 0, 0)
-    linux.call("mount_setattr", _AT_FDCWD, os.fsencode(path), flags, settings, len(settings))
+    linux.call("mount_setattr", linux.AT_FDCWD, os.fsencode(path), flags, settings, len(settings))

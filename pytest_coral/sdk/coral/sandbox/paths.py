@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import TypedDict
 
 from .policy import LaunchRequest, Policy, inside
-from .short_path import shorten
+
+_MAX_FOLDER_BYTES = 40  # this leaves room for a grading's folders, and for multiprocessing's names
 
 
 class SandboxPaths(TypedDict):
@@ -29,7 +31,7 @@ class SandboxPaths(TypedDict):
     inherited: dict[str, int]
     """A checksum of each variable that the worker began with. The grader added the others."""
     own_folder: bool
-    """Whether the workspace is the user's own folder, not a copy, and so must not be tidied."""
+    """Whether the workspace is the user's own folder, not a copy, and so must not be cleaned up."""
     stream: bool
     trace_stdout: bool
     """Whether the trace event of a program holds what it printed."""
@@ -40,7 +42,7 @@ def checksums(variables: Mapping[str, str]) -> dict[str, int]:
 
 
 def shared_request(paths: SandboxPaths, argv: list[str]) -> LaunchRequest:
-    """A launch that holds the grader's own script too, and so needs some of what it can see."""
+    """A launch that also runs the grader's script, and so needs its variables and folders."""
     now = checksums(os.environ)
     added = {name: os.environ[name] for name in now if paths["inherited"].get(name) != now[name]}
     added.setdefault("PYTHONINTMAXSTRDIGITS", "0")  # as for the rest of the grader's code
@@ -75,3 +77,30 @@ def complete_request(paths: SandboxPaths, request: LaunchRequest) -> LaunchReque
         "write": [*own, *request.get("write", ())],
         "scratch": [*own, *request.get("write", ())],
     }
+
+
+@contextmanager
+def short_link(policy: Policy) -> Iterator[None]:
+    """Keep a link in /tmp to the folder that holds the gradings, and note it in the policy.
+
+    The path of a Unix socket holds about 100 bytes, and multiprocessing makes sockets in TMPDIR.
+    """
+    folder = os.path.dirname(policy["staging"])
+    if len(os.fsencode(folder)) > _MAX_FOLDER_BYTES:
+        link = f"{os.path.realpath('/tmp')}/coral-{os.urandom(6).hex()}"
+        with suppress(OSError):  # where /tmp cannot be written, use the long name
+            os.symlink(folder, link)
+            policy["short_link"], policy["links"][link] = link, folder
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            os.unlink(policy["short_link"])
+
+
+def shorten(path: str, policy: Policy) -> str:
+    """Another name for a path, which works both inside the sandbox and outside it."""
+    folder, link = os.path.dirname(policy["staging"]), policy["short_link"]
+    if link and inside(path, folder) and os.path.islink(link):
+        return link + path.removeprefix(folder)
+    return path

@@ -26,7 +26,7 @@ class Limits(TypedDict):
 
 
 class Policy(TypedDict):
-    """What holds for every launch of one server. Paths are real: they pass through no link.
+    """The rules for every launch of one server. Paths are real: they pass through no link.
 
     Of two paths that hold a file, the longer decides whether it is hidden.
     """
@@ -72,15 +72,15 @@ class LaunchRequest(TypedDict, total=False):
 class Ending(TypedDict, total=False):
     status: int
     limit: str
-    """The key of `grader.limits` that the program broke, or `disk`."""
+    """The key of `grader.limits` that the program exceeded, or `disk`."""
     fault: str
-    """Why the sandbox itself failed. This is never the program's doing."""
-    watcher_died: bool
+    """Why the sandbox itself failed. This is never the program's fault."""
+    supervisor_died: bool
     """Whether the supervisor ended first. The program can cause that by exhausting memory."""
 
 
 def inside(path: str, folder: str) -> bool:
-    """Whether a path is a folder or lies under it, going by their text."""
+    """Whether a path is a folder or is inside it. This compares text, and follows no link."""
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 

@@ -11,7 +11,6 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from importlib import import_module
-from typing import Any
 
 from ..codec.channel import Inbox
 from . import linux
@@ -21,7 +20,7 @@ from .policy import Ending, LaunchRequest
 _CHUNK = 1 << 16
 _MEMFD_FLAGS = 3  # close on exec, and allow seals
 _ADD_SEALS, _EVERY_SEAL = 1033, 15
-_HELD = select.POLLIN | select.POLLHUP | select.POLLERR
+_READABLE = select.POLLIN | select.POLLHUP | select.POLLERR
 
 
 class Ended(Exception):
@@ -29,7 +28,7 @@ class Ended(Exception):
 
 
 class Process:
-    """One confined program. Nothing here blocks on it past a deadline or buffers without end."""
+    """One confined program. Nothing here blocks on it past a deadline or buffers without limit."""
 
     def __init__(
         self,
@@ -43,7 +42,7 @@ class Process:
     ) -> None:
         """`echo` gets output as it comes. `inherit` gives the program descriptors of ours."""
         self.output = {1: bytearray(), 2: bytearray()}
-        self._room = output_limit
+        self._output_left = output_limit
         self._echo = echo
         self._ending: Ending | None = None
         self._events = select.poll()
@@ -52,7 +51,7 @@ class Process:
         self._outbox: list[memoryview] = []
         self._inbox = Inbox()
 
-        theirs = {0: _file_of(input) if input else os.open(os.devnull, os.O_RDONLY)}
+        theirs = {0: _input_file(input) if input else os.open(os.devnull, os.O_RDONLY)}
         for number in (1, 2):
             ours, theirs[number] = os.pipe()
             self._streams[ours] = number
@@ -71,11 +70,11 @@ class Process:
         self._events.register(self._launch, select.POLLIN)
 
     def wait(self, deadline: float | None) -> None:
-        """Return when the program has ended or flooded. Raises TimeoutError at the deadline."""
+        """Wait until the program ends or prints too much. Raises TimeoutError at the deadline."""
         while self._step(deadline):
             pass
 
-    def exchange(self, pieces: list[memoryview], deadline: float | None) -> Any:
+    def exchange(self, pieces: list[memoryview], deadline: float | None) -> object:
         """Send a message and return the reply. Raises Ended, TimeoutError or CodecError."""
         assert self._channel is not None
         self._outbox, self._inbox = list(pieces), Inbox()
@@ -91,9 +90,9 @@ class Process:
         if self._ending is None:
             self._ending = self._launch.stop()
             for fd in list(self._streams):
-                while self._room >= 0 and self._read(fd):
+                while self._output_left >= 0 and self._read(fd):
                     pass
-            if self._room < 0:
+            if self._output_left < 0:
                 self._ending.setdefault("limit", "output")
             for fd in self._streams:
                 os.close(fd)
@@ -110,7 +109,7 @@ class Process:
         left = None if deadline is None else deadline - time.monotonic()
         if left is not None and left <= 0:
             raise TimeoutError
-        if self._launch.fileno() < 0 or self._room < 0:
+        if self._launch.fileno() < 0 or self._output_left < 0:
             return False
         busy = False
         ready = self._events.poll(None if left is None else min(left, 3600) * 1000)
@@ -118,7 +117,7 @@ class Process:
             if fd in self._streams:
                 self._read(fd)
             elif self._channel and fd == self._channel.fileno():
-                self._converse(self._channel, event)
+                self._transfer(self._channel, event)
                 busy = True  # a reply that was sent before the end still counts
         return busy or all(fd != self._launch.fileno() for fd, _ in ready)
 
@@ -132,13 +131,13 @@ class Process:
             del self._streams[fd]
             os.close(fd)
             return False
-        self._room -= len(data)
+        self._output_left -= len(data)
         self.output[self._streams[fd]] += data
         if self._echo:
             self._echo(self._streams[fd], data)
         return True
 
-    def _converse(self, channel: socket.socket, event: int) -> None:
+    def _transfer(self, channel: socket.socket, event: int) -> None:
         if event & select.POLLOUT:
             try:
                 with suppress(BlockingIOError):
@@ -148,11 +147,11 @@ class Process:
             self._outbox = [piece for piece in self._outbox if piece]
             if not self._outbox:
                 self._events.modify(channel, select.POLLIN)
-        if event & _HELD and not self._inbox.read(channel):
+        if event & _READABLE and not self._inbox.read(channel):
             self._events.unregister(channel)
 
 
-def _file_of(data: bytes) -> int:
+def _input_file(data: bytes) -> int:
     """Input is a real file, as after `< input.txt`, since programs ask its size, seek and map it.
 
     On Linux it has no path, so that /dev/stdin opens it at every level, and it cannot be changed.

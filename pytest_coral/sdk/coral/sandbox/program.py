@@ -29,7 +29,7 @@ def run(request: LaunchRequest) -> NoReturn:
     if "argv" in request:
         _execute(request["argv"], request["env"])
     os.environ.update(request["env"])
-    _start_afresh(request.get("site_dirs", []))
+    _reset_interpreter(request.get("site_dirs", []))
     importer = Importer(request["cwd"])
     if "script" in request:
         status = _run_script(request["script"], importer)
@@ -49,7 +49,7 @@ def _execute(argv: list[str], env: dict[str, str]) -> NoReturn:
         os._exit(127 if isinstance(error, FileNotFoundError) else 126)
 
 
-def _start_afresh(packages: list[str]) -> None:
+def _reset_interpreter(packages: list[str]) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     forks.reopen_streams(by_line="PYTHONUNBUFFERED" in os.environ)
     sys.dont_write_bytecode = True
@@ -63,7 +63,7 @@ def _start_afresh(packages: list[str]) -> None:
 
 def _prepare_imports(path: str, source: bytes, importer: Importer) -> None:
     """As for `python FILE`; or as for `python -m`, if the file has a relative import."""
-    folder, (root, name) = os.path.dirname(path), importer.place(path)
+    folder, (root, name) = os.path.dirname(path), importer.locate(path)
     if "." in name and re.search(_RELATIVE_IMPORT, source):
         importer.search_first(root)
         sys.path.append(folder)
@@ -94,7 +94,7 @@ def _run_script(argv: list[str], importer: Importer) -> int:
         with importer.standard_library():  # from Python 3.13, the hook imports `traceback`
             sys.excepthook(type(error), error.with_traceback(frames), frames)
         status = 1
-    # What the interpreter does as it exits, less the slow freeing of every module.
+    # What the interpreter does as it exits, without the slow freeing of every module.
     if join_threads := getattr(sys.modules.get("threading"), "_shutdown", None):
         join_threads()
     atexit._run_exitfuncs()

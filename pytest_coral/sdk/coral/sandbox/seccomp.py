@@ -25,24 +25,24 @@ Branch = int | list[Instruction]
 Rules = dict[str, list[Instruction]]
 
 
-def _give(action: int) -> list[Instruction]:
+def _return(action: int) -> list[Instruction]:
     return [(_RETURN, 0, 0, action)]
 
 
 def _always(action: int, names: str) -> Rules:
-    return dict.fromkeys(names.split(), _give(action))
+    return dict.fromkeys(names.split(), _return(action))
 
 
 def _by_argument(
     index: int, values: list[int], then: Branch, otherwise: Branch, mask: int = 0xFFFFFFFF
 ) -> list[Instruction]:
-    yes, no = (_give(each) if isinstance(each, int) else each for each in (then, otherwise))
+    yes, no = (_return(each) if isinstance(each, int) else each for each in (then, otherwise))
     tests = [(_IF_EQUAL, len(values) - n + len(no), 0, v) for n, v in enumerate(values, 1)]
     return [(_LOAD, 0, 0, 16 + 8 * index), (_AND, 0, 0, mask), *tests, *no, *yes]
 
 
 def common_rules(*, gpu: bool) -> Rules:
-    """For both levels. The key ring is the user's own, and io_uring goes round any filter."""
+    """For both levels. The key ring is the user's own, and io_uring bypasses any filter."""
     rules = _always(_ERRNO | errno.ENOSYS, "add_key keyctl request_key io_uring_setup")
     if gpu:  # the driver writes the names of its threads to /proc
         writing = [os.O_WRONLY, os.O_RDWR]
@@ -55,9 +55,9 @@ def forbid_links() -> None:
 
 
 def socket_rules(*, network: bool, unix: Literal["open", "mediated", "closed"]) -> Rules:
-    """The host's Unix sockets stay closed even with the network: Docker's hands over the machine.
+    """The host's Unix sockets stay closed even with the network: Docker's gives root access.
 
-    `unix` is `open` where Landlock sees to that.
+    `unix` is `open` where Landlock blocks them itself.
     """
     refuse = _ERRNO | errno.EPERM
     families = [socket.AF_INET, socket.AF_INET6, _AF_NETLINK] if network else []
@@ -71,7 +71,7 @@ def socket_rules(*, network: bool, unix: Literal["open", "mediated", "closed"]) 
     return {
         "socket": _by_argument(0, [socket.AF_UNIX], streams, others),
         "socketpair": streams,
-        "connect": _give(_MEDIATE),
+        "connect": _return(_MEDIATE),
     }
 
 
@@ -119,13 +119,13 @@ def landlock_rules(*, scoped: bool) -> Rules:
 
 def assemble(rules: Rules) -> bytes:
     """Return the BPF program. Calls of another architecture have other numbers, so they fail."""
-    unknown = _give(_ERRNO | errno.ENOSYS)
+    unknown = _return(_ERRNO | errno.ENOSYS)
     program = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, linux.AUDIT_ARCH), *unknown]
     program += [(_LOAD, 0, 0, 0), (_IF_AT_LEAST, 0, 1, _X32_CALLS), *unknown]
     for name, body in rules.items():
         if name in linux.NUMBERS:
             program += [(_IF_EQUAL, 0, len(body), linux.NUMBERS[name]), *body]
-    return b"".join(struct.pack("HBBI", *line) for line in program + _give(_ALLOW))
+    return b"".join(struct.pack("HBBI", *line) for line in program + _return(_ALLOW))
 
 
 def install(program: bytes, *, mediated: bool) -> int:

@@ -11,14 +11,13 @@ import gc
 import os
 import select
 import socket
-from contextlib import suppress
 
 from .. import wire
 from ..forks import preload, safe_to_fork
 from . import linux, supervisor, tree
-from .levels import Level, level_for
+from .levels import Level
+from .paths import short_link
 from .policy import Policy
-from .short_path import short_link
 from .trial import try_gpu, try_level
 
 _TRIAL_TIMEOUT = 20.0
@@ -41,8 +40,7 @@ def main(control_fd: str) -> None:
         wire.send(control, {"problems": problems})
         return
     with short_link(policy):
-        level = level_for(policy)
-        level.open()
+        level = supervisor.open_level(policy)
         warnings = preload(setup["preload"])
         hello: dict[str, object] = {"level": policy["level"], "policy": policy}
         hello |= {"problems": problems, "warnings": warnings}
@@ -56,7 +54,7 @@ def main(control_fd: str) -> None:
             try:
                 _serve(level, policy, inner, control)
             finally:
-                tree.sweep()
+                tree.kill_descendants()
     os._exit(0)  # a plain exit would wait for the threads of what was preloaded
 
 
@@ -65,18 +63,18 @@ def _choose_level(
 ) -> str | None:
     """Set the policy's level to the first that works, and note why those before it do not.
 
-    Return an error where a weaker level is no answer: a busy machine or a broken driver must not
+    Return an error where falling back would be wrong: a busy machine or a broken driver must not
     switch the sandbox off.
     """
     try:
         for name in names:
             policy["level"] = name
-            if not (problem := try_level(level_for(policy), policy, timeout)):
+            if not (problem := try_level(policy, timeout)):
                 break
             problems[name] = problem
         else:
             return None
-        if policy["gpu"] and (problem := try_gpu(level_for(policy), policy, timeout)):
+        if policy["gpu"] and (problem := try_gpu(policy, timeout)):
             place = f"inside the {name} sandbox" if name else "even with no sandbox"
             problems[name] = f"the GPU does not work {place}: {problem}"
             return f"The task requires a gpu, which does not work {place}: {problem}."
@@ -96,21 +94,14 @@ def _serve(
     while True:
         pid, taken = supervisor.start(level, policy, launch_socket)
         supervisors.add(pid)
-        while True:
-            ready, _, _ = select.select(
-                [control.fileno(), taken], [], [], 0.5 if len(supervisors) > 1 else None
-            )
+        ready: list[int] = []
+        while not ready:
+            timeout = 0.5 if len(supervisors) > 1 else None
+            ready, _, _ = select.select([control.fileno(), taken], [], [], timeout)
             if control.fileno() in ready:
                 return
-            _reap(supervisors)
-            if ready:
-                break
+            for ended, status in tree.reap():
+                if ended in supervisors and status:  # it was killed, and its orphans are ours now
+                    tree.kill_descendants(spare=supervisors)
+                supervisors.discard(ended)
         os.close(taken)
-
-
-def _reap(supervisors: set[int]) -> None:
-    with suppress(ChildProcessError):
-        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-            if ended[0] in supervisors and ended[1]:  # it was killed, and its orphans are ours now
-                tree.sweep(spare=supervisors)
-            supervisors.discard(ended[0])

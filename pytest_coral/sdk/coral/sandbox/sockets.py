@@ -19,21 +19,19 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from . import linux, tree
-from .syscall import AT_FDCWD, Syscall, real_path, signed
+from .linux import AT_FDCWD, closing_fd
+from .syscall import Syscall, real_path, signed
 
-_LONGEST_ADDRESS = 128
-_MOST_WAITING = 1024
+_MAX_ADDRESS_BYTES = 128
+_MAX_THREADS = 1024
 _libc = ctypes.CDLL(None, use_errno=True)  # unlike linux.libc, this lets other threads run
 
 
-def can_borrow() -> bool:
+def can_copy_sockets() -> bool:
     """Whether the supervisor may copy a program's socket. Docker forbids it by default."""
     try:
-        process = linux.call("pidfd_open", os.getpid(), 0)
-        try:
+        with closing_fd(linux.call("pidfd_open", os.getpid(), 0)) as process:
             os.close(linux.call("pidfd_getfd", process, process, 0))
-        finally:
-            os.close(process)
     except OSError:
         return False
     return True
@@ -46,7 +44,7 @@ def connect(call: Syscall, may_write: Callable[[str], bool], network: bool) -> N
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         call.handle(lambda _: _connect(call, may_write, network))
 
-    if _thread._count() >= _MOST_WAITING:
+    if _thread._count() >= _MAX_THREADS:
         raise OSError(errno.EAGAIN, call.name)
     try:
         _thread.start_new_thread(run, ())
@@ -56,14 +54,14 @@ def connect(call: Syscall, may_write: Callable[[str], bool], network: bool) -> N
 
 def _connect(call: Syscall, may_write: Callable[[str], bool], network: bool) -> None:
     length = signed(call.args[2])
-    if not 2 <= length <= _LONGEST_ADDRESS:
+    if not 2 <= length <= _MAX_ADDRESS_BYTES:
         raise OSError(errno.EINVAL, call.name)
     address = call.memory(call.args[1], length)
     family = int.from_bytes(address[:2], sys.byteorder)
     if family == socket.AF_UNIX:
         _connect_unix(call, address[2:].partition(b"\0")[0], may_write)
     elif network and family in (socket.AF_INET, socket.AF_INET6, socket.AF_UNSPEC):
-        _connect_borrowed(call, address)
+        _connect_copy(call, address)
     else:
         raise OSError(errno.ENETUNREACH, call.name)
     call.succeed()
@@ -75,7 +73,7 @@ def _connect_unix(call: Syscall, path: bytes, may_write: Callable[[str], bool]) 
         raise OSError(errno.ECONNREFUSED, call.name)
     number = signed(call.args[0])
     flags = int(_field(f"/proc/{call.pid}/fdinfo/{number}", "flags"), 8)
-    with call.find(AT_FDCWD, path) as file:
+    with call.open_path(AT_FDCWD, path) as file:
         if not may_write(real_path(file)):
             raise PermissionError(errno.EACCES, call.name)
         try:
@@ -88,7 +86,7 @@ def _connect_unix(call: Syscall, path: bytes, may_write: Callable[[str], bool]) 
         credentials = ours.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
         if not tree.is_descendant(struct.unpack("3i", credentials)[0]):
             raise PermissionError(errno.EACCES, call.name)
-        call.give(ours.fileno(), flags, number)
+        call.add_fd(ours.fileno(), flags, number)
 
 
 def _connected(kind: int, file: int, flags: int) -> socket.socket:
@@ -100,16 +98,14 @@ def _connected(kind: int, file: int, flags: int) -> socket.socket:
     return ours
 
 
-def _connect_borrowed(call: Syscall, address: bytes) -> None:
-    """Should the socket be a Unix one after all, the kernel refuses this kind of address."""
-    with ExitStack() as stack:
-        process = linux.call("pidfd_open", int(_field(f"/proc/{call.pid}/status", "Tgid")), 0)
-        stack.callback(os.close, process)
+def _connect_copy(call: Syscall, address: bytes) -> None:
+    """Connect a copy of the program's socket. The kernel refuses this address for a Unix one."""
+    pid = int(_field(f"/proc/{call.pid}/status", "Tgid"))
+    with closing_fd(linux.call("pidfd_open", pid, 0)) as process:
         call.check_waiting()
-        theirs = linux.call("pidfd_getfd", process, signed(call.args[0]), 0)
-        stack.callback(os.close, theirs)
-        if _libc.connect(theirs, address, len(address)):
-            raise OSError(ctypes.get_errno(), call.name)
+        with closing_fd(linux.call("pidfd_getfd", process, signed(call.args[0]), 0)) as theirs:
+            if _libc.connect(theirs, address, len(address)):
+                raise OSError(ctypes.get_errno(), call.name)
 
 
 def _field(path: str, name: str) -> bytes:

@@ -9,7 +9,7 @@ from ..errors import GraderUnavailable, MissingProgram, SubmissionError
 from ..text import timed_out
 from .journal import Journal, refusals
 from .paths import SandboxPaths, usual_paths
-from .policy import inside
+from .policy import inside_any
 from .runners import runs_tests
 
 
@@ -50,9 +50,11 @@ class GradingState:
 
     def note_test_runner(self, argv: Sequence[str], program: str | None = None) -> None:
         """A test runner loads the submission beside the tests, where it can forge their result."""
-        name = os.path.relpath(program, self.paths["workspace"]) if program else ".."
-        is_graders = name.startswith("..") or any(inside(name, f) for f in self.paths["fixed"])
-        if runs_tests(argv, program if is_graders else None):
+        if program:
+            name = os.path.relpath(program, self.paths["workspace"])
+            if not (name.startswith("..") or inside_any(name, self.paths["fixed"])):
+                program = None  # only the grader's own scripts are searched
+        if runs_tests(argv, program):
             self.journal.note("isolation", "shared")
 
     def overrule(self, kind: str, text: str) -> Exception:

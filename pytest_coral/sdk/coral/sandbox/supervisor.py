@@ -16,10 +16,28 @@ from typing import NoReturn
 from .. import wire
 from . import linux, tree
 from .child import become_program, close_all_but
+from .landlock import Landlock
+from .launch import LaunchSocket
 from .levels import Level
 from .mediator import Mediator
 from .meter import INTERVAL, Meter
+from .namespaces import Namespaces
 from .policy import Ending, LaunchRequest, Policy
+
+
+def open_level(policy: Policy) -> Level:
+    """Set up the policy's level in this process, which cannot be undone."""
+    level = {None: Level, "namespaces": Namespaces, "landlock": Landlock}[policy["level"]](policy)
+    level.open()
+    return level
+
+
+def start_one(policy: Policy) -> LaunchSocket:
+    """Prepare a single launch, with no server."""
+    inner, outer = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
+    with inner:
+        start(open_level(policy), policy, inner)
+    return LaunchSocket(outer)
 
 
 def start(level: Level, policy: Policy, launch_socket: socket.socket) -> tuple[int, int]:
@@ -28,34 +46,35 @@ def start(level: Level, policy: Policy, launch_socket: socket.socket) -> tuple[i
     Return its id, and a pipe that closes once it is no longer waiting.
     """
     taken, waiting = os.pipe()
-    try:
-        pid = level.fork()
-    except OSError:
-        os.close(taken)
-        os.close(waiting)
-        raise
-    if pid == 0:
+    with linux.closing_fd(waiting):
         try:
-            _live(level, policy, launch_socket, waiting)
-        finally:
-            os._exit(1)
-    os.close(waiting)
+            pid = level.fork()
+        except OSError:
+            os.close(taken)
+            raise
+        if pid == 0:
+            try:
+                _supervise(level, policy, launch_socket, waiting)
+            finally:
+                os._exit(1)
     return pid, taken
 
 
-def _live(level: Level, policy: Policy, launch_socket: socket.socket, waiting: int) -> NoReturn:
+def _supervise(
+    level: Level, policy: Policy, launch_socket: socket.socket, waiting: int
+) -> NoReturn:
     os.setsid()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # process 1 gets only signals that it handles
     close_all_but([launch_socket.fileno(), waiting], first=0)
     while (fd := os.open(os.devnull, os.O_RDWR)) < 2:
         pass
     linux.adopt_orphans()
-    with suppress(OSError):  # should memory run out first, the kernel kills here, not the host
+    with suppress(OSError):  # if memory runs out, the kernel should kill this, not the host
         os.write(os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"1000")
     fault = None
     try:
         level.prepare()
-        watch = _Watch(level, policy, [launch_socket.fileno(), waiting])
+        program = _Program(level, policy, [launch_socket.fileno(), waiting])
     except OSError as error:
         fault = str(error)
 
@@ -73,9 +92,9 @@ def _live(level: Level, policy: Policy, launch_socket: socket.socket, waiting: i
     ending: Ending = {"fault": fault} if fault else {}
     if request and not fault:
         try:
-            ending = watch.run(client, request, fds)
+            ending = program.run(client, request, fds)
         except OSError as error:
-            tree.sweep()
+            tree.kill_descendants()
             ending = {"fault": str(error)}
     for fd in lease:
         os.close(fd)
@@ -83,7 +102,7 @@ def _live(level: Level, policy: Policy, launch_socket: socket.socket, waiting: i
     os._exit(0)
 
 
-class _Watch:
+class _Program:
     def __init__(self, level: Level, policy: Policy, not_for_child: list[int]) -> None:
         """Fork the program's process now, while nobody is waiting for it."""
         self._level, self._policy = level, policy
@@ -98,13 +117,10 @@ class _Watch:
             finally:
                 os._exit(1)
         theirs.close()
-        self._woken, wake = os.pipe()
-        os.set_blocking(wake, False)
-        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
-        signal.signal(signal.SIGCHLD, lambda *_: None)
+        self._woken, _ = tree.wake_on_child_exit()
 
     def run(self, client: socket.socket, request: LaunchRequest, fds: list[int]) -> Ending:
-        listeners = self._level.admit(request)
+        listeners = self._level.allow_paths(request)
         if request.get("listen"):
             wire.send(client, {"listeners": True}, [each.fileno() for each in listeners])
         meter = Meter(self._policy["limits"], request.get("scratch", []), self._level.in_memory)
@@ -141,7 +157,7 @@ class _Watch:
                 else:
                     events.unregister(fd)
             if (now := time.monotonic()) >= due:
-                if limit := meter.broken_limit():
+                if limit := meter.exceeded_limit():
                     self._ending["limit"] = limit
                     return
                 due = now + max(INTERVAL, min(10 * (time.monotonic() - now), 0.25))
@@ -166,6 +182,6 @@ class _Watch:
         tree.kill_group(self._pid)
         while "status" not in self._ending:
             self._reap(0)
-        with suppress(ChildProcessError):  # as a rule there are no more
+        with suppress(ChildProcessError):  # usually there are no more
             os.waitpid(-1, os.WNOHANG)
-            tree.sweep()
+            tree.kill_descendants()

@@ -6,17 +6,16 @@ import errno
 import fcntl
 import os
 import struct
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 
-from . import linux
+from .linux import AT_FDCWD, NUMBERS, closing_fd
 
-AT_FDCWD = -100
 _RECEIVE, _SEND, _IS_WAITING, _ADD_FD = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
 _NOTICE, _REPLY = struct.Struct("=QIIiIQ6Q"), struct.Struct("=QqiI")
 _NEW_FD = struct.Struct("=QIIII")
 _CONTINUE, _AT_NUMBER = 1, 1
-_NAMES = {number: name for name, number in linux.NUMBERS.items()}
+_NAMES = {number: name for name, number in NUMBERS.items()}
 
 
 def signed(word: int) -> int:
@@ -45,29 +44,21 @@ class Syscall:
         fcntl.ioctl(self._listener, _IS_WAITING, struct.pack("=Q", self._token))
 
     def memory(self, address: int, size: int) -> bytes:
-        fd = os.open(f"/proc/{self.pid}/mem", os.O_RDONLY)
-        try:
+        with closing_fd(os.open(f"/proc/{self.pid}/mem", os.O_RDONLY)) as fd:
             return os.pread(fd, size, address)
-        finally:
-            os.close(fd)
 
     def text(self, address: int) -> bytes:
         return self.memory(address, 4096).partition(b"\0")[0] if address else b""
 
-    @contextmanager
-    def find(self, folder: int, path: bytes, flags: int = 0) -> Iterator[int]:
-        """Open a path as the caller means it. What it names cannot be swapped after this."""
+    def open_path(self, folder: int, path: bytes, flags: int = 0) -> AbstractContextManager[int]:
+        """Open a path as the caller sees it. The caller cannot swap the file after this."""
         own = b"/proc/%d/" % self.pid
         if path.startswith(b"/proc/self/"):
             path = own + path.removeprefix(b"/proc/self/")
         base = own + (b"cwd" if signed(folder) == AT_FDCWD else b"fd/%d" % signed(folder))
-        fd = os.open(os.path.join(base, path) if path else base, os.O_PATH | flags)
-        try:
-            yield fd
-        finally:
-            os.close(fd)
+        return closing_fd(os.open(os.path.join(base, path) if path else base, os.O_PATH | flags))
 
-    def give(self, fd: int, flags: int, number: int | None = None) -> int:
+    def add_fd(self, fd: int, flags: int, number: int | None = None) -> int:
         """Copy one of our descriptors to the caller, in place of `number` if that is given."""
         how = 0 if number is None else _AT_NUMBER
         request = _NEW_FD.pack(self._token, how, fd, number or 0, flags & os.O_CLOEXEC)

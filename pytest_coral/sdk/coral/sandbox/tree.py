@@ -67,7 +67,7 @@ def threads_and_memory(pid: int) -> tuple[int, int]:
     return int(fields[17]), int(fields[21]) * _PAGE
 
 
-def own_share_of_memory(pid: int, counted: Collection[int]) -> int:
+def proportional_memory(pid: int, counted: Collection[int]) -> int:
     """Memory, with each shared page divided among its sharers. This is slow to read.
 
     It leaves out the pages of files on the devices that are `counted` already.
@@ -87,23 +87,39 @@ def kill_group(leader: int) -> None:
         os.killpg(leader, signal.SIGKILL)
 
 
-def sweep(spare: Collection[int] = ()) -> None:
+def wake_on_child_exit() -> tuple[int, int]:
+    """Return the two ends of a pipe that becomes readable whenever a child ends."""
+    read_end, write_end = os.pipe()
+    os.set_blocking(write_end, False)
+    signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    return read_end, write_end
+
+
+def reap() -> Iterator[tuple[int, int]]:
+    """Collect the children that have ended, and yield the id and exit status of each."""
+    with suppress(ChildProcessError):
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            yield ended[0], os.waitstatus_to_exitcode(ended[1])
+
+
+def kill_descendants(spare: Collection[int] = ()) -> None:
     """Kill and reap every child but those spared, and then each orphan that this leaves.
 
-    A child's id cannot be reused before we reap it, so no stranger is hit. Killing its group
+    A child's id cannot be reused before we reap it, so no other process is hit. Killing its group
     too stops a program that forks faster than it can be listed.
     """
-    while victims := [pid for pid in children(os.getpid()) if pid not in spare]:
-        doomed = []
-        for pid in victims:
+    while targets := [pid for pid in children(os.getpid()) if pid not in spare]:
+        killed = []
+        for pid in targets:
             with suppress(ProcessLookupError, PermissionError):
                 group = os.getpgid(pid)
                 if group != os.getpgrp() and group not in spare:
                     kill_group(group)
                 os.kill(pid, signal.SIGKILL)
-                doomed.append(pid)
-        if not doomed:  # only what became another user's is left, as under sudo
+                killed.append(pid)
+        if not killed:  # only what became another user's is left, as under sudo
             return
-        for pid in doomed:
+        for pid in killed:
             with suppress(ChildProcessError):
                 os.waitpid(pid, 0)

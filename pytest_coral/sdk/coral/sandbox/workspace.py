@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 
 from .policy import inside
 
@@ -25,7 +24,7 @@ def unlock(folder: str) -> None:
 
 def walk(root: str) -> Iterator[os.DirEntry[str]]:
     """Every entry under a folder, following no link. Folders are unlocked on the way."""
-    # Whole paths can be 16 times as long as names, so the folders that wait are kept by name.
+    # Whole paths can be 16 times as long as names, so pending folders are kept by name.
     levels = [("", [root])]
     while levels:
         parent, waiting = levels[-1]
@@ -36,7 +35,7 @@ def walk(root: str) -> Iterator[os.DirEntry[str]]:
         try:
             unlock(folder)
             entries = os.scandir(folder)
-        except (FileNotFoundError, NotADirectoryError):  # another launch is at work here
+        except (FileNotFoundError, NotADirectoryError):  # another launch has removed it
             continue
         below: list[str] = []
         levels.append((folder, below))
@@ -45,11 +44,6 @@ def walk(root: str) -> Iterator[os.DirEntry[str]]:
                 if entry.is_dir(follow_symlinks=False):
                     below.append(entry.name)
                 yield entry
-
-
-def remove(path: str) -> None:
-    with suppress(FileNotFoundError):
-        os.unlink(path)
 
 
 class Links:
@@ -62,7 +56,7 @@ class Links:
     def check(self, link: str, target: str) -> None:
         """Raise UnsafeWorkspace unless a link stays inside, wherever it may later be moved.
 
-        A link that climbs is rewritten with the absolute path of its end.
+        A link with `..` in it is rewritten to the absolute path that it resolves to.
         """
         end = self.follow(link, target)
         if ".." in target.split("/"):

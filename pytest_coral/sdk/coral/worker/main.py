@@ -1,4 +1,4 @@
-"""One worker's life: wait for a job, grade it, answer, and exit."""
+"""A worker: wait for a job, grade it, answer, and exit."""
 
 from __future__ import annotations
 
@@ -13,10 +13,9 @@ from .. import wire
 from ..forks import flush, flush_files, forget_inherited_state, reopen_streams
 from ..sandbox import linux
 from ..sandbox.launch import LaunchSocket
-from ..sandbox.paths import checksums
+from ..sandbox.paths import checksums, shorten
 from ..sandbox.policy import BOOT
 from ..sandbox.runner import Runner
-from ..sandbox.short_path import shorten
 from . import comparisons, reads, watch
 from .faults import grader_failed
 from .job import Answer, Grader, Host, Job

@@ -8,7 +8,6 @@ import select
 import signal
 import socket
 import sys
-from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -20,7 +19,7 @@ from .job import Grader
 
 
 def main(control_fd: str) -> None:
-    """Keep one worker at a time until the host closes the control socket, or dies."""
+    """Run one worker at a time until the host closes the control socket, or dies."""
     control = wire.inherited(control_fd)
     linux.adopt_orphans()
     setup, _ = wire.receive(control)
@@ -32,31 +31,28 @@ def main(control_fd: str) -> None:
         grader = grader.make_grader(task)
     if hasattr(grader, "warm_up") and not (is_host_python and setup["cold"]):
         grader.warm_up()
-    preload(setup["preload"])  # these are for the submission, so the grader may well lack some
+    preload(setup["preload"])  # these are for the submission, so the grader may lack some
     if (setup["preload"] or is_host_python) and not setup["cold"] and not safe_to_fork():
         wire.send(control, {"cold": True})
         os._exit(0)  # a plain exit would wait for those threads
     find_spec("_")  # this lists each folder on the path, once for all workers
     sys.dont_write_bytecode = True  # leave nothing in the task's folder, and nothing stale
     gc.freeze()
-    woken, wake = os.pipe()
-    os.set_blocking(wake, False)
-    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
+    woken, wake = tree.wake_on_child_exit()
     status: int | None = 0
     number = 0
     try:
         while status is not None:
             number += 1
-            news = {"number": number, "last_status": status}
-            status = _keep_worker(control, woken, wake, news, grader)
+            hello = {"number": number, "last_status": status}
+            status = _run_worker(control, woken, wake, hello, grader)
     finally:
-        tree.sweep()
+        tree.kill_descendants()
         os._exit(0)
 
 
-def _keep_worker(
-    control: socket.socket, woken: int, wake: int, news: dict[str, int], grader: Grader
+def _run_worker(
+    control: socket.socket, woken: int, wake: int, hello: dict[str, int], grader: Grader
 ) -> int | None:
     """Fork a worker, hand it to the host, and in the end kill all that is left of it.
 
@@ -76,28 +72,20 @@ def _keep_worker(
             os._exit(1)
     ours.close()
     with theirs:
-        wire.send(control, news, [theirs.fileno()])
-    status, host_is_there = None, True
-    while status is None and host_is_there:
+        wire.send(control, hello, [theirs.fileno()])
+    status, host_alive = None, True
+    while status is None and host_alive:
         ready, _, _ = select.select([control.fileno(), woken], [], [])
         if woken in ready:
             os.read(woken, 4096)
-            status = _reap(pid)
-        elif (doomed := wire.receive(control)[0]) is None:
-            host_is_there = False
-        elif doomed == news["number"]:  # else it is about a worker that has ended by itself
+            status = next((code for ended, code in tree.reap() if ended == pid), None)
+        elif (to_kill := wire.receive(control)[0]) is None:
+            host_alive = False
+        elif to_kill == hello["number"]:  # else it is about a worker that has ended by itself
             break
     if status is None:
         os.kill(pid, signal.SIGKILL)
         status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     tree.kill_group(pid)
-    tree.sweep()
-    return status if host_is_there else None
-
-
-def _reap(worker_pid: int) -> int | None:
-    with suppress(ChildProcessError):
-        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-            if ended[0] == worker_pid:
-                return os.waitstatus_to_exitcode(ended[1])
-    return None
+    tree.kill_descendants()
+    return status if host_alive else None
