@@ -20,11 +20,10 @@ from pytest_coral.agents.runtimes.registry import find_runtime
 from pytest_coral.cli._grading import add_options, finish, run_items, say, settings_from
 from pytest_coral.cli._parsers import add_command
 from pytest_coral.errors import InvalidTaskError, NoScoreError, UsageError
-from pytest_coral.formats.tira import review
-from pytest_coral.formats.tira.agent import Agent
+from pytest_coral.formats.tira import validity
+from pytest_coral.formats.tira.agent import TiraAgent
 from pytest_coral.formats.tira.card import read_card
-from pytest_coral.formats.tira.choice import BACKENDS
-from pytest_coral.formats.tira.format import TiraFormat
+from pytest_coral.formats.tira.format import BACKENDS, TiraFormat
 from pytest_coral.formats.tira.leaks import find_leaks
 from pytest_coral.loading import find_tasks
 from pytest_coral.session.plan import Item
@@ -86,10 +85,10 @@ def _check(session: Session, args: argparse.Namespace) -> int:
         card = read_card(file)
         leaks += [f"{file.parent}: {leak}" for leak in find_leaks(card)]
         try:
-            review.validate(card)
+            validity.validate(card)
             if not card.baseline.folder:
                 notes = ["The task is valid. Its baseline is not local, so it was not run."]
-                for note in notes + review.upload_warnings(card, None):
+                for note in notes + validity.upload_warnings(card, None):
                     say(f"{file.parent}: {note}")
         except NoScoreError as error:
             problems[file] = error
@@ -102,7 +101,7 @@ def _check(session: Session, args: argparse.Namespace) -> int:
         pipeline = session.pipeline(item)
         outcome = pipeline.run(item.submission, case=item.case)
         output = Path(outcome.logs, "output") if outcome.logs else None
-        more = review.upload_warnings(read_card(item.file), output)
+        more = validity.upload_warnings(read_card(item.file), output)
         return Done(pipeline.conclude([replace(outcome, warnings=outcome.warnings + more)]))
 
     report = run_items(session, check)
@@ -122,7 +121,7 @@ def _run(session: Session, args: argparse.Namespace) -> int:
     return finish(run_items(session, phases.run), session.settings, args)
 
 
-def _agent(file: Path, args: argparse.Namespace) -> Agent:
+def _agent(file: Path, args: argparse.Namespace) -> TiraAgent:
     if not 0 < args.time_limit < math.inf:
         raise UsageError(f"--time-limit takes seconds, more than 0, not {args.time_limit}.")
     runtime = find_runtime(args.runtime)
@@ -140,7 +139,7 @@ def _agent(file: Path, args: argparse.Namespace) -> Agent:
             )
         say(f"The agent is the script {script}; --runtime chooses a real one.")
         command = ["python3", str(script.absolute())]
-    return Agent(
+    return TiraAgent(
         instructions=instructions,
         runtime=runtime,
         time_limit=args.time_limit,

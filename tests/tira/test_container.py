@@ -7,8 +7,12 @@ import http.client
 import json
 import os
 import shutil
+import signal
 import socket
+import subprocess
+import sys
 import tempfile
+import threading
 from pathlib import Path
 
 import pytest
@@ -93,6 +97,26 @@ def test_whose_fault_a_failure_is(engine, sentiment, build_error, status, verdic
     result = grade(sentiment.folder, timeout=3 if status is None else None)
     assert (result.verdict, result.reason, result.score) == (verdict, reason, None)
     assert engine.removed == [container["name"] for container in engine.containers]
+
+
+def test_exiting_with_the_engines_own_status_is_still_a_loss(engine, sentiment):
+    engine.on_start = lambda _: 125
+    assert grade(sentiment.folder).fault == "unclear"
+
+
+@pytest.mark.parametrize("options", [[], ["-n", "2"]])
+def test_the_container_is_removed_after_ctrl_c(engine, sentiment, options):
+    started = threading.Event()
+    engine.on_start = lambda _: started.set()  # It gives no status, so it runs until it is removed.
+    command = [sys.executable, "-m", "pytest_coral", "grade", sentiment.folder, *options]
+    with subprocess.Popen(command, start_new_session=True) as coral:
+        try:
+            assert started.wait(120)
+            assert engine.removed == []
+        finally:
+            os.killpg(coral.pid, signal.SIGINT)  # A terminal signals the whole group.
+    assert coral.returncode != 0
+    assert engine.removed == [engine.containers[0]["name"]]
 
 
 def test_the_evaluator_has_a_container_of_its_own(engine, sentiment):

@@ -96,6 +96,7 @@ def test_output_in_the_wrong_format(demo, sentiment, lines, text):
         (f"cp {DEMO}/data/test-truths.jsonl $outputDir", "crashed", "test-truths.jsonl"),
         (f"ln -s {DEMO}/data/test-truths.jsonl $outputDir", "rejected", "is a link"),
         ("cp $inputDataset/../truths/* $outputDir", "crashed", "truths"),
+        ("mkfifo $outputDir/$(printf '\\377')", "rejected", "or a pipe"),
         ("mkfifo $outputDir/p.jsonl", "rejected", "or a pipe"),
     ],
 )

@@ -8,7 +8,6 @@ import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from pytest_coral.agents.runtimes.protocol import Runtime, Turn
 from pytest_coral.errors import NoScoreError, OutOfTimeError, RefusedError, UnavailableError
@@ -35,7 +34,7 @@ _PERSONAL = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOM
 
 
 @dataclass(frozen=True, kw_only=True)
-class Agent:
+class TiraAgent:
     """A participant's instructions, and the program and model that follow them."""
 
     instructions: str
@@ -49,16 +48,16 @@ class Agent:
 
 @dataclass
 class Work:
-    """What came of one agent phase."""
+    """The outcome of one agent phase."""
 
     software: Path | None = None
     failure: NoScoreError | None = None
-    facts: dict[str, Any] = field(default_factory=dict)
+    facts: dict[str, object] = field(default_factory=dict)
     """For the result's `metadata["agent"]`."""
     warnings: list[str] = field(default_factory=list)
 
 
-def let_work(agent: Agent, task: Task, card: Card, backend: Backend, keep: Path) -> Work:
+def run_agent(agent: TiraAgent, task: Task, card: Card, backend: Backend, keep: Path) -> Work:
     """Run an agent on one task. Its log and its software are kept in the folder `keep`."""
     work = Work(facts={"runtime": agent.runtime.name, "model": agent.model})
     scratch = Path(tempfile.mkdtemp(prefix="coral-tira-")).resolve()
@@ -79,7 +78,7 @@ def let_work(agent: Agent, task: Task, card: Card, backend: Backend, keep: Path)
     return work
 
 
-def _prepare(agent: Agent, task: Task, card: Card, scratch: Path, keys: Keys) -> AgentJob:
+def _prepare(agent: TiraAgent, task: Task, card: Card, scratch: Path, keys: Keys) -> AgentJob:
     devcontainer = read_devcontainer(card.folder)
     workspace, home, log = scratch / "workspace", scratch / "home", scratch / "agent.log"
     (workspace / "software").mkdir(parents=True)
@@ -123,7 +122,7 @@ def _prepare(agent: Agent, task: Task, card: Card, scratch: Path, keys: Keys) ->
     )
 
 
-def _supervise(agent: Agent, job: AgentJob, backend: Backend, work: Work) -> None:
+def _supervise(agent: TiraAgent, job: AgentJob, backend: Backend, work: Work) -> None:
     started = time.monotonic()
     overrun: RefusedError | None = None
     status: int | None = None
@@ -181,15 +180,17 @@ def _model_fault(job: AgentJob) -> str | None:
 
 
 def _collect(task: Task, job: AgentJob, keep: Path) -> Path:
-    """Copy the software out by the rules for any submission, which refuse links that lead away."""
+    """Copy the software out by the rules for any submission, which refuse links to outside."""
     folder = job.turn.workspace / "software"
     if folder.resolve() != folder:
         raise RefusedError("The agent made software/ a link. It must be a folder.")
     if not os.path.lexists(folder / MANIFEST):
-        said = (job.runtime.read_line(line).text for line in end_of(keep / "agent.log").split("\n"))
+        lines = (
+            job.runtime.read_line(line).text for line in end_of(keep / "agent.log").split("\n")
+        )
         raise MissingSoftwareError(
             f"The agent left no software/{MANIFEST}. It ended with:\n"
-            + ("\n".join(filter(None, said))[-1500:] or "(no output)")
+            + ("\n".join(filter(None, lines))[-1500:] or "(no output)")
         )
     listing = list_workspace(task, Submission("software", "folder", folder), None)
     (keep / "software").mkdir()

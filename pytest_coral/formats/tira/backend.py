@@ -15,32 +15,23 @@ from pytest_coral.errors import OutOfTimeError
 from pytest_coral.formats.tira.card import Card
 from pytest_coral.formats.tira.devcontainer import Devcontainer
 from pytest_coral.formats.tira.relay import Relay
-from pytest_coral.formats.tira.software import OverLimitError, Software
+from pytest_coral.formats.tira.software import Folders, OverLimitError, Software
 from pytest_coral.sdk.coral.sandbox.runner import Runner
 from pytest_coral.sdk.coral.text import size, timed_out
+from pytest_coral.sdk.coral.worker.job import Host
 from pytest_coral.tasks.model import Limits
-
-RELAY_PORT = 18400
-"""Where the model is, on an agent's private loopback."""
 
 Network = Literal["none", "model_only", "open"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Evaluation:
     """One grading of software, as the back ends need it."""
 
-    workspace: Path
-    temp: Path
-    """A folder of the grader's own, which the software cannot see."""
-    logs: Path
-    command: str | None
-    """The argument that replaces the software's command."""
     timeout: float
     limits: Limits
     runner: Runner
-    clean_up_with: Callable[[list[str]], None]
-    """Names a command to run if the worker is killed."""
+    host: Host
 
 
 @dataclass(frozen=True)
@@ -67,8 +58,13 @@ class AgentJob:
             return self.turn
         return replace(self.turn, options={**self.turn.options, "base_url": self.relay.url(port)})
 
+    @property
+    def network(self) -> Network:
+        """What the agent can reach, if its network is private."""
+        return "model_only" if self.relay else "none"
 
-@dataclass(frozen=True, kw_only=True)
+
+@dataclass(frozen=True)
 class RunningAgent:
     poll: Callable[[], int | None]
     listeners: Sequence[socket.socket]
@@ -86,24 +82,20 @@ class Backend(Protocol):
     def start_agent(self, job: AgentJob) -> AbstractContextManager[RunningAgent]:
         """Start an agent. When the block ends, nothing of it is left running."""
 
-    def run_software(
-        self, evaluation: Evaluation, software: Software, inputs: Path, output: Path
-    ) -> Finished:
+    def run_software(self, grading: Evaluation, software: Software, folders: Folders) -> Finished:
         """Run a submission's command, with no network and no other data than the inputs."""
 
-    def run_evaluator(
-        self, evaluation: Evaluation, evaluator: Software, truths: Path, run: Path, output: Path
-    ) -> Finished:
+    def run_evaluator(self, grading: Evaluation, evaluator: Software, folders: Folders) -> Finished:
         """Run the card's own evaluator, out of the submission's reach."""
 
 
-def wait(poll: Callable[[], int | None], log: Path, seconds: float, most_output: int) -> int:
+def wait(poll: Callable[[], int | None], log: Path, seconds: float, max_output: int) -> int:
     """Wait for a status, within limits of time (0 is none) and of the log's size."""
     deadline = time.monotonic() + seconds
     while True:
         status = poll()
-        if log.stat().st_size > most_output:
-            raise OverLimitError(f"It printed more than {size(most_output)}.")
+        if log.stat().st_size > max_output:
+            raise OverLimitError(f"It printed more than {size(max_output)}.")
         if status is not None:
             return status
         if seconds and time.monotonic() > deadline:

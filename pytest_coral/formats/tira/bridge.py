@@ -15,23 +15,23 @@ import sys
 import threading
 
 
-def _pour(source: socket.socket, target: socket.socket) -> None:
+def _copy(source: socket.socket, target: socket.socket) -> None:
     with contextlib.suppress(OSError):  # Either side may hang up at any time.
         while data := source.recv(2**16):
             target.sendall(data)
         target.shutdown(socket.SHUT_WR)
 
 
-def _join(inside: socket.socket, path: str) -> None:
+def _connect(inside: socket.socket, path: str) -> None:
     with inside, socket.socket(socket.AF_UNIX) as outside:
         outside.connect(path)
-        threading.Thread(target=_pour, args=(inside, outside), daemon=True).start()
-        _pour(outside, inside)
+        threading.Thread(target=_copy, args=(inside, outside), daemon=True).start()
+        _copy(outside, inside)
 
 
 def _accept(listener: socket.socket, path: str) -> None:
     while True:
-        threading.Thread(target=_join, args=(listener.accept()[0], path), daemon=True).start()
+        threading.Thread(target=_connect, args=(listener.accept()[0], path), daemon=True).start()
 
 
 def main(port: str, path: str, *command: str) -> int:

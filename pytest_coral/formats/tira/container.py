@@ -6,95 +6,45 @@ import contextlib
 import shutil
 import socket
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from pytest_coral.errors import RefusedError, SetupError, UnavailableError
+from pytest_coral.errors import SetupError, UnavailableError
 from pytest_coral.formats.tira import docker
-from pytest_coral.formats.tira.backend import (
-    RELAY_PORT,
-    AgentJob,
-    Evaluation,
-    Finished,
-    RunningAgent,
-    wait,
-)
+from pytest_coral.formats.tira.backend import AgentJob, Evaluation, Finished, RunningAgent, wait
 from pytest_coral.formats.tira.card import Card
 from pytest_coral.formats.tira.devcontainer import Devcontainer
-from pytest_coral.formats.tira.software import Software, expand, variables
+from pytest_coral.formats.tira.relay import RELAY_PORT
+from pytest_coral.formats.tira.software import Folders, Paths, Software, expand, variables
 from pytest_coral.sdk.coral.text import end_of
 from pytest_coral.tasks.files import SKIPPED_NAMES
 
 _ENGINE_FAILED = 125
 _NOT_FOUND = 127
+_SOFTWARE_PATHS = {"inputDataset": "/tira-data/input", "outputDir": "/tira-data/output"}
+_EVALUATOR_PATHS = {
+    "inputDataset": "/tira-data/input_truth",
+    "inputRun": "/tira-data/input-run",
+    "outputDir": "/tira-data/eval_output",
+}
 
 
 class Containers:
     name = "container"
 
-    def run_software(
-        self, evaluation: Evaluation, software: Software, inputs: Path, output: Path
-    ) -> Finished:
-        paths = {"inputDataset": "/tira-data/input", "outputDir": "/tira-data/output"}
-        try:
-            return self._run(evaluation, software, paths, {"inputDataset": inputs}, output)
-        except docker.ImageError as error:
-            raise RefusedError(str(error)) from None
+    def run_software(self, grading: Evaluation, software: Software, folders: Folders) -> Finished:
+        return _run(grading, software, folders, _SOFTWARE_PATHS)
 
-    def run_evaluator(
-        self, evaluation: Evaluation, evaluator: Software, truths: Path, run: Path, output: Path
-    ) -> Finished:
-        paths = {
-            "inputDataset": "/tira-data/input_truth",
-            "inputRun": "/tira-data/input-run",
-            "outputDir": "/tira-data/eval_output",
-        }
+    def run_evaluator(self, grading: Evaluation, evaluator: Software, folders: Folders) -> Finished:
         try:
-            return self._run(
-                evaluation, evaluator, paths, {"inputDataset": truths, "inputRun": run}, output
-            )
+            return _run(grading, evaluator, folders, _EVALUATOR_PATHS)
         except docker.ImageError as error:
             raise SetupError(f"The card's evaluator: {error}") from None
 
-    def _run(
-        self,
-        evaluation: Evaluation,
-        software: Software,
-        paths: dict[str, str],
-        read: Mapping[str, Path],
-        output: Path,
-    ) -> Finished:
-        if software.image:
-            image = docker.pull(software.image)
-        elif software.dockerfile:
-            image = docker.build(software.folder / software.dockerfile, software.folder, {})
-        else:
-            raise docker.ImageError(
-                "There is neither a Dockerfile nor an image's name. Add one, or run without an"
-                " image, with the argument backend=sandbox."
-            )
-        command = expand(software.command or docker.entry_point(image), paths)
-        log = output.with_suffix(".log")
-        output.chmod(0o777)  # A rootless engine runs the container as another user.
-        with docker.container(
-            image,
-            ["sh", "-c", command],
-            read={paths[name]: folder for name, folder in read.items()},
-            write={paths["outputDir"]: output},
-            env={"HOME": "/tmp", **variables(paths)},
-            limits=evaluation.limits,
-            log=log,
-            on_start=evaluation.clean_up_with,
-        ) as process:
-            status = wait(process.poll, log, evaluation.timeout, evaluation.limits.output)
-        if status == _ENGINE_FAILED:
-            raise SetupError(f"The container did not start:\n{end_of(log)}")
-        return Finished(status, end_of(log), image)
-
     @contextlib.contextmanager
     def start_agent(self, job: AgentJob) -> Iterator[RunningAgent]:
-        """Paths are the same inside as outside, so that a runtime's command holds in both."""
+        """Paths are the same inside as outside, so that a runtime's command works in both."""
         image = _devcontainer_image(job.devcontainer, job.card)
         turn = job.turn_at(RELAY_PORT)
         invocation = job.runtime.invocation(turn)
@@ -123,18 +73,45 @@ class Containers:
                     cwd=turn.workspace,
                 )
             )
-            yield RunningAgent(
-                poll=process.poll,
-                listeners=listeners,
-                sandbox=self.name,
-                network="model_only" if job.relay else "none",
-                image=image,
-            )
+            yield RunningAgent(process.poll, listeners, self.name, job.network, image)
             if process.returncode in (_ENGINE_FAILED, _NOT_FOUND):
                 raise UnavailableError(
                     f"The agent did not start in the devcontainer, whose image must hold"
                     f" `{invocation.argv[0]}` and `python3`:\n{end_of(job.log)}"
                 )
+
+
+def _run(grading: Evaluation, software: Software, folders: Folders, paths: Paths) -> Finished:
+    if software.image:
+        image = docker.pull(software.image)
+    elif software.dockerfile:
+        image = docker.build(software.folder / software.dockerfile, software.folder, {})
+    else:
+        raise docker.ImageError(
+            "There is neither a Dockerfile nor an image's name. Add one, or run without an"
+            " image, with the argument backend=sandbox."
+        )
+    command = expand(software.command or docker.entry_point(image), paths)
+    output = folders["outputDir"]
+    log = output.with_suffix(".log")
+    output.chmod(0o777)  # A rootless engine runs the container as another user.
+    with docker.container(
+        image,
+        ["sh", "-c", command],
+        read={paths[name]: folder for name, folder in folders.items() if folder != output},
+        write={paths["outputDir"]: output},
+        env={"HOME": "/tmp", **variables(paths)},
+        limits=grading.limits,
+        log=log,
+        on_start=grading.host.clean_up_with,
+    ) as process:
+        status = wait(process.poll, log, grading.timeout, grading.limits.output)
+    grading.runner.note_received()
+    if status == _ENGINE_FAILED:
+        # A command can exit with this status itself, and must not get out of a loss that way.
+        grading.runner.note_error(depends_on_submission=True)
+        raise SetupError(f"The container did not start, or exited with {status}:\n{end_of(log)}")
+    return Finished(status, end_of(log), image)
 
 
 def _devcontainer_image(devcontainer: Devcontainer, card: Card) -> str:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from pytest_coral.errors import InvalidTaskError
 from pytest_coral.formats.tira.jsonc import read_object
+
+T = TypeVar("T", str, dict[str, object])
 
 # These would give the agent more than its training data, or need the network once it has none.
 _IGNORED = (
@@ -41,37 +43,36 @@ def read_devcontainer(task_folder: Path) -> Devcontainer:
         )
     data = read_object(file)
 
-    def get(section: dict[str, Any], key: str, kind: type) -> Any:
-        if not isinstance(section.get(key) or kind(), kind):
-            raise InvalidTaskError(
-                f"{file}: `{key}` must be {'text' if kind is str else 'an object'}."
-            )
-        return section.get(key) or kind()
+    def get(section: dict[str, object], key: str, default: T) -> T:
+        value = section.get(key) or default
+        if not isinstance(value, type(default)):
+            expected = "text" if default == "" else "an object"
+            raise InvalidTaskError(f"{file}: `{key}` must be {expected}.")
+        return value
 
-    build = get(data, "build", dict)
-    image = get(data, "image", str)
-    name = get(build, "dockerfile", str) or get(data, "dockerFile", str)
+    build = get(data, "build", {})
+    image = get(data, "image", "")
+    name = get(build, "dockerfile", "") or get(data, "dockerFile", "")
     if not image and not name:
         raise InvalidTaskError(
             f"{file}: give `image` or `build.dockerfile`. Compose files are not supported."
         )
     dockerfile = (file.parent / name).resolve() if name else None
-    context = (file.parent / (get(build, "context", str) or get(data, "context", str))).resolve()
+    context = (file.parent / (get(build, "context", "") or get(data, "context", ""))).resolve()
     if dockerfile and not (dockerfile.is_file() and context.is_dir()):
         raise InvalidTaskError(
             f"{file}: `build` names {context if dockerfile.is_file() else dockerfile}, which is"
             " missing. Its paths start at this file's folder."
         )
-    env = get(data, "containerEnv", dict) | get(data, "remoteEnv", dict)
+    env = get(data, "containerEnv", {}) | get(data, "remoteEnv", {})
     # A reference such as ${localEnv:TOKEN} would hand the agent one of the user's secrets.
-    plain = {key: value for key, value in env.items() if isinstance(value, str)}
-    plain = {key: value for key, value in plain.items() if "${" not in value}
+    plain = {key: text for key, text in env.items() if isinstance(text, str) and "${" not in text}
     return Devcontainer(
         image=None if dockerfile else image,
         dockerfile=dockerfile,
         context=context,
-        build_args={key: str(value) for key, value in get(build, "args", dict).items()},
-        target=get(build, "target", str) or None,
+        build_args={key: str(value) for key, value in get(build, "args", {}).items()},
+        target=get(build, "target", "") or None,
         env=plain,
         ignored=(*(key for key in _IGNORED if data.get(key)), *sorted(env.keys() - plain.keys())),
     )

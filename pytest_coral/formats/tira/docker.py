@@ -14,7 +14,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from pytest_coral.errors import SetupError
+from pytest_coral.errors import RefusedError, SetupError
 from pytest_coral.tasks.model import Limits
 
 _IMAGE_SECONDS = 3600
@@ -26,7 +26,7 @@ _MACHINE_FAULT = re.compile(
 )
 
 
-class ImageError(Exception):
+class ImageError(RefusedError):
     """The engine works, but the image's name or Dockerfile does not."""
 
 

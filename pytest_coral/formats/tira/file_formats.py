@@ -12,6 +12,7 @@ import math
 import os
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -39,14 +40,14 @@ class Format:
     names: tuple[str, ...]
     config: Options
     keys: tuple[str, ...]
-    """Where it stands in the card."""
+    """Where it is in the card."""
 
     @property
     def needs_tira(self) -> bool:
         return any(name in upstream.FORMATS for name in self.names)
 
 
-class Row(NamedTuple):
+class DataRow(NamedTuple):
     line: int
     key: Any
     """What no other row may share: an id, a (query, document) pair, or None."""
@@ -56,12 +57,12 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class RowFile:
     """The rows of the one file that a format looks for."""
 
     format: str
     file: str
-    rows: list[Row]
+    rows: list[DataRow]
 
     def write(self, folder: Path) -> Path:
         """Write the rows as clean UTF-8, which any reader copes with."""
@@ -71,7 +72,7 @@ class Table:
         return folder
 
 
-def read(folder: Path, expected: Format) -> Table | None:
+def read(folder: Path, expected: Format) -> RowFile | None:
     """Check a folder, and return its rows where the format that it matches is a general one."""
     names = [name for name in expected.names if name != "ir_metadata"]
     if len(names) < len(expected.names):  # TIRA asks for this one on top of any other.
@@ -88,7 +89,7 @@ def read(folder: Path, expected: Format) -> Table | None:
 
 
 def as_text(value: object) -> str | None:
-    """An id or a label in one spelling, so that 7, 7.0 and "7" are the same. None if unfit."""
+    """An id or a label in one spelling, so that 7, 7.0 and "7" are the same. Else None."""
     if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
         return str(int(value))
     if isinstance(value, float):
@@ -100,11 +101,11 @@ def lines_of(file: Path, max_size_mb: int = _DEFAULT_SIZE_MB) -> Iterator[tuple[
     """The lines of a text file that are not blank, with their numbers."""
     limit = max_size_mb * 2**20
     packed = file.suffix == ".gz"
-    most = 20 * limit if packed else limit  # TIRA limits the file; this also limits what it holds.
+    max_bytes = 20 * limit if packed else limit  # TIRA limits only the compressed size.
     try:
         with gzip.open(file) if packed else file.open("rb") as stream:
-            data = stream.read(most + 1)
-        if len(data) > most or file.stat().st_size > limit:
+            data = stream.read(max_bytes + 1)
+        if len(data) > max_bytes or file.stat().st_size > limit:
             raise FormatError(f"{file.name} is too large for `max_size_mb`, {max_size_mb}.")
         text = decode_text(data, file.name)
     except (OSError, EOFError, zlib.error) as error:
@@ -116,16 +117,16 @@ def lines_of(file: Path, max_size_mb: int = _DEFAULT_SIZE_MB) -> Iterator[tuple[
             yield number, line.lstrip("\ufeff")  # Files that were joined keep each one's mark.
 
 
-def _read_as(name: str, folder: Path, config: Options) -> Table | None:
+def _read_as(name: str, folder: Path, config: Options) -> RowFile | None:
     if name in upstream.FORMATS:
-        if problem := upstream.format_problem(folder, [name], config):
+        if problem := upstream.format_problems([(folder, [name], config)])[0]:
             raise FormatError(problem)
         return None
     if name == "arbitrary":
         return None
-    parse, least = _GENERAL[name]
+    parse, min_rows = _GENERAL[name]
     file = _the_file(folder, name)
-    rows: list[Row] = []
+    rows: list[DataRow] = []
     seen: dict[object, int] = {}
     for number, line in lines_of(file, config.get("max_size_mb", _DEFAULT_SIZE_MB)):
         try:
@@ -136,27 +137,27 @@ def _read_as(name: str, folder: Path, config: Options) -> Table | None:
             raise FormatError(
                 f"{file.name}:{number}: {key!r} is repeated from line {seen[key]}. Keep one."
             )
-        rows.append(Row(number, key, value, text))
+        rows.append(DataRow(number, key, value, text))
     if name in ("run.txt", "qrels.txt"):
-        queries, fewest = len({row.key[0] for row in rows}), config.get("minimum_queries", 3)
-        if queries < fewest:
-            raise FormatError(f"{file.name} has {queries} queries; TIRA asks for {fewest}.")
+        queries, min_queries = len({row.key[0] for row in rows}), config.get("minimum_queries", 3)
+        if queries < min_queries:
+            raise FormatError(f"{file.name} has {queries} queries; TIRA asks for {min_queries}.")
     else:
-        least = config.get("minimum_lines", least)
-    if len(rows) < max(least, 1):
-        raise FormatError(f"{file.name} has {len(rows)} rows; TIRA asks for {max(least, 1)}.")
-    if name == "*.tsv" and (odd := next((r for r in rows if r.value != rows[0].value), None)):
-        raise FormatError(
-            f"{file.name}:{odd.line}: {odd.value} columns, where the first row has {rows[0].value}."
-        )
-    return Table(name, file.name, rows)
+        min_rows = config.get("minimum_lines", min_rows)
+    if len(rows) < max(min_rows, 1):
+        raise FormatError(f"{file.name} has {len(rows)} rows; TIRA asks for {max(min_rows, 1)}.")
+    for row in rows:
+        if name == "*.tsv" and row.value != rows[0].value:
+            problem = f"{row.value} columns, where the first row has {rows[0].value}."
+            raise FormatError(f"{file.name}:{row.line}: {problem}")
+    return RowFile(name, file.name, rows)
 
 
 def _the_file(folder: Path, pattern: str) -> Path:
     names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
     found = [name for name in names if Path(name.removesuffix(".gz")).match(pattern)]
     if len(found) != 1:
-        there = ", ".join(name + "/" * (folder / name).is_dir() for name in names[:10])
+        there = ", ".join(f"{name}/" if (folder / name).is_dir() else name for name in names[:10])
         raise FormatError(
             f"There must be exactly one {pattern} file, outside any folder. Found: "
             f"{there or 'nothing'}."
@@ -211,11 +212,9 @@ def _columns(line: str, names: str) -> list[str]:
 
 
 def _number(kind: Callable[[str], float], text: str, rule: str) -> float:
-    try:
+    with suppress(ValueError, OverflowError):
         if math.isfinite(number := kind(text)):
             return number
-    except (ValueError, OverflowError):
-        pass
     raise FormatError(f"{rule}, not {text[:40]!r}.")
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pytest_coral.hookspecs import hookimpl
 from pytest_coral.task_format import TaskFormat
@@ -14,8 +16,8 @@ from pytest_coral.tasks.model import Case, GraderSpec, Needs, Task
 if TYPE_CHECKING:
     from pytest_coral.formats.tira.card import Card
 
-CARD_FILE = "README.md"
 DEFAULT_TIMEOUT = 3600
+BACKENDS = ("auto", "container", "sandbox")
 
 # Loose on purpose: a card that is broken must be found, and so reported, not skipped.
 _CARD_START = re.compile(rb"[\xef\xbb\xbf\xfe\xff\s]*(---|configs\s*:|tira_configs\s*:)")
@@ -33,14 +35,45 @@ class TiraFormat(TaskFormat):
     owns_folder = True
 
     def find(self, folder: Path, names: Sequence[str]) -> list[Path]:
-        readmes = sorted(folder / name for name in names if name.lower() == CARD_FILE.lower())
+        readmes = sorted(folder / name for name in names if name.lower() == "readme.md")
         return [readme for readme in readmes[:1] if _is_card(readme)]
 
     def claims(self, file: Path) -> bool:
         return file.suffix == ".md"
 
     def load(self, file: Path) -> Task:
-        return _load(file)
+        """The task's seed is the baseline, where that is a local folder."""
+        from pytest_coral.formats.tira import measures, upstream
+        from pytest_coral.formats.tira.card import read_card
+
+        card = read_card(file)
+        measures.check_measures(card)
+        cases = card.folder / "cases.yaml"
+        tests = [file for split in card.tests for file in split.files]
+        truths = [file.resolve() for split in card.tests for file in split.truths.values()]
+        own = [path for path in card.secrets if path != card.document.path]
+        lacks_extra = measures.needs_tira(card) and not upstream.is_installed()
+        return Task(
+            file=card.document.path,
+            name=card.folder.name,
+            description=card.text,
+            format="tira",
+            grader=_GRADER,
+            packages_file="requirements.txt",
+            seed=card.baseline.folder,
+            args={"backend": "auto", "command": None},
+            cases=cases if cases.is_file() else None,
+            requires=("tira-cli",) if lacks_extra else (),
+            document={"tira": _scoring(card)},
+            rule_files=tuple(dict.fromkeys(path.resolve() for path in (*tests, *own))),
+            data_files=(card.document.path,),
+            answer_files=tuple(
+                file.resolve() for file in truths if measures.truths_are_secret(card)
+            ),
+            direction=card.coral.direction,
+            timeout=DEFAULT_TIMEOUT if card.coral.timeout is None else card.coral.timeout,
+            pass_score=card.coral.pass_score,
+        )
 
     def cases(self, task: Task) -> list[Case]:
         """Several test splits are graded one by one. The grader version covers them all."""
@@ -49,8 +82,6 @@ class TiraFormat(TaskFormat):
 
     def needs(self, task: Task, args: Mapping[str, object]) -> Needs:
         """An image has its own packages. The grader checks for the tira extra itself."""
-        from pytest_coral.formats.tira.choice import uses_containers
-
         return Needs(submitted_packages=not uses_containers(args.get("backend")))
 
 
@@ -59,37 +90,20 @@ def pytest_coral_task_formats() -> list[TaskFormat]:
     return [TiraFormat()]
 
 
-def _load(readme: Path) -> Task:
-    """The task that a card describes. Its seed is the baseline, where that is a local folder."""
-    from pytest_coral.formats.tira import measures, upstream
-    from pytest_coral.formats.tira.card import read_card
+def uses_containers(backend: object) -> bool:
+    return backend != "sandbox" and docker_problem() is None
 
-    card = read_card(readme)
-    measures.check_measures(card)
-    cases = card.folder / "cases.yaml"
-    tests = [file for split in card.tests for file in split.files]
-    truths = [file for split in card.tests for file in split.truths.values()]
-    own = [path for path in card.secrets if path != card.document.path]
-    lacks_extra = measures.needs_tira(card) and not upstream.is_installed()
-    return Task(
-        file=card.document.path,
-        name=card.folder.name,
-        description=card.text,
-        format="tira",
-        grader=_GRADER,
-        packages_file="requirements.txt",
-        seed=card.baseline.folder,
-        args={"backend": "auto", "command": None},
-        cases=cases if cases.is_file() else None,
-        requires=("tira-cli",) if lacks_extra else (),
-        document={"tira": _scoring(card)},
-        rule_files=tuple(dict.fromkeys(path.resolve() for path in (*tests, *own))),
-        data_files=(card.document.path,),
-        answer_files=tuple(file.resolve() for file in truths if measures.truths_are_secret(card)),
-        direction=card.coral.direction,
-        timeout=DEFAULT_TIMEOUT if card.coral.timeout is None else card.coral.timeout,
-        pass_score=card.coral.pass_score,
-    )
+
+def docker_problem() -> str | None:
+    return _ask_docker(os.environ.get("DOCKER_HOST"), os.environ.get("PATH"))
+
+
+@cache
+def _ask_docker(*_cache_key: str | None) -> str | None:
+    """One answer for a whole run, so that its submissions are all treated alike."""
+    from pytest_coral.sdk.coral.docker import engine_problem
+
+    return engine_problem()
 
 
 def _is_card(readme: Path) -> bool:
@@ -103,7 +117,7 @@ def _is_card(readme: Path) -> bool:
     return bool(_CARD_START.match(start)) or readme.with_name(".devcontainer").is_dir()
 
 
-def _scoring(card: Card) -> dict[str, Any]:
+def _scoring(card: Card) -> dict[str, object]:
     """What in the card decides a score, for the grader version. Its prose does not."""
     formats = (card.input_format, card.truth_format, card.run_format)
     evaluator = card.evaluator

@@ -10,26 +10,25 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pytest_coral.errors import NoScoreError, RefusedError, UnavailableError
+from pytest_coral.errors import InvalidTaskError, NoScoreError, RefusedError, UnavailableError
 from pytest_coral.formats.tira import file_formats, measures, prototext, upstream
 from pytest_coral.formats.tira.backend import Backend, Evaluation, Finished
-from pytest_coral.formats.tira.card import TIRA, Card, read_card
-from pytest_coral.formats.tira.choice import choose_backend
-from pytest_coral.formats.tira.file_formats import FormatError, Table
+from pytest_coral.formats.tira.card import TIRA, Card, Program, read_card
+from pytest_coral.formats.tira.container import Containers
+from pytest_coral.formats.tira.file_formats import FormatError, RowFile
+from pytest_coral.formats.tira.format import BACKENDS, docker_problem, uses_containers
+from pytest_coral.formats.tira.sandbox import Sandbox
 from pytest_coral.formats.tira.software import CrashedError, Software, find_software
-from pytest_coral.formats.tira.splits import Split, stage
+from pytest_coral.formats.tira.splits import stage
 from pytest_coral.formats.tira.validity import read_split
 from pytest_coral.sdk.coral.errors import GraderUnavailable, SubmissionError
 from pytest_coral.sdk.coral.sandbox.runner import Runner
 from pytest_coral.sdk.coral.sandbox.workspace import walk
 from pytest_coral.sdk.coral.text import ending
+from pytest_coral.sdk.coral.worker.faults import explain
 from pytest_coral.sdk.coral.worker.job import Answer, Host, Job
 from pytest_coral.tasks.files import copy_tree, read_text, write_atomic
 from pytest_coral.tasks.model import Task
-
-
-def make_grader(task: Task) -> TiraGrader:
-    return TiraGrader(task)
 
 
 @dataclass(frozen=True)
@@ -45,130 +44,140 @@ class TiraGrader:
             _ = self.card
 
     def grade(self, job: Job, runner: Runner, host: Host) -> Answer:
-        args = job["config"]["args"]
-        evaluation = Evaluation(
-            workspace=Path(job["paths"]["workspace"]),
-            temp=Path(job["temp"]),
-            logs=Path(job["logs"]),
-            command=str(args["command"]) if args.get("command") else None,
-            timeout=job["config"]["timeout"],
-            limits=self.task.limits,
-            runner=runner,
-            clean_up_with=host.clean_up_with,
-        )
-        evaluation.logs.mkdir(parents=True)
         runner.trace = None  # there is one command, and it may run in a container
+        grading = Evaluation(job["config"]["timeout"], self.task.limits, runner, host)
         try:
             if measures.needs_tira(self.card):
                 upstream.require()
-            backend = choose_backend(args.get("backend"), job["sandbox"])
-            return self._evaluate(evaluation, backend, self._split(job["case"]))
-        except (NoScoreError, SubmissionError) as error:
-            return {"reason": error.reason, "feedback": str(error)}
-        except GraderUnavailable as error:
-            return {"reason": "unavailable", "feedback": str(error)}
+            return _Scorer(self.card, job, grading).answer()
+        except NoScoreError as error:
+            return {"reason": error.reason, "feedback": error.feedback}
+        except (SubmissionError, GraderUnavailable) as error:
+            return explain(error)
 
-    def _evaluate(self, evaluation: Evaluation, backend: Backend, split: Split) -> Answer:
-        truths = read_split(self.card, split, evaluation.temp)
-        metadata: dict[str, object] = {"split": split.name, "backend": backend.name, "image": None}
-        answer: Answer = {"metadata": metadata}
-        notes = []
-        if backend.name == "sandbox":
-            notes.append("No image was used: the command ran in the sandbox.")
-        else:
-            answer["own_sandbox"] = backend.name
+
+make_grader = TiraGrader
+
+
+def choose_backend(name: object, sandbox_option: str) -> Backend:
+    """`auto` is containers where an engine answers."""
+    if name not in BACKENDS:
+        raise InvalidTaskError(f"The argument `backend` is one of {', '.join(BACKENDS)}: {name!r}")
+    if uses_containers(name):
+        return Containers()
+    if name == "container":
+        raise UnavailableError(f"The container back end needs Docker: {docker_problem()}")
+    return Sandbox(sandbox_option)
+
+
+class _Scorer:
+    """Scores one submission on one test split."""
+
+    def __init__(self, card: Card, job: Job, grading: Evaluation) -> None:
+        self.card, self.grading, self.args = card, grading, job["config"]["args"]
+        self.workspace = Path(job["paths"]["workspace"])
+        self.temp, self.logs = Path(job["temp"]), Path(job["logs"])
+        self.logs.mkdir(parents=True)
+        self.backend = choose_backend(self.args.get("backend"), job["sandbox"])
+        splits = [split for split in card.tests if job["case"] in (None, split.name)]
+        if not splits:
+            raise card.error(("configs",), f"has no test split {job['case']!r} any more.")
+        self.split = splits[0]
+        self.truths = read_split(card, self.split, self.temp)
+        self.metadata: dict[str, object] = {"split": self.split.name, "backend": self.backend.name}
+        self.metadata["image"] = None
+        self.remarks: list[str] = []
+
+    def answer(self) -> Answer:
+        answer: Answer = {"metadata": self.metadata}
         try:
-            scores, remarks = self._score(evaluation, backend, split, truths, metadata)
+            scores = self._score(self._run_software())
+            write_atomic(self.logs / prototext.FILE_NAME, prototext.dumps(scores))
+            answer["score"], answer["scores"] = next(iter(scores.values())), dict(scores)
+            listed = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
+            lines = [listed, *self.remarks]
         except RefusedError as error:
-            return {**answer, "reason": error.reason, "feedback": "\n".join([str(error), *notes])}
-        write_atomic(evaluation.logs / prototext.FILE_NAME, prototext.dumps(scores))
-        listed = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
-        answer["feedback"] = "\n".join([listed, *remarks, *notes])
-        return {**answer, "score": next(iter(scores.values())), "scores": dict(scores)}
+            answer["reason"], lines = error.reason, [error.feedback]
+        if self.backend.name == "sandbox":
+            lines.append("No image was used: the command ran in the sandbox.")
+        else:
+            answer["own_sandbox"] = self.backend.name
+        return {**answer, "feedback": "\n".join(lines)}
 
-    def _split(self, case: str | None) -> Split:
-        for split in self.card.tests:
-            if case in (None, split.name):
-                return split
-        raise self.card.error(("configs",), f"has no test split {case!r} any more.")
-
-    def _score(
-        self,
-        evaluation: Evaluation,
-        backend: Backend,
-        split: Split,
-        truths: Table | None,
-        metadata: dict[str, object],
-    ) -> tuple[dict[str, float], list[str]]:
-        inputs, output = evaluation.temp / "inputs", evaluation.temp / "output"
-        output.mkdir()
-        done = backend.run_software(evaluation, self._software(evaluation), inputs, output)
-        evaluation.runner.note_received()
-        metadata["image"] = done.image
-        _check_output(done, output)
-        copy_tree(output, evaluation.logs / "output")
-        write_atomic(evaluation.logs / "software.log", done.output)
-        try:
-            run = file_formats.read(output, self.card.run_format)
-            remarks = _coverage(run, truths, metadata)
-            if self.card.measures:
-                assert run, "each measure has one of the general formats"
-                remarks += measures.stray_labels(self.card, run, truths)
-                return measures.measure(self.card, run, truths), remarks
-            if run:
-                output = _with_rows(output, measures.complete(run, truths))
-        except FormatError as error:
-            raise RefusedError(f"The output is not valid. {error}") from None
-        return self._own_evaluator(evaluation, backend, split, truths, output), remarks
-
-    def _software(self, evaluation: Evaluation) -> Software:
-        baseline, command = self.card.baseline, evaluation.command
-        if not baseline.folder and not command and not os.listdir(evaluation.workspace):
+    def _run_software(self) -> Path:
+        """Return the folder that it wrote."""
+        baseline, command = self.card.baseline, str(self.args.get("command") or "")
+        if not baseline.folder and not command and not os.listdir(self.workspace):
             raise UnavailableError(
                 f"There is no software to run: `{TIRA}.baseline.link` is {baseline.source!r}, not"
                 " a local folder. Clone the baseline, and give its folder as the submission."
             )
-        return find_software(evaluation.workspace, self.card, command)
+        software, output = find_software(self.workspace, self.card, command), self.temp / "output"
+        output.mkdir()
+        folders = {"inputDataset": self.temp / "inputs", "outputDir": output}
+        done = self.backend.run_software(self.grading, software, folders)
+        self.metadata["image"] = done.image
+        _check_output(done, output)
+        copy_tree(output, self.logs / "output")
+        write_atomic(self.logs / "software.log", done.output)
+        return output
 
-    def _own_evaluator(
-        self,
-        evaluation: Evaluation,
-        backend: Backend,
-        split: Split,
-        truths: Table | None,
-        run: Path,
-    ) -> dict[str, float]:
-        program = self.card.evaluator
-        assert program
+    def _score(self, output: Path) -> dict[str, float]:
+        try:
+            run = file_formats.read(output, self.card.run_format)
+            self._count_rows(run)
+            if self.card.evaluator is None:
+                assert run, "each measure has one of the general formats"
+                self.remarks += measures.stray_labels(self.card, run, self.truths)
+                return measures.measure(self.card, run, self.truths)
+            if run:
+                _rewrite(output, measures.complete(run, self.truths))
+        except FormatError as error:
+            raise RefusedError(f"The output is not valid. {error}") from None
+        return self._run_evaluator(self.card.evaluator, output)
+
+    def _count_rows(self, run: RowFile | None) -> None:
+        """Report how many ids are missing or unknown, which gives no answer away."""
+        given, wanted = measures.ids_of(run), measures.ids_of(self.truths)
+        if not run or not given or not wanted:
+            return
+        missing, unknown = len(wanted.keys() - given.keys()), len(given.keys() - wanted.keys())
+        self.metadata |= {"rows": len(wanted), "missing_rows": missing, "unknown_rows": unknown}
+        if missing == len(wanted):
+            raise FormatError(
+                f"{run.file} has none of the ids of the truths: its first is {next(iter(given))!r}."
+            )
+        if missing:
+            remark = f"{missing} of {len(wanted)} ids have no answer, and count as wrong."
+            self.remarks.append(remark)
+        if unknown:
+            self.remarks.append(f"{unknown} ids have no truth, and are left out.")
+
+    def _run_evaluator(self, program: Program, run: Path) -> dict[str, float]:
         if "://" in (program.source or ""):
             raise UnavailableError(
                 f"`{TIRA}.evaluator.image` is a link. Clone it, and name its folder there."
             )
-        software = Software(
-            folder=program.folder or self.card.folder,
-            command=program.command,
-            dockerfile=program.dockerfile if program.folder else None,
-            image=None if program.folder else program.source,
-        )
-        folder, output = (
-            stage(split.truths, evaluation.temp / "truths"),
-            evaluation.temp / "evaluation",
-        )
+        if program.folder:
+            software = Software(program.folder, program.command, dockerfile=program.dockerfile)
+        else:
+            software = Software(self.card.folder, program.command, image=program.source)
+        truths, output = stage(self.split.truths, self.temp / "truths"), self.temp / "evaluation"
         output.mkdir()
+        if self.truths:
+            _rewrite(truths, self.truths)
+        folders = {"inputDataset": truths, "inputRun": run, "outputDir": output}
         try:
-            done = backend.run_evaluator(
-                evaluation, software, _with_rows(folder, truths), run, output
-            )
-            _check_output(done, output)
+            _check_output(self.backend.run_evaluator(self.grading, software, folders), output)
             return _read_evaluation(output)
         except (RefusedError, ValueError) as error:
             raise NoScoreError(f"The card's evaluator gave no score. {error}") from None
 
 
 def _check_output(done: Finished, output: Path) -> None:
-    said = f"\n{done.output}".rstrip()
+    printed = f"\n{done.output}".rstrip()
     if done.status:
-        raise CrashedError(f"The command {ending(done.status)}.{said}")
+        raise CrashedError(f"The command {ending(done.status)}.{printed}")
     for entry in walk(str(output)):  # We would follow a link to the truths, or hang on a pipe.
         status = entry.stat(follow_symlinks=False)
         if not (stat.S_ISDIR(status.st_mode) or stat.S_ISREG(status.st_mode)):
@@ -176,32 +185,13 @@ def _check_output(done: Finished, output: Path) -> None:
         if not os.access(entry.path, os.R_OK):
             raise RefusedError(f"The output's {entry.name} cannot be read. Leave it readable.")
     if not os.listdir(output):
-        raise RefusedError(f"The command wrote nothing into $outputDir.{said}")
+        raise RefusedError(f"The command wrote nothing into $outputDir.{printed}")
 
 
-def _coverage(run: Table | None, truths: Table | None, metadata: dict[str, object]) -> list[str]:
-    """Count the rows that are missing or unknown, by which no answer is given away."""
-    given, wanted = measures.ids_of(run), measures.ids_of(truths)
-    if not run or not given or not wanted:
-        return []
-    missing, unknown = len(wanted.keys() - given.keys()), len(given.keys() - wanted.keys())
-    metadata |= {"rows": len(wanted), "missing_rows": missing, "unknown_rows": unknown}
-    if missing == len(wanted):
-        raise FormatError(
-            f"{run.file} has none of the ids of the truths: its first is {next(iter(given))!r}."
-        )
-    return [
-        *[f"{missing} of {len(wanted)} ids have no answer, and count as wrong."] * bool(missing),
-        *[f"{unknown} ids have no truth, and are left out."] * bool(unknown),
-    ]
-
-
-def _with_rows(folder: Path, table: Table | None) -> Path:
-    """The folder with its table rewritten, so that another's evaluator reads what we checked."""
-    if table:
-        (folder / table.file).unlink()
-        table.write(folder)
-    return folder
+def _rewrite(folder: Path, table: RowFile) -> None:
+    """Replace the table's file, so that the card's evaluator reads exactly what we checked."""
+    (folder / table.file).unlink()
+    table.write(folder)
 
 
 def _read_evaluation(folder: Path) -> dict[str, float]:
@@ -213,15 +203,12 @@ def _read_evaluation(folder: Path) -> dict[str, float]:
         found = prototext.loads(read_text(files[0], 2**24))
     except (ValueError, NoScoreError) as error:
         raise ValueError(f"{files[0].name}: {error}") from None
-    scores = {name: number for name in found if (number := _number(found[name])) is not None}
+    scores = {}
+    for name, text in found.items():
+        with suppress(ValueError):
+            if math.isfinite(float(text)):
+                scores[name] = float(text)
     if next(iter(found), None) not in scores:
         first = next(iter(found.items()), "nothing")
         raise ValueError(f"Its first measure must be a finite number, and it wrote {first}.")
     return scores
-
-
-def _number(text: str) -> float | None:
-    try:
-        return float(text) if math.isfinite(float(text)) else None
-    except ValueError:
-        return None

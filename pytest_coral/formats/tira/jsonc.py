@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from pathlib import Path
-from typing import Any
 
 from pytest_coral.errors import InvalidTaskError
 from pytest_coral.tasks.files import read_text
@@ -16,7 +15,7 @@ _TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
 _MAX_BYTES = 2**16
 
 
-def read_object(path: Path) -> dict[str, Any]:
+def read_object(path: Path) -> dict[str, object]:
     """Read a file that holds one object. Line numbers in errors are the file's own."""
     text = read_text(path, _MAX_BYTES)
     for extra in (_COMMENT, _TRAILING_COMMA):

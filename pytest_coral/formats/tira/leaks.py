@@ -6,8 +6,8 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+from pytest_coral.data import dig
 from pytest_coral.formats.tira.card import Card
 from pytest_coral.formats.tira.file_formats import FormatError, lines_of
 from pytest_coral.formats.tira.measures import truths_are_secret
@@ -29,22 +29,21 @@ def find_leaks(card: Card) -> list[str]:
     for file in sorted(training):
         for line, content in _rows(card, file):
             seen.setdefault(content, f"{_name(card, file)}:{line}")
-    return [
-        leak
-        for split in card.tests
-        for leak in (
-            *_in_training(card, split, digests, seen),
-            *_answers_in_inputs(card, split),
-            *_answers_in_readme(card, split),
-            *_answers_in_baseline(card, split),
-        )
-    ]
+    leaks: list[str] = []
+    for split in card.tests:
+        leaks += _inputs_in_training(card, split, digests, seen)
+        if truths_are_secret(card):
+            leaks += _answers_in_training(card, split, digests)
+            leaks += _answers_in_inputs(card, split)
+            leaks += _answers_in_readme(card, split)
+            leaks += _answers_in_baseline(card, split)
+    return leaks
 
 
 def _answers_in_readme(card: Card, split: Split) -> Iterator[str]:
     """The agent reads the README. One matching row may be an example of the format by chance."""
     shown = {"".join(line.split()) for line in card.text.splitlines()}
-    for file in split.truths.values() if truths_are_secret(card) else ():
+    for file in split.truths.values():
         try:
             rows = {"".join(line.split()) for _, line in lines_of(file, _MAX_SIZE_MB)}
         except FormatError:  # Not text, so not in the README.
@@ -58,14 +57,14 @@ def _answers_in_readme(card: Card, split: Split) -> Iterator[str]:
 
 def _answers_in_baseline(card: Card, split: Split) -> Iterator[str]:
     """Software that is handed in as one file runs among the baseline's other files."""
-    if card.baseline.folder and truths_are_secret(card):
+    if card.baseline.folder:
         truths = {file_digest(file) for file in split.truths.values()}
         for file in sorted(card.baseline.folder.rglob("*")):
             if file.is_file() and file_digest(file) in truths:
                 yield f"{_name(card, file)} is a copy of the test truths. Remove it."
 
 
-def _in_training(
+def _inputs_in_training(
     card: Card, split: Split, digests: dict[str, Path], seen: dict[str, str]
 ) -> Iterator[str]:
     # Beside files of a split's own, a corpus or a file that both splits list is shared by design.
@@ -80,25 +79,28 @@ def _in_training(
                 f"{_name(card, file)}: {len(repeats)} of {len(rows)} test rows are in the training"
                 f" data; line {repeats[0][0]} is {repeats[0][1]}. Remove them from one split."
             )
-        elif not rows and (twin := digests.get(file_digest(file))):
-            yield f"{_name(card, file)} is also training data, as {_name(card, twin)}."
-    for file in split.truths.values() if truths_are_secret(card) else ():
-        if twin := digests.get(file_digest(file)):
-            yield f"{_name(card, file)}: these test truths are training data, {_name(card, twin)}."
+        elif not rows and (copy := digests.get(file_digest(file))):
+            yield f"{_name(card, file)} is also training data, as {_name(card, copy)}."
+
+
+def _answers_in_training(card: Card, split: Split, digests: dict[str, Path]) -> Iterator[str]:
+    for file in split.truths.values():
+        if copy := digests.get(file_digest(file)):
+            yield f"{_name(card, file)}: these test truths are training data, {_name(card, copy)}."
 
 
 def _answers_in_inputs(card: Card, split: Split) -> Iterator[str]:
     field = card.truth_format.config.get("value_field")
-    if not field or not truths_are_secret(card):
+    if not field:
         return
     truths = [record for file in split.truths.values() for _, record in _records(file)]
     key = card.truth_format.config["id_field"]
     answers = {str(r.get(key)): r.get(field) for r in truths if isinstance(r, dict)}
-    input_key = card.input_format.config.get("id_field", key)
+    input_key = str(card.input_format.config.get("id_field", key))
     for file in split.inputs.values():
         for line, record in _records(file):
-            answer = answers.get(str(record.get(input_key))) if isinstance(record, dict) else None
-            if answer is not None and record.get(field) == answer:
+            answer = answers.get(str(dig(record, input_key)))
+            if answer is not None and dig(record, field) == answer:
                 yield (
                     f"{_name(card, file)}:{line}: this test input holds its own answer, in"
                     f" {field!r}. Remove the field."
@@ -118,13 +120,13 @@ def _rows(card: Card, file: Path) -> Iterator[tuple[int, str]]:
             yield line, " ".join(_flatten(record).casefold().split())
 
 
-def _flatten(record: Any) -> str:
+def _flatten(record: object) -> str:
     if isinstance(record, dict):
         return " | ".join(f"{key}: {_flatten(record[key])}" for key in sorted(record))
     return " | ".join(map(_flatten, record)) if isinstance(record, list) else str(record)
 
 
-def _records(file: Path) -> Iterator[tuple[int, Any]]:
+def _records(file: Path) -> Iterator[tuple[int, object]]:
     """A file's rows. One that has none, or cannot be read so, is compared whole instead."""
     suffix = Path(file.name.removesuffix(".gz")).suffix
     if suffix not in _ROW_FILES:

@@ -1,4 +1,4 @@
-"""TIRA's built-in measures, with rows matched by id and no row free to leave out."""
+"""TIRA's built-in measures, with rows matched by id. Leaving a row out never gains."""
 
 from __future__ import annotations
 
@@ -9,13 +9,12 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from pytest_coral.errors import InvalidTaskError, nearest
 from pytest_coral.formats.tira import upstream
 from pytest_coral.formats.tira.card import TIRA, Card
 from pytest_coral.formats.tira.classification import AVERAGES, Averaging, classify
-from pytest_coral.formats.tira.file_formats import FormatError, Row, Table, as_text
+from pytest_coral.formats.tira.file_formats import DataRow, FormatError, RowFile, as_text
 
 Scores = dict[str, float]
 _MEASURES_KEY = (TIRA, "evaluator", "measures")
@@ -29,7 +28,7 @@ class _Family:
     run_format: str
     truth_format: str | None
     """None where the truths say no more than which rows there are."""
-    compute: Callable[[Card, Table, Table | None], Scores]
+    compute: Callable[[Card, RowFile, RowFile | None], Scores]
     keyed: bool = False
     """Whether its formats need `id_field` and `value_field`."""
     needs_tira: bool = False
@@ -67,7 +66,7 @@ def truths_are_secret(card: Card) -> bool:
     return not card.measures or any(family.truth_format for family in _families(card))
 
 
-def measure(card: Card, run: Table, truths: Table | None) -> Scores:
+def measure(card: Card, run: RowFile, truths: RowFile | None) -> Scores:
     """The card's measures, in its order. A fault in the run is a `FormatError`."""
     scores: Scores = {}
     for family in _families(card):
@@ -75,13 +74,13 @@ def measure(card: Card, run: Table, truths: Table | None) -> Scores:
     return {name: float(scores[name]) for name in card.measures}
 
 
-def ids_of(table: Table | None) -> dict[str, None]:
+def ids_of(table: RowFile | None) -> dict[str, None]:
     """The ids of a table's rows, or its queries, in order. Empty where rows have none."""
     keys = (row.key for row in table.rows if row.key is not None) if table else ()
     return dict.fromkeys(key[0] if isinstance(key, tuple) else key for key in keys)
 
 
-def complete(run: Table, truths: Table | None) -> Table:
+def complete(run: RowFile, truths: RowFile | None) -> RowFile:
     """The run in the truths' order, for a measure that cannot charge for a missing row."""
     wanted, given = ids_of(truths), ids_of(run)
     if not wanted or not given:
@@ -97,7 +96,7 @@ def complete(run: Table, truths: Table | None) -> Table:
     return replace(run, rows=[by_id[key] for key in wanted])
 
 
-def true_labels(card: Card, truths: Table) -> dict[str, str]:
+def true_labels(card: Card, truths: RowFile) -> dict[str, str]:
     """The truths' labels by id. They must suit the card's way of averaging."""
     try:
         labels = _labels(card, truths)
@@ -114,7 +113,7 @@ def true_labels(card: Card, truths: Table) -> dict[str, str]:
     return labels
 
 
-def stray_labels(card: Card, run: Table, truths: Table | None) -> list[str]:
+def stray_labels(card: Card, run: RowFile, truths: RowFile | None) -> list[str]:
     """A remark on labels that no truth has: "Positive" for "positive" is just a low score."""
     if not truths or not is_classification(card):
         return []
@@ -138,7 +137,7 @@ def _families(card: Card) -> list[_Family]:
 def _averaging(card: Card) -> Averaging:
     keys = (*card.run_format.keys, "config", "additional_args")
     given = card.run_format.config.get("additional_args", {}) if is_classification(card) else {}
-    choices: dict[str, Any] = {"average": AVERAGES, "zero_division": (0, 1, "warn")}
+    choices = {"average": AVERAGES, "zero_division": (0, 1, "warn")}
     for key, value in given.items():
         if key not in (*choices, "pos_label"):
             raise card.error((*keys, key), "is unknown. Use average, pos_label or zero_division.")
@@ -151,7 +150,7 @@ def _averaging(card: Card) -> Averaging:
     )
 
 
-def _labels(card: Card, table: Table) -> dict[str, str]:
+def _labels(card: Card, table: RowFile) -> dict[str, str]:
     renames = card.run_format.config.get("re_map", {})
     renames = {as_text(old): as_text(new) for old, new in renames.items()}
     labels = {}
@@ -163,20 +162,20 @@ def _labels(card: Card, table: Table) -> dict[str, str]:
     return labels
 
 
-def _classification(card: Card, run: Table, truths: Table | None) -> Scores:
+def _classification(card: Card, run: RowFile, truths: RowFile | None) -> Scores:
     assert truths
     return classify(_labels(card, run), true_labels(card, truths), _averaging(card))
 
 
-def _rankings(run: Table, truths: Table | None) -> dict[str, list[Row]]:
+def _rankings(run: RowFile, truths: RowFile | None) -> dict[str, list[DataRow]]:
     """Each judged query's rows, best first, with ties broken as trec_eval breaks them."""
-    rankings: dict[str, list[Row]] = {query: [] for query in ids_of(truths) or ids_of(run)}
+    rankings: dict[str, list[DataRow]] = {query: [] for query in ids_of(truths) or ids_of(run)}
     for row in sorted(run.rows, key=lambda row: (row.value, row.key[1]), reverse=True):
         rankings.get(row.key[0], []).append(row)
     return rankings
 
 
-def _retrieval(card: Card, run: Table, truths: Table | None) -> Scores:
+def _retrieval(card: Card, run: RowFile, truths: RowFile | None) -> Scores:
     """TIRA takes nDCG in file order and averages over the run's queries, so the run is rewritten:
     sorted, and with unjudged documents at the end of every judged query."""
     assert truths
@@ -185,20 +184,20 @@ def _retrieval(card: Card, run: Table, truths: Table | None) -> Scores:
     for query, rows in _rankings(run, truths).items():
         documents = [row.key[1] for row in rows] + [f"{filler}{n}" for n in range(5)]
         lines += [f"{query} Q0 {doc} {n} {-n} run" for n, doc in enumerate(documents, start=1)]
-    rewritten = Table("run.txt", "run.txt", [Row(0, None, None, line) for line in lines])
+    rewritten = RowFile("run.txt", "run.txt", [DataRow(0, None, None, line) for line in lines])
     return _by_tira(card, rewritten, truths, ("nDCG@10", "P@10", "RR"))
 
 
-def _wows(card: Card, run: Table, truths: Table | None) -> Scores:
+def _wows(card: Card, run: RowFile, truths: RowFile | None) -> Scores:
     assert truths
     run = complete(_by_id_field(run, "probability_relevant"), _by_id_field(truths, None))
     return _by_tira(card, run, truths, tuple(name for name in card.measures if "wows" in name))
 
 
-def _by_id_field(table: Table, number_field: str | None) -> Table:
+def _by_id_field(table: RowFile, number_field: str | None) -> RowFile:
     """These measures fix their fields' names, whatever the card says."""
     fault = FormatError if number_field else InvalidTaskError
-    rows: dict[str | None, Row] = {}
+    rows: dict[str | None, DataRow] = {}
     for row in table.rows:
         record = json.loads(row.text)
         key = as_text(record.get("id")) if isinstance(record, dict) else None
@@ -211,7 +210,7 @@ def _by_id_field(table: Table, number_field: str | None) -> Table:
     return replace(table, rows=list(rows.values()))
 
 
-def _by_tira(card: Card, run: Table, truths: Table, names: tuple[str, ...]) -> Scores:
+def _by_tira(card: Card, run: RowFile, truths: RowFile, names: tuple[str, ...]) -> Scores:
     lenient = {"minimum_queries": 1, "minimum_lines": 1, "max_size_mb": 2**20}
     config = {
         "measures": [name for name in card.measures if name in names],
@@ -226,17 +225,18 @@ def _by_tira(card: Card, run: Table, truths: Table, names: tuple[str, ...]) -> S
         )
 
 
-def _documents(_card: Card, run: Table, truths: Table | None) -> Scores:
+def _documents(_card: Card, run: RowFile, truths: RowFile | None) -> Scores:
     judged = ids_of(truths) or ids_of(run)
     found = Counter(row.key[0] for row in run.rows)
     counts = [found[query] for query in judged]
     return {"NumQueries": sum(map(bool, counts)), **_spread("Docs Per Query", counts)}
 
 
-def _words(_card: Card, run: Table, truths: Table | None) -> Scores:
+def _words(_card: Card, run: RowFile, truths: RowFile | None) -> Scores:
     rows = complete(run, truths).rows
-    if odd := next((row for row in rows if not isinstance(row.value, str)), None):
-        raise FormatError(f"{run.file}:{odd.line}: the value must be text.")
+    for row in rows:
+        if not isinstance(row.value, str):
+            raise FormatError(f"{run.file}:{row.line}: the value must be text.")
     return _spread("Words", [len(row.value.split()) for row in rows])
 
 

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from pytest_coral.engine.outcome import Inputs, Outcome
 from pytest_coral.errors import NoScoreError
-from pytest_coral.formats.tira.agent import Agent, Work, let_work
+from pytest_coral.formats.tira.agent import TiraAgent, Work, run_agent
 from pytest_coral.formats.tira.card import read_card
-from pytest_coral.formats.tira.choice import choose_backend
+from pytest_coral.formats.tira.grader import choose_backend
 from pytest_coral.formats.tira.leaks import find_leaks
-from pytest_coral.formats.tira.review import validate
+from pytest_coral.formats.tira.validity import validate
 from pytest_coral.results.folder import make_coral_dir
 from pytest_coral.session.plan import Item
 from pytest_coral.session.run import Done, Session
@@ -27,7 +27,7 @@ from pytest_coral.tasks.version import grader_version
 class Phases:
     """The agent works once on each task, however many test splits its software is scored on."""
 
-    def __init__(self, session: Session, agent: Agent, say: Callable[[str], None]) -> None:
+    def __init__(self, session: Session, agent: TiraAgent, say: Callable[[str], None]) -> None:
         self._session, self._agent, self._say = session, agent, say
         self._locks = {item.file: threading.Lock() for item in session.items}
         self._works: dict[Path, Work] = {}
@@ -49,7 +49,7 @@ class Phases:
                 inputs=Inputs(grader_version=grader_version(item.task).digest),
             ).stopped_by(work.failure)
             if sandbox := work.facts.get("sandbox"):
-                outcome = replace(outcome, isolation="sealed", sandbox=sandbox)
+                outcome = replace(outcome, isolation="sealed", sandbox=str(sandbox))
         metadata = {**outcome.metadata, "agent": work.facts}
         outcome = replace(outcome, metadata=metadata, warnings=outcome.warnings + work.warnings)
         return Done(pipeline.conclude([outcome]))
@@ -67,6 +67,6 @@ class Phases:
         prefix = f"{task.name}-{time.strftime('%Y%m%d-%H%M%S')}-"
         keep = Path(tempfile.mkdtemp(prefix=prefix, dir=options.coral_dir / "tira"))
         self._say(f"{task.name}: the agent is at work. Its files go to {display_path(keep)}")
-        work = let_work(self._agent, task, card, backend, keep)
+        work = run_agent(self._agent, task, card, backend, keep)
         work.warnings += find_leaks(card)
         return work

@@ -1,4 +1,4 @@
-"""An agent's one way out: HTTP to its model, with the real credentials added outside.
+"""An HTTP proxy, through which an agent reaches its model and nothing else.
 
 The agent is given made-up keys. The relay swaps them for the real ones on the way to the
 endpoint, so a key cannot end up in a log, a report or the software, however the agent behaves.
@@ -7,7 +7,6 @@ endpoint, so a key cannot end up in a log, a report or the software, however the
 from __future__ import annotations
 
 import contextlib
-import http.client
 import re
 import secrets
 import selectors
@@ -16,13 +15,16 @@ import threading
 import urllib.parse
 import urllib.request
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from http.client import HTTPException, HTTPResponse
 from http.server import BaseHTTPRequestHandler
-from typing import Any
 
 from pytest_coral.errors import UsageError
 
+RELAY_PORT = 18400
+"""Where the model is, on an agent's private loopback."""
+
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$|AUTHORIZATION", re.IGNORECASE)
-_SHORTEST_TO_SCRUB = 8
+_MIN_SCRUBBED_LENGTH = 8
 _MAX_REQUEST = 256 * 2**20
 _SECONDS = 900
 _PER_HOP = frozenset(
@@ -36,21 +38,22 @@ class Keys:
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         values = {value for name, value in environ.items() if value and _SECRET_NAME.search(name)}
-        self._stand_ins = {value: f"stand-in-{secrets.token_hex(16)}" for value in values}
+        self._placeholders = {value: f"placeholder-{secrets.token_hex(16)}" for value in values}
         self.environ = {
-            name: self._stand_ins.get(value, value) if _SECRET_NAME.search(name) else value
+            name: self._placeholders.get(value, value) if _SECRET_NAME.search(name) else value
             for name, value in environ.items()
         }
 
     def restore(self, header: str, text: str) -> str:
         """A header's value with the real key in it, if it is a header that takes one."""
-        for real, stand_in in self._stand_ins.items() if _SECRET_NAME.search(header) else ():
-            text = text.replace(stand_in, real)
+        if _SECRET_NAME.search(header):
+            for real, placeholder in self._placeholders.items():
+                text = text.replace(placeholder, real)
         return text
 
     def scrub(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         """A stream without the real keys, which an endpoint may quote when it refuses one."""
-        keys = [key.encode() for key in self._stand_ins if len(key) >= _SHORTEST_TO_SCRUB]
+        keys = [key.encode() for key in self._placeholders if len(key) >= _MIN_SCRUBBED_LENGTH]
         held = b""
         for chunk in chunks:
             held += chunk
@@ -104,7 +107,7 @@ class Relay:
         path = urllib.parse.unquote(target.partition("?")[0])
         return f"{path}/".startswith(f"{self.path}/") and ".." not in re.split(r"[/\\;]", path)
 
-    def ask(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Any:
+    def ask(self, method: str, target: str, headers: dict[str, str], body: bytes) -> HTTPResponse:
         """Send one request on. Raises `OSError` or `HTTPException` where nothing answers."""
         passed = {
             name: self.keys.restore(name, value)
@@ -112,7 +115,8 @@ class Relay:
             if name.lower() not in _PER_HOP
         }
         request = urllib.request.Request(self.origin + target, body or None, passed, method=method)
-        return self._opener.open(request, timeout=_SECONDS)
+        response: HTTPResponse = self._opener.open(request, timeout=_SECONDS)
+        return response
 
     def _accept(self, listeners: Sequence[socket.socket], woken: socket.socket) -> None:
         with woken, selectors.DefaultSelector() as selector:
@@ -125,17 +129,20 @@ class Relay:
 
     def _serve(self, connection: socket.socket) -> None:
         # An agent that is stopped, or gives up on a request, just drops the connection.
-        with connection, contextlib.suppress(OSError, http.client.HTTPException):
-            _Handler(connection, ("agent", 0), self)  # type: ignore[arg-type]
+        with connection, contextlib.suppress(OSError, HTTPException):
+            _Handler(connection, self)
 
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     timeout = _SECONDS
-    server: Any
+
+    def __init__(self, connection: socket.socket, relay: Relay) -> None:
+        self.relay = relay
+        super().__init__(connection, ("agent", 0), relay)  # type: ignore[arg-type]
 
     def _relay(self) -> None:
-        relay: Relay = self.server
+        relay = self.relay
         try:
             body = self._body()
         except ValueError:
@@ -147,7 +154,7 @@ class _Handler(BaseHTTPRequestHandler):
         except ValueError:  # Its text would quote the header, with the key.
             relay.failure = "was not asked: the key has a line break or another odd character"
             return self.send_error(400, "A header cannot be sent")
-        except (OSError, http.client.HTTPException) as error:
+        except (OSError, HTTPException) as error:
             relay.failure = f"did not answer: {getattr(error, 'reason', error)}"
             return self.send_error(502, "The model's endpoint did not answer")
         with response:
@@ -170,12 +177,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.rfile.readline(3)
         return bytes(body)
 
-    def _read(self, size: int, most: int) -> bytes:
-        if not 0 <= size <= most:
+    def _read(self, size: int, limit: int) -> bytes:
+        if not 0 <= size <= limit:
             raise ValueError(size)
         return self.rfile.read(size)
 
-    def _pass_back(self, keys: Keys, response: http.client.HTTPResponse) -> None:
+    def _pass_back(self, keys: Keys, response: HTTPResponse) -> None:
         self.send_response_only(response.status)
         for name, value in response.getheaders():
             if name.lower() not in _PER_HOP:
@@ -186,5 +193,5 @@ class _Handler(BaseHTTPRequestHandler):
         for chunk in keys.scrub(iter(response.read1, b"")):
             self.wfile.write(chunk)
 
-    def log_message(self, format: str, *args: Any) -> None:
+    def log_message(self, format: str, *args: object) -> None:
         """The agent's own log tells what it asked."""

@@ -19,14 +19,15 @@ from pytest_coral.engine.confine import confined
 from pytest_coral.errors import UnavailableError
 from pytest_coral.formats.tira import template
 from pytest_coral.formats.tira.backend import (
-    RELAY_PORT,
     AgentJob,
     Evaluation,
     Finished,
+    Network,
     RunningAgent,
     wait,
 )
-from pytest_coral.formats.tira.software import MANIFEST, Software, expand, variables
+from pytest_coral.formats.tira.relay import RELAY_PORT
+from pytest_coral.formats.tira.software import MANIFEST, Folders, Paths, Software, expand, variables
 from pytest_coral.sdk.coral.text import end_of
 from pytest_coral.tasks.files import copy_tree
 
@@ -39,54 +40,51 @@ class Sandbox:
     """The sandbox option, such as `auto`."""
     name = "sandbox"
 
-    def run_software(
-        self, evaluation: Evaluation, software: Software, inputs: Path, output: Path
-    ) -> Finished:
-        paths = {"inputDataset": str(inputs), "outputDir": str(output)}
+    def run_software(self, grading: Evaluation, software: Software, folders: Folders) -> Finished:
+        paths = {name: str(folder) for name, folder in folders.items()}
+        inputs, output = folders["inputDataset"], folders["outputDir"]
         is_all_image = software.image and os.listdir(software.folder) == [MANIFEST]
         if not software.command:
             raise UnavailableError(
                 "The command is the image's entry point, and there is no container engine here."
                 " Give it with the argument `command`."
             )
-        evaluation.runner.start_clock(evaluation.timeout)
-        done = evaluation.runner.run(
+        grading.runner.start_clock(grading.timeout)
+        done = grading.runner.run(
             _shell(software, paths), env=variables(paths), read=[inputs], write=[output]
         )
-        said = (done.stdout + done.stderr).strip()[-4000:]
+        printed = (done.stdout + done.stderr).strip()[-4000:]
         if done.returncode and is_all_image:
             raise UnavailableError(
                 f"The software is in the image {software.image}, which needs a container"
-                f" engine. Without the image its command failed:\n{said}"
+                f" engine. Without the image its command failed:\n{printed}"
             )
-        return Finished(done.returncode, said)
+        return Finished(done.returncode, printed)
 
-    def run_evaluator(
-        self, evaluation: Evaluation, evaluator: Software, truths: Path, run: Path, output: Path
-    ) -> Finished:
+    def run_evaluator(self, grading: Evaluation, evaluator: Software, folders: Folders) -> Finished:
         """It gets its own sandbox: the runner's has packages that the submission chose."""
-        paths = {"inputDataset": str(truths), "inputRun": str(run), "outputDir": str(output)}
+        paths = {name: str(folder) for name, folder in folders.items()}
+        output = folders["outputDir"]
         folder, log = output.with_suffix(".code"), output.with_suffix(".log")
         folder.mkdir()
         if not evaluator.image:
             copy_tree(evaluator.folder, folder)
         env = host_variables.for_submission(dict(os.environ), [os.path.dirname(sys.executable)])
-        limits = evaluation.limits
         with (
             log.open("wb") as file,
             confined(
                 _shell(replace(evaluator, folder=folder), paths),
                 cwd=folder,
                 env={**env, "HOME": str(folder), "TMPDIR": str(folder), **variables(paths)},
-                read=[truths, run],
+                read=[folders["inputDataset"], folders["inputRun"]],
                 write=[folder, output],
                 sandbox=self.option,
-                limits=limits,
+                limits=grading.limits,
                 stdout=file,
                 stderr=subprocess.STDOUT,
             ) as process,
         ):
-            status = wait(process.poll, log, evaluation.timeout, limits.output)
+            status = wait(process.poll, log, grading.timeout, grading.limits.output)
         if status and evaluator.image:
             raise UnavailableError(
                 f"The evaluator is in the image {evaluator.image}, which needs a container"
@@ -121,12 +119,8 @@ class Sandbox:
             )
             stack.enter_context(process)
             listeners += [stack.enter_context(each) for each in process.listeners]
-            yield RunningAgent(
-                poll=process.poll,
-                listeners=listeners,
-                sandbox=process.level,
-                network="open" if is_open else "model_only" if job.relay else "none",
-            )
+            network: Network = "open" if is_open else job.network
+            yield RunningAgent(process.poll, listeners, process.level, network)
 
     def _level(self) -> str | None:
         with (
@@ -138,8 +132,8 @@ class Sandbox:
             return trial.level
 
 
-def _shell(software: Software, paths: dict[str, str]) -> list[str]:
-    """The command, with the paths that it has inside its image led to its folder."""
+def _shell(software: Software, paths: Paths) -> list[str]:
+    """The command, with each path of its image replaced by the matching file in its folder."""
 
     def in_folder(match: re.Match[str]) -> str:
         parts = Path(match[0]).parts[1:]
@@ -149,7 +143,10 @@ def _shell(software: Software, paths: dict[str, str]) -> list[str]:
         return str(next((tail for tail in tails if os.path.exists(tail)), match[0]))
 
     command = _ABSOLUTE_PATH.sub(in_folder, software.command or "")
-    for path in (*paths.values(), *([str(software.folder)] * (command != software.command))):
+    inserted = list(paths.values())
+    if command != software.command:
+        inserted.append(str(software.folder))
+    for path in inserted:
         if not re.fullmatch(r"[\w./+@%:,-]+", path):
             raise UnavailableError(
                 f"TIRA puts paths into commands unquoted, and a shell would misread {path!r}."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_coral.errors import InvalidTaskError, RefusedError, nearest
@@ -15,6 +15,11 @@ from pytest_coral.formats.tira.jsonc import read_object
 MANIFEST = "submission.json"
 SCHEMA = 1
 EXAMPLE = '{"command": "python predict.py $inputDataset $outputDir", "dockerfile": "Dockerfile"}'
+
+Folders = dict[str, Path]
+"""By the name that a command has for each. Only `outputDir` is writable."""
+Paths = Mapping[str, str]
+"""The same folders, at the paths where the command sees them."""
 
 _KEYS = ("schema", "command", "dockerfile", "image")
 _IMAGE_NAME = re.compile(r"[A-Za-z0-9][\w.:/@-]*", re.ASCII)
@@ -45,7 +50,7 @@ def find_software(folder: Path, card: Card, command: str | None = None) -> Softw
     """What a workspace's manifest says. A changed copy of the baseline needs no manifest."""
     if os.path.lexists(folder / MANIFEST):
         own = read_manifest(folder)
-        return Software(folder, command or own.command, own.dockerfile, own.image)
+        return replace(own, command=command or own.command)
     baseline = card.baseline
     names = set(os.listdir(folder))
     like_baseline = names & set(os.listdir(baseline.folder)) if baseline.folder else names
@@ -65,20 +70,23 @@ def read_manifest(folder: Path) -> Software:
         data = read_object(folder / MANIFEST)
     except InvalidTaskError as error:
         raise RefusedError(str(error).replace(f"{folder}/", "")) from None
+    texts: dict[str, str] = {}
     for key, value in data.items():
         if key not in _KEYS:
             hint = nearest(key, _KEYS) or f" Its keys are: {', '.join(_KEYS)}."
             raise RefusedError(f"{MANIFEST}: the key {key!r} is unknown.{hint}")
-        if key != "schema" and value is not None and not _is_text(value):
+        if isinstance(value, str) and not re.search("[\0\ud800-\udfff]", value):
+            texts[key] = value
+        elif key != "schema" and value is not None:
             raise RefusedError(f"{MANIFEST}: `{key}` must be one string, as in {EXAMPLE}")
     if data.get("schema") not in (None, SCHEMA, str(SCHEMA)):
         raise RefusedError(f"{MANIFEST}: `schema` must be {SCHEMA}; a later one needs an upgrade.")
-    command, dockerfile, image = (data.get(key) for key in _KEYS[1:])
+    command, dockerfile, image = map(texts.get, _KEYS[1:])
     if not command or command.isspace():
         raise RefusedError(f"{MANIFEST}: `command` is missing. Write it as in {EXAMPLE}")
     if dockerfile and image:
         raise RefusedError(f"{MANIFEST}: give `dockerfile` or `image`, not both.")
-    if image and not is_image_name(image):
+    if image and not _IMAGE_NAME.fullmatch(image):
         raise RefusedError(f"{MANIFEST}: `image` must be a name such as python:3.12: {image!r}")
     if dockerfile and not _is_inside(folder / dockerfile, folder):
         raise RefusedError(f"{MANIFEST}: `dockerfile` is no file of the submission: {dockerfile!r}")
@@ -87,24 +95,16 @@ def read_manifest(folder: Path) -> Software:
     return Software(folder, command, dockerfile or None, image or None)
 
 
-def is_image_name(name: str) -> bool:
-    return bool(_IMAGE_NAME.fullmatch(name))
-
-
-def expand(command: str, paths: Mapping[str, str]) -> str:
+def expand(command: str, paths: Paths) -> str:
     """Replace `$name` and `${name}` as TIRA does: as text, before any shell sees them."""
     names = "|".join(paths)
     return re.sub(rf"\$(?:({names})|\{{({names})\}})", lambda m: paths[m[1] or m[2]], command)
 
 
-def variables(paths: Mapping[str, str]) -> dict[str, str]:
+def variables(paths: Paths) -> dict[str, str]:
     """The environment that TIRA gives a command."""
-    twins = {"TIRA_INPUT_DATASET": paths["inputDataset"], "TIRA_OUTPUT_DIR": paths["outputDir"]}
-    return {**paths, **twins}
-
-
-def _is_text(value: object) -> bool:
-    return isinstance(value, str) and not re.search("[\0\ud800-\udfff]", value)
+    aliases = {"TIRA_INPUT_DATASET": paths["inputDataset"], "TIRA_OUTPUT_DIR": paths["outputDir"]}
+    return {**paths, **aliases}
 
 
 def _is_inside(file: Path, folder: Path) -> bool:

@@ -6,7 +6,6 @@ import glob
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pytest_coral.errors import nearest
 from pytest_coral.tasks.document import Document, Keys
@@ -97,11 +96,11 @@ def _config(document: Document, name: str) -> tuple[Keys, dict[str, Files]]:
     return keys, splits
 
 
-def _is_split(entry: Any) -> bool:
+def _is_split(entry: object) -> bool:
     return isinstance(entry, dict) and bool(entry.get("split")) and bool(entry.get("path"))
 
 
-def _match(document: Document, keys: Keys, patterns: Any) -> list[Path]:
+def _match(document: Document, keys: Keys, patterns: object) -> list[Path]:
     folder, files = document.path.parent, []
     for pattern in map(str, patterns if isinstance(patterns, list) else [patterns]):
         matches = [
@@ -121,7 +120,8 @@ def _match(document: Document, keys: Keys, patterns: Any) -> list[Path]:
 
 def _is_ignored(match: Path, pattern: Path) -> bool:
     special = [part for part in match.parts[:-1] if part.startswith("__")]
-    special += [match.name] if match.name in _METADATA_FILES else []
+    if match.name in _METADATA_FILES:
+        special.append(match.name)
     return any(part not in pattern.parts for part in special)
 
 
@@ -132,7 +132,7 @@ def _staged_names(document: Document, key: str, files: list[Path]) -> Files:
         if root not in file.parents:
             raise document.error(
                 ("tira_configs", key),
-                f"`tira_configs.{key}` is {prefix!r}, but {file} lies outside that folder."
+                f"`tira_configs.{key}` is {prefix!r}, but {file} is outside that folder."
                 " Name a folder that holds the files of every split.",
             )
     return {file.relative_to(root).as_posix(): file for file in files}

@@ -46,26 +46,19 @@ def require() -> None:
         )
 
 
-def format_problem(folder: Path, names: Sequence[str], config: dict[str, Any]) -> str | None:
-    """What TIRA finds wrong with a folder's format, if anything."""
-    return format_problems([(folder, names, config)])[0]
-
-
-def format_problems(
-    checks: Sequence[tuple[Path, Sequence[str], dict[str, Any]]],
-) -> list[str | None]:
-    """`format_problem` for many folders, at the price of one."""
+def format_problems(checks: Sequence[tuple[Path, Sequence[str], object]]) -> list[str | None]:
+    """What TIRA finds wrong with each folder, given its format's names and `config`."""
     problems: list[str | None] = _ask({"checks": checks})
     return problems
 
 
-def evaluate(run: Path, truths: Path, config: dict[str, Any]) -> dict[str, float]:
+def evaluate(run: Path, truths: Path, config: object) -> dict[str, float]:
     """TIRA's own measures. `config` has the keys of `tira.evaluators.evaluate`."""
     scores: dict[str, float] = _ask({"run": run, "truths": truths, "config": config})
     return scores
 
 
-def _ask(request: dict[str, Any]) -> Any:
+def _ask(request: object) -> Any:
     require()
     try:
         done = subprocess.run(
@@ -82,7 +75,8 @@ def _ask(request: dict[str, Any]) -> Any:
     return json.loads(done.stdout)
 
 
-def _answer(request: dict[str, Any]) -> Any:
+def _answer() -> object:
+    request = json.load(sys.stdin)
     if "checks" not in request:
         from tira.evaluators import evaluate as tira_evaluate
 
@@ -98,5 +92,5 @@ def _answer(request: dict[str, Any]) -> Any:
 
 if __name__ == "__main__":
     with contextlib.redirect_stdout(sys.stderr):
-        answer = _answer(json.load(sys.stdin))
+        answer = _answer()
     json.dump(answer, sys.stdout, default=float)
