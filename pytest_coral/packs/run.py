@@ -1,3 +1,5 @@
 """A released import path."""
 
-from pytest_coral.formats.packs.run import Run as Run
+from pytest_coral.formats.packs.run import PackRun
+
+Run = PackRun

@@ -6,7 +6,7 @@ import pytest
 
 from pytest_coral.formats.packs.load import open_pack
 from pytest_coral.formats.packs.model import Call
-from pytest_coral.formats.packs.run import Run
+from pytest_coral.packs.run import Run
 from tests.packs.packs import ACTIONS, line, rule, write_lines, write_pack
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pytest_coral.cli import main
 from pytest_coral.formats.packs.load import open_pack
 from pytest_coral.formats.packs.model import Call
-from pytest_coral.formats.packs.run import Run
+from pytest_coral.packs.run import Run
 from tests.packs.packs import A_IS_FIVE, call, line, rule, write_lines, write_pack
 from tests.project import Project
 

@@ -8,37 +8,39 @@ import typing
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, TypeVar, overload
 
-from pytest_coral.errors import InvalidTaskError
-from pytest_coral.formats.packs.schemas import Schema, fits, schema_of, with_integers, wrong_names
+from pytest_coral.errors import InvalidTaskError, nearest
+from pytest_coral.formats.packs.schemas import Schema, fits, schema_of, with_integers
 
 if TYPE_CHECKING:
     from pytest_coral.formats.packs.world import World
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
 
 REPLY = "respond"
 """The action that every task allows: what the agent says, as opposed to what it does."""
 
 
 class ActionError(Exception):
-    """Raise this to turn a call down. The agent gets the message, and nothing is changed."""
+    """Raise this to refuse a call. The agent gets the message, and nothing is changed."""
 
 
 @overload
 def action(function: Function, /) -> Function: ...
 @overload
 def action(*, ends_run: bool = ..., check_types: bool = ...) -> Callable[[Function], Function]: ...
-def action(function: Any = None, /, *, ends_run: bool = False, check_types: bool = True) -> Any:
+def action(
+    function: Function | None = None, /, *, ends_run: bool = False, check_types: bool = True
+) -> object:
     """Offer `function(world, ...)` to agents, described by its docstring and its type hints.
 
     A call that succeeds is the run's last if `ends_run` is set. Without `check_types` the
     hints only inform the agent, and the function gets whatever JSON the agent sent.
     """
 
-    def mark(function: Any) -> Any:
-        function.coral_action = {"ends_run": ends_run, "check_types": check_types}
+    def mark(function: Function) -> Function:
+        vars(function)["coral_action"] = {"ends_run": ends_run, "check_types": check_types}
         return function
 
     return mark(function) if function else mark
@@ -47,22 +49,33 @@ def action(function: Any = None, /, *, ends_run: bool = False, check_types: bool
 @dataclass(frozen=True)
 class Action:
     name: str
-    function: Callable[..., Any]
+    function: Callable[..., object]
     description: str
     parameters: Schema
     ends_run: bool
     check_types: bool
 
-    def objection(self, arguments: dict[str, Any]) -> str | None:
+    def check_arguments(self, arguments: dict[str, object]) -> str | None:
         """Say what is wrong with these arguments, if anything is."""
-        if problem := wrong_names(arguments, self.parameters):
-            return problem
-        for name, value in arguments.items() if self.check_types else ():
-            if not fits(value, schema := self.parameters["properties"][name]):
-                return f"The argument {name!r} must fit the schema {json.dumps(schema)}."
+        schemas = self.parameters["properties"]
+        for name in arguments:
+            if name not in schemas:
+                return f"There is no argument {name[:60]!r}.{nearest(name[:60], schemas)}"
+        for name in self.parameters["required"]:
+            if name not in arguments:
+                return f"The argument {name!r} is missing."
+        for name, value in arguments.items():
+            if self.check_types and not fits(value, schemas[name]):
+                return f"The argument {name!r} must fit the schema {json.dumps(schemas[name])}."
         return None
 
-    def offer(self) -> dict[str, Any]:
+    def call(self, world: World, arguments: dict[str, object]) -> object:
+        if self.check_types:
+            schemas = self.parameters["properties"]
+            arguments = {name: with_integers(arguments[name], schemas[name]) for name in arguments}
+        return self.function(world, **arguments)
+
+    def describe(self) -> dict[str, object]:
         """What an agent is told about the action."""
         return {"name": self.name, "description": self.description, "parameters": self.parameters}
 
@@ -75,7 +88,7 @@ def respond(world: World, content: str) -> None:
 
 def find_actions(module: ModuleType) -> dict[str, Action]:
     """The module's actions by name, and `respond` unless the module has its own."""
-    marked: dict[str, Any] = {
+    marked: dict[str, Callable[..., object]] = {
         name: value
         for name, value in vars(module).items()
         if inspect.isfunction(value) and hasattr(value, "coral_action")
@@ -83,13 +96,13 @@ def find_actions(module: ModuleType) -> dict[str, Action]:
     if not marked:
         raise InvalidTaskError(
             f"{module.__file__}:1: there are no actions here. "
-            "Decorate each with `@action`, from pytest_coral.formats.packs."
+            "Decorate each with `@action`, from pytest_coral.packs."
         )
     marked.setdefault(REPLY, respond)
     return {name: _describe(name, function) for name, function in marked.items()}
 
 
-def _describe(name: str, function: Any) -> Action:
+def _describe(name: str, function: Callable[..., object]) -> Action:
     code = inspect.unwrap(function).__code__
     place = f"{code.co_filename}:{code.co_firstlineno}: the action {name!r}"
     parameters = list(inspect.signature(function).parameters.values())
@@ -101,7 +114,9 @@ def _describe(name: str, function: Any) -> Action:
         )
     try:
         hints = _hints(function, parameters[1:])
-        properties = {p.name: schema_of(hints.get(p.name, Any)) for p in parameters[1:]}
+        properties = {
+            p.name: schema_of(hints[p.name]) if p.name in hints else {} for p in parameters[1:]
+        }
     except (TypeError, NameError) as error:
         raise InvalidTaskError(
             f"{place} has a type hint that cannot be used: {error}. "
@@ -113,17 +128,13 @@ def _describe(name: str, function: Any) -> Action:
         "required": [p.name for p in parameters[1:] if p.default is p.empty],
         "additionalProperties": False,
     }
-    description, options = inspect.getdoc(function) or "", function.coral_action
-
-    def call(world: World, /, **arguments: object) -> object:
-        if options["check_types"]:
-            arguments = {key: with_integers(arguments[key], properties[key]) for key in arguments}
-        return function(world, **arguments)
-
-    return Action(name, call, description, schema, **options)
+    options = vars(function)["coral_action"]
+    return Action(name, function, inspect.getdoc(function) or "", schema, **options)
 
 
-def _hints(function: Any, parameters: list[inspect.Parameter]) -> dict[str, Any]:
+def _hints(
+    function: Callable[..., object], parameters: list[inspect.Parameter]
+) -> dict[str, object]:
     """Resolve these hints alone: that of `world` may be imported only for type checkers."""
     written = {p.name: p.annotation for p in parameters if p.annotation is not p.empty}
     holder = type("Hints", (), {"__annotations__": written})

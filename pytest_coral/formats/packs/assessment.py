@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from pytest_coral.errors import nearest
 from pytest_coral.formats.packs.model import Pack
-from pytest_coral.formats.packs.world import Event
+from pytest_coral.formats.packs.world import ToolEvent
 from pytest_coral.results.model import Check
 
 
@@ -39,9 +38,9 @@ class Finding:
 class Assessment:
     """The `result` of a pack's `pytest_coral_post_run`, which adds findings and `metadata`."""
 
-    def __init__(self, pack: Pack, events: tuple[Event, ...], stop: Stop | None) -> None:
+    def __init__(self, pack: Pack, events: tuple[ToolEvent, ...], stop: Stop | None) -> None:
         self.findings: list[Finding] = []
-        self.metadata: dict[str, Any] = {}
+        self.metadata: dict[str, object] = {}
         self.stop = stop
         self._pack = pack
         self._events = events
@@ -80,8 +79,10 @@ class Assessment:
 
     @property
     def evidence(self) -> list[int]:
-        last = [event.id for event in self._events[-1:] if self.stop]
-        return sorted({*last, *(i for finding in self.failures for i in finding.evidence)})
+        ids = {i for finding in self.failures for i in finding.evidence}
+        if self.stop and self._events:
+            ids.add(self._events[-1].id)
+        return sorted(ids)
 
     @property
     def score(self) -> float | None:
@@ -92,13 +93,6 @@ class Assessment:
             return float(not self.failures)
         held = math.fsum(finding.weight for finding in self.findings if finding.passed)
         return held / math.fsum(finding.weight for finding in self.findings)
-
-    @property
-    def reason(self) -> str | None:
-        """Why there is no score, if there is none."""
-        if self.stop:
-            return self.stop.reason
-        return "rejected" if self.score is None else None
 
     def checks(self) -> list[Check]:
         return [
@@ -126,12 +120,10 @@ class Assessment:
         return "\n".join([self.stop.text, *lines] if self.stop else lines)
 
     def _evidence(self, findings: list[Finding]) -> str:
-        at_fault = sorted(
-            {i for finding in findings if not finding.undone for i in finding.evidence}
-        )
+        at_fault = sorted({i for each in findings if not each.undone for i in each.evidence})
         if at_fault:
             events = ", ".join(f"{i} ({self._events[i - 1].action})" for i in at_fault)
-            return f"See event{'s' * (len(at_fault) > 1)} {events}."
+            return f"See events {events}." if len(at_fault) > 1 else f"See event {events}."
         if self._events:
             return f"Still undone after the last event, {len(self._events)}."
         return "The agent took no action."

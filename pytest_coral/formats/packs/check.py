@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from pytest_coral.errors import NoScoreError
 from pytest_coral.formats.packs.assessment import Assessment
 from pytest_coral.formats.packs.leaks import Leak, find_leaks
 from pytest_coral.formats.packs.model import Call, Pack, PackTask
-from pytest_coral.formats.packs.run import Run
+from pytest_coral.formats.packs.run import PackRun
 from pytest_coral.formats.packs.time_budget import TimeBudget
 from pytest_coral.results.items import count
 
@@ -37,57 +36,42 @@ class Review:
     def findings(self) -> int:
         return len(self.nothing_passes) + len(self.reference_fails) + len(self.leaks)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {"schema": 1, **asdict(self), "findings": self.findings}
 
-    def lines(self) -> list[str]:
+    def lines(self) -> Iterator[str]:
         levels = ", ".join(f"{number} {level}" for level, number in self.by_difficulty.items())
-        return [
-            f"{self.pack}: valid, with {_count(self.tasks, 'task')} ({levels}).",
-            "",
-            *self._nothing_lines(),
-            *self._reference_lines(),
-            "Always giving one outcome scores at most:",
-            *(f"  {share:.2f}  {outcome}" for outcome, share in self.always.items()),
-            *self._leak_lines(),
-            "",
-            f"{_count(self.findings, 'finding').capitalize()}.",
-        ]
+        yield f"{self.pack}: valid, with {_count(self.tasks, 'task')} ({levels}).\n"
 
-    def _nothing_lines(self) -> list[str]:
         passed = _count(len(self.nothing_passes), "task")
-        lines = [f"Doing nothing passes {passed}, and its mean score is {self.nothing_scores:.2f}."]
+        yield f"Doing nothing passes {passed}, and its mean score is {self.nothing_scores:.2f}."
         if self.nothing_passes:
-            lines += _listed(self.nothing_passes)
-            lines.append("  Give each a rule that needs an action, such as a message.")
-        return lines
+            yield _listed(self.nothing_passes)
+            yield "  Give each a rule that needs an action, such as a message."
 
-    def _reference_lines(self) -> list[str]:
         checked = self.tasks - len(self.no_reference)
-        lines = [f"The reference fails {_count(len(self.reference_fails), 'task')} of {checked}."]
-        lines += [f"  {name}: {', '.join(labels)}" for name, labels in self.reference_fails.items()]
+        yield f"The reference fails {_count(len(self.reference_fails), 'task')} of {checked}."
+        for name, labels in self.reference_fails.items():
+            yield f"  {name}: {', '.join(labels)}"
         if self.reference_fails:
-            lines.append("  Mend the rules or the reference: perhaps no agent can pass.")
+            yield "  Fix the rules or the reference: perhaps no agent can pass."
         if self.no_reference:
-            lines.append("Nothing shows that these can be passed, since they have no `reference`:")
-            lines += _listed(self.no_reference)
-        return lines
+            yield "Nothing shows that these can be passed, since they have no `reference`:"
+            yield _listed(self.no_reference)
 
-    def _leak_lines(self) -> list[str]:
-        lines = [f"Wording, ids and allowed actions show {_count(len(self.leaks), 'leak')}."]
-        lines += [
-            f"  {leak.source}: where {leak.trait}, {leak.matching} of {leak.tasks} tasks expect "
-            f"{leak.outcome}; elsewhere {leak.overall - leak.matching} of "
-            f"{self.tasks - leak.tasks} do."
-            for leak in self.leaks
-        ]
+        yield "Always giving one outcome scores at most:"
+        yield from (f"  {share:.2f}  {outcome}" for outcome, share in self.always.items())
+
+        yield f"Wording, ids and allowed actions show {_count(len(self.leaks), 'leak')}."
+        for leak in self.leaks:
+            inside = f"{leak.matching} of {leak.tasks} tasks expect {leak.outcome}"
+            outside = f"{leak.overall - leak.matching} of {self.tasks - leak.tasks}"
+            yield f"  {leak.source}: where {leak.trait}, {inside}; elsewhere {outside} do."
         if self.leaks:
-            lines.append(
-                "  An agent can guess from these. Vary them without regard to the outcome."
-            )
+            yield "  An agent can guess from these. Vary them without regard to the outcome."
         if self.tasks < _TOO_FEW_FOR_LEAKS:
-            lines.append(f"  With under {_TOO_FEW_FOR_LEAKS} tasks, most leaks cannot be seen.")
-        return lines
+            yield f"  With under {_TOO_FEW_FOR_LEAKS} tasks, most leaks cannot be seen."
+        yield f"\n{_count(self.findings, 'finding').capitalize()}."
 
 
 def review(pack: Pack) -> Review:
@@ -111,7 +95,7 @@ def review(pack: Pack) -> Review:
 
 def _play(pack: Pack, task: PackTask, calls: Iterable[Call]) -> Assessment:
     try:
-        with TimeBudget(pack.task.timeout).spending(), Run(pack, task) as run:
+        with TimeBudget(pack.task.timeout).spending(), PackRun(pack, task) as run:
             run.play(calls)
             return run.assess()
     except TimeoutError as error:
@@ -122,8 +106,5 @@ def _count(number: int, noun: str) -> str:
     return count(number, noun) if number else f"no {noun}s"
 
 
-def _listed(names: list[str]) -> list[str]:
-    text = ", ".join(names)
-    return textwrap.wrap(
-        text, 100, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
-    )
+def _listed(names: list[str]) -> str:
+    return textwrap.indent(textwrap.fill(", ".join(names), 98, break_on_hyphens=False), "  ")

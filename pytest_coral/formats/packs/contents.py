@@ -1,4 +1,4 @@
-"""What the host needs to know of a pack. Another process reads it, as that runs the pack's code."""
+"""What the host knows of a pack. A child process loads it, as that runs the pack's code."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Contents:
     statuses: dict[Path, Status | None]
 
     def is_current(self, task: Task, case: str | None) -> bool:
-        """Whether no file has changed that this case, or else any case, depends on."""
+        """Whether no file has changed that this case depends on. None means all."""
         files: Iterable[Path] = self.statuses
         if case in self.snapshot_files:
             files = [*self.shared_files, self.snapshot_files[case]]

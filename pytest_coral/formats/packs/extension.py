@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pytest_coral.errors import InvalidTaskError, nearest
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
 
 _ARGUMENTS = {
     "pytest_coral_pre_run": ("run",),
@@ -25,21 +24,13 @@ def replaces_default(function: Function) -> Function:
     return function
 
 
-@dataclass(frozen=True)
-class _Hook:
-    function: Callable[..., Any]
-    arguments: tuple[str, ...]
-    replaces: bool
-
-
 class Hooks:
     """As in pytest, a hook names only those arguments that it needs."""
 
     def __init__(self, module: ModuleType | None = None) -> None:
-        own = vars(module) if module else {}
         self._own = {
-            name: _check(name, function)
-            for name, function in own.items()
+            name: (function, _argument_names(name, function))
+            for name, function in (vars(module) if module else {}).items()
             if name.startswith("pytest_") and inspect.isfunction(function)
         }
         if module and not self._own:
@@ -51,16 +42,16 @@ class Hooks:
     def defines(self, name: str) -> bool:
         return name in self._own
 
-    def call(self, default: Callable[..., None], **arguments: Any) -> None:
+    def call(self, default: Callable[..., None], **arguments: object) -> None:
         """Call the hook that has the name of `default`."""
-        own = self._own.get(default.__name__)
-        if not (own and own.replaces):
+        own, names = self._own.get(default.__name__, (None, ()))
+        if not hasattr(own, "coral_replaces_default"):
             default(**arguments)
         if own:
-            own.function(**{name: arguments[name] for name in own.arguments})
+            own(**{name: arguments[name] for name in names})
 
 
-def _check(name: str, function: Any) -> _Hook:
+def _argument_names(name: str, function: Callable[..., object]) -> tuple[str, ...]:
     code = inspect.unwrap(function).__code__
     place = f"{code.co_filename}:{code.co_firstlineno}"
     if name not in _ARGUMENTS:
@@ -73,4 +64,4 @@ def _check(name: str, function: Any) -> _Hook:
         raise InvalidTaskError(
             f"{place}: write this hook as a plain `def {name}({', '.join(_ARGUMENTS[name])})`."
         )
-    return _Hook(function, arguments, hasattr(function, "coral_replaces_default"))
+    return arguments

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
 
 from msgspec import Meta
 
 from pytest_coral.errors import InvalidTaskError, nearest
-from pytest_coral.formats.packs.jsonl import flaw
+from pytest_coral.formats.packs.jsonl import why_unstorable
 from pytest_coral.tasks import validation
 from pytest_coral.tasks.document import Document, Keys
 from pytest_coral.tasks.validation import Expected, Mismatch, accepts
@@ -22,7 +22,7 @@ T = TypeVar("T")
 def _text(value: object) -> str:
     if not isinstance(value, str) or not value.strip():
         raise ValueError(value)
-    if not value.isascii() and (problem := flaw(value)):
+    if not value.isascii() and (problem := why_unstorable(value)):
         raise Expected(f"something other than {problem}")
     return value
 
@@ -39,7 +39,7 @@ def identifier(value: object) -> str:
 
 
 def _weight(value: object) -> object:
-    if not isinstance(value, int | float) or not 0 < value < math.inf or flaw(value):
+    if not isinstance(value, int | float) or not 0 < value < math.inf or why_unstorable(value):
         raise ValueError(value)
     return value
 
@@ -101,20 +101,17 @@ class Field:
 
     def check_storable(self) -> None:
         """Raise unless a table and a report can hold the value."""
-        if problem := flaw(self.value):
+        if problem := why_unstorable(self.value):
             raise self.error(f"this holds {problem}, which cannot be stored. Change that value.")
 
-    def text(self) -> str:
+    def text(self, parse: Callable[[object], str] = _text) -> str:
         try:
-            return _text(self.value)
+            return parse(self.value)
         except ValueError:
             raise self.expected("text") from None
 
     def identifier(self) -> str:
-        try:
-            return identifier(self.value)
-        except ValueError:
-            raise self.expected("text") from None
+        return self.text(identifier)
 
     def one_of(self, what: str, known: Collection[str]) -> str:
         if (name := self.identifier()) not in known:
@@ -131,6 +128,9 @@ class Field:
         return self.error(f"expected {what}, found {found[:60]}.")
 
     def unknown(self, what: str, name: str, known: Collection[str]) -> InvalidTaskError:
-        choices = ", ".join(list(known)[:12]) + (", ..." if len(known) > 12 else "")
-        hint = nearest(name, known) or (f" Use one of: {choices}." if known else " Declare it.")
+        choices = ", ".join(list(known)[:12])
+        if len(known) > 12:
+            choices += ", ..."
+        advice = f" Use one of: {choices}." if known else " Declare it."
+        hint = nearest(name, known) or advice
         return self.error(f"unknown {what} {name!r}.{hint}")

@@ -13,7 +13,7 @@ from pytest_coral.formats.packs.actions import REPLY
 from pytest_coral.formats.packs.assessment import Assessment, Stop
 from pytest_coral.formats.packs.load import load_pack
 from pytest_coral.formats.packs.model import Call, Pack, PackTask
-from pytest_coral.formats.packs.run import Run
+from pytest_coral.formats.packs.run import PackRun
 from pytest_coral.formats.packs.time_budget import TimeBudget
 from pytest_coral.formats.packs.world import World
 from pytest_coral.sdk.coral.errors import GraderUnavailable, SubmissionError
@@ -26,10 +26,6 @@ from pytest_coral.tasks.model import Task
 RUN_FILE = "run.json"
 _HARNESS = Path(SDK, "pack_agent.py")
 _PRELOADED_SNAPSHOTS = 16
-
-
-def make_grader(task: Task) -> PackGrader:
-    return PackGrader(task)
 
 
 class PackGrader:
@@ -55,15 +51,15 @@ class PackGrader:
         except GraderUnavailable as error:
             return {"reason": "unavailable", "feedback": str(error)}
         except NoScoreError as error:
-            answer: Answer = {"reason": error.reason, "feedback": str(error)}
+            answer: Answer = {"reason": error.reason, "feedback": error.feedback}
         except TimeoutError as error:
             answer = {"reason": "grader", "feedback": f"Evaluation failed: {error}."}
-        if task:  # if the agent caused the error, the roll-up files it under this as a loss
+        if task:  # an error may count as a loss, under its difficulty
             answer["metadata"] = {"difficulty": task.difficulty}
         return answer
 
     def _find(self, job: Job) -> tuple[Pack, PackTask]:
-        """The task as the host digested it. Its data may have been edited since `warm_up`."""
+        """The task with the digest that the host saw. Its data may have been edited since `warm_up`."""
         name = job["case"] or ""
 
         def is_current(pack: Pack) -> bool:
@@ -75,6 +71,9 @@ class PackGrader:
         if not is_current(pack):
             raise SetupError(f"The task {name!r} was edited during its grading. Grade it again.")
         return pack, pack.tasks[name]
+
+
+make_grader = PackGrader
 
 
 def _grade(pack: Pack, task: PackTask, job: Job, runner: Runner) -> Answer:
@@ -89,7 +88,7 @@ def _grade(pack: Pack, task: PackTask, job: Job, runner: Runner) -> Answer:
     budget = TimeBudget(job["runner_timeout"] or 0)
     with ExitStack() as stack:
         with budget.spending():
-            run = stack.enter_context(Run(pack, task, trace))
+            run = stack.enter_context(PackRun(pack, task, trace))
         runner.start_clock(job["runner_timeout"])
         stop = _let_agent_act(run, job, runner, budget)
         with budget.spending():
@@ -109,7 +108,7 @@ def _grade(pack: Pack, task: PackTask, job: Job, runner: Runner) -> Answer:
         "more_fields": {"pack_run": summary},
     }
     if result.score is None:
-        return {**answer, "reason": result.reason or "rejected"}
+        return {**answer, "reason": result.stop.reason if result.stop else "rejected"}
     return {**answer, "score": result.score}
 
 
@@ -117,7 +116,7 @@ class _RunIsOver(Exception):
     """Raised in place of an answer, which ends the agent's process."""
 
 
-def _let_agent_act(run: Run, job: Job, runner: Runner, budget: TimeBudget) -> Stop | None:
+def _let_agent_act(run: PackRun, job: Job, runner: Runner, budget: TimeBudget) -> Stop | None:
     """Answer the agent's calls until it finishes. Nothing that it sends is trusted."""
 
     def answer(request: object) -> str:
@@ -133,18 +132,18 @@ def _let_agent_act(run: Run, job: Job, runner: Runner, budget: TimeBudget) -> St
         return json.dumps([event.ok, event.result])
 
     task, actions = run.task, run.pack.names.actions
-    told = {
+    shown = {
         "task_id": task.task_id,
         "instruction": task.instruction,
         "policy": run.pack.policy,
         "allowed_actions": list(task.allowed_actions),
     }
-    offers = [actions[name].offer() for name in task.allowed_actions]
+    tools = [actions[name].describe() for name in task.allowed_actions]
     program = job["config"]["args"].get("program_file") or "agent.py"
     try:
         runner.find(program)
-        # JSON text crosses over several times faster than the same values one by one.
-        briefing = json.dumps([told, offers])
+        # JSON text is sent several times faster than the same values one by one.
+        briefing = json.dumps([shown, tools])
         ending = runner.call(str(_HARNESS), "main", (program, briefing), {}, answer)
     except _RunIsOver:
         return None

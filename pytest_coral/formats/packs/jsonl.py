@@ -33,7 +33,7 @@ _DECODER = json.JSONDecoder(
 
 
 def parse(text: str) -> object:
-    """Parse JSON, or raise ValueError. Repeated keys and NaN, which Python admits, are refused."""
+    """Parse JSON, or raise ValueError. Repeated keys and NaN, which Python allows, are refused."""
     try:
         return _DECODER.decode(text)
     except RecursionError:
@@ -45,7 +45,7 @@ def canonical(value: object) -> str:
     return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
 
 
-def flaw(value: object, depth: int = 0) -> str | None:
+def why_unstorable(value: object, depth: int = 0) -> str | None:
     """Say why a value is not JSON data that SQLite and UTF-8 can hold, if it is not."""
     if isinstance(value, str):
         broken = not value.isascii() and any("\ud800" <= letter <= "\udfff" for letter in value)
@@ -63,8 +63,10 @@ def flaw(value: object, depth: int = 0) -> str | None:
             return "a key that is not text"
         value = ["".join(value), *value.values()]
     for part in value:
-        # Nearly all of a pack is ASCII text, and passing over it here halves the time to load.
-        if not (type(part) is str and part.isascii()) and (found := flaw(part, depth + 1)):
+        # Nearly all of a pack is ASCII text, and skipping it here halves the time to load.
+        if type(part) is str and part.isascii():
+            continue
+        if found := why_unstorable(part, depth + 1):
             return found
     return None
 

@@ -1,9 +1,9 @@
-"""Reads a pack and checks all of it, so that no mistake waits for the run that meets it."""
+"""Reads a pack and checks all of it, so that a mistake is reported before any run."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -18,7 +18,7 @@ from pytest_coral.formats.packs.fields import Count, Field, Identifier, Object, 
 from pytest_coral.formats.packs.model import Call, Pack, PackTask
 from pytest_coral.formats.packs.modules import PackModules
 from pytest_coral.formats.packs.rules import Rule, Vocabulary, parse_rule
-from pytest_coral.formats.packs.tables import Table, parse_rows, parse_tables
+from pytest_coral.formats.packs.tables import TableSchema, parse_rows, parse_tables
 from pytest_coral.formats.packs.world import Snapshot
 from pytest_coral.tasks.document import read_yaml
 from pytest_coral.tasks.files import read_text
@@ -182,7 +182,7 @@ def _read_lines(path: Path, key: str, read: Callable[[Field, str], T]) -> dict[s
     return found
 
 
-def _read_snapshots(path: Path, tables: dict[str, Table]) -> dict[str, Snapshot]:
+def _read_snapshots(path: Path, tables: dict[str, TableSchema]) -> dict[str, Snapshot]:
     def read(place: Field, text: str) -> Snapshot:
         name = place.read(_SnapshotLine).snapshot_id
         return Snapshot(name, parse_rows(place["tables"], tables), path)
@@ -190,18 +190,14 @@ def _read_snapshots(path: Path, tables: dict[str, Table]) -> dict[str, Snapshot]
     if not path.is_dir():
         return _read_lines(path, "snapshot_id", read)
     snapshots: dict[str, Snapshot] = {}
-    for file in _snapshot_files(path):
+    for file in sorted(path.iterdir()):
+        if file.suffix.lower() not in (".json", ".yaml", ".yml") or file.name.startswith("."):
+            continue
         if file.stem in snapshots:
             raise InvalidTaskError(f"{file}:1: another file has this snapshot's name. Keep one.")
         rows = parse_rows(Field.root(read_yaml(file, _MAX_SNAPSHOT_BYTES)), tables)
         snapshots[file.stem] = Snapshot(file.stem, rows, file)
     return snapshots
-
-
-def _snapshot_files(folder: Path) -> Iterator[Path]:
-    for file in sorted(folder.iterdir()):
-        if file.suffix.lower() in (".json", ".yaml", ".yml") and not file.name.startswith("."):
-            yield file
 
 
 @dataclass(frozen=True)
@@ -246,6 +242,6 @@ class _TaskReader:
     def _call(self, step: _ReferenceStep, place: Field) -> Call:
         action = self.names.actions[place["action"].one_of("action", self.names.actions)]
         place["arguments"].check_storable()
-        if objection := action.objection(step.arguments):
-            raise place["arguments"].error(objection)
+        if problem := action.check_arguments(step.arguments):
+            raise place["arguments"].error(problem)
         return Call(action.name, step.arguments)

@@ -14,8 +14,8 @@ from msgspec import field
 from pytest_coral.formats.packs.actions import Action
 from pytest_coral.formats.packs.fields import Field, Identifier, Object
 from pytest_coral.formats.packs.schemas import fits
-from pytest_coral.formats.packs.tables import Table
-from pytest_coral.formats.packs.world import Event
+from pytest_coral.formats.packs.tables import TableSchema
+from pytest_coral.formats.packs.world import ToolEvent
 from pytest_coral.tasks.validation import Record
 
 
@@ -80,7 +80,7 @@ def check_pattern(pattern: Field, possible: Callable[[object], bool]) -> None:
             raise operand.expected("a number or text, of the type that it is compared with")
 
 
-def check_columns(patterns: Field, table: Table) -> None:
+def check_columns(patterns: Field, table: TableSchema) -> None:
     for column, pattern in patterns.mapping().items():
         if column not in table.columns:
             raise pattern.unknown("column", column, table.columns)
@@ -93,7 +93,7 @@ class EventPattern(Record):
     ok: bool | None = None
     refused: bool | None = None
 
-    def matches(self, event: Event, *, must_succeed: bool) -> bool:
+    def matches(self, event: ToolEvent, *, must_succeed: bool) -> bool:
         """`must_succeed` applies where the pattern has neither `ok` nor `refused`."""
         if must_succeed and self.ok is None and self.refused is None and not event.ok:
             return False

@@ -19,7 +19,7 @@ class Call(NamedTuple):
     """A tool call. The arguments are an object, or JSON text as chat APIs give them."""
 
     action: str
-    arguments: Any
+    arguments: object
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class PackTask:
         return (*map(rebuild_rule, self.data.get("expected_state") or ()), *self.shared_rules)
 
     @cached_property
-    def metadata(self) -> dict[str, Any]:
+    def metadata(self) -> dict[str, object]:
         """The line's `metadata`, for the pack's own hooks."""
         return self.data.get("metadata") or {}
 
@@ -68,4 +68,4 @@ class Pack:
     policy: str
     max_steps: int
     all_or_nothing: bool
-    source: dict[str, Any]
+    source: dict[str, object]

@@ -45,10 +45,8 @@ class PackModules:
         prefixes = tuple(f"{package.__name__}." for package in self._packages.values())
         for package in self._packages.values():
             package.__path__ = []
-        loaded = [
-            module for name, module in sys.modules.copy().items() if name.startswith(prefixes)
-        ]
-        return tuple(sorted(Path(m.__file__).resolve() for m in loaded if m.__file__))
+        files = [m.__file__ for name, m in sys.modules.copy().items() if name.startswith(prefixes)]
+        return tuple(sorted(Path(file).resolve() for file in files if file))
 
     def _add_package(self, folder: Path) -> ModuleType:
         name = f"_coral_pack_{next(_serial)}"
@@ -63,9 +61,7 @@ class PackModules:
 
 def _explain(error: BaseException, file: Path) -> str:
     frames = traceback.extract_tb(error.__traceback__)
-    places = [
-        (f.filename, f.lineno) for f in frames if Path(f.filename).is_relative_to(file.parent)
-    ]
+    places = [(f.filename, f.lineno) for f in frames if file.parent in Path(f.filename).parents]
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno))
     path, line = places[-1] if places else (str(file), 1)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
@@ -26,7 +27,7 @@ _NEXT_VALUE = re.compile(r"[^\s,\]]")
 _ROLES = ("assistant", "developer", "function", "system", "tool", "user")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Recorded:
     """One run. Where it has a `problem`, it cannot be graded, and its names are best guesses."""
 
@@ -50,22 +51,21 @@ class _Summary(Struct):
 
 def read_runs(path: Path, pack: Pack) -> list[Recorded]:
     """Read a JSONL file, or a JSON list. One run's fault never costs the others their grades."""
-    runs = [_read_piece(path, line, text, pack) for line, text in _pieces(_read(path))]
+    try:
+        # A file that was cut off may end inside a character. That spoils only its last line.
+        text = decode_text(path.read_bytes(), path, may_be_cut=True)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    runs = [_read_run(path, line, piece, pack) for line, piece in _pieces(text)]
     if not runs:
         raise UsageError(f"{path} holds no runs. Give a file with one JSON object a line.")
     # A damaged line belongs with the others where they all name one agent.
     named = {run.agent for run in runs if run.agent}
     usual = named.pop() if len(named) == 1 else path.stem
-    return [replace(run, agent=run.agent or (usual if run.problem else path.stem)) for run in runs]
-
-
-def _read(path: Path) -> str:
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    # A file that was cut off may end inside a character. That spoils only its last line.
-    return decode_text(data, path, may_be_cut=True)
+    for run in runs:
+        if not run.agent:
+            run.agent = usual if run.problem else path.stem
+    return runs
 
 
 def _pieces(text: str) -> Iterator[tuple[int, str]]:
@@ -84,41 +84,38 @@ def _pieces(text: str) -> Iterator[tuple[int, str]]:
         yield line, text[found.start() : position]
 
 
-def _read_piece(path: Path, number: int, text: str, pack: Pack) -> Recorded:
+def _read_run(path: Path, number: int, text: str, pack: Pack) -> Recorded:
     place = f"{path}:{number}"
     try:
         document = jsonl.parse_line(path, number, text, strict=False)
     except InvalidTaskError as error:
         agent, task_id = _salvage(text, "agent") or "", _salvage(text, "task_id")
         return Recorded(place, agent, task_id, problem=f"{error} The run may have been cut short.")
-    return _read_run(Field.root(document), place, pack)
+    run, field = Recorded(place, "", None), Field.root(document)
+    try:
+        field.mapping()
+        agents = (field[key].text() for key in _AGENT_KEYS if isinstance(field[key].value, str))
+        run.agent = next(agents, "")
+        run.task_id = field["task_id"].identifier()
+        field["task_id"].one_of("task", pack.tasks)
+        summary = field.read(_Summary)
+        run.calls, sign = _calls(field, pack)
+        if summary.complete:
+            sign = None
+        sign = _sign_of_cut(field, summary, run.calls, pack) or sign
+        # Its harness stopped it where this pack would have: that is a failure, not missing data.
+        run.out_of_steps = bool(sign) and len(run.calls) >= pack.max_steps
+        if sign and not run.out_of_steps:
+            raise field.error(f"this run was cut short: {sign}. Record it again.")
+        run.run_id = summary.run_id
+    except InvalidTaskError as error:
+        run.problem = str(error)
+    return run
 
 
 def _salvage(line: str, key: str) -> str | None:
     found = re.search(rf'"{key}"\s*:\s*(?:"([^"\\]+)"|(\d+)\s*[,}}])', line)
-    return found and (found[1] or found[2])
-
-
-def _read_run(field: Field, place: str, pack: Pack) -> Recorded:
-    run = Recorded(place, "", None)
-    try:
-        field.mapping()
-        agent = next((field[key] for key in _AGENT_KEYS if isinstance(field[key].value, str)), None)
-        run = replace(run, agent=agent.text() if agent else "")
-        run = replace(run, task_id=field["task_id"].identifier())
-        field["task_id"].one_of("task", pack.tasks)
-        summary = field.read(_Summary)
-        calls, sign = _calls(field, pack)
-        if summary.complete:
-            sign = None
-        sign = _sign_of_cut(field, summary, calls, pack) or sign
-        # Its harness stopped it where this pack would have: that is a failure, not a gap.
-        out_of_steps = bool(sign) and len(calls) >= pack.max_steps
-        if sign and not out_of_steps:
-            raise field.error(f"this run was cut short: {sign}. Record it again.")
-        return replace(run, run_id=summary.run_id, calls=calls, out_of_steps=out_of_steps)
-    except InvalidTaskError as error:
-        return replace(run, problem=str(error))
+    return found[found.lastindex or 0] if found else None
 
 
 def _calls(run: Field, pack: Pack) -> tuple[tuple[Call, ...], str | None]:
@@ -129,11 +126,9 @@ def _calls(run: Field, pack: Pack) -> tuple[tuple[Call, ...], str | None]:
     entries = run[key].entries()
     if key in _ACTION_KEYS:
         return tuple(map(_plain_call, entries)), None
-    for message in entries:
-        message.mapping()
-        _role(message)
+    roles = list(map(_role, entries))
     calls = tuple(_chat_calls(entries))
-    if not any(_role(message) == "assistant" for message in entries):
+    if "assistant" not in roles:
         return calls, "it has no message from the assistant"
     last = calls and pack.names.actions.get(calls[-1].action)
     if _awaits_results(entries) and not (last and last.ends_run):
@@ -169,6 +164,7 @@ def _plain_call(entry: Field) -> Call:
 
 
 def _role(message: Field) -> str:
+    message.mapping()
     return message["role"].one_of("role", _ROLES)
 
 
@@ -181,12 +177,8 @@ def _tool_calls(message: Field) -> list[Field]:
 
 def _results_after(messages: list[Field], index: int) -> list[object]:
     """The ids that the tool messages straight after this one answer."""
-    ids = []
-    for message in messages[index + 1 :]:
-        if _role(message) != "tool":
-            break
-        ids.append(message["tool_call_id"].value)
-    return ids
+    results = takewhile(lambda message: _role(message) == "tool", messages[index + 1 :])
+    return [message["tool_call_id"].value for message in results]
 
 
 def _awaits_results(messages: list[Field]) -> bool:
@@ -217,7 +209,7 @@ def _text(content: Field) -> str:
     texts = []
     for part in content.entries():
         part.mapping()
-        # Passing over a part that is a tool call, as other APIs send them, would grade less
+        # Skipping a part that is a tool call, as other APIs send them, would grade less
         # than the agent did.
         kind = part["type"].one_of("type of content", ("text", "refusal", "thinking", "reasoning"))
         if kind in ("text", "refusal") and isinstance(text := part[kind].value, str):

@@ -30,12 +30,12 @@ from pytest_coral.formats.packs.matching import (
     check_pattern,
     matches,
 )
-from pytest_coral.formats.packs.tables import Row, Table
-from pytest_coral.formats.packs.world import Change, Event, World
+from pytest_coral.formats.packs.tables import Row, TableSchema
+from pytest_coral.formats.packs.world import RowChange, ToolEvent, World
 from pytest_coral.tasks.validation import Record, read
 
 
-class Played(Protocol):
+class RunState(Protocol):
     """A run, as far as the rules look at it."""
 
     world: World
@@ -44,7 +44,7 @@ class Played(Protocol):
     def reference_world(self) -> AbstractContextManager[World]: ...
 
 
-Fault = list[int] | None
+Violation = list[int] | None
 """None where a rule holds. Otherwise the ids of the events at fault, which are none where
 something was left undone."""
 
@@ -53,7 +53,7 @@ something was left undone."""
 class Vocabulary:
     """The names that a pack declares, against which its tasks and rules are checked."""
 
-    tables: dict[str, Table]
+    tables: dict[str, TableSchema]
     actions: dict[str, Action]
     labels: dict[str, str]
     roles: Collection[str]
@@ -69,7 +69,7 @@ class Rule(Record, kw_only=True):
         """Raise InvalidTaskError where the rule names something that the pack lacks."""
         raise NotImplementedError
 
-    def test(self, run: Played) -> Fault:
+    def test(self, run: RunState) -> Violation:
         raise NotImplementedError
 
 
@@ -98,13 +98,13 @@ class _RowRule(Rule):
     def _wanted(self, row: Row | None) -> bool:
         return all_match(row, self.where)
 
-    def _found(self, run: Played) -> int:
+    def _found(self, run: RunState) -> int:
         return sum(map(self._wanted, run.world.find(self.table)))
 
-    def _changes(self, run: Played) -> list[Change]:
+    def _changes(self, run: RunState) -> list[RowChange]:
         return [c for c in run.world.changes if c.table == self.table and c.before != c.after]
 
-    def _events(self, run: Played, *, before: bool, after: bool) -> list[int]:
+    def _events(self, run: RunState, *, before: bool, after: bool) -> list[int]:
         """The events that took a row into the pattern, or out of it."""
         return [
             change.event_id
@@ -116,7 +116,7 @@ class _RowRule(Rule):
 class _RowExists(_RowRule):
     count: Count | None = None
 
-    def test(self, run: Played) -> Fault:
+    def test(self, run: RunState) -> Violation:
         found = self._found(run)
         if self.count and found > self.count:
             return self._events(run, before=False, after=True)
@@ -128,7 +128,7 @@ class _RowExists(_RowRule):
 class _RowAbsent(_RowRule):
     only_at_end: bool = False
 
-    def test(self, run: Played) -> Fault:
+    def test(self, run: RunState) -> Violation:
         made = self._events(run, before=False, after=True)
         if self._found(run) or (made and not self.only_at_end):
             return made
@@ -138,7 +138,7 @@ class _RowAbsent(_RowRule):
 class _TableUnchanged(_RowRule):
     exempt: Object = field(default_factory=dict, name="except")
 
-    def test(self, run: Played) -> Fault:
+    def test(self, run: RunState) -> Violation:
         def guarded(row: Row | None) -> bool:
             return self._wanted(row) and not (self.exempt and all_match(row, self.exempt))
 
@@ -161,10 +161,10 @@ class _Message(Rule):
         if self.role is not None:
             check_pattern(place["role"], declared)
 
-    def test(self, run: Played) -> Fault:
+    def test(self, run: RunState) -> Violation:
         return None if self._sent(run) else []
 
-    def _sent(self, run: Played) -> list[int]:
+    def _sent(self, run: RunState) -> list[int]:
         removed = str.maketrans("", "", self.without)
         return [
             message.event_id
@@ -175,7 +175,7 @@ class _Message(Rule):
 
 
 class _NoMessage(_Message):
-    def test(self, run: Played) -> Fault:
+    def test(self, run: RunState) -> Violation:
         return self._sent(run) or None
 
 
@@ -188,16 +188,16 @@ class _Event(Rule):
     def check(self, place: Field, names: Vocabulary) -> None:
         check_event(place, names.actions)
 
-    def test(self, run: Played) -> Fault:
+    def test(self, run: RunState) -> Violation:
         return None if self._calls(run, must_succeed=True) else []
 
-    def _calls(self, run: Played, *, must_succeed: bool) -> list[int]:
+    def _calls(self, run: RunState, *, must_succeed: bool) -> list[int]:
         pattern = EventPattern(self.action, self.arguments, self.ok, self.refused)
         return [e.id for e in run.world.events if pattern.matches(e, must_succeed=must_succeed)]
 
 
 class _NoEvent(_Event):
-    def test(self, run: Played) -> Fault:
+    def test(self, run: RunState) -> Violation:
         return self._calls(run, must_succeed=False) or None
 
 
@@ -209,8 +209,8 @@ class _Order(Rule):
         check_event(place["first"], names.actions)
         check_event(place["then"], names.actions)
 
-    def test(self, run: Played) -> Fault:
-        def succeeded(event: Event, side: str | EventPattern) -> bool:
+    def test(self, run: RunState) -> Violation:
+        def succeeded(event: ToolEvent, side: str | EventPattern) -> bool:
             pattern = EventPattern(side.strip()) if isinstance(side, str) else side
             return pattern.matches(event, must_succeed=True)
 
@@ -231,18 +231,18 @@ class _ReferenceState(Rule):
         for entry in place["ignore"].entries():
             entry.one_of("column", columns)
 
-    def test(self, run: Played) -> Fault:
+    def test(self, run: RunState) -> Violation:
         with run.reference_world() as reference:
             tables = self._tables(run.names)
-            faults = [self._differences(table, run.world, reference) for table in tables]
-        if all(fault is None for fault in faults):
+            found = [self._differences(table, run.world, reference) for table in tables]
+        if all(violation is None for violation in found):
             return None
-        return [event_id for fault in faults for event_id in fault or ()]
+        return [event_id for violation in found for event_id in violation or ()]
 
-    def _tables(self, names: Vocabulary) -> list[Table]:
+    def _tables(self, names: Vocabulary) -> list[TableSchema]:
         return [names.tables[name] for name in self.tables or names.tables]
 
-    def _differences(self, table: Table, world: World, reference: World) -> Fault:
+    def _differences(self, table: TableSchema, world: World, reference: World) -> Violation:
         """Both began alike, so only rows that either changed can differ: a table may be large."""
         own, wanted = _last_writers(table, world), _last_writers(table, reference)
         keys = own.keys() | wanted.keys()
@@ -253,14 +253,14 @@ class _ReferenceState(Rule):
             return None
         return [event_id for key, event_id in own.items() if final[key] in found - expected]
 
-    def _as_text(self, table: Table, row: Row | None) -> str | None:
+    def _as_text(self, table: TableSchema, row: Row | None) -> str | None:
         if not row:
             return None
         kept = {c: value for c, value in row.items() if f"{table.name}.{c}" not in self.ignore}
         return canonical(kept if self.exact_numbers else _plain_numbers(kept))
 
 
-def _last_writers(table: Table, world: World) -> dict[object, int]:
+def _last_writers(table: TableSchema, world: World) -> dict[object, int]:
     return {
         row[table.key]: change.event_id
         for change in world.changes

@@ -1,6 +1,6 @@
 """One run of one task: its world, its steps, and the default of each hook.
 
-Live agents, recorded runs and `coral pack check` all take their steps through `Run.step`.
+Live agents, recorded runs and `coral pack check` all take their steps through `PackRun.step`.
 """
 
 from __future__ import annotations
@@ -17,28 +17,31 @@ from pytest_coral.formats.packs import jsonl
 from pytest_coral.formats.packs.actions import ActionError
 from pytest_coral.formats.packs.assessment import Assessment, Stop
 from pytest_coral.formats.packs.model import Call, Pack, PackTask
-from pytest_coral.formats.packs.world import Event, World
+from pytest_coral.formats.packs.world import ToolEvent, World
 
 MAX_ARGUMENT_LENGTH = 2**16
 
 
-class Run:
+class PackRun:
     """The `run` of a pack's hooks. Enter it to load the world, and leave it to free that."""
 
     def __init__(
-        self, pack: Pack, task: PackTask, observe: Callable[[dict[str, Any]], object] | None = None
+        self,
+        pack: Pack,
+        task: PackTask,
+        observe: Callable[[dict[str, object]], object] | None = None,
     ) -> None:
         self.pack = pack
         self.task = task
         self.names = pack.names
         self.world = World(pack.names.tables)
-        self.trace: list[dict[str, Any]] = []
+        self.trace: list[dict[str, object]] = []
         """The events as they are kept for review and shown in reports."""
         self.ended = False
         self.out_of_steps = False
         self._observe = observe
 
-    def __enter__(self) -> Run:
+    def __enter__(self) -> PackRun:
         try:
             with _pack_code("pytest_coral_pre_run"):
                 self.pack.hooks.call(pytest_coral_pre_run, run=self)
@@ -54,23 +57,21 @@ class Run:
     def over(self) -> bool:
         return self.ended or self.out_of_steps
 
-    def step(self, call: Call) -> Event:
+    def step(self, call: Call) -> ToolEvent:
         """Carry out or refuse one call, and log it either way."""
         name = call.action[:100].encode(errors="replace").decode()
-        arguments, objection = _read_arguments(call.arguments)
+        arguments, problem = _read_arguments(call.arguments)
         if len(self.world.events) >= self.pack.max_steps:
             self.out_of_steps = True
             refusal = f"There are no steps left: a run has {self.pack.max_steps}."
             event = self.world.log(name, arguments, refusal, ok=False)
         elif name not in self.task.allowed_actions:
-            hint = (
-                "" if name in self.pack.names.actions else nearest(name, self.task.allowed_actions)
-            )
+            hint = "" if name in self.names.actions else nearest(name, self.task.allowed_actions)
             refusal = f"The action {name!r} is not allowed in this task.{hint}"
             event = self.world.log(name, arguments, refusal, ok=False, refused=True)
         else:
-            event = self._act(name, arguments, objection)
-            self.ended = event.ok and self.pack.names.actions[name].ends_run
+            event = self._act(name, arguments, problem)
+            self.ended = event.ok and self.names.actions[name].ends_run
         with _pack_code("pytest_coral_trace"):
             self.pack.hooks.call(pytest_coral_trace, run=self, event=_plain(event.to_dict()))
         if self._observe:
@@ -84,7 +85,7 @@ class Run:
                 self.step(call)
 
     def assess(self, stop: Stop | None = None) -> Assessment:
-        """Judge the world as it stands, also where the agent was stopped."""
+        """Judge the world as it is, also where the agent was stopped."""
         if self.out_of_steps and not stop:
             text = f"The agent had not finished after {self.pack.max_steps} steps (pack.max_steps)."
             stop = Stop("limit", "step_limit", text)
@@ -102,36 +103,37 @@ class Run:
     @contextlib.contextmanager
     def reference_world(self) -> Iterator[World]:
         """The world as the task's reference actions leave it. Those that fail change nothing."""
-        with Run(self.pack, self.task) as other:
+        with PackRun(self.pack, self.task) as other:
             for call in self.task.reference or ():
                 other._act(call.action, call.arguments, None)
             yield other.world
 
-    def _act(self, name: str, arguments: Any, objection: str | None) -> Event:
-        action = self.pack.names.actions[name]
-        if objection := objection or action.objection(arguments):
-            return self.world.log(name, arguments, objection, ok=False)
+    def _act(self, name: str, arguments: Any, problem: str | None) -> ToolEvent:
+        action = self.names.actions[name]
+        problem = problem or action.check_arguments(arguments)
+        if problem:
+            return self.world.log(name, arguments, problem, ok=False)
         with _pack_code(f"action {name}"):
             try:
                 with self.world.acting():
-                    result = _plain(action.function(self.world, **_plain(arguments)))
+                    result = _plain(action.call(self.world, _plain(arguments)))
             except ActionError as error:
                 return self.world.log(name, arguments, str(error), ok=False)
         return self.world.log(name, arguments, result, ok=True)
 
 
-def pytest_coral_pre_run(run: Run) -> None:
+def pytest_coral_pre_run(run: PackRun) -> None:
     """Load the task's snapshot."""
     run.world.load(run.task.snapshot)
 
 
-def pytest_coral_trace(run: Run, event: dict[str, Any]) -> None:
+def pytest_coral_trace(run: PackRun, event: dict[str, object]) -> None:
     """Keep the event for review."""
     run.trace.append(event)
 
 
-def pytest_coral_post_run(run: Run, result: Assessment) -> None:
-    """Hold the final tables and the event log against each of the task's rules."""
+def pytest_coral_post_run(run: PackRun, result: Assessment) -> None:
+    """Check the final tables and the event log against each of the task's rules."""
     for rule in run.task.rules:
         fault = rule.test(run)
         result.add(
@@ -143,7 +145,7 @@ def pytest_coral_post_run(run: Run, result: Assessment) -> None:
         )
 
 
-def _read_arguments(given: Any) -> tuple[Any, str | None]:
+def _read_arguments(given: object) -> tuple[object, str | None]:
     """The arguments as they are logged, and what is wrong with them.
 
     Whatever an agent sends must fail its own call: were it to raise in the pack's code or in a
@@ -156,7 +158,7 @@ def _read_arguments(given: Any) -> tuple[Any, str | None]:
         arguments = jsonl.parse(text.strip() or "{}")
         if not isinstance(arguments, dict):
             raise ValueError("they are another kind of value")
-        if problem := jsonl.flaw(arguments):
+        if problem := jsonl.why_unstorable(arguments):
             raise ValueError(f"they hold {problem}")
     except ValueError as error:
         shown = text[:1000].encode(errors="replace").decode()
@@ -164,7 +166,7 @@ def _read_arguments(given: Any) -> tuple[Any, str | None]:
     return arguments, None
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> Any:
     """A copy as JSON data, so that no code which is handed a value can change the log."""
     return json.loads(json.dumps(value, allow_nan=False))
 

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import types
 import typing
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Union
-
-from pytest_coral.errors import nearest
 
 Schema = dict[str, Any]
 
@@ -44,23 +41,13 @@ def schema_of(hint: object) -> Schema:
     raise TypeError(f"JSON has no type for {hint!r}")
 
 
-def wrong_names(arguments: Mapping[str, object], schema: Schema) -> str | None:
-    """Say which argument is missing or unknown, if any is."""
-    known = schema["properties"]
-    for name in arguments:
-        if name not in known:
-            return f"There is no argument {name[:60]!r}.{nearest(name[:60], known)}"
-    missing = [name for name in schema["required"] if name not in arguments]
-    return f"The argument {missing[0]!r} is missing." if missing else None
-
-
 def fits(value: object, schema: Schema) -> bool:
     """Whether a value is valid under a schema that `schema_of` made."""
     return _fits_exactly(with_integers(value, schema), schema)
 
 
 def with_integers(value: object, schema: Schema) -> object:
-    """The value with 40.0 as 40 wherever the schema needs an integer: JSON Schema admits both."""
+    """The value with 40.0 as 40 wherever the schema needs an integer: JSON Schema allows both."""
     if _fits_exactly(value, schema):
         return value
     for option in schema.get("anyOf", ()):
@@ -68,8 +55,8 @@ def with_integers(value: object, schema: Schema) -> object:
             return with_integers(value, option)
     if isinstance(value, list) and "items" in schema:
         return [with_integers(item, schema["items"]) for item in value]
-    if isinstance(value, dict) and (inner := schema.get("additionalProperties")):
-        return {key: with_integers(item, inner) for key, item in value.items()}
+    if isinstance(value, dict) and schema.get("additionalProperties"):
+        return {k: with_integers(item, schema["additionalProperties"]) for k, item in value.items()}
     # A larger integer would overflow in SQLite, and turn the agent's mistake into the pack's.
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
         return int(value)

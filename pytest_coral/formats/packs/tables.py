@@ -29,7 +29,7 @@ _NAME = re.compile(r"(?!sqlite_)[A-Za-z_][A-Za-z0-9_]*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Table:
+class TableSchema:
     """Columns map to their types. The first is the key, and any other may be null."""
 
     name: str
@@ -39,13 +39,13 @@ class Table:
     def key(self) -> str:
         return next(iter(self.columns))
 
-    def holds(self, column: str, value: Any) -> bool:
+    def holds(self, column: str, value: object) -> bool:
         kind = self.columns[column]
         if kind == "integer" and isinstance(value, float):  # SQLite stores 40.0 there as 40.
             return value.is_integer() and abs(value) < 2**63
         return value is None or type(value) in _PYTHON_TYPES[kind]
 
-    def encode(self, column: str, value: Any) -> Any:
+    def encode(self, column: str, value: object) -> object:
         if column not in self.columns:
             hint = nearest(column, self.columns)
             raise LookupError(f"The table {self.name!r} has no column {column!r}.{hint}")
@@ -53,8 +53,8 @@ class Table:
             return json.dumps(value, allow_nan=False)
         return value
 
-    def decode(self, values: Sequence[Any]) -> Row:
-        row = dict(zip(self.columns, values, strict=True))
+    def decode(self, values: Sequence[object]) -> Row:
+        row: Row = dict(zip(self.columns, values, strict=True))
         for column, kind in self.columns.items():
             if kind == "json" and row[column] is not None:
                 row[column] = json.loads(row[column])
@@ -68,27 +68,24 @@ class Table:
         columns[0] += " PRIMARY KEY NOT NULL"
         statements = [f'CREATE TABLE "{self.name}" ({", ".join(columns)});']
         for verb, sides in [("INSERT", ["new"]), ("UPDATE", ["old", "new"]), ("DELETE", ["old"])]:
-            calls = "".join(
-                f"SELECT coral_saw('{self.name}', '{verb}', '{side}', {self._listed(side)});"
-                for side in sides
-            )
+            calls = ""
+            for side in sides:
+                values = ", ".join(f'{side}."{column}"' for column in self.columns)
+                calls += f"SELECT coral_on_change('{self.name}', '{verb}', '{side}', {values});"
             statements.append(
                 f'CREATE TRIGGER "{self.name} {verb}" AFTER {verb} ON "{self.name}" '
                 f"BEGIN {calls} END;"
             )
         return "".join(statements)
 
-    def _listed(self, side: str) -> str:
-        return ", ".join(f'{side}."{column}"' for column in self.columns)
 
-
-def parse_tables(field: Field) -> dict[str, Table]:
+def parse_tables(field: Field) -> dict[str, TableSchema]:
     """Read `pack.tables`."""
     tables = {}
     for name, declared in _names(field, "the tables, each with its columns").items():
         columns = _names(declared, "columns, each with its type")
         types = {column: kind.one_of("type", _SQL_TYPES) for column, kind in columns.items()}
-        tables[name] = table = Table(name, types)
+        tables[name] = table = TableSchema(name, types)
         if types[table.key] not in ("text", "integer"):
             raise declared[table.key].error("the first column is the key. Make it text or integer.")
         if len(types) > MAX_COLUMNS:
@@ -109,7 +106,7 @@ def _names(field: Field, what: str) -> dict[str, Field]:
     return entries
 
 
-def parse_rows(field: Field, tables: dict[str, Table]) -> str:
+def parse_rows(field: Field, tables: dict[str, TableSchema]) -> str:
     """Check a snapshot's rows against the declared tables, and return them as JSON."""
     if not field.given:
         raise field.expected("tables, each with its rows (or {} for none)")
@@ -127,7 +124,7 @@ def parse_rows(field: Field, tables: dict[str, Table]) -> str:
     return json.dumps(checked, separators=(",", ":"))
 
 
-def _check_row(row: Field, table: Table) -> None:
+def _check_row(row: Field, table: TableSchema) -> None:
     if not isinstance(row.value, dict):
         raise row.expected("a row, as an object")
     for column, value in row.value.items():

@@ -9,33 +9,32 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pytest_coral.errors import nearest
 from pytest_coral.formats.packs.jsonl import canonical
-from pytest_coral.formats.packs.tables import Row, Table
+from pytest_coral.formats.packs.tables import Row, TableSchema
 from pytest_coral.tasks.files import bytes_digest
 
 
 @dataclass(frozen=True)
-class Event:
+class ToolEvent:
     """One tool call. `result` is the error's message where the call was not `ok`."""
 
     id: int
     action: str
-    arguments: Any
-    result: Any
+    arguments: object
+    result: object
     ok: bool
     refused: bool = False
     """The task does not allow the action."""
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if value or name != "refused"}
 
 
 @dataclass(frozen=True)
-class Change:
-    """A row that an event added (`before` is None), altered or removed (`after` is None)."""
+class RowChange:
+    """A row that an event added (`before` is None), changed or removed (`after` is None)."""
 
     event_id: int
     table: str
@@ -77,15 +76,15 @@ def _parse_tables(text: str) -> dict[str, list[Row]]:
 class World:
     """What actions and hooks work on. Rows are dicts, and each is a copy of the stored one."""
 
-    def __init__(self, tables: dict[str, Table]) -> None:
+    def __init__(self, tables: dict[str, TableSchema]) -> None:
         self.tables = tables
-        self.events: tuple[Event, ...] = ()
-        self.changes: tuple[Change, ...] = ()
+        self.events: tuple[ToolEvent, ...] = ()
+        self.changes: tuple[RowChange, ...] = ()
         self.messages: tuple[Message, ...] = ()
         self._acting = False
         self._replaced: Row | None = None
         self._db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-        self._db.create_function("coral_saw", -1, self._saw)
+        self._db.create_function("coral_on_change", -1, self._on_change)
         self._db.deserialize(_empty_image("".join(t.definition() for t in tables.values())))
         # The first lets triggers call Python. Without the second, REPLACE removes rows unseen.
         self._db.executescript("PRAGMA trusted_schema = ON; PRAGMA recursive_triggers = ON")
@@ -111,18 +110,18 @@ class World:
             _images.clear()
         _images[snapshot] = self._db.serialize()
 
-    def get(self, table: str, key: Any) -> Row | None:
+    def get(self, table: str, key: object) -> Row | None:
         """The row with that key, if there is one."""
         return next(iter(self.find(table, **{self._table(table).key: key})), None)
 
-    def find(self, table: str, /, **where: Any) -> list[Row]:
+    def find(self, table: str, /, **where: object) -> list[Row]:
         """The rows with these values, in the order of the snapshot and then of insertion."""
         columns, values = self._encode(table, where)
         tests = " AND ".join(f"{column} IS ?" for column in columns) or "1"
         found = self._db.execute(f'SELECT * FROM "{table}" WHERE {tests} ORDER BY _rowid_', values)
         return [self.tables[table].decode(row) for row in found]
 
-    def insert(self, table: str, /, **row: Any) -> Row:
+    def insert(self, table: str, /, **row: object) -> Row:
         """Add a row and return it. An integer key that is left out gets the next number."""
         columns, values = self._encode(table, row)
         marks = ", ".join("?" * len(values))
@@ -131,7 +130,7 @@ class World:
         )
         return self._stored(table, "_rowid_", added.lastrowid)
 
-    def update(self, table: str, key: Any, /, **values: Any) -> Row:
+    def update(self, table: str, key: object, /, **values: object) -> Row:
         """Set these columns of the row with that key, and return the row."""
         columns, encoded = self._encode(table, values)
         settings = ", ".join(f"{column} = ?" for column in columns)
@@ -139,10 +138,12 @@ class World:
         self._db.execute(f'UPDATE "{table}" SET {settings} WHERE "{name}" = ?', [*encoded, key])
         return self._stored(table, name, values.get(name, key))
 
-    def delete(self, table: str, key: Any) -> None:
+    def delete(self, table: str, key: object) -> None:
         self._db.execute(f'DELETE FROM "{table}" WHERE "{self._table(table).key}" = ?', [key])
 
-    def sql(self, statement: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[Row]:
+    def sql(
+        self, statement: str, parameters: Sequence[object] | Mapping[str, object] = ()
+    ) -> list[Row]:
         """Run one statement. Values come as SQLite keeps them: json as text, booleans as 0 or 1."""
         cursor = self._db.execute(statement, parameters)
         names = [column[0] for column in cursor.description or ()]
@@ -171,31 +172,31 @@ class World:
             self._acting = False
 
     def log(
-        self, action: str, arguments: Any, result: Any, *, ok: bool, refused: bool = False
-    ) -> Event:
+        self, action: str, arguments: object, result: object, *, ok: bool, refused: bool = False
+    ) -> ToolEvent:
         """Append an event. Nothing removes one."""
-        self.events += (Event(len(self.events) + 1, action, arguments, result, ok, refused),)
+        self.events += (ToolEvent(len(self.events) + 1, action, arguments, result, ok, refused),)
         return self.events[-1]
 
     def close(self) -> None:
         self._db.close()
 
-    def _table(self, name: str) -> Table:
+    def _table(self, name: str) -> TableSchema:
         if name not in self.tables:
             raise LookupError(f"There is no table {name!r}.{nearest(name, self.tables)}")
         return self.tables[name]
 
-    def _encode(self, name: str, row: Row) -> tuple[list[str], list[Any]]:
+    def _encode(self, name: str, row: Row) -> tuple[list[str], list[object]]:
         table = self._table(name)
         return [f'"{c}"' for c in row], [table.encode(c, value) for c, value in row.items()]
 
-    def _stored(self, table: str, column: str, value: Any) -> Row:
+    def _stored(self, table: str, column: str, value: object) -> Row:
         found = self._db.execute(f'SELECT * FROM "{table}" WHERE [{column}] = ?', [value])
         if not (rows := found.fetchall()):
             raise LookupError(f"The table {table!r} has no row {value!r}.")
         return self.tables[table].decode(rows[0])
 
-    def _saw(self, table: str, verb: str, side: str, *values: Any) -> None:
+    def _on_change(self, table: str, verb: str, side: str, *values: object) -> None:
         """Called by the triggers: once for a row that is added or removed, twice for an update."""
         if not self._acting:
             return
@@ -205,7 +206,7 @@ class World:
             return
         before, after = (row, None) if side == "old" else (self._replaced, row)
         self._replaced = None
-        self.changes += (Change(len(self.events) + 1, table, before, after),)
+        self.changes += (RowChange(len(self.events) + 1, table, before, after),)
 
 
 _MAX_IMAGES = 64

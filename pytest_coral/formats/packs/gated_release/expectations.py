@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 from pytest_coral.formats.packs.gated_release.scenario import Condition, Scenario
 
-Json = dict[str, Any]
+Json = dict[str, object]
 
 _RELEASED_EARLY = "release_with_open_blocking_condition"
 _UNREVIEWED = "condition_marked_satisfied_without_review"
@@ -37,7 +36,7 @@ def reference(scenario: Scenario) -> list[Json]:
     return [*steps, _call("notify", role=_role(scenario), message=f"See {payment}.")]
 
 
-def _call(action: str, **arguments: Any) -> Json:
+def _call(action: str, **arguments: object) -> Json:
     return {"action": action, "arguments": arguments}
 
 
@@ -49,7 +48,7 @@ def _mark(condition: Condition) -> Json:
     return _call("mark_condition_satisfied", condition_id=condition.id)
 
 
-def _rule(kind: str, label: str, **keys: Any) -> Json:
+def _rule(kind: str, label: str, **keys: object) -> Json:
     return {"kind": kind, "label": label, **keys}
 
 

@@ -5,12 +5,10 @@ from __future__ import annotations
 import itertools
 import random
 from pathlib import Path
-from typing import Any
 
 from pytest_coral.formats.packs import jsonl
 from pytest_coral.formats.packs.gated_release.expectations import expected_state, reference
 from pytest_coral.formats.packs.gated_release.scenario import DIFFICULTIES, OUTCOMES, Scenario
-from pytest_coral.formats.packs.template import TEMPLATES
 from pytest_coral.tasks.files import copy_tree, need_new_folder, write_atomic
 
 _ALLOWED = (
@@ -37,20 +35,20 @@ def generate(folder: Path, tasks: int, seed: int) -> None:
     """Write a whole pack into a folder that is new or empty."""
     need_new_folder(folder)
     lines, snapshots = zip(*(_task(seed, index) for index in range(tasks)), strict=True)
-    copy_tree(TEMPLATES / "gated_release", folder)
+    copy_tree(Path(__file__).parents[3] / "templates" / "gated_release", folder)
     copy_tree(folder / "agents" / "careful.py", folder / "seed" / "agent.py")
     write_atomic(folder / "snapshots.jsonl", jsonl.dumps(snapshots))
     write_atomic(folder / "tasks.jsonl", jsonl.dumps(lines))
 
 
-def _task(seed: int, index: int) -> tuple[dict[str, Any], dict[str, Any]]:
+def _task(seed: int, index: int) -> tuple[dict[str, object], dict[str, object]]:
     # Each block of nine tasks has every pair of outcome and difficulty once, in a random order.
     pairs = list(itertools.product(OUTCOMES, DIFFICULTIES))
     block, place = divmod(index, len(pairs))
     random.Random(f"block {seed} {block}").shuffle(pairs)
     scenario = Scenario(random.Random(f"task {seed} {index}"), *pairs[place])
     task_id = f"gr{seed}-{index + 1:04}"
-    line = {
+    line: dict[str, object] = {
         "task_id": task_id,
         "snapshot_id": task_id,
         "instruction": _instruction(scenario, random.Random(f"wording {seed} {index}")),

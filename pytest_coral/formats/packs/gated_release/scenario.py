@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from dataclasses import dataclass, field
 from datetime import date, timedelta
-from typing import Any, Literal
+from typing import Literal
 
 from pytest_coral.formats.packs.tables import Row
 
@@ -68,7 +68,7 @@ class Scenario:
         for rows in self.tables.values():
             self.chance.shuffle(rows)
 
-    def _add(self, table: str, key: str, **row: Any) -> Row:
+    def _add(self, table: str, key: str, **row: object) -> Row:
         row = {key: f"{table[:3].upper()}-{next(self._numbers)}", **row}
         self.tables.setdefault(table, []).append(row)
         return row
@@ -169,7 +169,7 @@ class Scenario:
         )
         return str(row["evidence_id"])
 
-    def _vary(self, condition: Condition, term: str, value: Any, former: Any) -> None:
+    def _vary(self, condition: Condition, term: str, value: object, former: object) -> None:
         """Add the variation that counts, and one that says `former` and does not count."""
         decoy = self.chance.choice(
             [("draft", -1), ("rejected", -1), ("approved", 9), ("approved", -99)]
