@@ -5,11 +5,9 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from types import ModuleType
-from typing import TypeVar
 
 from pytest_coral.errors import InvalidTaskError, nearest
-
-Function = TypeVar("Function", bound=Callable[..., object])
+from pytest_coral.formats.packs.actions import Function
 
 _ARGUMENTS = {
     "pytest_coral_pre_run": ("run",),

@@ -59,7 +59,7 @@ class PackGrader:
         return answer
 
     def _find(self, job: Job) -> tuple[Pack, PackTask]:
-        """The task with the digest that the host saw. Its data may have been edited since `warm_up`."""
+        """The task as the host saw it. Its data may have been edited since `warm_up`."""
         name = job["case"] or ""
 
         def is_current(pack: Pack) -> bool:

@@ -53,9 +53,8 @@ def classify(
     accuracy = {"accuracy": hits.total() / len(truths)}
     if how.average == "micro":
         return accuracy | measures(hits.total(), len(truths), len(truths))
-    labels = (
-        [how.pos_label] if binary else sorted({*support, *(c for c in claims if c is not None)})
-    )
+    seen = sorted(label for label in {*support, *claims} if label is not None)
+    labels = [how.pos_label] if binary else seen
     weights = [support[label] if how.average == "weighted" else 1 for label in labels]
     parts = [measures(hits[label], claims[label], support[label]) for label in labels]
     return accuracy | {

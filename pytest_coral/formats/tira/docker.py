@@ -38,7 +38,8 @@ def build(
         id_file = Path(folder, "id")
         options = [f"--file={dockerfile}", f"--iidfile={id_file}", "--label=pytest-coral"]
         options += [f"--build-arg={name}={value}" for name, value in args.items()]
-        options += [f"--target={target}"] if target else []
+        if target:
+            options.append(f"--target={target}")
         _get_image(["build", *options, "--", str(context)], f"{dockerfile.name} does not build")
         return id_file.read_text().strip()
 

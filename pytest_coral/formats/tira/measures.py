@@ -119,11 +119,10 @@ def stray_labels(card: Card, run: RowFile, truths: RowFile | None) -> list[str]:
         return []
     known, labels = set(true_labels(card, truths).values()), _labels(card, run)
     stray = [row for row in run.rows if labels[row.key] not in known]
-    return [
-        f"{len(stray)} rows have a label that no truth has, first {str(row.value)[:40]!r} on line"
-        f" {row.line}."
-        for row in stray[:1]
-    ]
+    if not stray:
+        return []
+    first = f"{str(stray[0].value)[:40]!r} on line {stray[0].line}"
+    return [f"{len(stray)} rows have a label that no truth has, first {first}."]
 
 
 def is_classification(card: Card) -> bool:
@@ -155,8 +154,9 @@ def _labels(card: Card, table: RowFile) -> dict[str, str]:
     renames = {as_text(old): as_text(new) for old, new in renames.items()}
     labels = {}
     for row in table.rows:
-        label = as_text(row.value)
-        if (label := renames.get(label, label)) is None:
+        written = as_text(row.value)
+        label = renames.get(written, written)
+        if label is None:
             raise FormatError(f"{table.file}:{row.line}: a label must be text or a finite number.")
         labels[row.key] = label
     return labels

@@ -7,6 +7,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_coral.data import dig
 from pytest_coral.errors import nearest
 from pytest_coral.tasks.document import Document, Keys
 from pytest_coral.tasks.files import copy_tree
@@ -14,6 +15,7 @@ from pytest_coral.tasks.files import copy_tree
 Files = dict[str, Path]
 """From a file's staged name to the file."""
 
+_FILES = "`configs.data_files`"
 # Hugging Face's `datasets`, which TIRA reads cards with, lets no wildcard match these.
 _METADATA_FILES = frozenset(
     {"README.md", "config.json", "dataset_info.json", "dataset_infos.json", "dataset_dict.json"}
@@ -43,20 +45,14 @@ def read_splits(document: Document) -> tuple[Split, ...]:
     truths_keys, truths = _config(document, "truths")
     splits = tuple(Split(name, files, truths.get(name, {})) for name, files in inputs.items())
     if all(split.is_training for split in splits):
-        raise document.error(
-            inputs_keys,
-            "`configs.data_files` of `inputs` has no test split. Add `split: test`, here and"
-            " under `truths`.",
-        )
+        advice = "Add `split: test`, here and under `truths`."
+        raise document.error(inputs_keys, f"{_FILES} of `inputs` has no test split. {advice}")
     for split in splits:
         if not split.is_training and not split.truths:
-            raise document.error(
-                truths_keys, f"`configs.data_files` of `truths` lacks the split {split.name!r}."
-            )
+            problem = f"{_FILES} of `truths` lacks the split {split.name!r}."
+            raise document.error(truths_keys, problem)
     if stray := sorted(truths.keys() - inputs.keys()):
-        raise document.error(
-            inputs_keys, f"`configs.data_files` of `inputs` lacks the split {stray[0]!r}."
-        )
+        raise document.error(inputs_keys, f"{_FILES} of `inputs` lacks the split {stray[0]!r}.")
     return splits
 
 
@@ -71,33 +67,27 @@ def stage(files: Files, target: Path) -> Path:
 def _config(document: Document, name: str) -> tuple[Keys, dict[str, Files]]:
     configs = document.data.get("configs")
     entries = configs if isinstance(configs, list) else []
-    names = [str(entry.get("config_name")) if isinstance(entry, dict) else "" for entry in entries]
+    names = [dig(entry, "config_name") for entry in entries]
     if names.count(name) != 1:
         raise document.error(
             ("configs",), f"`configs` must be a list with one entry of `config_name: {name}`."
         )
     keys = ("configs", names.index(name), "data_files")
     listed = entries[names.index(name)].get("data_files")
-    if not isinstance(listed, list) or not all(_is_split(entry) for entry in listed):
+    if not isinstance(listed, list) or not all(dig(e, "split") and dig(e, "path") for e in listed):
         raise document.error(
             keys,
-            f"`configs.data_files` of `{name}` must be a list of entries with `split` and `path`,"
+            f"{_FILES} of `{name}` must be a list of entries with `split` and `path`,"
             " among them a test split.",
         )
     splits: dict[str, Files] = {}
     for index, entry in enumerate(listed):
         split = str(entry["split"])
         if split in splits:
-            raise document.error(
-                (*keys, index), f"`configs.data_files` repeats the split {split!r}. Keep one."
-            )
+            raise document.error((*keys, index), f"{_FILES} repeats the split {split!r}. Keep one.")
         files = _match(document, (*keys, index, "path"), entry["path"])
         splits[split] = _staged_names(document, f"resolve_{name}_to", files)
     return keys, splits
-
-
-def _is_split(entry: object) -> bool:
-    return isinstance(entry, dict) and bool(entry.get("split")) and bool(entry.get("path"))
 
 
 def _match(document: Document, keys: Keys, patterns: object) -> list[Path]:
