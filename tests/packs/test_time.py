@@ -44,6 +44,25 @@ def test_an_action_that_hangs_or_exits_is_an_error_that_counts_as_a_loss(shop, l
     assert said in result.feedback
 
 
+def test_a_hook_that_raises_after_a_crash_with_no_calls_counts_as_a_loss(shop, project):
+    project.write("shop/hooks.py", "def pytest_coral_post_run(run): run.world.events[-1]")
+    settings = project.root / "shop/task.yaml"
+    settings.write_text(settings.read_text().replace("\npack:\n", "\npack:\n  hooks: hooks.py\n"))
+    project.write("agent.py", "import os; os._exit(1)")
+    result = grade("shop", "agent.py", case="order-1")
+    assert (result.verdict, result.fault) == ("error", "unclear")
+    assert "IndexError" in result.feedback
+
+
+def test_an_edit_to_an_action_reaches_a_task_that_is_open(shop):
+    with open_task("shop") as task:
+        before = task.grade(case="order-1")
+        shop("raise KeyError('edited')")
+        after = task.grade(case="order-1")
+    assert before.score == 1
+    assert "edited" in after.feedback and after.grader_version != before.grader_version
+
+
 def test_a_slow_action_uses_none_of_the_agents_time(shop, project):
     shop("time.sleep(3)")
     project.write(

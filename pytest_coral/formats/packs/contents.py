@@ -21,10 +21,8 @@ _READING_SECONDS = 600
 
 @dataclass(frozen=True)
 class Contents:
-    document: object
-    """The task.yaml that this was read for."""
-    rule_files: tuple[Path, ...]
-    data_files: tuple[Path, ...]
+    task: Task
+    """With its `rule_files` and `data_files`."""
     digests: dict[str, str]
     """By task id."""
     shared_files: list[Path]
@@ -37,7 +35,8 @@ class Contents:
         files: Iterable[Path] = self.statuses
         if case in self.snapshot_files:
             files = [*self.shared_files, self.snapshot_files[case]]
-        return task.document == self.document and _statuses(files).items() <= self.statuses.items()
+        unchanged = _statuses(files).items() <= self.statuses.items()
+        return unchanged and task.document == self.task.document
 
 
 def read_contents(task: Task) -> Contents:
@@ -83,18 +82,12 @@ def _read(task: Task) -> Contents:
     from pytest_coral.formats.packs.load import load_pack
 
     pack = load_pack(task)
-    rule_files, data_files = pack.task.rule_files, pack.task.data_files
-    shared = [file for path in rule_files for file in (path, *path.rglob("*"))] + list(data_files)
+    shared = [file for path in pack.task.rule_files for file in (path, *path.rglob("*"))]
+    shared += pack.task.data_files
+    digests = {name: each.digest for name, each in pack.tasks.items()}
     snapshots = {name: each.snapshot.file for name, each in pack.tasks.items()}
-    return Contents(
-        document=task.document,
-        rule_files=rule_files,
-        data_files=data_files,
-        digests={name: each.digest for name, each in pack.tasks.items()},
-        shared_files=shared,
-        snapshot_files=snapshots,
-        statuses=_statuses({*shared, *snapshots.values()}),
-    )
+    statuses = _statuses({*shared, *snapshots.values()})
+    return Contents(pack.task, digests, shared, snapshots, statuses)
 
 
 def _statuses(paths: Iterable[Path]) -> dict[Path, Status | None]:

@@ -34,14 +34,9 @@ class PackFormat(TaskFormat):
 
     def load(self, file: Path) -> Task:
         task = read_task_yaml(file)
-        contents = self._contents(task)
-        return replace(
-            task,
-            grader=_GRADER,
-            rule_files=contents.rule_files,
-            data_files=contents.data_files,
-            answer_files=contents.data_files,
-        )
+        found = self._contents(task).task
+        task = replace(task, rule_files=found.rule_files, data_files=found.data_files)
+        return replace(task, grader=_GRADER, answer_files=task.data_files)
 
     def cases(self, task: Task) -> list[Case]:
         return [Case(name, digest) for name, digest in self._contents(task).digests.items()]

@@ -98,13 +98,9 @@ class World:
         for name, table in self.tables.items():
             self._db.execute(f'DELETE FROM "{name}"')
             rows = snapshot.tables.get(name, ())
-            self._db.executemany(
-                f'INSERT INTO "{name}" VALUES ({", ".join("?" * len(table.columns))})',
-                (
-                    [table.encode(column, row.get(column)) for column in table.columns]
-                    for row in rows
-                ),
-            )
+            encoded = ([table.encode(c, row.get(c)) for c in table.columns] for row in rows)
+            marks = ", ".join("?" * len(table.columns))
+            self._db.executemany(f'INSERT INTO "{name}" VALUES ({marks})', encoded)
         self._db.execute("COMMIT")
         if len(_images) >= _MAX_IMAGES:
             _images.clear()
