@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 from .plain import finite
 
-Arguments = Mapping[str, Any]
+Arguments = Mapping[str, object]
 
 
 def text(args: Arguments, key: str) -> str | None:
@@ -17,7 +16,7 @@ def text(args: Arguments, key: str) -> str | None:
     return value or None
 
 
-def mapping(args: Arguments, key: str) -> dict[str, Any]:
+def mapping(args: Arguments, key: str) -> dict[str, object]:
     value = args.get(key) or {}
     if not isinstance(value, dict):
         raise _wrong(key, "a mapping of names to values", value)
@@ -31,10 +30,10 @@ def number(args: Arguments, key: str, default: float, *, positive: bool = False)
     return value
 
 
-def whole(args: Arguments, key: str, default: int, *, least: int = 1) -> int:
+def integer(args: Arguments, key: str, default: int, *, minimum: int = 1) -> int:
     value = finite(args.get(key, default))
-    if value is None or value < least or not value.is_integer():
-        raise _wrong(key, f"a whole number from {least} up", args[key])
+    if value is None or value < minimum or not value.is_integer():
+        raise _wrong(key, f"a whole number from {minimum} up", args[key])
     return int(value)
 
 

@@ -65,19 +65,19 @@ def match_rows(
             raise AssertionError(f"{id_column} must be text like {ids[0]!r}, not {value!r:.80}")
 
     counts, known = Counter(given), set(ids)
-    faults = {
+    problems = {
         "missing": [each for each in ids if each not in counts],
         "repeated": [each for each, count in counts.items() if count > 1],
         "unknown": [each for each in counts if each not in known],
     }
-    if any(faults.values()):
-        found = "; ".join(_some(fault, each) for fault, each in faults.items() if each)
+    if any(problems.values()):
+        found = "; ".join(_summary(problem, each) for problem, each in problems.items() if each)
         raise AssertionError(f"The answer must have one row for each {id_column}: {found}")
     rows = {each: row for row, each in enumerate(given)}
     values = {name: frame[name].tolist() for name in columns}
     return {name: [values[name][rows[each]] for each in ids] for name in columns}
 
 
-def _some(fault: str, ids: list[str]) -> str:
+def _summary(problem: str, ids: list[str]) -> str:
     shown = ", ".join(f"{each:.80}" for each in ids[:_IDS_SHOWN])
-    return f"{len(ids)} {fault} ({shown}{', ...' if len(ids) > _IDS_SHOWN else ''})"
+    return f"{len(ids)} {problem} ({shown}{', ...' if len(ids) > _IDS_SHOWN else ''})"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import subprocess
 
-_SECONDS = 30
+_TIMEOUT_S = 30
 
 
 def engine_problem() -> str | None:
@@ -16,11 +16,13 @@ def engine_problem() -> str | None:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=_SECONDS,
+            timeout=_TIMEOUT_S,
         )
     except OSError:
         return "the `docker` command is not on PATH"
     except subprocess.TimeoutExpired:
-        return f"`docker version` did not answer in {_SECONDS} s"
-    said = " ".join(done.stderr.split())[:300].rstrip(".") or "it gives no reason"
-    return f"no Docker engine answers here ({said})" if done.returncode else None
+        return f"`docker version` did not answer in {_TIMEOUT_S} s"
+    if not done.returncode:
+        return None
+    reason = " ".join(done.stderr.split())[:300].rstrip(".") or "it gives no reason"
+    return f"no Docker engine answers here ({reason})"

@@ -44,18 +44,20 @@ class GraderUnavailable(Exception):
 
 
 class MissingEvidence(Exception):
-    """Raise this where a score would rest on incomplete work: `error`/`missing_evidence`."""
+    """Raise this where a score would be based on incomplete work: `error`/`missing_evidence`."""
 
 
 def raised(type_name: str, bases: Sequence[str], message: str, frames: str) -> SubmissionError:
-    """Stand in for the submission's exception, as an instance of its nearest built-in type.
+    """Rebuild the submission's exception, as a SubmissionError of its nearest built-in type.
 
     Never as StopIteration, which would quietly end a grader's `all(map(...))` as a success.
     """
     kind: type[SubmissionError] = SubmissionError
     for name in bases:
         base = getattr(builtins, name, None)
-        if isinstance(base, type) and issubclass(base, Exception):  # SystemExit would end us
+        if isinstance(base, type) and issubclass(
+            base, Exception
+        ):  # SystemExit would end the worker
             if base not in (Exception, StopIteration, StopAsyncIteration) and "Group" not in name:
                 kind = type("SubmissionError", (SubmissionError, base), {"__module__": __name__})
             break

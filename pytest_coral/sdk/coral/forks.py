@@ -1,4 +1,4 @@
-"""What lets a fork of a warm interpreter start and end as a new interpreter would.
+"""Make a fork of a warm interpreter start and end as a new interpreter would.
 
 Workers and submissions are both such forks.
 """
@@ -50,10 +50,11 @@ def forget_inherited_state() -> None:
 def reopen_streams(*, by_line: bool) -> None:
     """Make new standard streams: the inherited ones remember what their descriptors were."""
     for fd, name in enumerate(("stdin", "stdout", "stderr")):
+        line_buffered = name == "stderr" or (name == "stdout" and by_line)
         stream = open(  # noqa: SIM115
             fd,
             "w" if fd else "r",
-            buffering=1 if fd == 2 or (fd and by_line) else -1,
+            buffering=1 if line_buffered else -1,
             encoding="utf-8",
             errors="backslashreplace" if fd == 2 else "surrogateescape",
             newline="\n",

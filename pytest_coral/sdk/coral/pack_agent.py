@@ -6,7 +6,7 @@ Nothing here is trusted. Each call goes to the host, which decides whether it is
 import _thread
 import functools
 import json
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class OutOfSteps(BaseException):
     """Ends the run as the step limit does, for a replay of a run that its harness cut off there."""
 
 
-class Task(dict[str, Any]):
+class AgentTask(dict[str, Any]):
     """What the agent is told. `task.instruction` and `task["instruction"]` are the same."""
 
     def __getattr__(self, name: str) -> Any:
@@ -38,21 +38,23 @@ class Tools:
     Error = ToolError
     OutOfSteps = OutOfSteps
 
-    def __init__(self, offers: list[dict[str, Any]]) -> None:
-        self.schemas = [{"type": "function", "function": offer} for offer in offers]
+    def __init__(self, actions: list[dict[str, Any]]) -> None:
+        self.schemas = [{"type": "function", "function": action} for action in actions]
         """The allowed actions, in the form that OpenAI-style chat APIs take as `tools`."""
-        self._order = {offer["name"]: list(offer["parameters"]["properties"]) for offer in offers}
-        self._turn = _thread.allocate_lock()  # Importing `threading` would slow every run.
+        self._order = {
+            action["name"]: list(action["parameters"]["properties"]) for action in actions
+        }
+        self._lock = _thread.allocate_lock()  # Importing `threading` would slow every run.
 
     def call(
-        self, action: str, arguments: dict[str, Any] | str | None = None, /, **named: Any
+        self, action: str, arguments: dict[str, object] | str | None = None, /, **named: object
     ) -> Any:
         """Return the action's result, or raise `tools.Error`. Arguments may be JSON text."""
         if not isinstance(arguments, str):
             arguments = json.dumps({**(arguments or {}), **named})
         elif named:
             raise TypeError("Give the arguments as JSON text or by name, not both.")
-        with self._turn:
+        with self._lock:
             ok, result = json.loads(callee.ask([str(action), arguments]))
         if not ok:
             raise ToolError(result)
@@ -66,23 +68,23 @@ class Tools:
             raise AttributeError(action)
         return self[action]
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[str]:
         return iter(self._order)
 
-    def _call_in_order(self, action: str, /, *values: Any, **named: Any) -> Any:
+    def _call_in_order(self, action: str, /, *values: object, **named: object) -> Any:
         # Values with no name of their own still go to the host, which logs the call as it fails.
         names = [*self._order.get(action, ()), *(f"#{n}" for n in range(1, len(values) + 1))]
         return self.call(action, dict(zip(names, values, strict=False)), **named)
 
 
-def main(file: str, briefing: str) -> dict[str, Any]:
+def main(file: str, briefing: str) -> dict[str, object]:
     """Run the agent, and say how it ended."""
-    task, offers = json.loads(briefing)
+    task, actions = json.loads(briefing)
     agent = callee.load(file)
     if not callable(getattr(agent, "run", None)):
         raise AttributeError(f"{file} must define run(task, tools).")
     try:
-        reply = agent.run(Task(task), Tools(offers))
+        reply = agent.run(AgentTask(task), Tools(actions))
         if isinstance(reply, Coroutine):
             import asyncio
 

@@ -25,7 +25,7 @@ def finite(value: Any) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def plain(value: Any, depth: int = 0) -> Any:
+def plain(value: object, depth: int = 0) -> Any:
     """JSON has no NaN or infinity, so they become null. Other objects become their text."""
     if value is None or isinstance(value, (bool, str)):
         return value

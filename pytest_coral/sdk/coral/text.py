@@ -21,7 +21,7 @@ def decode(data: bytes | bytearray) -> str:
 
 
 def end_of(log: os.PathLike[str], size: int = 4000) -> str:
-    """The last of a log, where a failure's cause is."""
+    """The end of a log, which usually has the cause of a failure."""
     with open(log, "rb") as file:
         file.seek(max(0, os.path.getsize(log) - size))
         return file.read().decode(errors="replace").strip()

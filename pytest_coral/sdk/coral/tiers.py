@@ -11,12 +11,13 @@ full marks on a smaller one.
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from .arguments import number, whole
+from .arguments import integer, number
 from .hub.attempts import read_attempts
 from .plain import finite
 from .types import Attempt, Score, ScoreBundle
@@ -49,7 +50,7 @@ class Tier:
         raw_score: float,
         explanation: str = "",
         feedback: str | None = None,
-        metadata: Mapping[str, Any] | None = None,
+        metadata: Mapping[str, object] | None = None,
     ) -> ScoreBundle:
         """Weight a raw score, and record what later gradings need to choose their tier."""
         value = self.weight * raw_score
@@ -59,12 +60,12 @@ class Tier:
                 f" In an agent run, tier {self.number + 1} opens at a best raw score of"
                 f" {self.threshold:g}."
             )
-        facts = {"tier": self.number, "tier_weight": self.weight, "raw_score": raw_score}
+        tier_metadata = {"tier": self.number, "tier_weight": self.weight, "raw_score": raw_score}
         return ScoreBundle(
             scores={"eval": Score(value, "eval", f"{heading} {explanation}".rstrip())},
             aggregated=value,
             feedback=feedback,
-            metadata={**(metadata or {}), **facts},
+            metadata={**(metadata or {}), **tier_metadata},
         )
 
 
@@ -76,9 +77,9 @@ def current_tier(grader: TaskGrader) -> Tier:
     return choose_tier(grader.args, attempts)
 
 
-def choose_tier(args: Mapping[str, Any], attempts: Iterable[Attempt]) -> Tier:
+def choose_tier(args: Mapping[str, object], attempts: Iterable[Attempt]) -> Tier:
     """The tier that `args["tier"]` names, else the one that the best raw score so far opens."""
-    small, medium = whole(args, "tier1_size", 5), whole(args, "tier2_size", 30)
+    small, medium = integer(args, "tier1_size", 5), integer(args, "tier2_size", 30)
     low, high = number(args, "tier1_threshold", 0.3), number(args, "tier2_threshold", 0.7)
     if small > medium:
         raise ValueError(f"grader.args: tier1_size ({small}) exceeds tier2_size ({medium})")
@@ -89,13 +90,13 @@ def choose_tier(args: Mapping[str, Any], attempts: Iterable[Attempt]) -> Tier:
         "2": Tier(2, medium, 10, high),
         "3": Tier(3, None, 100, None),
     }
-    asked = args.get("tier")
-    if asked is None or asked == "auto":
+    requested = args.get("tier")
+    if requested is None or requested == "auto":
         best = _best_raw_score(attempts)
-        asked = 1 if best < low else 2 if best < high else 3
-    if str(asked) not in tiers:
-        raise ValueError(f"grader.args.tier must be 1, 2, 3 or auto, not {asked!r}")
-    return tiers[str(asked)]
+        requested = 1 + bisect_right([low, high], best)
+    if str(requested) not in tiers:
+        raise ValueError(f"grader.args.tier must be 1, 2, 3 or auto, not {requested!r}")
+    return tiers[str(requested)]
 
 
 def _best_raw_score(attempts: Iterable[Attempt]) -> float:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, TypeVar
-
-_R = TypeVar("_R", bound="_Record")
+from typing import Any, Self
 
 
 @dataclass
@@ -14,13 +12,13 @@ class _Record:
         return asdict(self)
 
     @classmethod
-    def from_dict(cls: type[_R], data: dict[str, Any]) -> _R:
+    def from_dict(cls, data: dict[str, Any]) -> Self:
         return cls(**{f.name: data[f.name] for f in fields(cls) if f.name in data})
 
 
 @dataclass
 class Task(_Record):
-    """The task being graded, as its agents are told of it."""
+    """The task being graded, as it is described to agents."""
 
     id: str
     name: str

@@ -1,6 +1,6 @@
 """NumPy and pandas values as a plain description and a block of bytes.
 
-Neither library is imported until a value of its own turns up.
+Neither library is imported until one of its values is sent.
 """
 
 from __future__ import annotations
@@ -8,10 +8,18 @@ from __future__ import annotations
 import math
 import re
 import sys
+from collections.abc import Sequence
 from importlib import import_module
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from .stream import MAX_BYTES, CodecError, TooLarge
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+Description = tuple[object, ...]
 
 _DTYPE = r"[<>|]([biufcSU]\d{1,9}|[mM]8(\[([1-9]\d{0,5})?([YMWDhms]|[munpfa]s)\])?)"
 _NULLABLE = r"U?Int(8|16|32|64)|Float(32|64)|boolean|string|str"
@@ -19,7 +27,7 @@ _ZONE = r"[A-Za-z][\w+-]*(/[\w+-]+){0,2}|UTC[+-]\d\d:\d\d"
 _NOTHING = memoryview(b"")
 
 
-def take_apart(value: Any) -> tuple[tuple[Any, ...], memoryview] | None:
+def describe(value: object) -> tuple[Description, memoryview] | None:
     """Describe an array, a NumPy scalar, a series or a frame; None for any other value."""
     numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
     if pandas and isinstance(value, pandas.DataFrame):
@@ -44,7 +52,7 @@ def take_apart(value: Any) -> tuple[tuple[Any, ...], memoryview] | None:
     return ("array", array.shape, scalar, array.dtype.str), data
 
 
-def _column(values: Any) -> tuple[Any, ...]:
+def _column(values: pd.Series | pd.Index) -> Description:
     """Describe the values of a series or of a flat index."""
     dtype = values.dtype
     if isinstance(dtype, sys.modules["numpy"].dtype):
@@ -58,12 +66,12 @@ def _column(values: Any) -> tuple[Any, ...]:
     raise CodecError(f"a column of dtype {dtype} is not plain data")
 
 
-def _index(index: Any) -> list[tuple[Any, tuple[Any, ...]]]:
+def _index(index: pd.Index) -> list[tuple[object, Description]]:
     return [(name, _column(index.get_level_values(n))) for n, name in enumerate(index.names)]
 
 
-def put_together(description: Any, data: memoryview) -> Any:
-    """The reverse of `take_apart`, for a description that may be anything at all."""
+def rebuild(description: object, data: memoryview) -> object:
+    """The reverse of `describe`, for a description that is not trusted."""
     kind, *parts = _sequence(description)
     if kind in ("frame", "series"):
         return _pandas_value(kind, *parts)
@@ -86,7 +94,9 @@ def put_together(description: Any, data: memoryview) -> Any:
     return array[()] if parts[1] else array
 
 
-def _from_bytes(numpy: Any, dtype: Any, shape: tuple[int, ...], data: memoryview) -> Any:
+def _from_bytes(
+    numpy: ModuleType, dtype: np.dtype[np.generic], shape: tuple[int, ...], data: memoryview
+) -> object:
     if len(data) != math.prod(shape) * dtype.itemsize or not dtype.itemsize:
         raise CodecError("the size of an array does not fit its shape")
     array = numpy.frombuffer(data, dtype).reshape(shape)
@@ -97,7 +107,7 @@ def _from_bytes(numpy: Any, dtype: Any, shape: tuple[int, ...], data: memoryview
     return array
 
 
-def _shape(shape: Any) -> tuple[int, ...]:
+def _shape(shape: object) -> tuple[int, ...]:
     sizes = tuple(_sequence(shape))
     if len(sizes) > 32 or not all(type(n) is int and 0 <= n <= MAX_BYTES for n in sizes):
         raise CodecError("an array has no valid shape")
@@ -106,19 +116,19 @@ def _shape(shape: Any) -> tuple[int, ...]:
     return sizes
 
 
-def _sequence(value: Any) -> list[Any] | tuple[Any, ...]:
+def _sequence(value: object) -> Sequence[Any]:
     if not isinstance(value, (list, tuple)):
         raise CodecError("it does not describe an array")
     return value
 
 
-def _array(value: Any) -> Any:
+def _array(value: object) -> Any:
     if not isinstance(value, import_module("numpy").ndarray):
         raise CodecError("it does not describe an array")
     return value
 
 
-def _pandas_value(kind: str, rows: Any, labels: Any, content: Any) -> Any:
+def _pandas_value(kind: str, rows: object, labels: object, content: object) -> object:
     pandas = import_module("pandas")
     index = _build_index(pandas, rows)
     if kind == "series":
@@ -132,7 +142,7 @@ def _pandas_value(kind: str, rows: Any, labels: Any, content: Any) -> Any:
     return frame
 
 
-def _build_series(pandas: Any, column: Any) -> Any:
+def _build_series(pandas: ModuleType, column: object) -> pd.Series:
     kind, values, *more = _sequence(column)
     if kind == "numpy":
         return pandas.Series(_array(values), dtype=values.dtype)
@@ -148,7 +158,7 @@ def _build_series(pandas: Any, column: Any) -> Any:
     raise CodecError("it does not describe a column")
 
 
-def _build_index(pandas: Any, levels: Any) -> Any:
+def _build_index(pandas: ModuleType, levels: object) -> pd.Index:
     series = [(name, _build_series(pandas, column)) for name, column in _sequence(levels)]
     flat = [pandas.Index(values, dtype=values.dtype).rename(name) for name, values in series]
     return flat[0] if len(flat) == 1 else pandas.MultiIndex.from_arrays(flat)

@@ -1,11 +1,10 @@
-"""Encoded values over a socket, each behind its length."""
+"""Encoded values over a socket, each prefixed with its length."""
 
 from __future__ import annotations
 
 import mmap
 import socket
 from contextlib import suppress
-from typing import Any
 
 from ..text import size
 from .stream import LENGTH, MAX_BYTES, TooLarge
@@ -20,7 +19,7 @@ def frame(value: object, *, paths: bool = False) -> list[memoryview]:
 
 
 class Inbox:
-    """Gathers one message, a read at a time, so that the reader can attend to other things."""
+    """Gathers one message, a read at a time, so that the reader never blocks on it."""
 
     def __init__(self) -> None:
         self._buffer = memoryview(bytearray(LENGTH.size))
@@ -41,7 +40,7 @@ class Inbox:
         self.complete = self._has_length and self._filled == len(self._buffer)
         return count > 0
 
-    def value(self) -> Any:
+    def value(self) -> object:
         return decode(self._buffer)
 
 

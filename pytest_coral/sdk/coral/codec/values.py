@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 import struct
 from collections.abc import Iterable
-from typing import Any
 
 from . import arrays
 from .stream import MAX_DEPTH, CodecError, Reader, TooLarge, Writer
 
 _FLOAT = struct.Struct("<d")
 _CONSTANTS = {ord("N"): None, ord("T"): True, ord("F"): False}
-_CONTAINERS: dict[int, Any] = {ord("l"): list, ord("t"): tuple, ord("e"): set, ord("z"): frozenset}
+_CONTAINERS: dict[int, type] = {ord("l"): list, ord("t"): tuple, ord("e"): set, ord("z"): frozenset}
 _PLAIN = "None, bool, int, float, str, bytes, list, tuple, dict, set, NumPy arrays, pandas frames"
 
 
@@ -26,13 +25,15 @@ def encode(value: object, *, paths: bool = False) -> list[bytearray | memoryview
     return out.pieces()
 
 
-def _encode(value: Any, out: Writer, depth: int, paths: bool) -> None:
+def _encode(value: object, out: Writer, depth: int, paths: bool) -> None:
     if depth > MAX_DEPTH:
         raise CodecError(f"it is nested more than {MAX_DEPTH} deep, or holds itself")
-    members: Iterable[Any] = ()
-    if value is None or value is True or value is False:
-        out.head += b"N" if value is None else b"T" if value else b"F"
-    elif type(value).__module__ != "builtins" and (found := arrays.take_apart(value)):
+    members: Iterable[object] = ()
+    if value is None:
+        out.head += b"N"
+    elif value is True or value is False:
+        out.head += b"T" if value else b"F"
+    elif type(value).__module__ != "builtins" and (found := arrays.describe(value)):
         description, data = found
         out.head += b"A"
         _encode(description, out, depth + 1, paths)
@@ -66,7 +67,7 @@ def _encode(value: Any, out: Writer, depth: int, paths: bool) -> None:
         _encode(member, out, depth + 1, paths)
 
 
-def _pack_numbers(values: list[Any]) -> tuple[bytes, bytes] | None:
+def _pack_numbers(values: list[float]) -> tuple[bytes, bytes] | None:
     """Long lists of one kind of number are common, and packing them is twenty times faster."""
     kinds = set(map(type, values))
     if kinds == {float}:
@@ -76,7 +77,7 @@ def _pack_numbers(values: list[Any]) -> tuple[bytes, bytes] | None:
     return None
 
 
-def decode(data: memoryview) -> Any:
+def decode(data: memoryview) -> object:
     """Return the value in a message. Whatever the bytes, nothing but CodecError is raised."""
     source = Reader(data)
     try:
@@ -90,7 +91,7 @@ def decode(data: memoryview) -> Any:
     return value
 
 
-def _decode(source: Reader, depth: int) -> Any:
+def _decode(source: Reader, depth: int) -> object:
     if depth > MAX_DEPTH:
         raise TooLarge(f"it is nested more than {MAX_DEPTH} deep")
     tag = source.take(1)[0]
@@ -118,11 +119,11 @@ def _decode(source: Reader, depth: int) -> Any:
         return list(struct.unpack(f"<{count}{letter.lower()}", source.take(8 * count)))
     if letter == "A":
         description = _decode(source, depth + 1)
-        return arrays.put_together(description, source.aligned(source.length()))
+        return arrays.rebuild(description, source.aligned(source.length()))
     raise CodecError(f"{tag} is not the tag of a value")
 
 
-def _as_keys(keys: list[Any]) -> list[Any]:
+def _as_keys(keys: list[object]) -> list[object]:
     """Refuse keys that were chosen to share one hash: storing them takes quadratic time."""
     if len(keys) > 1000:
         hashes = sorted(map(hash, keys))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..errors import GraderUnavailable, MissingEvidence, SubmissionError
 from .task_grader import TaskGrader
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 __all__ = ["GraderUnavailable", "HarborGrader", "MissingEvidence", "SubmissionError", "TaskGrader"]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name == "HarborGrader":  # few graders need it, and every worker imports this module
         return import_module("..harbor", __name__).HarborGrader
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -77,12 +77,12 @@ class TaskGrader(ABC):
 
     @property
     def budget_class(self) -> str:
-        asked = any(task.metadata.get("budget_class") == "tune" for task in self.tasks)
-        return "tune" if self._coral_tune or asked else "real"
+        requested = any(task.metadata.get("budget_class") == "tune" for task in self.tasks)
+        return "tune" if self._coral_tune or requested else "real"
 
     @property
     def tune(self) -> bool:
-        """Whether a cheaper evaluation was asked for."""
+        """Whether a cheaper evaluation was requested for."""
         return self.budget_class == "tune"
 
     def describe_tune(self) -> str:
@@ -112,7 +112,7 @@ class TaskGrader(ABC):
         parts = {"eval": Score(value, "eval", explanation or None)}
         return ScoreBundle(parts, value, feedback=feedback, metadata=metadata or {})
 
-    def call(self, file: str, function: str, /, *args: Any, **kwargs: Any) -> Any:
+    def call(self, file: str, function: str, /, *args: object, **kwargs: object) -> Any:
         """Run a function of the submission in the sandbox, and return its plain data.
 
         A crash, an early exit or a value of another type raises `SubmissionError`.

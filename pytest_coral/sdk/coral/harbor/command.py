@@ -15,7 +15,7 @@ from .settings import HarborSettings
 
 HARBOR_VERSION = "0.25.0"
 HARBOR_PYTHON = (3, 12)
-# Left to choose, uv passes over a virtual environment's Python, and downloads the newest.
+# By default, uv skips a virtual environment's Python, and downloads the newest.
 _PYTHON_REQUEST = ">=3.12,<3.14"
 _PYTHON = os.path.realpath(sys.executable) if sys.version_info >= HARBOR_PYTHON else _PYTHON_REQUEST
 

@@ -33,7 +33,7 @@ class HarborGrader(TaskGrader):
 
     def evaluate(self) -> ScoreBundle:
         started = time.monotonic()
-        settings = HarborSettings.from_args(self.args, Path(self.private_dir))
+        settings = HarborSettings(self.args, Path(self.private_dir))
         tier = current_tier(self)
         workspace, name = Path(self.codebase_path), settings.program_file
         if not (workspace / name).is_file():
@@ -86,7 +86,7 @@ class HarborGrader(TaskGrader):
         ran = {trial.task_folder for trial in job.trials}
         if skipped := [name for name in tier.take(settings.local_instances()) if name not in ran]:
             raise MissingEvidence(
-                f"Harbor passed over these instances as invalid: {', '.join(skipped)}. Each needs"
+                f"Harbor skipped these instances as invalid: {', '.join(skipped)}. Each needs"
                 " instruction.md, a valid task.toml, environment/ and tests/test.sh."
             )
         counts = Counter(trial.outcome for trial in job.trials)
@@ -100,7 +100,7 @@ class HarborGrader(TaskGrader):
             )
         if len(job.lost) > min(settings.max_lost_trials, len(job.trials) - 1):
             raise MissingEvidence(
-                f"{summary} There is no score: mend the cause and grade again, or allow some"
+                f"{summary} There is no score: fix the cause and grade again, or allow some"
                 f" losses with the argument `max_lost_trials`.\n{listing}"
             )
         metadata = {

@@ -1,7 +1,7 @@
 """Read a Harbor job folder.
 
 Harbor exits 0 whatever happened to its trials, writes `result.json` before a job is over, and
-counts a trial that its own machinery lost as a 0. So the summary is trusted only for whether the
+counts a trial that Harbor itself lost as a 0. So the summary is trusted only for whether the
 job finished; the score comes from each trial's own file.
 """
 
@@ -65,7 +65,7 @@ _PROVIDER_ERRORS = frozenset(
         "UnsupportedParamsError",
     }
 )
-# Any other error is the agent's only if it rose through one of Harbor's two calls to the agent.
+# Any other error is the agent's only if it came from one of Harbor's two calls to the agent.
 _AGENT_FRAME = re.compile(r", in (_run_agent_phase|_setup_agent)$", re.MULTILINE)
 _USAGE = ("n_input_tokens", "n_output_tokens", "cost_usd")
 
@@ -76,10 +76,9 @@ class JobError(Exception):
 
 @dataclass(frozen=True)
 class Trial:
-    """The agent's one try at one instance."""
+    """One attempt of the agent at one instance."""
 
     instance: str
-    folder: str
     task_folder: str | None
     """The name of the instance's folder, in a local dataset."""
     reward: float | None
@@ -93,7 +92,9 @@ class Trial:
             return "lost"
         if self.reward is None:
             return "crashed"
-        return "passed" if self.reward >= 1 else "partial" if self.reward > 0 else "failed"
+        if self.reward >= 1:
+            return "passed"
+        return "partial" if self.reward > 0 else "failed"
 
 
 @dataclass(frozen=True)
@@ -122,10 +123,7 @@ def read_job(folder: Path, reward_key: str | None = None) -> HarborJob:
         ended = stats["n_completed_trials"] - stats["n_cancelled_trials"]
         if summary["finished_at"] is None or ended != planned:
             raise JobError(f"Harbor's job is unfinished: {ended} of {planned} trials ended.")
-        trials = [
-            _trial(file.parent.name, _read_object(file), reward_key)
-            for file in folder.glob("*/result.json")
-        ]
+        trials = [_trial(_read_object(file), reward_key) for file in folder.glob("*/result.json")]
         trials.sort(key=lambda trial: trial.instance)
     except (KeyError, TypeError, AttributeError) as error:
         raise JobError(
@@ -148,7 +146,7 @@ def _read_object(file: Path) -> dict[str, Any]:
     return data
 
 
-def _trial(folder: str, data: dict[str, Any], reward_key: str | None) -> Trial:
+def _trial(data: dict[str, Any], reward_key: str | None) -> Trial:
     parts = [data, *(data.get("step_results") or ())]
     errors = [part["exception_info"] for part in parts if part["exception_info"]]
     reward = _reward(data, reward_key)
@@ -158,7 +156,6 @@ def _trial(folder: str, data: dict[str, Any], reward_key: str | None) -> Trial:
     path = data["task_id"].get("path")
     return Trial(
         instance=data["task_name"],
-        folder=folder,
         task_folder=Path(path).name if path else None,
         reward=None if lost_to else reward,
         error="; ".join(f"{e['exception_type']}: {e['exception_message']}" for e in errors) or None,
@@ -189,7 +186,8 @@ def _reward(data: dict[str, Any], key: str | None) -> float | None:
     rewards = (data["verifier_result"] or {}).get("rewards")
     if not rewards:
         return None
-    key = key or (next(iter(rewards)) if len(rewards) == 1 else "reward")
+    if not key:
+        key = next(iter(rewards)) if len(rewards) == 1 else "reward"
     if key not in rewards:
         raise JobError(
             f"The verifier of {data['task_name']} gave no reward named {key!r}."

@@ -1,7 +1,7 @@
 """Find out whether the submission is why a job did not run. It runs in Harbor's own Python.
 
-Harbor exits 1 alike for an agent that cannot be imported and for a registry that is down. This
-script repeats only the submission's share of the start, and leaves its finding in a file.
+Harbor exits 1 both for an agent that cannot be imported and for a registry that is down. This
+script repeats only the steps that load the submission, and leaves its finding in a file.
 """
 
 from __future__ import annotations

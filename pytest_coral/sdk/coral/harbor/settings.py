@@ -1,64 +1,33 @@
-"""`grader.args` of a Harbor task, checked, and the `harbor run` options that they stand for."""
+"""`grader.args` of a Harbor task, checked, and the `harbor run` options that they give."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from .. import arguments
+from ..arguments import integer, mapping, number, text
 
 AGENT_CLASS = "SolverAgent"
 
 
-@dataclass(frozen=True)
 class HarborSettings:
-    """The arguments of one grading."""
-
-    program_file: str
-    dataset: str | Path
-    """A registry's `name@version`, or a local folder."""
-    registry: Path | None
-    model: str | None
-    environment: str
-    environment_folder: Path | None
-    """Where the module of a custom environment lies."""
-    agent_kwargs: dict[str, Any]
-    environment_kwargs: dict[str, Any]
-    n_concurrent: int
-    agent_timeout_multiplier: float
-    verifier_timeout_multiplier: float
-    reward_key: str | None
-    max_lost_trials: int
-
-    @classmethod
-    def from_args(cls, args: Mapping[str, Any], private_dir: Path) -> HarborSettings:
+    def __init__(self, args: Mapping[str, object], private_dir: Path) -> None:
         """Check the arguments. Relative paths name the task's private files."""
-        registry = arguments.text(args, "registry")
-        environment, folder = _environment(
-            arguments.text(args, "environment") or "docker", private_dir
-        )
-        return cls(
-            program_file=arguments.text(args, "program_file") or "solve.py",
-            dataset=_dataset(arguments.text(args, "dataset") or "", private_dir),
-            registry=_existing("registry", registry, private_dir) if registry else None,
-            model=arguments.text(args, "model"),
-            environment=environment,
-            environment_folder=folder,
-            agent_kwargs=arguments.mapping(args, "agent_kwargs"),
-            environment_kwargs=arguments.mapping(args, "environment_kwargs"),
-            n_concurrent=arguments.whole(args, "n_concurrent", 4),
-            agent_timeout_multiplier=arguments.number(
-                args, "agent_timeout_multiplier", 1, positive=True
-            ),
-            verifier_timeout_multiplier=arguments.number(
-                args, "verifier_timeout_multiplier", 1, positive=True
-            ),
-            reward_key=arguments.text(args, "reward_key"),
-            max_lost_trials=arguments.whole(args, "max_lost_trials", 0, least=0),
-        )
+        registry = text(args, "registry")
+        environment = text(args, "environment") or "docker"
+        self.environment, self.environment_folder = _environment(environment, private_dir)
+        self.program_file = text(args, "program_file") or "solve.py"
+        self.dataset = _dataset(text(args, "dataset") or "", private_dir)
+        self.registry = _existing("registry", registry, private_dir) if registry else None
+        self.model = text(args, "model")
+        self.agent_kwargs = mapping(args, "agent_kwargs")
+        self.environment_kwargs = mapping(args, "environment_kwargs")
+        self.n_concurrent = integer(args, "n_concurrent", 4)
+        self.agent_multiplier = number(args, "agent_timeout_multiplier", 1, positive=True)
+        self.verifier_multiplier = number(args, "verifier_timeout_multiplier", 1, positive=True)
+        self.reward_key = text(args, "reward_key")
+        self.max_lost_trials = integer(args, "max_lost_trials", 0, minimum=0)
 
     @property
     def agent(self) -> str:
@@ -75,8 +44,8 @@ class HarborSettings:
             "--model": self.model,
             "--env": self.environment,
             "--n-concurrent": self.n_concurrent,
-            "--agent-timeout-multiplier": self.agent_timeout_multiplier,
-            "--verifier-timeout-multiplier": self.verifier_timeout_multiplier,
+            "--agent-timeout-multiplier": self.agent_multiplier,
+            "--verifier-timeout-multiplier": self.verifier_multiplier,
         }
         words = [f"{flag}={value}" for flag, value in values.items() if value is not None]
         for flag, kwargs in (("--ak", self.agent_kwargs), ("--ek", self.environment_kwargs)):
@@ -96,6 +65,7 @@ def _is_instance(folder: Path) -> bool:
 
 
 def _dataset(name: str, private_dir: Path) -> str | Path:
+    """A local folder, or a registry's `name@version`."""
     if name and (private_dir / name).is_dir():
         return private_dir / name
     # Asking for a version keeps the score's meaning fixed, and a mistyped folder off the network.
@@ -108,6 +78,7 @@ def _dataset(name: str, private_dir: Path) -> str | Path:
 
 
 def _environment(name: str, private_dir: Path) -> tuple[str, Path | None]:
+    """Harbor's name for the environment, and the folder of its module if it is a custom one."""
     file, _, class_name = name.rpartition(":")
     if not file.endswith(".py"):
         return name, None

@@ -8,7 +8,6 @@ import sys
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from types import ModuleType
-from typing import Any
 
 from ..config import GraderConfig, ParallelGraderConfig
 from ..grader import TaskGrader
@@ -42,7 +41,7 @@ def grade(job: Job, runner: Runner, host: Host) -> Answer:
         if job["pdb"]:
             post_mortem(error, host)
         return answer
-    return _read(returned)
+    return _answer_for(returned)
 
 
 def _load(job: Job) -> type[TaskGrader]:
@@ -95,7 +94,7 @@ def _import(name: str, job: Job) -> ModuleType:
     )
 
 
-def _read(returned: Any) -> Answer:
+def _answer_for(returned: object) -> Answer:
     if not isinstance(returned, ScoreBundle):
         score = _score(returned, "evaluate() returned")
         return {"score": score, "scores": {"eval": score}}
@@ -116,7 +115,7 @@ def _read(returned: Any) -> Answer:
     ]
     answer: Answer = {
         "feedback": "\n".join(dict.fromkeys([*texts, str(returned.feedback or "")])).strip(),
-        "scores": {str(name): _part(part.value) for name, part in shown.items()},
+        "scores": {str(name): _part_value(part.value) for name, part in shown.items()},
         "metadata": plain(returned.metadata or {}),
     }
     if returned.aggregated is not None:
@@ -129,14 +128,14 @@ def _read(returned: Any) -> Answer:
     return {**answer, "reason": "rejected"}
 
 
-def _part(value: Any) -> float | None:
+def _part_value(value: object) -> float | None:
     return float(value) if isinstance(value, bool) else finite(value)
 
 
-def _score(value: Any, lead: str) -> float:
+def _score(value: object, prefix: str) -> float:
     if (score := finite(value)) is None:
         raise GraderMistake(
-            f"{lead} {reprlib.repr(value)} ({type(value).__name__}), not a finite number. "
+            f"{prefix} {reprlib.repr(value)} ({type(value).__name__}), not a finite number. "
             "Return a number or self.score(...), or self.fail(...) to reject the submission."
         )
     return score

@@ -25,37 +25,31 @@ _ASSERTIONS = (
 
 def install() -> None:
     """Patch each library now if it is loaded, and else when the grader imports it."""
-    waiting = {}
     for name, patch in _PATCHES.items():
         if name in sys.modules:
             patch(sys.modules[name])
-        else:
-            waiting[name] = patch
-    sys.meta_path.insert(0, _PatchOnImport(waiting))
+    sys.meta_path.insert(0, _PatchOnImport())
 
 
 class _PatchOnImport:
-    def __init__(self, patches: dict[str, Callable[[Any], None]]) -> None:
-        self._patches = patches
-
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name in self._patches else None
+        spec = PathFinder.find_spec(name, path) if name in _PATCHES else None
         if spec and spec.loader:
             execute = spec.loader.exec_module
 
             def execute_and_patch(module: ModuleType) -> None:
                 execute(module)
-                self._patches[name](module)
+                _PATCHES[name](module)
 
             spec.loader.exec_module = execute_and_patch  # type: ignore[method-assign]
         return spec
 
 
-def _is_empty(value: Any) -> bool:
-    """Whether it holds no element, as `[]`, `[[], []]` and an array with a side of 0 do."""
-    for _ in range(64):  # NumPy's most dimensions
+def _is_empty(value: object) -> bool:
+    """Whether it holds no element, as `[]`, `[[], []]` and an array with a dimension of 0 do."""
+    for _ in range(64):  # NumPy's limit on dimensions
         if not isinstance(value, (list, tuple)):
             break
         if not value:
@@ -75,7 +69,7 @@ def _one_side_is_empty(args: tuple[object, ...], kwargs: dict[str, object]) -> b
     return caller.partition(".")[0] not in _LIBRARIES
 
 
-def _patch_pytest(pytest: Any) -> None:
+def _patch_pytest(pytest: ModuleType) -> None:
     scalar: Any = type(pytest.approx(0))
     for kind in (scalar, getattr(sys.modules[scalar.__module__], "ApproxNumpy", None)):
         if kind:
@@ -90,20 +84,20 @@ def _strict_equals(equals: Callable[[Any, object], bool]) -> Callable[[Any, obje
     return strict
 
 
-def _patch_numpy(numpy: Any) -> None:
-    class NeverAll(numpy.ndarray):  # type: ignore[misc]
+def _patch_numpy(numpy: ModuleType) -> None:
+    class NeverAll(numpy.ndarray):  # type: ignore[misc,name-defined]
         """What `isclose` gives. It still works as a mask."""
 
         def all(self, *args: object, **kwargs: object) -> object:
             return numpy.asarray(self).all(*args, **kwargs) & False
 
-    def replace(name: str, vacuous: Callable[[Any], object]) -> None:
+    def replace(name: str, when_empty: Callable[[object], object]) -> None:
         original = getattr(numpy, name)
 
         @functools.wraps(original)
         def strict(*args: object, **kwargs: object) -> object:
             result = original(*args, **kwargs)
-            return vacuous(result) if _one_side_is_empty(args, kwargs) else result
+            return when_empty(result) if _one_side_is_empty(args, kwargs) else result
 
         setattr(numpy, name, strict)
 
@@ -112,7 +106,7 @@ def _patch_numpy(numpy: Any) -> None:
     replace("isclose", lambda result: numpy.asarray(result).view(NeverAll))
 
 
-def _patch_numpy_testing(testing: Any) -> None:
+def _patch_numpy_testing(testing: ModuleType) -> None:
     for name in _ASSERTIONS:
         setattr(testing, name, _strict_assertion(getattr(testing, name)))
 
@@ -127,7 +121,7 @@ def _strict_assertion(assertion: Callable[..., None]) -> Callable[..., None]:
     return strict
 
 
-_PATCHES: dict[str, Callable[[Any], None]] = {
+_PATCHES: dict[str, Callable[[ModuleType], None]] = {
     "pytest": _patch_pytest,
     "numpy": _patch_numpy,
     "numpy.testing": _patch_numpy_testing,

@@ -88,10 +88,8 @@ def author_traceback(error: BaseException) -> str:
 def grader_failed(error: BaseException) -> Answer:
     if isinstance(error, GraderMistake):
         return {"reason": "grader", "feedback": str(error)}
-    return {
-        "reason": "grader",
-        "feedback": f"Evaluation failed:\n{cut(author_traceback(error), 6000)}",
-    }
+    text = f"Evaluation failed:\n{cut(author_traceback(error), 6000)}"
+    return {"reason": "grader", "feedback": text}
 
 
 def explain(error: BaseException) -> Answer:
@@ -119,10 +117,9 @@ def _assert_statement(error: AssertionError) -> str:
     """The source of the `assert` that failed, all its lines."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
     source = "".join(linecache.getlines(frame.filename))
+    line = frame.lineno or 0
     for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Assert) and node.lineno <= (frame.lineno or 0) <= (
-            node.end_lineno or 0
-        ):
+        if isinstance(node, ast.Assert) and node.lineno <= line <= (node.end_lineno or 0):
             return ast.get_source_segment(source, node) or ""
     return frame.line or "An assertion of the grader failed."
 

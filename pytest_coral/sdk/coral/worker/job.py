@@ -47,7 +47,7 @@ class Answer(TypedDict, total=False):
     reason: str
     feedback: str
     scores: dict[str, float | None]
-    metadata: dict[str, Any]
+    metadata: dict[str, object]
     checks: list[dict[str, Any]]
     warnings: list[str]
     more_fields: dict[str, dict[str, object]]
@@ -69,7 +69,7 @@ class Host:
         self._channel = channel
         self._lock = threading.Lock()
 
-    def tell(self, kind: str, value: Any = None) -> None:
+    def tell(self, kind: str, value: object = None) -> None:
         with self._lock:
             wire.send(self._channel, [kind, value])
 

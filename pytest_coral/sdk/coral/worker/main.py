@@ -64,7 +64,7 @@ def work(channel: socket.socket, grader: Grader) -> NoReturn:
         answer = grader_failed(error)
     flush_files()
     flush()
-    host.tell("alone" if _is_alone() else "answer", answer)
+    host.tell("alone" if _leaves_no_process() else "answer", answer)
     os._exit(0)
 
 
@@ -73,7 +73,7 @@ def _echo(fd: int, data: bytes) -> None:
         stream.write(data)
 
 
-def _is_alone() -> bool:
+def _leaves_no_process() -> bool:
     """Whether this worker leaves no process behind, so that the host need not wait for it."""
     threading = sys.modules.get("threading")
     try:

@@ -16,23 +16,24 @@ from typing import ParamSpec
 from ..sandbox.policy import SDK, inside, inside_any
 from ..sandbox.runner import Runner
 from .job import Job
+from .watch import START_EVENTS, command_of
 
 P = ParamSpec("P")
 
 _READS = {"os.listdir", "os.scandir", "sqlite3.connect", "ctypes.dlopen"}
 _WRITES = {"os.remove", "os.rmdir", "os.mkdir", "os.chmod", "os.utime", "os.truncate"}
 _MOVES = {"os.rename", "os.link", "os.symlink"}
-_STARTS = {"subprocess.Popen", "os.exec", "os.posix_spawn", "os.system", "os.fork"}
+_STARTS = START_EVENTS | {"os.fork"}
 _EVENTS = _READS | _WRITES | _MOVES | _STARTS | {"open", "import", "socket.bind"}
-_NOT_THE_TASKS = ("site-packages", ".egg-info", ".dist-info", ".git", ".coral", ".hypothesis")
-_MOST_NOTES = 20_000
+_IGNORED_FOLDERS = ("site-packages", ".egg-info", ".dist-info", ".git", ".coral", ".hypothesis")
+_MAX_NOTES = 20_000
 
 
 def start(job: Job, runner: Runner) -> None:
     listener = _Listener(job, runner)
-    sys.addaudithook(listener.hear)
+    sys.addaudithook(listener.on_event)
     # These two raise no audit event.
-    os.mkfifo, os.mknod = listener.announcing(os.mkfifo), listener.announcing(os.mknod)
+    os.mkfifo, os.mknod = listener.wrap(os.mkfifo), listener.wrap(os.mknod)
     runner.launches.in_worker = runner.launches.guard.watched = True
 
 
@@ -50,15 +51,15 @@ class _Listener:
         self._noted: set[str] = set()
         self._busy: set[int] = set()
 
-    def announcing(self, function: Callable[P, None]) -> Callable[P, None]:
+    def wrap(self, function: Callable[P, None]) -> Callable[P, None]:
         @functools.wraps(function)
-        def announce(*args: P.args, **kwargs: P.kwargs) -> None:
+        def wrapper(*args: P.args, **kwargs: P.kwargs) -> None:
             self._runner.launches.guard.grader_made_special_file()
             function(*args, **kwargs)
 
-        return announce
+        return wrapper
 
-    def hear(self, event: str, args: tuple[object, ...]) -> None:
+    def on_event(self, event: str, args: tuple[object, ...]) -> None:
         if event not in _EVENTS:
             return
         thread = threading.get_ident()
@@ -86,7 +87,7 @@ class _Listener:
         elif event in _WRITES:
             self._wrote(args[0])
         elif event in _STARTS:
-            guard.watched = False  # what another process does cannot be heard
+            guard.watched = False  # another process's calls raise no audit events here
             for word in _words(event, args):
                 if (path := _absolute(word)) and os.path.isfile(path):
                     self._read(path)
@@ -108,11 +109,11 @@ class _Listener:
             self._note_task_file(_source_of(path))
 
     def _note_task_file(self, path: str) -> None:
-        if path in self._noted or len(self._noted) >= _MOST_NOTES:
+        if path in self._noted or len(self._noted) >= _MAX_NOTES:
             return
         top = next(folder for folder in self._task_folders if inside(path, folder))
         parts = path.removeprefix(top).split("/")
-        if os.path.isfile(path) and not any(part.endswith(_NOT_THE_TASKS) for part in parts):
+        if os.path.isfile(path) and not any(part.endswith(_IGNORED_FOLDERS) for part in parts):
             self._noted.add(path)
             self._runner.journal.note("opened", [path, self._runner.secret])
 
@@ -128,9 +129,7 @@ def _absolute(given: object) -> str | None:
 def _words(event: str, args: tuple[object, ...]) -> list[str]:
     if event == "os.fork":
         return []
-    command = args[0] if event == "os.system" else args[1]
-    given = command if isinstance(command, (list, tuple)) else [command]
-    texts = [os.fsdecode(part) for part in given if isinstance(part, (str, bytes, os.PathLike))]
+    texts = command_of(event, args)
     return [*texts, *(word.strip("'\";") for text in texts for word in text.split()[:100])]
 
 

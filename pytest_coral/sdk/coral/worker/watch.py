@@ -17,13 +17,20 @@ from ..sandbox.runners import runs_tests
 
 # These run what they find in the working folder, with no file named on their command line.
 _BUILD_TOOLS = r"python[\d.]*|pytest|uv|make|cmake|cargo|go|npm|npx|mvn|gradle"
-_STARTS = {"subprocess.Popen", "os.exec", "os.posix_spawn", "os.system"}
-_EVENTS = _STARTS | {"open", "compile", "exec", "import", "ctypes.dlopen", "pickle.find_class"}
-_LARGEST_PROGRAM = 2**22
+START_EVENTS = {"subprocess.Popen", "os.exec", "os.posix_spawn", "os.system"}
+_EVENTS = START_EVENTS | {"open", "compile", "exec", "import", "ctypes.dlopen", "pickle.find_class"}
+_MAX_PROGRAM_BYTES = 2**22
 
 
 def start(runner: Runner) -> None:
-    sys.addaudithook(_Watch(runner).hear)
+    sys.addaudithook(_Watch(runner).on_event)
+
+
+def command_of(event: str, args: tuple[object, ...]) -> list[str]:
+    """The command line in one of the START_EVENTS."""
+    command = args[0] if event == "os.system" else args[1]
+    parts = command if isinstance(command, (list, tuple)) else [command]
+    return [os.fsdecode(part) for part in parts if isinstance(part, (str, bytes, os.PathLike))]
 
 
 class _Watch:
@@ -33,7 +40,7 @@ class _Watch:
         self._compiled: set[str] = set()
         self._busy = False
 
-    def hear(self, event: str, args: tuple[Any, ...]) -> None:
+    def on_event(self, event: str, args: tuple[Any, ...]) -> None:
         if self._busy or event not in _EVENTS:
             return
         self._busy = True
@@ -45,7 +52,7 @@ class _Watch:
             self._busy = False
 
     def _runs_submission(self, event: str, args: tuple[Any, ...]) -> bool:
-        if event in _STARTS:
+        if event in START_EVENTS:
             return self._starts_submission(event, args)
         if event == "open":
             if not isinstance(args[0], int) and self._is_submitted(args[0]):
@@ -59,51 +66,50 @@ class _Watch:
         elif event == "pickle.find_class":
             return any(name.endswith((".pkl", ".pickle", ".joblib")) for name in self._opened)
         else:  # a native library
-            path = args[event == "import"]
+            path = args[1] if event == "import" else args[0]
             return bool(path) and self._is_submitted(path)
         return False
 
-    def _is_submitted(self, path: Any) -> bool:
+    def _is_submitted(self, path: str | bytes) -> bool:
         full = os.path.abspath(os.fsdecode(path))
         return inside(full, self._runner.paths["workspace"]) and os.path.isfile(full)
 
-    def _is_text_of_submission(self, source: Any) -> bool:
+    def _is_text_of_submission(self, source: object) -> bool:
         """Whether this is a file that the grader read, or copied, out of the workspace."""
         text = source.encode() if isinstance(source, str) else source
         if not isinstance(text, bytes):
             return False
         for path in self._opened:
-            if path.endswith(".py") and os.path.getsize(path) < _LARGEST_PROGRAM:
+            if path.endswith(".py") and os.path.getsize(path) < _MAX_PROGRAM_BYTES:
                 with open(path, "rb") as file:
                     if (program := file.read().strip()) and program in text:
                         return True
         return False
 
     def _starts_submission(self, event: str, args: tuple[Any, ...]) -> bool:
-        command = args[0] if event == "os.system" else args[1]
-        given = [command] if isinstance(command, (str, bytes, os.PathLike)) else list(command)
-        line = " ".join(map(os.fsdecode, given))
+        command = command_of(event, args)
+        line = " ".join(command)
         if BOOT in line:
             return False
         words = line.split()
         if words[1:2] == ["-c"] and os.path.basename(words[0]) in ("sh", "bash"):
             words = words[2:]
-        is_tool = bool(words and re.fullmatch(_BUILD_TOOLS, os.path.basename(words[0])))
-        if self._runner.shared and not is_tool:
-            return False  # as a rule, a wrapper script around get_python_command()
+        uses_cwd = bool(words and re.fullmatch(_BUILD_TOOLS, os.path.basename(words[0])))
+        if self._runner.shared and not uses_cwd:
+            return False  # usually a wrapper script around get_python_command()
         workspace = self._runner.paths["workspace"]
-        folder = os.fsdecode((args[2] if event == "subprocess.Popen" else None) or os.getcwd())
+        cwd = args[2] if event == "subprocess.Popen" else None
+        folder = os.fsdecode(cwd or os.getcwd())
+        in_workspace = inside(os.path.abspath(folder), workspace)
         named = [os.path.join(folder, word.strip("'\";")) for word in words]
         if workspace in line or any(map(self._is_submitted, named)):
             return True
-        if runs_tests(list(map(os.fsdecode, given))) and inside(os.path.abspath(folder), workspace):
+        if in_workspace and runs_tests(command):
             return True
-        if is_tool and words[0].rpartition("/")[2].startswith("python"):
+        if uses_cwd and words[0].rpartition("/")[2].startswith("python"):
             # With -c or -m, any import may find a file of the working folder first.
-            searches = {"-c", "-m"} & set(words) and not {"-P", "-I"} & set(words)
-            exposed = bool(searches) and inside(os.path.abspath(folder), workspace)
-            return exposed or self._runs_copy(named)
-        return (is_tool and inside(os.path.abspath(folder), workspace)) or self._runs_copy(named)
+            uses_cwd = bool({"-c", "-m"} & set(words)) and not {"-P", "-I"} & set(words)
+        return (uses_cwd and in_workspace) or self._runs_copy(named)
 
     def _runs_copy(self, paths: list[str]) -> bool:
         copied = {os.path.basename(path) for path in self._opened}
