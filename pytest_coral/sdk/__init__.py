@@ -1,1 +1,4 @@
-"""Holds `coral`, the package that graders import. This folder goes on a worker's path."""
+"""Holds `coral`, the package that graders import. This folder goes on a worker's path.
+
+A task's `requires-python` chooses its interpreter, so this code must also run on Python 3.10.
+"""

@@ -74,7 +74,7 @@ def echo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("echo")
     (folder / "echo.py").write_text("def echo(value): return value")
     with local_runner(str(folder), None) as runner:
-        conversation = Conversation(runner, "echo.py", live=True)
+        conversation = Conversation(runner.launches, "echo.py", live=True)
         yield lambda value: conversation.call("echo", [value], {})
         conversation.close()
 

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Self
+from typing import Any, TypeVar
+
+_R = TypeVar("_R", bound="_Record")
+Metadata = dict[str, Any]
+"""Whatever a grader wants to record."""
 
 
 @dataclass
@@ -12,7 +16,7 @@ class _Record:
         return asdict(self)
 
     @classmethod
-    def from_dict(cls, data: dict[str, Any]) -> Self:
+    def from_dict(cls: type[_R], data: dict[str, Any]) -> _R:
         return cls(**{f.name: data[f.name] for f in fields(cls) if f.name in data})
 
 
@@ -23,7 +27,7 @@ class Task(_Record):
     id: str
     name: str
     description: str
-    metadata: dict[str, Any] = field(default_factory=dict)
+    metadata: Metadata = field(default_factory=dict)
 
 
 @dataclass
@@ -33,7 +37,7 @@ class Score(_Record):
     value: float | None
     name: str
     explanation: str | None = None
-    metadata: dict[str, Any] = field(default_factory=dict)
+    metadata: Metadata = field(default_factory=dict)
 
 
 @dataclass
@@ -47,7 +51,7 @@ class ScoreBundle(_Record):
     aggregated: float | None = None
     is_public: bool = True
     feedback: str | None = None
-    metadata: dict[str, Any] = field(default_factory=dict)
+    metadata: Metadata = field(default_factory=dict)
 
     def get(self, name: str) -> Score | None:
         return self.scores.get(name)
@@ -86,4 +90,4 @@ class Attempt(_Record):
     feedback: str = ""
     shared_state_hash: str | None = None
     parent_shared_state_hash: str | None = None
-    metadata: dict[str, Any] = field(default_factory=dict)
+    metadata: Metadata = field(default_factory=dict)

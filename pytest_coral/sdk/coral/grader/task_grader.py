@@ -19,7 +19,7 @@ from ..errors import ScriptError
 from ..sandbox.local import local_runner
 from ..sandbox.runner import Runner
 from ..text import cut, ending
-from ..types import Score, ScoreBundle, Task
+from ..types import Metadata, Score, ScoreBundle, Task
 
 
 class TaskGrader(ABC):
@@ -82,7 +82,7 @@ class TaskGrader(ABC):
 
     @property
     def tune(self) -> bool:
-        """Whether a cheaper evaluation was requested for."""
+        """Whether a cheaper evaluation was requested."""
         return self.budget_class == "tune"
 
     def describe_tune(self) -> str:
@@ -94,7 +94,7 @@ class TaskGrader(ABC):
         value: float | None,
         explanation: str = "",
         feedback: str | None = None,
-        metadata: dict[str, Any] | None = None,
+        metadata: Metadata | None = None,
     ) -> ScoreBundle:
         return self.bundle(value, explanation, feedback, metadata)
 
@@ -107,7 +107,7 @@ class TaskGrader(ABC):
         value: float | None,
         explanation: str = "",
         feedback: str | None = None,
-        metadata: dict[str, Any] | None = None,
+        metadata: Metadata | None = None,
     ) -> ScoreBundle:
         parts = {"eval": Score(value, "eval", explanation or None)}
         return ScoreBundle(parts, value, feedback=feedback, metadata=metadata or {})

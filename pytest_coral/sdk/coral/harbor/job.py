@@ -16,6 +16,7 @@ from typing import Any, Literal
 
 from ..plain import finite
 
+JsonObject = dict[str, Any]
 Culprit = Literal["sandbox", "verifier", "model provider"]
 
 # Harbor stores an error's type but not its class, so these follow its table of error policies.
@@ -136,7 +137,7 @@ def read_job(folder: Path, reward_key: str | None = None) -> HarborJob:
     )
 
 
-def _read_object(file: Path) -> dict[str, Any]:
+def _read_object(file: Path) -> JsonObject:
     try:
         data = json.loads(file.read_bytes())
     except (OSError, ValueError, RecursionError) as error:
@@ -146,7 +147,7 @@ def _read_object(file: Path) -> dict[str, Any]:
     return data
 
 
-def _trial(data: dict[str, Any], reward_key: str | None) -> Trial:
+def _trial(data: JsonObject, reward_key: str | None) -> Trial:
     parts = [data, *(data.get("step_results") or ())]
     errors = [part["exception_info"] for part in parts if part["exception_info"]]
     reward = _reward(data, reward_key)
@@ -163,7 +164,7 @@ def _trial(data: dict[str, Any], reward_key: str | None) -> Trial:
     )
 
 
-def _culprit(part: dict[str, Any]) -> Culprit | None:
+def _culprit(part: JsonObject) -> Culprit | None:
     """Who, other than the agent, kept a trial or one of its steps from a fair reward."""
     error = part["exception_info"]
     # Harbor keeps only a trial's first error, so an agent's timeout can hide the verifier's fault.
@@ -182,7 +183,7 @@ def _culprit(part: dict[str, Any]) -> Culprit | None:
     return "sandbox" if verified_anyway and not part["verifier"] else None
 
 
-def _reward(data: dict[str, Any], key: str | None) -> float | None:
+def _reward(data: JsonObject, key: str | None) -> float | None:
     rewards = (data["verifier_result"] or {}).get("rewards")
     if not rewards:
         return None

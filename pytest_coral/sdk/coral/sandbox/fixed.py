@@ -165,9 +165,11 @@ def _stamp(path: str) -> _Stamp | None:
 
 
 def _digest(path: str) -> bytes:
+    hasher = import_module("hashlib").sha256()  # file_digest needs Python 3.11
     with suppress(FileNotFoundError, PermissionError), open(path, "rb") as file:
-        return bytes(import_module("hashlib").file_digest(file, "sha256").digest())
-    return b"unreadable"
+        while chunk := file.read(_CHUNK):
+            hasher.update(chunk)
+    return bytes(hasher.digest())
 
 
 def _is_on_tmpfs(folder: str) -> bool:

@@ -15,7 +15,6 @@ from typing import NoReturn
 
 from .. import wire
 from . import linux, tree
-from .child import become_program, close_all_but
 from .landlock import Landlock
 from .launch import LaunchSocket
 from .levels import Level
@@ -23,6 +22,7 @@ from .mediator import Mediator
 from .meter import INTERVAL, Meter
 from .namespaces import Namespaces
 from .policy import Ending, LaunchRequest, Policy
+from .program import become_program, close_all_but
 
 
 def open_level(policy: Policy) -> Level:

@@ -16,7 +16,7 @@ from ..sandbox.launch import LaunchSocket
 from ..sandbox.paths import checksums, shorten
 from ..sandbox.policy import BOOT
 from ..sandbox.runner import Runner
-from . import comparisons, reads, watch
+from . import comparisons, reads
 from .faults import grader_failed
 from .job import Answer, Grader, Host, Job
 
@@ -51,7 +51,6 @@ def work(channel: socket.socket, grader: Grader) -> NoReturn:
         trace=partial(host.tell, "trace") if job["trace"] else None,
         echo=_echo,
     )
-    watch.start(runner)
     reads.start(job, runner)
     comparisons.install()
     answer: Answer

@@ -15,15 +15,15 @@ from typing import ParamSpec
 
 from ..sandbox.policy import SDK, inside, inside_any
 from ..sandbox.runner import Runner
+from . import watch
 from .job import Job
-from .watch import START_EVENTS, command_of
 
 P = ParamSpec("P")
 
 _READS = {"os.listdir", "os.scandir", "sqlite3.connect", "ctypes.dlopen"}
 _WRITES = {"os.remove", "os.rmdir", "os.mkdir", "os.chmod", "os.utime", "os.truncate"}
 _MOVES = {"os.rename", "os.link", "os.symlink"}
-_STARTS = START_EVENTS | {"os.fork"}
+_STARTS = watch.START_EVENTS | {"os.fork"}
 _EVENTS = _READS | _WRITES | _MOVES | _STARTS | {"open", "import", "socket.bind"}
 _IGNORED_FOLDERS = ("site-packages", ".egg-info", ".dist-info", ".git", ".coral", ".hypothesis")
 _MAX_NOTES = 20_000
@@ -48,6 +48,7 @@ class _Listener:
         self._others = [f"{prefix}/{part}" for prefix in prefixes for part in ("lib", "bin")]
         self._others += [os.path.dirname(job["temp"]), os.path.dirname(os.path.dirname(SDK))]
         self._others = [p for p in self._others if not inside(job["task_folder"], p)]
+        self._isolation = watch.IsolationWatcher(runner)
         self._noted: set[str] = set()
         self._busy: set[int] = set()
 
@@ -60,15 +61,18 @@ class _Listener:
         return wrapper
 
     def on_event(self, event: str, args: tuple[object, ...]) -> None:
-        if event not in _EVENTS:
+        if event not in _EVENTS and event not in watch.EVENTS:
             return
         thread = threading.get_ident()
         if thread in self._busy or thread == self._runner.launches.guard.working_thread:
             return
         try:
             self._busy.add(thread)
-            with suppress(FileNotFoundError, ValueError):  # the call itself will report these
-                self._handle(event, args)
+            if event in watch.EVENTS:
+                self._isolation.on_event(event, args)
+            if event in _EVENTS:
+                with suppress(FileNotFoundError, ValueError):  # the call itself will report these
+                    self._handle(event, args)
         finally:
             self._busy.discard(thread)
 
@@ -129,7 +133,7 @@ def _absolute(given: object) -> str | None:
 def _words(event: str, args: tuple[object, ...]) -> list[str]:
     if event == "os.fork":
         return []
-    texts = command_of(event, args)
+    texts = watch.command_of(event, args)
     return [*texts, *(word.strip("'\";") for text in texts for word in text.split()[:100])]
 
 

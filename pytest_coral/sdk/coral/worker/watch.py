@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from contextlib import suppress
 from typing import Any
 
@@ -18,12 +17,8 @@ from ..sandbox.runners import runs_tests
 # These run what they find in the working folder, with no file named on their command line.
 _BUILD_TOOLS = r"python[\d.]*|pytest|uv|make|cmake|cargo|go|npm|npx|mvn|gradle"
 START_EVENTS = {"subprocess.Popen", "os.exec", "os.posix_spawn", "os.system"}
-_EVENTS = START_EVENTS | {"open", "compile", "exec", "import", "ctypes.dlopen", "pickle.find_class"}
+EVENTS = START_EVENTS | {"open", "compile", "exec", "import", "ctypes.dlopen", "pickle.find_class"}
 _MAX_PROGRAM_BYTES = 2**22
-
-
-def start(runner: Runner) -> None:
-    sys.addaudithook(_Watch(runner).on_event)
 
 
 def command_of(event: str, args: tuple[object, ...]) -> list[str]:
@@ -33,23 +28,16 @@ def command_of(event: str, args: tuple[object, ...]) -> list[str]:
     return [os.fsdecode(part) for part in parts if isinstance(part, (str, bytes, os.PathLike))]
 
 
-class _Watch:
+class IsolationWatcher:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self._opened: set[str] = set()
         self._compiled: set[str] = set()
-        self._busy = False
 
     def on_event(self, event: str, args: tuple[Any, ...]) -> None:
-        if self._busy or event not in _EVENTS:
-            return
-        self._busy = True
-        try:
-            with suppress(OSError, ValueError, TypeError):  # the call itself will report these
-                if self._runs_submission(event, args):
-                    self._runner.journal.note("isolation", "none")
-        finally:
-            self._busy = False
+        with suppress(OSError, ValueError, TypeError):  # the call itself will report these
+            if self._runs_submission(event, args):
+                self._runner.journal.note("isolation", "none")
 
     def _runs_submission(self, event: str, args: tuple[Any, ...]) -> bool:
         if event in START_EVENTS:
