@@ -75,7 +75,7 @@ def test_a_report_reads_back_as_it_was_however_it_is_saved(tmp_path, encoding):
     assert Report.load(tmp_path / "r.json") == odd
 
 
-def test_fields_from_a_later_release_are_passed_over(tmp_path):
+def test_fields_from_a_later_release_are_skipped(tmp_path):
     data = RICH.to_dict()
     data["later"] = data["results"][0]["later"] = data["results"][0]["checks"][0]["later"] = 1
     (tmp_path / "r.json").write_text(json.dumps(data))

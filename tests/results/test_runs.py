@@ -80,7 +80,7 @@ def test_under_pytest_a_regression_fails_its_own_item_and_a_lost_entry_the_run(p
     assert (properties["score"], properties["reason"]) == ("1.0", "regressed")
 
 
-def test_a_baseline_from_another_grader_is_an_error_and_the_advice_mends_it(project, coral):
+def test_a_baseline_from_another_grader_is_an_error_and_the_advice_fixes_it(project, coral):
     numbers(project, files={"old": 1, "new": 2})
     coral("grade", "t", "s/old.py", "--json=baseline.json")
     numbers(project, READ_THE_NUMBER.replace("float(text)", "10 * float(text)"))
