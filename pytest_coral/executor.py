@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-import queue
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, as_completed
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Self, TypeVar
+from weakref import WeakSet
 
 from pytest_coral.engine.outcome import Outcome
 from pytest_coral.engine.output import Printers
@@ -26,10 +26,11 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MIN_WARM_TASKS = 4
+_CAN_GRADE = sys.platform != "win32"
 
 
 def check_platform() -> None:
-    if sys.platform == "win32":
+    if not _CAN_GRADE:
         raise UnavailableError("Grading needs Linux or macOS. On Windows, run it in WSL.")
 
 
@@ -47,11 +48,13 @@ class Executor:
         self._reset()
 
     def _reset(self) -> None:
-        self._process = os.getpid()
         self._lock = threading.Lock()
         self._warm: dict[Hashable, WarmTask] = {}
-        self._waiting = queue.SimpleQueue[Callable[[], None]]()
+        self._alive: WeakSet[WarmTask] = WeakSet()
+        """The warm tasks, and those released ones that a grading still uses."""
+        self._waiting = deque[Callable[[], None]]()
         self._threads = 0
+        self._process = os.getpid()
 
     def __enter__(self) -> Self:
         return self
@@ -74,17 +77,15 @@ class Executor:
 
     def preview(self, request: Request) -> Outcome | None:
         """The inputs that `run` would use, by which an earlier result can be looked up."""
-        with suppress(UnavailableError):
-            check_platform()
-            from pytest_coral.engine import grading
+        if not _CAN_GRADE:
+            return None
+        from pytest_coral.engine import grading
 
-            return grading.preview(request, self.warm_task(request))
-        return None
+        return grading.preview(request, self.warm_task(request))
 
     def install(self, request: Request) -> None:
         """Do a request's installs ahead of time. What fails, `run` will report."""
-        with suppress(UnavailableError):
-            check_platform()
+        if _CAN_GRADE:
             from pytest_coral.engine import grading
 
             grading.install(request, self.warm_task(request))
@@ -92,19 +93,20 @@ class Executor:
     def warm_task(self, request: Request) -> WarmTask:
         from pytest_coral.engine.warm import WarmTask
 
-        if self._cancelled:
-            raise CancelledError
-        self._leave_parents_servers()
+        self._reset_after_fork()
         task, options = request.task, request.options
         shared = (options.with_packages, options.sandbox, options.coral_dir, options.hide)
         key = (task.file, task.sandbox, request.needs, shared)
         unwanted = []
         with self._lock:
+            if self._cancelled:  # under the lock, or `close` could miss the new task
+                raise CancelledError
             warm = self._warm.pop(key, None)
             if warm and warm.task is not task and warm.task != task:  # its file was edited
                 unwanted.append(warm)
                 warm = None
             self._warm[key] = warm = warm or WarmTask(request, self.workers, self.printers)
+            self._alive.add(warm)
             while len(self._warm) > max(_MIN_WARM_TASKS, 2 * self.workers):
                 unwanted.append(self._warm.pop(next(iter(self._warm))))
         for other in unwanted:
@@ -125,8 +127,9 @@ class Executor:
                 except BaseException as error:
                     future.set_exception(error)
 
+        self._reset_after_fork()
         with self._lock:
-            self._waiting.put(call)
+            self._waiting.append(call)
             if self._threads < self.workers:
                 self._threads += 1
                 threading.Thread(target=self._work, name="coral-grading", daemon=True).start()
@@ -147,10 +150,10 @@ class Executor:
 
     def release(self, task: Task | None = None, *, abort: bool = False) -> None:
         """Stop the servers of one task, or of all. `abort` also ends the gradings under way."""
-        self._leave_parents_servers()
+        self._reset_after_fork()
         with self._lock:
-            keys = [key for key, warm in self._warm.items() if task is None or warm.task is task]
-            unwanted = [self._warm.pop(key) for key in keys]
+            unwanted = {warm for warm in self._alive if task is None or warm.task is task}
+            self._warm = {key: warm for key, warm in self._warm.items() if warm not in unwanted}
         for warm in unwanted:
             warm.release(abort=abort)
 
@@ -165,13 +168,13 @@ class Executor:
     def _work(self) -> None:
         while True:
             with self._lock:
-                if self._waiting.empty():
+                if not self._waiting:
                     self._threads -= 1
                     return
-                call = self._waiting.get()
+                call = self._waiting.popleft()
             call()
 
-    def _leave_parents_servers(self) -> None:
+    def _reset_after_fork(self) -> None:
         if self._process != os.getpid():
             _inherited.append(self._warm)
             self._reset()

@@ -22,10 +22,10 @@ from pytest_coral.results.items import worst_of
 from pytest_coral.results.report import Report
 from pytest_coral.session.plan import Item
 from pytest_coral.session.progress import Progress
-from pytest_coral.session.run import Done, Session, kept_lines
+from pytest_coral.session.run import ItemResults, Session, kept_lines
 from pytest_coral.session.settings import RunSettings, read_settings
 
-_MOST_DESCRIBED = 10
+_MAX_DESCRIBED = 10
 
 
 def add_options(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
@@ -78,13 +78,13 @@ def grade_tasks(paths: Iterable[str], args: argparse.Namespace, **values: object
         return finish(run_items(session), session.settings, args)
 
 
-def run_items(session: Session, run: Callable[[Item], Done] | None = None) -> Report:
+def run_items(session: Session, run: Callable[[Item], ItemResults] | None = None) -> Report:
     """Run a session's share of the items. After Ctrl-C, the report holds what had ended."""
-    session.open()
-    session.begin()
-    items, done = session.share(), dict[Item, Done]()
+    session.check_outputs()
+    session.mark_report_incomplete()
+    items, done = session.shard_items(), dict[Item, ItemResults]()
 
-    def work(item: Item) -> Done:
+    def work(item: Item) -> ItemResults:
         progress.start(item.id)
         try:
             return (run or session.run)(item)
@@ -109,7 +109,7 @@ def finish(report: Report, settings: RunSettings, args: argparse.Namespace) -> i
     lines = []
     worst = [worst_of(item) for item in report.items]
     shown = [r for r in worst if r.verdict != "passed" or len(worst) == 1]
-    for result in shown if args.verbose else shown[:_MOST_DESCRIBED]:
+    for result in shown if args.verbose else shown[:_MAX_DESCRIBED]:
         lines += [describe(result), ""]
         if result.output.strip() and result.verdict != "passed" and not args.stream:
             lines[-1:] = ["Captured output:", plain(result.output.rstrip()), ""]

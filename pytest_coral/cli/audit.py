@@ -19,7 +19,7 @@ from pytest_coral.errors import InvalidTaskError, UsageError
 from pytest_coral.loading import find_tasks
 from pytest_coral.results.items import short_digest
 from pytest_coral.session.plan import Item
-from pytest_coral.session.run import Done, Session
+from pytest_coral.session.run import ItemResults, Session
 from pytest_coral.tasks.names import display_path
 from pytest_coral.tasks.version import GraderVersion, grader_version
 
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     settings = settings_from(args, audit=True, **({"locked": False} if args.approve else {}))
     if args.approve and settings.shard:
         raise UsageError("--approve needs the whole audit. Leave out --shard.")
-    done: dict[Item, Done] = {}
+    done: dict[Item, ItemResults] = {}
     with Session(settings) as session:
         session.plan(find_tasks(Path(args.task)))
         versions = _versions(session.items) if args.approve else {}

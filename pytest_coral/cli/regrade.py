@@ -34,7 +34,7 @@ from pytest_coral.results.report import strict_json
 from pytest_coral.tasks.files import write_atomic
 
 _OPTIONS = {"arg", "tune", "with", "sandbox", "locked", "dir", "json"}
-_MOST_ROWS = 40
+_MAX_ROWS = 40
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -78,7 +78,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _show(moves: Sequence[Move], everything: bool) -> None:
     moved = [move for move in moves if move.has_moved]
-    shown = moves if everything or len(moves) <= _MOST_ROWS else moved[:_MOST_ROWS]
+    shown = moves if everything or len(moves) <= _MAX_ROWS else moved[:_MAX_ROWS]
     left_out = f"... and {count(len(moves) - len(shown), 'more submission')}; -v shows all."
     headings = ["submission", "case", "was", "now", "change", "rank", "note"]
     today = moves[0].new

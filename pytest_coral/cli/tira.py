@@ -27,7 +27,7 @@ from pytest_coral.formats.tira.format import BACKENDS, TiraFormat
 from pytest_coral.formats.tira.leaks import find_leaks
 from pytest_coral.loading import find_tasks
 from pytest_coral.session.plan import Item
-from pytest_coral.session.run import Done, Session
+from pytest_coral.session.run import ItemResults, Session
 from pytest_coral.tasks.files import read_text
 from pytest_coral.tasks.submissions import Submission
 
@@ -93,16 +93,16 @@ def _check(session: Session, args: argparse.Namespace) -> int:
         except NoScoreError as error:
             problems[file] = error
     items = [replace(item, problem=problems.get(item.file, item.problem)) for item in session.items]
-    session.adopt([item for item in items if item.problem or (item.task and item.task.seed)])
+    session.set_items([item for item in items if item.problem or (item.task and item.task.seed)])
 
-    def check(item: Item) -> Done:
+    def check(item: Item) -> ItemResults:
         if problem := session.refusal(item):
             return session.fail(item, problem)
         pipeline = session.pipeline(item)
         outcome = pipeline.run(item.submission, case=item.case)
         output = Path(outcome.logs, "output") if outcome.logs else None
         more = validity.upload_warnings(read_card(item.file), output)
-        return Done(pipeline.conclude([replace(outcome, warnings=outcome.warnings + more)]))
+        return ItemResults(pipeline.conclude([replace(outcome, warnings=outcome.warnings + more)]))
 
     report = run_items(session, check)
     return finish(replace(report, problems=[*report.problems, *leaks]), session.settings, args)
@@ -117,7 +117,7 @@ def _run(session: Session, args: argparse.Namespace) -> int:
         raise UsageError(f"There is no Agents.md in {folder}. Name the file with --agent.")
     phases = Phases(session, _agent(file, args), say)
     submission = Submission(args.name or str(file), "folder", None)
-    session.adopt([replace(item, submission=submission) for item in session.items])
+    session.set_items([replace(item, submission=submission) for item in session.items])
     return finish(run_items(session, phases.run), session.settings, args)
 
 

@@ -30,7 +30,7 @@ _SYSTEM = [
 _FOR_NETWORK = ["/etc/resolv.conf", "/etc/gai.conf", "/etc/services", "/etc/ssl/certs"]
 _FOR_NETWORK += ["/etc/ssl/cert.pem", "/etc/pki/tls/certs", "/etc/pki/ca-trust"]
 _DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"]
-_MOST_LINKS = 40
+_MAX_LINKS = 40
 
 Paths = Iterable[str | Path]
 
@@ -110,7 +110,7 @@ def _resolve(path: str, links: dict[str, str]) -> str:
     done, waiting, followed = "/", os.path.abspath(path).split("/")[::-1], 0
     while waiting:
         step = os.path.normpath(os.path.join(done, waiting.pop()))
-        if os.path.islink(step) and followed < _MOST_LINKS:
+        if os.path.islink(step) and followed < _MAX_LINKS:
             links[step] = target = os.readlink(step)
             waiting += target.split("/")[::-1]
             done, followed = "/" if target.startswith("/") else done, followed + 1

@@ -11,6 +11,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import weakref
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -157,14 +158,17 @@ class Builder:
                 pass_fds=[self._lock],
                 start_new_session=True,
             )
+            # Ctrl-C raises only in the main thread. In any other, this runs when Python exits.
+            kill = weakref.finalize(process, _kill, process.pid, os.getpid())
             try:
                 for line in map(redact, _follow(process, reader)):
                     last.append(line)
                     say(line)
             except BaseException:
-                kill_group(process.pid)
+                kill()
                 process.wait()
                 raise
+            kill.detach()
         if process.returncode:
             output = cut("\n".join(last), 4000)
             lines = [f"The set-up command `{shown}` {ending(process.returncode)}:", output]
@@ -175,6 +179,11 @@ class Builder:
             failure = CommandFailed("\n".join(filter(None, [index_problem(output), *lines])))
             failure.output = output
             raise failure
+
+
+def _kill(group: int, owner: int) -> None:
+    if os.getpid() == owner:  # a fork that exits must not end its parent's command
+        kill_group(group)
 
 
 def _follow(process: subprocess.Popen[bytes], log: Iterator[str]) -> Iterator[str]:

@@ -126,7 +126,7 @@ class Cache:
 
 
 @dataclass(frozen=True)
-class Entry:
+class CachedEnvironment:
     folder: Path
     label: str
     size: int
@@ -134,7 +134,7 @@ class Entry:
     in_use: bool
 
 
-def entries() -> list[Entry]:
+def entries() -> list[CachedEnvironment]:
     """Every cached environment, the most recently used first."""
     found = []
     for folder in _folder().glob("*"):
@@ -147,11 +147,13 @@ def entries() -> list[Entry]:
         except FileNotFoundError:  # it is being built or pruned
             continue
         label = manifest["label"] if manifest else "(unfinished)"
-        found.append(Entry(folder, label, size, (time.time() - used) / 86400, lock is None))
+        found.append(
+            CachedEnvironment(folder, label, size, (time.time() - used) / 86400, lock is None)
+        )
     return sorted(found, key=lambda entry: entry.idle_days)
 
 
-def remove(entry: Entry) -> bool:
+def remove(entry: CachedEnvironment) -> bool:
     """Remove an environment unless it is in use. Return whether it was removed."""
     lock = locks.take(_lock(entry.folder, "use"), wait=False)
     if lock is None:

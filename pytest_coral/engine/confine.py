@@ -13,8 +13,8 @@ from typing import IO, Any, Self
 from pytest_coral.engine import variables
 from pytest_coral.engine.access import Paths, make_policy
 from pytest_coral.engine.interpreter import host_environment
-from pytest_coral.engine.scratch import Scratch
 from pytest_coral.engine.servers import LaunchServer
+from pytest_coral.engine.temp_folder import TempFolder
 from pytest_coral.errors import UnavailableError
 from pytest_coral.sdk.coral.sandbox.journal import sandbox_failed
 from pytest_coral.sdk.coral.sandbox.launch import Launch, LaunchSocket
@@ -84,11 +84,11 @@ def confined(
     Of two paths that hold a file, the longer decides whether it is hidden.
     """
     with ExitStack() as resources, open(os.devnull, "r+b") as nothing:
-        scratch = resources.enter_context(closing(Scratch()))
+        temp = resources.enter_context(closing(TempFolder()))
         python, writable = host_environment(), list(write)
         policy = make_policy(
             python,
-            scratch.staging,
+            temp.staging,
             read=[_PACKAGE, *read],
             write=writable,
             hide=hide,
@@ -121,8 +121,8 @@ def _descriptor(stream: Stream, nothing: int) -> int:
 def trial(level: str, *, gpu: bool = False) -> str | None:
     """Try one sandbox level, and the GPU inside it. Return why that fails here, or else None."""
     python = host_environment()
-    with closing(Scratch()) as scratch:
-        policy = make_policy(python, scratch.staging, gpu=gpu)
+    with closing(TempFolder()) as temp:
+        policy = make_policy(python, temp.staging, gpu=gpu)
         env = variables.for_submission(variables.current(), [], gpu=gpu)
         with closing(LaunchServer(python.python, env, policy, level)) as server:
             try:

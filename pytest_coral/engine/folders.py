@@ -21,7 +21,7 @@ from pytest_coral.tasks.workspace import Listing
 _FIRST_NOTE = '["start", null]\n'
 
 
-class Folders:
+class GradingFolders:
     """All lie under one root, which is removed when the grading ends."""
 
     def __init__(self, root: Path, listing: Listing, attempts: Sequence[object]) -> None:

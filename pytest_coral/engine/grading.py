@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Protocol
 
 from pytest_coral.engine import hints, review
-from pytest_coral.engine.folders import Folders
+from pytest_coral.engine.folders import GradingFolders
+from pytest_coral.engine.installation import GradingAborted
 from pytest_coral.engine.job import make_job
 from pytest_coral.engine.locks import slot
-from pytest_coral.engine.machine import explain, watch_disk
+from pytest_coral.engine.machine import check_room, explain, watch_disk
 from pytest_coral.engine.outcome import Inputs, Outcome
 from pytest_coral.engine.output import Output
 from pytest_coral.engine.request import Request
@@ -47,10 +48,10 @@ def grade(request: Request, warm: WarmTask, listener: Listener | None = None) ->
             grading.prepare()
             grading.run(listener)
             outcome = grading.outcome
-        except NoScoreError as error:
-            outcome = grading.outcome.stopped_by(error)
-        except OSError as error:
+        except (NoScoreError, OSError) as error:
             outcome = grading.outcome.stopped_by(explain(error))
+        if warm.aborted:  # the grader may have taken our killing the submission for a crash
+            outcome = Outcome(request=request).stopped_by(GradingAborted())
         if listener:
             listener.finished(outcome)
     return outcome
@@ -112,17 +113,18 @@ class _Grading:
         with installation.servers(request, preload=self.packages is None) as servers:
             self.outcome = replace(self.outcome, sandbox=servers.level)
             began = time.monotonic()
-            root = installation.new_folder(self.listing)
+            check_room(installation.temp, request.task, self.listing)
+            root = installation.temp.new_folder()
             self._resources.callback(self._discard, root, began)
             try:
-                folders = Folders(root, self.listing, request.attempts)
+                folders = GradingFolders(root, self.listing, request.attempts)
                 if listener:
                     listener.started(folders.workspace)
                 job = make_job(request, installation, servers, folders, self.packages)
                 job["trace"] = listener is not None
                 output = Output(self._warm.printers.output)
                 with (
-                    watch_disk(installation.scratch, request.task, folders, servers.close),
+                    watch_disk(installation.temp, request.task, folders, servers.close),
                     installation.private_files.lend(folders.private),
                 ):
                     answer = run_worker(servers, job, output, self._handlers(folders, listener))
@@ -133,10 +135,10 @@ class _Grading:
             finally:
                 self.outcome = replace(self.outcome, duration_s=round(time.monotonic() - began, 4))
 
-    def _handlers(self, folders: Folders, listener: Listener | None) -> Handlers:
+    def _handlers(self, folders: GradingFolders, listener: Listener | None) -> Handlers:
         environments = self.installation.environments
         handlers: Handlers = {
-            "started": lambda _: self.installation.scratch.tidy(),
+            "started": lambda _: self.installation.temp.tidy(),
             "workspace": lambda _: folders.for_hidden_checks(),
             "requirements": lambda _: environments.requirements(self.listing),
         }
@@ -145,7 +147,7 @@ class _Grading:
         return handlers
 
     def _finish(
-        self, answer: Answer, job: Job, folders: Folders, listener: Listener | None
+        self, answer: Answer, job: Job, folders: GradingFolders, listener: Listener | None
     ) -> None:
         """Hold the grader's answer against the journal, and keep what outlives the folders."""
         options = self._request.options
@@ -168,4 +170,4 @@ class _Grading:
     def _discard(self, folder: Path, began: float) -> None:
         """Delete a small folder later, while the next worker runs."""
         is_small = time.monotonic() - began < _QUICK_S
-        self.installation.scratch.discard(folder, later=is_small)
+        self.installation.temp.discard(folder, later=is_small)

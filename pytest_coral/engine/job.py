@@ -6,7 +6,7 @@ import json
 import os
 
 from pytest_coral.engine import variables
-from pytest_coral.engine.folders import Folders
+from pytest_coral.engine.folders import GradingFolders
 from pytest_coral.engine.installation import Installation
 from pytest_coral.engine.request import Request
 from pytest_coral.engine.servers import Servers
@@ -19,7 +19,7 @@ def make_job(
     request: Request,
     installation: Installation,
     servers: Servers,
-    folders: Folders,
+    folders: GradingFolders,
     packages: str | None,
 ) -> Job:
     """`packages` is the folder of the submission's own packages."""

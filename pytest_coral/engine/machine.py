@@ -15,9 +15,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_coral.engine.folders import Folders
-from pytest_coral.engine.scratch import Scratch
-from pytest_coral.errors import RefusedError, SetupError
+from pytest_coral.engine.folders import GradingFolders
+from pytest_coral.engine.temp_folder import TempFolder
+from pytest_coral.errors import NoScoreError, RefusedError, SetupError
 from pytest_coral.sdk.coral.sandbox.policy import DISK_FACTOR
 from pytest_coral.sdk.coral.sandbox.workspace import walk
 from pytest_coral.tasks.model import Task
@@ -26,7 +26,7 @@ from pytest_coral.tasks.workspace import Listing, list_workspace
 
 _MB = 2**20
 _USUAL_OPEN_FILES = 1024
-_FEWEST_OPEN_FILES = 256
+_MIN_OPEN_FILES = 256
 _SPARE_OPEN_FILES = 24
 _FREE_SPACE = "Free some space there, or set TMPDIR to a folder on a larger disk."
 
@@ -60,10 +60,10 @@ def check_open_files() -> None:
         soft = _USUAL_OPEN_FILES if hard < 0 else min(hard, _USUAL_OPEN_FILES)
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
     fix = "Raise the limit with `ulimit -n`"
-    if 0 <= soft < _FEWEST_OPEN_FILES:
+    if 0 <= soft < _MIN_OPEN_FILES:
         raise SetupError(
             f"Too many open files: this machine allows a process {soft}, and grading needs "
-            f"{_FEWEST_OPEN_FILES}. {fix}."
+            f"{_MIN_OPEN_FILES}. {fix}."
         )
     try:
         with ExitStack() as opened:
@@ -76,8 +76,10 @@ def check_open_files() -> None:
         ) from None
 
 
-def explain(error: OSError) -> SetupError:
-    """The error of a grading that the system stopped, with the fix."""
+def explain(error: NoScoreError | OSError) -> NoScoreError:
+    """Turn an error of the operating system into one that names the fix."""
+    if isinstance(error, NoScoreError):
+        return error
     fix = "Check its disk and limits."
     if error.errno in (errno.EMFILE, errno.ENFILE):
         fix = "Raise the limit with `ulimit -n`, or run fewer gradings at once."
@@ -86,13 +88,13 @@ def explain(error: OSError) -> SetupError:
     return SetupError(f"This machine could not run the grading: {error}. {fix}")
 
 
-def check_room(scratch: Scratch, task: Task, listing: Listing) -> None:
+def check_room(temp: TempFolder, task: Task, listing: Listing) -> None:
     """Check that a workspace fits on the disk. Raises SetupError or DiskFilledError."""
-    free, needed, workspace = _free(scratch.path), _needed(scratch.path, task), _space_for(listing)
+    free, needed, workspace = _free(temp.path), _needed(temp.path, task), _space_for(listing)
     if free.covers(needed.plus(workspace)):
         return
     # The machine has to hold the seed. What a submission brings beyond that is its own doing.
-    _require(scratch, free, needed.plus(_space_for(list_workspace(task, SEED, None))))
+    _require(temp, free, needed.plus(_space_for(list_workspace(task, SEED, None))))
     if not free.covers(workspace.plus(_NEARLY_NONE)):
         raise DiskFilledError(
             "The submission's files would have filled the disk of the temp folder: "
@@ -102,29 +104,29 @@ def check_room(scratch: Scratch, task: Task, listing: Listing) -> None:
 
 @contextmanager
 def watch_disk(
-    scratch: Scratch, task: Task, folders: Folders, stop: Callable[[], None]
+    temp: TempFolder, task: Task, folders: GradingFolders, stop: Callable[[], None]
 ) -> Iterator[None]:
     """Guard a grading against a full disk. Raises SetupError or DiskFilledError.
 
     `stop` ends the processes of a grading that broke off.
     """
-    folder, began, alarms = scratch.path, time.time(), scratch.last_full()
+    folder, began, alarms = temp.path, time.time(), temp.last_full()
     before, needed, workspace = _free(folder), _needed(folder, task), _space_for(folders.listing)
-    _require(scratch, before.plus(workspace), needed)
+    _require(temp, before.plus(workspace), needed)
     failure = None
     try:
         yield
     except (OSError, SetupError) as error:
         failure = error
-    if not scratch.exists():
+    if not temp.exists():
         raise SetupError(f"The temp folder {folder} was deleted during the grading. Grade again.")
-    full, neighbour = not _free(folder).covers(_NEARLY_NONE), scratch.last_full() != alarms
+    full, neighbour = not _free(folder).covers(_NEARLY_NONE), temp.last_full() != alarms
     if not (full or neighbour):
         if failure:
             raise failure
         return
     if full:
-        scratch.announce_full()
+        temp.announce_full()
     stop()
     used = _written(_files_under(folders.writable(), task.sandbox.write), folder, began)
     if folders.hidden.exists():  # we copied the workspace there
@@ -141,10 +143,10 @@ def watch_disk(
     )
 
 
-def _require(scratch: Scratch, free: Space, needed: Space) -> None:
+def _require(temp: TempFolder, free: Space, needed: Space) -> None:
     if not free.covers(needed):
         raise SetupError(
-            f"No space left in the temp folder {scratch.path.parent}: "
+            f"No space left in the temp folder {temp.path.parent}: "
             f"{_compare(free, needed)}. {_FREE_SPACE}"
         )
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 _HEAD, _TAIL = 4000, 8000
-_LONGEST_LINE = 1 << 16
+_MAX_LINE = 1 << 16
 
 
 class Printers(NamedTuple):
@@ -37,7 +37,7 @@ class Output:
         if self._echo:
             # Whole lines, so that whoever prints them can see how each one starts.
             *lines, self._line = (self._line + self._decoder.decode(data)).split("\n")
-            if len(self._line) > _LONGEST_LINE:
+            if len(self._line) > _MAX_LINE:
                 lines, self._line = [*lines, self._line], ""
             if lines:
                 self._echo("\n".join(lines))

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_coral.engine.scratch import Scratch
+from pytest_coral.engine.temp_folder import TempFolder
 from pytest_coral.sdk.coral.sandbox.workspace import walk
 from pytest_coral.tasks.files import Status, copy_tree, status_of
 from pytest_coral.tasks.model import Task
@@ -28,8 +28,8 @@ class PrivateFiles:
     The files can be large, so a copy that is still unchanged passes on to the next grading.
     """
 
-    def __init__(self, task: Task, scratch: Scratch) -> None:
-        self._task, self._scratch = task, scratch
+    def __init__(self, task: Task, temp: TempFolder) -> None:
+        self._task, self._temp = task, temp
         self._spares: list[_Copy] = []
 
     @contextmanager
@@ -56,11 +56,11 @@ class PrivateFiles:
             is_intact = not spare.folder.is_symlink() and _statuses(spare.folder) == spare.statuses
             if is_intact and spare.originals is originals:
                 return spare
-        self._scratch.discard(spare.folder, later=False)
+        self._temp.discard(spare.folder, later=False)
         return None
 
     def _make(self, originals: object) -> _Copy:
-        folder = self._scratch.new_folder()
+        folder = self._temp.new_folder()
         try:
             for name, source in _sources(self._task).items():
                 copy_tree(source, folder / name)
@@ -70,7 +70,7 @@ class PrivateFiles:
                 os.utime(entry.path, (info.st_atime, info.st_mtime - 10), follow_symlinks=False)
             return _Copy(folder, originals, _statuses(folder))
         except BaseException:
-            self._scratch.discard(folder, later=False)
+            self._temp.discard(folder, later=False)
             raise
 
 

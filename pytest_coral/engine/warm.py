@@ -7,10 +7,10 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 from pytest_coral.engine import variables
-from pytest_coral.engine.installation import Installation
+from pytest_coral.engine.installation import GradingAborted, Installation
 from pytest_coral.engine.machine import check_open_files, explain
 from pytest_coral.engine.output import Printers
 from pytest_coral.engine.request import Request
@@ -30,52 +30,60 @@ class WarmTask:
         self._request, self._workers = request, workers
         self._lock = threading.Lock()
         self._state: object = None
-        self._installation: Installation | None = None
+        self._installations: list[Installation] = []
+        """The latest is first. The others are stopped, and may still have gradings under way."""
         self._failure: NoScoreError | None = None
         self._retry_at = 0.0
-        self._released = False
+        self._released = self.aborted = False
 
     @contextmanager
     def installed(self) -> Iterator[Installation]:
         """Lend the installation, after building what is missing. Raises NoScoreError."""
         check_open_files()
-        with ExitStack() as stack:
-            with self._lock:
-                installation = stack.enter_context(self._install())
-            try:
-                yield installation
-            finally:
-                if self._released:  # this grading began just as the task was being released
-                    installation.stop(abort=False)
+        with self._lock:
+            installation = self._join_or_install()
+        try:
+            if self._released:  # `release` may have run before this installation existed
+                installation.stop(abort=self.aborted)
+            yield installation
+        finally:
+            installation.remove_user()
 
     def release(self, *, abort: bool = False) -> None:
-        """Stop the servers as their gradings end. `abort` ends those gradings too."""
+        """Stop the servers as their gradings end. `abort` ends those gradings too.
+
+        This takes no lock, so that it never waits for an install.
+        """
+        if abort:
+            self.aborted = True
         self._released = True
-        if installation := self._installation:
+        for installation in self._installations:
             installation.stop(abort=abort)
 
-    def _install(self) -> Installation:
+    def _join_or_install(self) -> Installation:
+        if self.aborted:
+            raise GradingAborted
         task, host = self.task, variables.current()
         watched = [f"{task.seed}/pyproject.toml", *map(str, task.data_files)]
         state = (grader_version(task).digest, list(map(_status, watched)), host)
-        if state == self._state:
-            if self._installation and not self._installation.stopped:
-                return self._installation
-            # A set-up that fails is not run again for each of a thousand submissions.
-            if self._failure and time.monotonic() < self._retry_at:
-                raise copy.copy(self._failure)
-        if self._installation:
-            self._installation.stop(abort=False)
-        self._state, self._installation, self._failure = state, None, None
+        # A set-up that fails is not run again for each of a thousand submissions.
+        if state == self._state and self._failure and time.monotonic() < self._retry_at:
+            raise copy.copy(self._failure)
+        if self._installations:
+            latest = self._installations[0]
+            if state == self._state and latest.is_intact() and latest.add_user():
+                return latest
+            latest.stop(abort=False)
+        self._state, self._failure = state, None
         try:
-            self._installation = Installation(self._request, host, self._workers, self.printers)
-            return self._installation
-        except NoScoreError as error:
-            self._failure = error
-        except OSError as error:
+            new = Installation(self._request, host, self._workers, self.printers)
+        except (NoScoreError, OSError) as error:
             self._failure = explain(error)
-        self._retry_at = time.monotonic() + _RETRY_SETUP_AFTER_S
-        raise self._failure
+            self._retry_at = time.monotonic() + _RETRY_SETUP_AFTER_S
+            raise self._failure from None
+        new.add_user()
+        self._installations = [new, *(old for old in self._installations if old.users)]
+        return new
 
 
 def _status(path: str) -> Status | None:

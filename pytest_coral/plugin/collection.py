@@ -15,7 +15,7 @@ from pytest_coral.loading import format_of
 from pytest_coral.plugin import remote
 from pytest_coral.plugin.console import Console
 from pytest_coral.plugin.fixtures import GraderFixtures
-from pytest_coral.plugin.items import RUNNING, Grading, Running, TaskFile, node_name
+from pytest_coral.plugin.items import RUNNER, GradingItem, ItemRunner, TaskFile, node_name
 from pytest_coral.plugin.reporting import Reporting
 from pytest_coral.plugin.values import option_values, pytest_timeout, usage_errors
 from pytest_coral.session.plan import Item
@@ -75,7 +75,7 @@ class Collection:
             config.add_cleanup(session.close)
             session.plan(self._files)
             if worker is None and not config.option.collectonly:
-                session.open()
+                session.check_outputs()
         for item in session.items:
             self._items[Path(os.path.abspath(item.file))].append(item)
         for file, (first, *_) in self._items.items():
@@ -85,8 +85,8 @@ class Collection:
         for argument in config.args:
             path = Path(os.path.abspath(argument.partition("::")[0]))
             self._mixed.update(path.parent.parents if path in self._items else path.parents)
-        config.stash[RUNNING] = running = Running(config, session, console)
-        config.pluginmanager.register(running, "coral-running")
+        config.stash[RUNNER] = runner = ItemRunner(config, session, console)
+        config.pluginmanager.register(runner, "coral-running")
         config.pluginmanager.register(GraderFixtures(), "coral-fixtures")
         if worker is None:
             ids = {
@@ -132,10 +132,10 @@ class Collection:
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> Generator[None, Any, Any]:
-        share, seen = set(self._session.share()), set()
+        share, seen = set(self._session.shard_items()), set()
         kept, others = list[pytest.Item](), list[pytest.Item]()
         for item in items:
-            if not isinstance(item, Grading):
+            if not isinstance(item, GradingItem):
                 kept.append(item)
             elif item.planned not in seen:  # two arguments may both reach it
                 seen.add(item.planned)
@@ -159,6 +159,6 @@ def _node_id(file: Path, config: pytest.Config) -> str:
 def _deal_round(items: list[pytest.Item], workers: int) -> None:
     """xdist gives each worker two neighbours to start with. Make those one from each round."""
     first = items[: 2 * workers]
-    if len(first) == 2 * workers and all(isinstance(item, Grading) for item in first):
+    if len(first) == 2 * workers and all(isinstance(item, GradingItem) for item in first):
         pairs = zip(first[:workers], first[workers:], strict=True)
         items[: 2 * workers] = [item for pair in pairs for item in pair]

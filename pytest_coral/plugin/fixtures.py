@@ -11,7 +11,7 @@ import pytest
 from pytest_coral.api import OpenTask, PathText, open_task
 from pytest_coral.executor import Executor
 from pytest_coral.pipeline import Pipeline
-from pytest_coral.plugin.items import RUNNING, Grading
+from pytest_coral.plugin.items import RUNNER, GradingItem
 from pytest_coral.plugin.values import option_values, pytest_timeout
 from pytest_coral.results.model import Result
 from pytest_coral.session.settings import parse_argument
@@ -21,12 +21,12 @@ class GraderFixtures:
     @pytest.fixture
     def coral_grader(self, request: pytest.FixtureRequest) -> Pipeline | None:
         """What grades the item, with its task installed; None where that is invalid or refused."""
-        if not isinstance(request.node, Grading):
+        if not isinstance(request.node, GradingItem):
             pytest.fail("coral_grader is for a task's items. In a test, use `coral`.", False)
-        running, item = request.config.stash[RUNNING], request.node.planned
-        if running.refusal(item):
+        runner, item = request.config.stash[RUNNER], request.node.planned
+        if runner.refusal(item):
             return None
-        pipeline = running.session.pipeline(item)
+        pipeline = runner.session.pipeline(item)
         pipeline.executor.install(pipeline.request(item.submission))
         return pipeline
 

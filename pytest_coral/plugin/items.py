@@ -31,7 +31,7 @@ from pytest_coral.results.items import worst_of
 from pytest_coral.results.model import Result
 from pytest_coral.sdk.coral.text import timed_out
 from pytest_coral.session.plan import Item
-from pytest_coral.session.run import Done, Session
+from pytest_coral.session.run import ItemResults, Session
 
 # How much later than the engine's deadline pytest-timeout fires. It also covers copying files.
 _BACKSTOP_S = 30
@@ -47,17 +47,17 @@ class TaskFile(pytest.Module):
         return ModuleType(self.nodeid)
 
     def collect(self) -> Iterator[pytest.Item]:
-        running = self.config.stash[RUNNING]
+        runner = self.config.stash[RUNNER]
         task = self.planned[0].task
         self.add_marker("coral")
         if task and task.requires:
             self.add_marker("coral_requires")
         if self.config.pluginmanager.hasplugin("timeout"):
             # `signal`, because the thread method ends the whole session.
-            seconds = running.backstop(self.planned[0])
+            seconds = runner.backstop(self.planned[0])
             self.add_marker(pytest.mark.timeout(seconds, method="signal", func_only=True))
         for planned in self.planned:
-            item = Grading.from_parent(self, name=node_name(planned), callobj=_grade)
+            item = GradingItem.from_parent(self, name=node_name(planned), callobj=_grade)
             item.planned = planned
             yield item
 
@@ -71,14 +71,14 @@ def _grade(
     request: pytest.FixtureRequest, coral_grader: Pipeline | None, _coral_slot: None
 ) -> None:
     item = request.node
-    item.done = request.config.stash[RUNNING].run(item.planned, coral_grader, item.ihook)
+    item.done = request.config.stash[RUNNER].run(item.planned, coral_grader, item.ihook)
     forbid_unfair_rerun(item, item.done)
     raise_unless_passed(item.done)
 
 
-class Grading(pytest.Function):
+class GradingItem(pytest.Function):
     planned: Item
-    done: Done | None = None
+    done: ItemResults | None = None
     _properties: Sequence[tuple[str, str]] = ()
 
     def setup(self) -> None:
@@ -117,7 +117,7 @@ class _Hooks:
         self._hook.pytest_coral_post_run(run=run, result=copy.deepcopy(result))
 
 
-class Running:
+class ItemRunner:
     """A plugin in each process that runs items."""
 
     def __init__(self, config: pytest.Config, session: Session, console: Console) -> None:
@@ -138,7 +138,7 @@ class Running:
     def refusal(self, item: Item) -> NoScoreError | None:
         return remote.refusal(self._config, item) or self.session.refusal(item)
 
-    def run(self, item: Item, pipeline: Pipeline | None, hook: Any) -> Done:
+    def run(self, item: Item, pipeline: Pipeline | None, hook: Any) -> ItemResults:
         if problem := self.refusal(item):
             return self.session.fail(item, problem)
         pipeline = pipeline or self.session.pipeline(item)
@@ -163,7 +163,7 @@ class Running:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, Any, Any]:
         report = yield
-        if not isinstance(item, Grading) or call.when != "call":
+        if not isinstance(item, GradingItem) or call.when != "call":
             return report
         done, item.done = item.done, None
         if report.failed and not (call.excinfo and call.excinfo.errisinstance(GradingFailed)):
@@ -190,4 +190,4 @@ class Running:
         return report
 
 
-RUNNING = pytest.StashKey[Running]()
+RUNNER = pytest.StashKey[ItemRunner]()

@@ -7,7 +7,7 @@ import pytest
 from pytest_coral.reports.terminal import describe
 from pytest_coral.reports.text import plain
 from pytest_coral.results.items import worst_of
-from pytest_coral.session.run import Done
+from pytest_coral.session.run import ItemResults
 
 
 class GradingFailed(Exception):
@@ -18,7 +18,7 @@ class GradingError(Exception):
     """The verdict `error`."""
 
 
-def raise_unless_passed(done: Done) -> None:
+def raise_unless_passed(done: ItemResults) -> None:
     """Raise as a test would: `xfail` marks and rerun filters look at the exception."""
     if done.audit:
         verdict, text = done.audit["verdict"], plain(str(done.audit["detail"]))
@@ -33,7 +33,7 @@ def raise_unless_passed(done: Done) -> None:
         raise GradingFailed(text)
 
 
-def forbid_unfair_rerun(item: pytest.Item, done: Done) -> None:
+def forbid_unfair_rerun(item: pytest.Item, done: ItemResults) -> None:
     """Let pytest-rerunfailures run an item again only if the submission had no part in its error.
 
     Otherwise a noisy submission would be graded until it was lucky. A rerun replaces every repeat,

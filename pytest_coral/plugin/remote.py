@@ -23,7 +23,7 @@ from pytest_coral.tasks.version import grader_version
 from pytest_coral.tasks.workspace import list_workspace
 
 _KEY = "coral"
-_MOST_LOG_BYTES = 64 * 2**20
+_MAX_LOG_BYTES = 64 * 2**20
 
 Logs = dict[str, dict[str, str]]
 """For the name of each logs folder, its files in base64."""
@@ -100,7 +100,7 @@ def pack_logs(config: pytest.Config, results: Sequence[Result]) -> Logs | None:
     if _from_controller(config) is None:
         return None
     packed: Logs = {}
-    room = _MOST_LOG_BYTES
+    room = _MAX_LOG_BYTES
     for folder in {Path(result.logs) for result in results if result.logs}:
         files = [(path.stat().st_size, path) for path in folder.rglob("*") if path.is_file()]
         for size, path in sorted(files):

@@ -20,7 +20,7 @@ from pytest_coral.results.report import Report
 from pytest_coral.sdk.coral.text import cut
 from pytest_coral.session.plan import Item
 from pytest_coral.session.progress import Progress
-from pytest_coral.session.run import Done, Session, kept_lines
+from pytest_coral.session.run import ItemResults, Session, kept_lines
 from pytest_coral.tasks.names import display_path
 
 
@@ -30,7 +30,7 @@ class Reporting:
     ) -> None:
         self._config, self._session, self._ids = config, session, ids
         self._expected: list[Item] = []
-        self._done: dict[Item, Done] = {}
+        self._done: dict[Item, ItemResults] = {}
         self._report: Report | None = None
         self._complaints: list[str] = []
         self._progress = Progress(console.say)
@@ -39,7 +39,7 @@ class Reporting:
     def _expect(self, ids: Iterable[str]) -> None:
         self._expected = [item for nodeid in ids if (item := self._item(nodeid))]
         if self._expected and self._grades():
-            self._session.begin()
+            self._session.mark_report_incomplete()
 
     def _grades(self) -> bool:
         option = self._config.option
@@ -86,7 +86,7 @@ class Reporting:
             if data["logs"] is not None:
                 results = remote.take_in(self._session, item, results, data["logs"])
             if str(report.outcome) != "rerun":  # only an item's last attempt is its result
-                self._done[item] = Done(results, data["audit"])
+                self._done[item] = ItemResults(results, data["audit"])
         elif report.failed and item not in self._done:
             # A fixture or a hook has raised, or the xdist worker has died.
             kind = SetupError if report.when == "setup" else NoScoreError
@@ -104,7 +104,7 @@ class Reporting:
         self._progress.close()
         settings = self._session.settings
         # A shard may rightly be empty, and the merge needs its report all the same.
-        empty_shard = bool(settings.shard and not self._session.share())
+        empty_shard = bool(settings.shard and not self._session.shard_items())
         if not (self._grades() and (self._expected or empty_shard)):
             return
         self._report = report = self._session.report(self._done, self._expected)

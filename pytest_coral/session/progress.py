@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
-_FIRST, _LONGEST_GAP = 10.0, 120.0
+_FIRST, _MAX_GAP = 10.0, 120.0
 
 
 class Progress:
@@ -31,5 +31,5 @@ class Progress:
         while not self._closed.wait(1):
             for name, times in list(self._running.items()):
                 if (age := time.monotonic() - times[0]) >= times[1]:
-                    times[1] += min(times[1], _LONGEST_GAP)
+                    times[1] += min(times[1], _MAX_GAP)
                     self._say(f"Still working on {name} ({age:.0f}s).")

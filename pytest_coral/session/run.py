@@ -27,7 +27,7 @@ from pytest_coral.session.settings import RunSettings
 
 
 @dataclass(frozen=True)
-class Done:
+class ItemResults:
     """What an item gave: a result for each repeat, or the entry of an audit probe."""
 
     results: list[Result] = field(default_factory=list)
@@ -52,9 +52,11 @@ class Session:
         self.close()
 
     def plan(self, files: Iterable[Path]) -> None:
-        self.adopt([item for file in distinct(files) for item in plan_task(file, self.settings)])
+        self.set_items(
+            [item for file in distinct(files) for item in plan_task(file, self.settings)]
+        )
 
-    def adopt(self, items: Sequence[Item]) -> None:
+    def set_items(self, items: Sequence[Item]) -> None:
         """Take these as the run's items, and pair them with the baseline's."""
         self.items = list(items)
         # An invalid task has no name to match by; its own error says more than a mismatch would.
@@ -62,17 +64,17 @@ class Session:
             bound = self._gate.baseline.bind([item.key for item in items])
             self._gate = replace(self._gate, baseline=bound)
 
-    def share(self) -> list[Item]:
+    def shard_items(self) -> list[Item]:
         """The items of this shard."""
         index, count = self.settings.shard or (1, 1)
         return self.items[index - 1 :: count]
 
-    def open(self) -> None:
+    def check_outputs(self) -> None:
         """Find out now, not after hours of grading, whether the results can be kept."""
         self.settings.targets.check()
         self.history()
 
-    def begin(self) -> None:
+    def mark_report_incomplete(self) -> None:
         """Should this run be killed, the last run's report must not pass for its own."""
         path = self.settings.targets.json
         if path and path.is_file():
@@ -109,7 +111,7 @@ class Session:
                 return error
         return item.problem
 
-    def run(self, item: Item, pipeline: Pipeline | None = None) -> Done:
+    def run(self, item: Item, pipeline: Pipeline | None = None) -> ItemResults:
         """Grade each repeat of an item, or try its probe."""
         if problem := self.refusal(item):
             return self.fail(item, problem)
@@ -117,7 +119,7 @@ class Session:
         if item.probe:
             from pytest_coral.audit import probes
 
-            return Done(audit=probes.run(pipeline, item.probe))
+            return ItemResults(audit=probes.run(pipeline, item.probe))
         outcomes = []
         try:
             for repeat in range(1, self.settings.repeat + 1):
@@ -126,13 +128,13 @@ class Session:
             if outcomes:
                 pipeline.conclude(outcomes)  # stored, so that a resumed run need not repeat them
             raise
-        return Done(pipeline.conclude(outcomes))
+        return ItemResults(pipeline.conclude(outcomes))
 
-    def fail(self, item: Item, error: NoScoreError) -> Done:
+    def fail(self, item: Item, error: NoScoreError) -> ItemResults:
         """What an item gives that never reached the pipeline."""
-        return Done(self._gate.judge([item.result_of(error)], None))
+        return ItemResults(self._gate.judge([item.result_of(error)], None))
 
-    def report(self, done: Mapping[Item, Done], expected: Sequence[Item]) -> Report:
+    def report(self, done: Mapping[Item, ItemResults], expected: Sequence[Item]) -> Report:
         """The report, in the order of the plan, whatever order the items ended in."""
         ordered = [done[item] for item in self.items if item in done]
         problems = []

@@ -15,7 +15,7 @@ from pytest_coral.formats.packs.recorded import Recorded
 from pytest_coral.loading import load_task
 from pytest_coral.pipeline import Pipeline
 from pytest_coral.session.plan import Item
-from pytest_coral.session.run import Done, Session
+from pytest_coral.session.run import ItemResults, Session
 from pytest_coral.tasks.files import copy_tree, write_atomic
 from pytest_coral.tasks.submissions import Submission
 
@@ -38,9 +38,9 @@ class Replay:
             Item(file, task, Submission(agent, "folder", scratch), case): group
             for (agent, case), group in groups.items()
         }
-        session.adopt(list(self._runs))
+        session.set_items(list(self._runs))
 
-    def grade(self, item: Item) -> Done:
+    def grade(self, item: Item) -> ItemResults:
         if refusal := self._session.refusal(item):
             return self._session.fail(item, refusal)
         pipeline = self._session.pipeline(item)
@@ -48,7 +48,7 @@ class Replay:
             self._replay(pipeline, item, run, repeat, self._scratch / str(number))
             for repeat, (number, run) in enumerate(self._runs[item], 1)
         ]
-        return Done(pipeline.conclude(outcomes))
+        return ItemResults(pipeline.conclude(outcomes))
 
     def _replay(
         self, pipeline: Pipeline, item: Item, run: Recorded, repeat: int, folder: Path

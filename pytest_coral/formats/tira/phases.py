@@ -18,7 +18,7 @@ from pytest_coral.formats.tira.leaks import find_leaks
 from pytest_coral.formats.tira.validity import validate
 from pytest_coral.results.folder import make_coral_dir
 from pytest_coral.session.plan import Item
-from pytest_coral.session.run import Done, Session
+from pytest_coral.session.run import ItemResults, Session
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.names import display_path
 from pytest_coral.tasks.version import grader_version
@@ -32,7 +32,7 @@ class Phases:
         self._locks = {item.file: threading.Lock() for item in session.items}
         self._works: dict[Path, Work] = {}
 
-    def run(self, item: Item) -> Done:
+    def run(self, item: Item) -> ItemResults:
         session = self._session
         if item.task is None or session.refusal(item):
             return session.run(item)
@@ -52,7 +52,7 @@ class Phases:
                 outcome = replace(outcome, isolation="sealed", sandbox=str(sandbox))
         metadata = {**outcome.metadata, "agent": work.facts}
         outcome = replace(outcome, metadata=metadata, warnings=outcome.warnings + work.warnings)
-        return Done(pipeline.conclude([outcome]))
+        return ItemResults(pipeline.conclude([outcome]))
 
     def _work(self, task: Task) -> Work:
         options = self._session.settings.options

@@ -16,7 +16,7 @@ _PREFIX = "coral-run-"
 _STAGING = "root"
 
 
-class Scratch:
+class TempFolder:
     def __init__(self) -> None:
         parent = os.path.realpath(tempfile.gettempdir())
         os.makedirs(parent, exist_ok=True)  # it may have been deleted since Python chose it
