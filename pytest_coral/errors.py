@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 
 class CoralError(Exception):
-    """A problem that the user can mend. It is shown as its message, with no traceback."""
+    """A problem that the user can fix. It is shown as its message, with no traceback."""
 
 
 class UsageError(CoralError):
@@ -15,7 +15,7 @@ class UsageError(CoralError):
 
 
 class NoScoreError(CoralError):
-    """One grading cannot give a score. The engine turns this into that grading's `Result`."""
+    """One grading cannot give a score. The engine turns this into that grading's outcome."""
 
     reason = "grader"
     is_unclear = False
@@ -23,7 +23,7 @@ class NoScoreError(CoralError):
 
     @property
     def feedback(self) -> str:
-        """The message, less the lone surrogates that stand for a file name's odd bytes."""
+        """The message, without the lone surrogates that stand for a file name's odd bytes."""
         return str(self).encode(errors="replace").decode()
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pluggy
 
@@ -25,7 +25,7 @@ class ObserverSpecs:
         """Called before a grading, in the process where it runs."""
 
     @_pytest_spec
-    def pytest_coral_trace(self, run: Run, event: dict[str, Any]) -> None:
+    def pytest_coral_trace(self, run: Run, event: dict[str, object]) -> None:
         """Called for each call, program or tool call of a grading."""
 
     @_pytest_spec
@@ -46,6 +46,6 @@ class ExtensionSpecs:
         raise NotImplementedError
 
     @_extension_spec
-    def pytest_coral_runtimes(self) -> list[Any]:
+    def pytest_coral_runtimes(self) -> list[object]:
         """Return more agent runtimes."""
         raise NotImplementedError

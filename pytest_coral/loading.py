@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,7 +20,6 @@ from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.sources import import_roots
 
 _DEFAULT_FORMAT = "coral"
-_formats: dict[str, TaskFormat] = {}
 
 
 def formats() -> Iterator[TaskFormat]:
@@ -33,17 +33,16 @@ def format_of(task: Task) -> TaskFormat:
     return _format_named(task.format)
 
 
+@cache
 def _format_named(name: str) -> TaskFormat:
-    if name not in _formats:
-        _formats[name] = next(each for each in formats() if each.name == name)
-    return _formats[name]
+    return next(each for each in formats() if each.name == name)
 
 
 def load_task(file: Path) -> Task:
     """Read and check a task. Raises InvalidTaskError."""
     claimed = next((each for each in formats() if each.claims(file)), None)
     task_format = claimed or _format_named(_DEFAULT_FORMAT)
-    with _blaming(task_format, file):
+    with _format_errors(task_format, file):
         task = task_format.load(file)
     absolute = task.file.parent.resolve() / task.file.name
     return _with_installed_grader(replace(task, file=absolute, format=task_format.name))
@@ -51,12 +50,12 @@ def load_task(file: Path) -> Task:
 
 def case_names(task: Task) -> list[str | None]:
     """The names of a task's cases; just None where it is graded as a whole."""
-    with _blaming(format_of(task), task.file):
+    with _format_errors(format_of(task), task.file):
         return [case.name for case in format_of(task).cases(task)] or [None]
 
 
 @contextmanager
-def _blaming(task_format: TaskFormat, file: Path) -> Iterator[None]:
+def _format_errors(task_format: TaskFormat, file: Path) -> Iterator[None]:
     """A bug in a format is an error of that task, and stops no other."""
     try:
         yield
@@ -84,9 +83,12 @@ def find_tasks(path: Path, *, required: bool = True) -> list[Path]:
     found, seen = list[Path](), set[str]()
     for folder, subfolders, names in os.walk(path, onerror=_unreadable, followlinks=True):
         real = os.path.realpath(folder)
-        files, owned = ([], True) if real in seen else _tasks_in(Path(folder), names)
-        found += files
+        if real in seen:
+            subfolders.clear()
+            continue
         seen.add(real)
+        files, owned = _tasks_in(Path(folder), names)
+        found += files
         if owned or "pyvenv.cfg" in names:
             subfolders.clear()
         wanted = [name for name in subfolders if not _is_clutter(name)]
@@ -135,7 +137,10 @@ def _unreadable(error: OSError) -> None:
 
 
 def _with_installed_grader(task: Task) -> Task:
-    """An entrypoint that is installed beside us still decides the score, and is still secret."""
+    """Count a grader that is installed in our own Python among the task's files.
+
+    It then has a part in the grader version, and is hidden from submissions.
+    """
     if task.setup or not task.entrypoint:
         return task
     name = task.entrypoint.partition(":")[0].partition(".")[0]

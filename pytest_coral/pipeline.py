@@ -30,7 +30,7 @@ _SHARED_FIELDS = {f.name for f in fields(Outcome)} & {f.name for f in fields(Res
 
 @dataclass(frozen=True)
 class Pipeline:
-    """Grades submissions to one task. It holds no state, so `replace` makes a variant of it."""
+    """Grades submissions to one task. It holds no state, so `replace` makes a variant."""
 
     task: Task
     executor: Executor
@@ -51,7 +51,7 @@ class Pipeline:
         return replace(self, options=replace(self.options, **changes))
 
     def request(self, submission: Submission = SEED, case: str | None = None) -> Request:
-        """A request whose case has no digest yet."""
+        """Build a request. It only names its case; `run` asks the format for the rest of it."""
         return Request(
             task=self.task,
             file=self.file or self.task.file,
@@ -100,7 +100,7 @@ class Pipeline:
             return None
         shared = {name: getattr(stored, name) for name in _SHARED_FIELDS}
         if stored.score is not None:
-            shared["reason"] = None  # it was an earlier gate's
+            shared["reason"] = None  # an earlier gate set it, and this run's gate decides anew
         return replace(preview, **shared, more_fields={"pack_run": stored.pack_run})
 
     def _store(self, result: Result, outcome: Outcome) -> Result:
@@ -113,7 +113,7 @@ class Pipeline:
 
 
 def _pass_score(request: Request) -> float | None:
-    """A score from only some of the checks is not held against the threshold."""
+    """A score from only some of the checks is not compared with the threshold."""
     return None if request.options.check else request.task.pass_score
 
 

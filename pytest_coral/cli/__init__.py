@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import argparse
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from pytest_coral import __version__
-from pytest_coral.cli._parsers import STYLE, parse
+from pytest_coral.cli._parsers import Parser, parse
 from pytest_coral.errors import CoralError, NoScoreError, RefusedError, nearest
 
 # A command's module is imported only when it runs: start-up time is part of every score's cost.
@@ -67,7 +66,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"coral: there is no command {name!r}.{hint}", file=sys.stderr)
         return 2
     command = import_module(f"{__name__}.{name}")
-    parser = argparse.ArgumentParser(f"coral {name}", description=command.__doc__, **STYLE)
+    parser = Parser(f"coral {name}", command.__doc__)
     command.configure(parser)
     try:
         status: int = command.run(parse(parser, rest))
@@ -81,7 +80,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"coral {name}: interrupted", file=sys.stderr)
         return 130
     except BrokenPipeError:
-        # Python flushes stdout once more as it exits, which would fail aloud.
+        # Python flushes stdout once more as it exits, which would print another error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     return status

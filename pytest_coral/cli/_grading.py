@@ -29,7 +29,7 @@ _MAX_DESCRIBED = 10
 
 
 def add_options(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
-    """Add the options of the plugin, less the `coral-` prefix and those named."""
+    """Add the options of the plugin, without the `coral-` prefix, except those named."""
     for option in OPTIONS:
         if option.name == "json":
             text = "print the JSON report; --json=FILE writes it there"
@@ -93,8 +93,7 @@ def run_items(session: Session, run: Callable[[Item], ItemResults] | None = None
 
     with closing(Progress(say)) as progress:
         try:
-            for item, value in session.executor.map(work, items):
-                done[item] = value
+            done.update(session.executor.map(work, items))  # this adds them one by one
         except KeyboardInterrupt:
             session.executor.cancel()
             session.settings.targets.write(session.report(done, items))

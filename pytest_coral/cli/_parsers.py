@@ -1,27 +1,27 @@
-"""How every command and sub-command reads its words."""
+"""How every command and sub-command parses its arguments."""
 
 from __future__ import annotations
 
 import argparse
-from typing import Any
 
 from pytest_coral.options import OPTIONS
-
-STYLE: dict[str, Any] = {
-    "formatter_class": argparse.RawDescriptionHelpFormatter,
-    "allow_abbrev": False,
-}
 
 _SHORT_NAMES = {f"--coral-{option.name}": f"--{option.name}" for option in OPTIONS}
 
 
-def add_command(commands: Any, name: str, job: str, example: str) -> argparse.ArgumentParser:
-    """Add a parser to what `add_subparsers` returned."""
+class Parser(argparse.ArgumentParser):
+    """Keeps the line breaks of a description, and takes no abbreviated option."""
+
+    def __init__(self, prog: str, description: str | None = None, **_: object) -> None:
+        layout = argparse.RawDescriptionHelpFormatter
+        super().__init__(prog, description=description, formatter_class=layout, allow_abbrev=False)
+
+
+def add_command(
+    commands: argparse._SubParsersAction[argparse.ArgumentParser], name: str, job: str, example: str
+) -> argparse.ArgumentParser:
     description = f"{job.capitalize()}.\n\nExample:\n  {example}"
-    parser: argparse.ArgumentParser = commands.add_parser(
-        name, help=job, description=description, **STYLE
-    )
-    return parser
+    return commands.add_parser(name, help=job, description=description)
 
 
 def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:

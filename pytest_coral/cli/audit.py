@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    settings = settings_from(args, audit=True, **({"locked": False} if args.approve else {}))
+    settings = settings_from(args, audit=True, locked=args.coral_locked and not args.approve)
     if args.approve and settings.shard:
         raise UsageError("--approve needs the whole audit. Leave out --shard.")
     done: dict[Item, ItemResults] = {}

@@ -38,15 +38,10 @@ def run(args: argparse.Namespace) -> int:
         if kept := len(entries) - len(removed):
             print(f"Kept {kept} in use.")
         return 0
-    rows = [
-        [
-            e.folder.name,
-            size(e.size),
-            "in use" if e.in_use else f"{e.idle_days:.0f} days ago",
-            e.label,
-        ]
-        for e in entries
-    ]
+    rows = []
+    for entry in entries:
+        last_used = "in use" if entry.in_use else f"{entry.idle_days:.0f} days ago"
+        rows.append([entry.folder.name, size(entry.size), last_used, entry.label])
     title = f"{count(len(rows), 'environment')} in {cache_folder()}"
     table = Table(title, ["name", "size", "last used", "detail"], rows)
     if rows:

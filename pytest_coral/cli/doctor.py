@@ -44,22 +44,20 @@ def run(args: argparse.Namespace) -> int:
         "system": f"{platform.platform()}, {variables.core_count()} cores",
         "uv": variables.uv_program(),
         "cache": cache_folder(),
-        "namespaces": f"no: {problems['namespaces']}" if problems["namespaces"] else "works",
-        "landlock": f"no: {problems['landlock']}"
-        if problems["landlock"]
-        else f"works (ABI {abi()})",
+        "namespaces": "works",
+        "landlock": f"works (ABI {abi()})" if problems["landlock"] is None else "no",
         **{name: "no" if requires.lacking(name) else "yes" for name in ("git", "docker")},
         "gpu": "no",
     }
+    facts |= {level: f"no: {problem}" for level, problem in problems.items() if problem}
     gpu_problem = None
     if not requires.lacking("gpu"):
         gpu_problem = trial(best or "off", gpu=True)
         facts["gpu"] = f"no: {gpu_problem}" if gpu_problem else "yes"
     for name, fact in facts.items():
         print(f"{name:<14}{fact}")
-    print(
-        f"\nSubmissions will run under {best}." if best else "\nSubmissions will NOT be confined."
-    )
+    fate = f"run under {best}" if best else "NOT be confined"
+    print(f"\nSubmissions will {fate}.")
     if gpu_problem:
         print("Tasks that require a gpu will end in an error.")
     if best != "namespaces":

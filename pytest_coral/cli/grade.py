@@ -21,6 +21,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return grade_tasks(
-        [args.task], args, submission=args.submissions + (args.coral_submission or [])
-    )
+    submissions = args.submissions + (args.coral_submission or [])
+    return grade_tasks([args.task], args, submission=submissions)

@@ -124,4 +124,6 @@ def _cells(move: Move) -> list[str]:
 
 
 def _score(result: Result) -> str:
-    return result.reason or result.verdict if result.score is None else show_score(result.score)
+    if result.score is None:
+        return result.reason or result.verdict
+    return show_score(result.score)

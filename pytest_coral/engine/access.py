@@ -1,22 +1,23 @@
-"""Decide what a confined program may read and write."""
+"""Decide what a confined program may read and write, and digest what it gets from outside."""
 
 from __future__ import annotations
 
 import glob
+import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import cast
 
 from pytest_coral.engine.interpreter import Environment
-from pytest_coral.engine.requires import gpu_devices
-from pytest_coral.engine.toolchains import PREFIX_PARTS
-from pytest_coral.engine.toolchains import program_homes as program_homes
+from pytest_coral.engine.requires import PREFIX_PARTS, gpu_devices
 from pytest_coral.engine.variables import SDK_FOLDER
 from pytest_coral.sdk.coral.sandbox import policy
-from pytest_coral.tasks.files import cache_folder
-from pytest_coral.tasks.model import Limits
+from pytest_coral.tasks.files import SKIPPED_NAMES, Status, cache_folder, status_of
+from pytest_coral.tasks.model import Limits, SandboxSettings
 
 # Never all of /usr or /etc: people keep projects in /usr/src and /usr/local, and secrets in /etc.
 _SYSTEM = [
@@ -31,6 +32,7 @@ _FOR_NETWORK = ["/etc/resolv.conf", "/etc/gai.conf", "/etc/services", "/etc/ssl/
 _FOR_NETWORK += ["/etc/ssl/cert.pem", "/etc/pki/tls/certs", "/etc/pki/ca-trust"]
 _DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"]
 _MAX_LINKS = 40
+_MAX_EXTERNAL_FILES = 200_000
 
 Paths = Iterable[str | Path]
 
@@ -47,7 +49,7 @@ def make_policy(
     gpu: bool = False,
     limits: Limits | None = None,
 ) -> policy.Policy:
-    """The system and the interpreter, and what is named. With no `limits`, there are none.
+    """Allow the system's files, the interpreter and the named paths. No `limits` means none.
 
     `aliases` are other names of allowed paths. Their links will work, and they allow nothing more.
     """
@@ -66,7 +68,11 @@ def make_policy(
         # `python -m venv .` makes a project its own prefix, and /usr/local may hold one.
         whole = os.path.realpath(prefix) not in {*hidden, "/", "/usr", "/usr/local"}
         python += [prefix] if whole else [f"{prefix}/{p}" for p in (*PREFIX_PARTS, "pyvenv.cfg")]
-    allowed = real([*system, *python, *(_FOR_NETWORK * network), *(["/sys"] * gpu), *read])
+    if network:
+        system += _FOR_NETWORK
+    if gpu:
+        system.append("/sys")
+    allowed = real([*system, *python, *read])
     writable = real(write)
     graphics = real(gpu_devices() if gpu else ())
     real(aliases)
@@ -113,7 +119,37 @@ def _resolve(path: str, links: dict[str, str]) -> str:
         if os.path.islink(step) and followed < _MAX_LINKS:
             links[step] = target = os.readlink(step)
             waiting += target.split("/")[::-1]
-            done, followed = "/" if target.startswith("/") else done, followed + 1
+            followed += 1
+            if target.startswith("/"):
+                done = "/"
         else:
             done = step
     return done
+
+
+def external_digest(sandbox: SandboxSettings, variables: Mapping[str, str]) -> str | None:
+    """A text that changes with the passed variables and the readable files; None with neither.
+
+    These can change a score without changing the grader version. The files may be huge, so only
+    their status counts. If there are too many, the digest is one that no other run has.
+    """
+    if not (variables or sandbox.read):
+        return None
+    written = set(map(str, sandbox.write))
+    found = (entry for path in sandbox.read for entry in _files(str(path), written))
+    files = sorted(islice(found, _MAX_EXTERNAL_FILES + 1))
+    if len(files) > _MAX_EXTERNAL_FILES:
+        return os.urandom(32).hex()
+    return hashlib.sha256(ascii([sorted(variables.items()), files]).encode()).hexdigest()
+
+
+def _files(top: str, left_out: set[str]) -> Iterator[tuple[str, Status]]:
+    """A link counts as what it leads to. What we cannot read, no submission can."""
+    for folder, folders, names in os.walk(top) if os.path.isdir(top) else [("", [], [top])]:
+        folders[:] = [
+            n for n in folders if n not in SKIPPED_NAMES and f"{folder}/{n}" not in left_out
+        ]
+        links = [name for name in folders if os.path.islink(f"{folder}/{name}")]
+        for path in {os.path.join(folder, name) for name in (*names, *links)} - left_out:
+            with suppress(OSError):
+                yield path, status_of(os.stat(path))

@@ -17,9 +17,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from pytest_coral.engine.indexes import from_pip, index_problem, redact
+from pytest_coral.engine.interpreter import Environment
 from pytest_coral.engine.output import Printers
 from pytest_coral.engine.variables import uv_program
 from pytest_coral.engine.wheels import write_sdk
@@ -69,7 +69,7 @@ class Builder:
 
     def create(self, python: str, commands: Sequence[str] = ()) -> None:
         """Make an empty environment. `python` is an interpreter, or a range of versions."""
-        pyenv = os.environ.get("PYENV_ROOT")  # it may be another user's, which glob passes over
+        pyenv = os.environ.get("PYENV_ROOT")  # glob skips it if it is not readable
         versions = sorted(glob.glob(f"{pyenv}/versions/*/bin")) if pyenv else []
         path = os.pathsep.join([os.environ.get("PATH", os.defpath), *versions])
         seed = ["--seed"] if any("-m pip" in command for command in commands) else []
@@ -111,13 +111,12 @@ class Builder:
                         return True
         return False
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Environment:
         argv = [self.python, "-I", BOOT, "coral.probe"]
         done = subprocess.run(argv, capture_output=True, text=True, cwd="/", check=False)
         if done.returncode:
             raise SetupError(f"The environment's Python does not start:\n{cut(done.stderr, 2000)}")
-        facts: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
-        return facts
+        return Environment(**json.loads(done.stdout.splitlines()[-1]))
 
     @contextmanager
     def sdk(self, *, needs_pyyaml: bool = True) -> Iterator[Path]:
@@ -188,13 +187,10 @@ def _kill(group: int, owner: int) -> None:
 
 def _follow(process: subprocess.Popen[bytes], log: Iterator[str]) -> Iterator[str]:
     """The lines of a log, as they are written, until the process has ended."""
-    pending, running = "", True
-    while running:
-        try:
+    pending = ""
+    while process.returncode is None:
+        with suppress(subprocess.TimeoutExpired):
             process.wait(0.05)
-            running = False
-        except subprocess.TimeoutExpired:
-            pass
         *lines, pending = (pending + "".join(log)).split("\n")
         yield from lines
     if pending:

@@ -7,11 +7,12 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from pytest_coral.engine import locks
+from pytest_coral.engine.interpreter import Environment
 from pytest_coral.errors import SetupError
 from pytest_coral.tasks.files import cache_folder, remove_tree, write_atomic
 
@@ -19,7 +20,9 @@ _FORMAT = 1
 _MANIFEST = "coral-environment.json"
 _INVENTORY = "coral-files.json"
 
-Manifest = dict[str, Any]
+Build = Callable[[Path, int], Environment]
+"""Fills a folder. It gets the lock for its commands to inherit, so that if we are killed, no other
+run builds in that folder until they have ended too."""
 
 
 def _folder() -> Path:
@@ -37,31 +40,22 @@ def _inventory(folder: Path) -> dict[str, int]:
     return {os.path.relpath(path, folder): os.lstat(path).st_size for path in paths}
 
 
-def _files_match(folder: Path) -> bool:
-    """Whether every file is still there, with the size that it was built with."""
-    try:
-        sizes = json.loads((folder / _INVENTORY).read_bytes())
-        return all(os.lstat(f"{folder}/{name}").st_size == size for name, size in sizes.items())
-    except (OSError, ValueError, AttributeError):
-        return False
-
-
-def _read(folder: Path) -> Manifest | None:
+def _read(folder: Path) -> Environment | None:
     """The manifest is written last, so an environment with none is half-built."""
     try:
-        manifest: Manifest = json.loads((folder / _MANIFEST).read_bytes())
-        return manifest if os.access(manifest["python"], os.X_OK) else None
-    except (OSError, ValueError, KeyError, TypeError):
+        environment = Environment(**json.loads((folder / _MANIFEST).read_bytes()))
+    except (OSError, ValueError, TypeError):
         return None
+    return environment if os.access(environment.python, os.X_OK) else None
 
 
-def _read_verified(folder: Path) -> Manifest | None:
-    manifest = _read(folder)
-    return manifest if manifest and _files_match(folder) else None
-
-
-def is_whole(folder: str) -> bool:
-    return _read_verified(Path(folder)) is not None
+def read_verified(folder: Path) -> Environment | None:
+    """The environment, if every file is still there with the size that it was built with."""
+    with suppress(OSError, ValueError, AttributeError):
+        sizes = json.loads((folder / _INVENTORY).read_bytes())
+        if all(os.lstat(f"{folder}/{name}").st_size == size for name, size in sizes.items()):
+            return _read(folder)
+    return None
 
 
 class Cache:
@@ -71,51 +65,49 @@ class Cache:
         self._in_use: dict[Path, int | None] = {}
         self._verify_after = 0.0
 
-    def get(self, key: object, label: str, build: Callable[[Path, int], Manifest]) -> Manifest:
-        """`build` fills a folder. It is given the lock, for its commands to inherit: should we be
-        killed, no other run then builds in that folder until they have ended too."""
+    def get(self, key: object, label: str, build: Build) -> Environment:
         name = hashlib.sha256(json.dumps([_FORMAT, key]).encode()).hexdigest()[:20]
         folder = _folder() / name
         try:
             if folder not in self._in_use:
                 self._in_use[folder] = locks.take(_lock(folder, "use"), shared=True)
-            manifest = _read_verified(folder) or self._build(folder, label, build)
+            environment = read_verified(folder) or self._build(folder, label, build)
             os.utime(folder / _MANIFEST)
         except OSError as error:
             raise SetupError(
                 f"Cannot build an environment in {folder.parent}: {error}. "
                 "Free some disk space, or set CORAL_CACHE_DIR to a folder that you can write."
             ) from None
-        return manifest
+        return environment
 
-    def _build(self, folder: Path, label: str, build: Callable[[Path, int], Manifest]) -> Manifest:
+    def _build(self, folder: Path, label: str, build: Build) -> Environment:
         lock = locks.take(_lock(folder, "build"))
         assert lock is not None
         try:
-            if manifest := _read_verified(folder):  # built while we waited
-                return manifest
+            if environment := read_verified(folder):  # built while we waited
+                return environment
             remove_tree(folder)
             folder.mkdir(parents=True)
             try:
-                manifest = {**build(folder, lock), "label": label}
+                environment = replace(build(folder, lock), folder=str(folder), label=label)
             except BaseException:
                 remove_tree(folder)
                 raise
             write_atomic(folder / _INVENTORY, json.dumps(_inventory(folder)))
-            write_atomic(folder / _MANIFEST, json.dumps(manifest))
-            return manifest
+            write_atomic(folder / _MANIFEST, json.dumps(asdict(environment)))
+            return environment
         finally:
             locks.release(lock)
 
-    def intact(self, folders: Iterable[str]) -> bool:
-        """Whether environments that were handed out are still whole.
+    def intact(self, folders: Iterable[Path]) -> bool:
+        """Whether environments that were handed out are undamaged.
 
-        A large one has many files, so looking at each gets at most a fiftieth of the time.
+        A large one has many files, so checking them all may take at most 2% of a run's time.
         """
         began = time.monotonic()
         if began < self._verify_after:
-            return all(_read(Path(folder)) for folder in folders)
-        if not all(map(is_whole, folders)):
+            return all(map(_read, folders))
+        if not all(map(read_verified, folders)):
             return False
         self._verify_after = began + 50 * (time.monotonic() - began)
         return True
@@ -140,16 +132,15 @@ def entries() -> list[CachedEnvironment]:
     for folder in _folder().glob("*"):
         lock = locks.take(_lock(folder, "use"), wait=False)
         locks.release(lock)
-        manifest = _read(folder)
+        environment = _read(folder)
         try:
-            used = (folder / _MANIFEST).stat().st_mtime if manifest else 0.0
+            used = (folder / _MANIFEST).stat().st_mtime if environment else 0.0
             size = sum(_inventory(folder).values())
         except FileNotFoundError:  # it is being built or pruned
             continue
-        label = manifest["label"] if manifest else "(unfinished)"
-        found.append(
-            CachedEnvironment(folder, label, size, (time.time() - used) / 86400, lock is None)
-        )
+        label = environment.label if environment else "(unfinished)"
+        idle_days = (time.time() - used) / 86400
+        found.append(CachedEnvironment(folder, label, size, idle_days, in_use=lock is None))
     return sorted(found, key=lambda entry: entry.idle_days)
 
 

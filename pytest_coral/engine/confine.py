@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Self
 
 from pytest_coral.engine import variables
 from pytest_coral.engine.access import Paths, make_policy
@@ -21,7 +21,7 @@ from pytest_coral.sdk.coral.sandbox.launch import Launch, LaunchSocket
 from pytest_coral.sdk.coral.sandbox.policy import Ending, LaunchRequest
 from pytest_coral.tasks.model import Limits
 
-Stream = int | IO[Any] | None
+Stream = int | IO[bytes] | IO[str] | None
 _PACKAGE = Path(__file__).parent.parent
 
 
@@ -81,16 +81,16 @@ def confined(
 ) -> Confined:
     """`env` is all of its environment. It can always read our interpreter and our package.
 
-    Of two paths that hold a file, the longer decides whether it is hidden.
+    If a file is in both a hidden and an allowed folder, the deeper folder decides.
     """
     with ExitStack() as resources, open(os.devnull, "r+b") as nothing:
         temp = resources.enter_context(closing(TempFolder()))
-        python, writable = host_environment(), list(write)
+        python = host_environment()
         policy = make_policy(
             python,
             temp.staging,
             read=[_PACKAGE, *read],
-            write=writable,
+            write=write,
             hide=hide,
             network=network,
             limits=limits,
@@ -98,9 +98,8 @@ def confined(
         # An editable install finds our package by listing the folder that holds it.
         policy["listed"].append(os.path.realpath(_PACKAGE.parent))
         clean = variables.for_submission(variables.current(), [])
-        server = resources.enter_context(
-            closing(LaunchServer(python.python, clean, policy, sandbox))
-        )
+        server = LaunchServer(python.python, clean, policy, sandbox)
+        resources.callback(server.close)
         launch_socket = LaunchSocket(server.launch_socket())
         request: LaunchRequest = {"argv": list(map(str, argv)), "env": dict(env)}
         request["cwd"] = os.path.realpath(cwd)

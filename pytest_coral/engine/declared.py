@@ -27,17 +27,18 @@ class Declared(NamedTuple):
     dependencies: tuple[str, ...]
     requires_python: str
     needs_seed: bool
-    """Whether uv must read the file where it lies, for its `[tool.uv]` settings."""
+    """Whether uv must read the file in the seed, for its `[tool.uv]` settings."""
     locked: bool = False
-    """Whether a uv.lock lies beside it. Only a seed's counts."""
+    """Whether a uv.lock is beside it. Only a seed's counts."""
 
     def names(self, package: str) -> bool:
-        return any(r.name == package for text in self.dependencies if (r := _parse(text)))
+        return any(each.name == package for each in _parse_all(self.dependencies))
 
     def beyond(self, seed: Declared | None) -> tuple[str, ...]:
         """What the seed does not declare, by name and version alone. Raises RefusedError."""
         known = seed.dependencies if seed else ()
-        if not (new := [text for text in self.dependencies if text not in known]):
+        new = [text for text in self.dependencies if text not in known]
+        if not new:
             return ()
         if len(new) > _MAX_NEW:
             raise RefusedError(f"{self.file} adds over {_MAX_NEW} dependencies. Name fewer.")
@@ -55,13 +56,17 @@ class Declared(NamedTuple):
 
     def without(self, wanted: tuple[str, ...]) -> list[Requirement]:
         """The dependencies, less ours and the packages that `wanted` names itself."""
-        named = {*_OURS, *(requirement.name for text in wanted if (requirement := _parse(text)))}
-        return [r for text in self.dependencies if (r := _parse(text)) and r.name not in named]
+        named = {*_OURS, *(each.name for each in _parse_all(wanted))}
+        return [each for each in _parse_all(self.dependencies) if each.name not in named]
 
     def pins(self, wanted: tuple[str, ...]) -> list[str]:
         """The seed's version ranges, for the packages that `wanted` does not name itself."""
         own = self.without(wanted)
         return [f"{r.name}{r.specifier}" for r in own if r.specifier and not r.marker]
+
+
+def _parse_all(texts: tuple[str, ...]) -> list[Requirement]:
+    return list(filter(None, map(_parse, texts)))
 
 
 def _parse(text: str) -> Requirement | None:
@@ -90,7 +95,8 @@ def read_declared(task: Task, listing: Listing, *, trusted: bool) -> Declared | 
         if name != "pyproject.toml":
             return _from_requirements(text)
         declared = _from_pyproject(text)
-        if trusted and (beside := [e.name for e in listing.entries if e.name in UV_FILES]):
+        beside = [e.name for e in listing.entries if e.name in UV_FILES]
+        if trusted and beside:
             return declared._replace(needs_seed=True, locked="uv.lock" in beside)
         return declared
     except (ValueError, RecursionError, InvalidTaskError) as error:

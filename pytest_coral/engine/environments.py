@@ -7,11 +7,13 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from pytest_coral import __version__
-from pytest_coral.engine.cache import Cache, Manifest, is_whole
+from pytest_coral.engine import recipes
+from pytest_coral.engine.builder import Builder
+from pytest_coral.engine.cache import Cache, read_verified
 from pytest_coral.engine.declared import UV_FILES, read_declared
 from pytest_coral.engine.indexes import redact
 from pytest_coral.engine.interpreter import Environment, distributions, host_environment
@@ -23,9 +25,6 @@ from pytest_coral.tasks.submissions import SEED
 from pytest_coral.tasks.version import setup_digest
 from pytest_coral.tasks.workspace import Listing, list_workspace
 
-if TYPE_CHECKING:
-    from pytest_coral.engine.builder import Builder
-
 
 class Environments:
     """Builds what one task needs, or finds it in the cache. Raises SetupError."""
@@ -33,15 +32,18 @@ class Environments:
     def __init__(
         self, task: Task, with_packages: Sequence[str], cache: Cache, printers: Printers
     ) -> None:
-        self._task, self._with_packages = task, with_packages
-        self._cache, self._printers = cache, printers
+        self._task, self._cache, self._printers = task, cache, printers
+        # uv runs in another folder, so a package given by its path needs the whole path.
+        self._with = [
+            os.path.abspath(p) if "/" in p and os.path.exists(p) else p for p in with_packages
+        ]
         self._uv_files = _uv_file_times(task)
         self._seed = list_workspace(task, SEED, None) if _may_need_seed(task) else Listing(())
         self._declared = read_declared(task, self._seed, trusted=True)
         self._extras: dict[tuple[str, ...], str] = {}
         self.grader = self._for_grader()
         self.submission = self._for_submission()
-        self._installed = [self.grader.distributions(), self.submission.distributions()]
+        self._installed = [distributions(self.grader.sites), distributions(self.submission.sites)]
         self._digests: dict[str | None, str] = {}
 
     def extras(self, listing: Listing) -> str | None:
@@ -50,38 +52,36 @@ class Environments:
         It is apart from the environment, because an interpreter runs the .pth files of its own
         environment as it starts, and ours start outside the sandbox.
         """
-        declared = read_declared(self._task, listing, trusted=False)
-        if not declared or not (wanted := declared.beyond(self._declared)):
+        wanted = self._beyond_seed(listing)
+        if not wanted:
             return None
-        if wanted not in self._extras or not is_whole(self._extras[wanted]):
-            base, pins = self.submission, self._declared.pins(wanted) if self._declared else []
-            locked = self._locked_versions()
-            manifest = self._get(
+        if wanted not in self._extras or not read_verified(Path(self._extras[wanted])):
+            base, pins, locked = self.submission, [], []
+            if self._declared:
+                pins = self._declared.pins(wanted)
+                locked = _exact_versions(base) if self._declared.locked else []
+            built = self._get(
                 ["extras", base.python, base.version, wanted, pins, locked],
                 f"packages of a submission: {', '.join(wanted)}",
-                lambda recipes, builder: recipes.extras(builder, base.python, wanted, pins, locked),
+                partial(recipes.extras, base.python, wanted, pins, locked),
             )
-            self._extras[wanted] = manifest["folder"]
+            self._extras[wanted] = str(built.folder)
         return self._extras[wanted]
 
-    def _locked_versions(self) -> list[str]:
-        if not (self._declared and self._declared.locked):
-            return []
-        names = [name for name in self.submission.distributions() if name.endswith(".dist-info")]
-        return [name.removesuffix(".dist-info").replace("-", "==", 1) for name in names]
+    def _beyond_seed(self, listing: Listing) -> tuple[str, ...]:
+        declared = read_declared(self._task, listing, trusted=False)
+        return declared.beyond(self._declared) if declared else ()
 
     def intact(self) -> bool:
-        """Whether the grader's and the seed's environments are still whole and up to date."""
-        if self._uv_files != _uv_file_times(self._task):
-            return False
-        return self._cache.intact(filter(None, {self.grader.folder, self.submission.folder}))
+        """Whether the grader's and the seed's environments are undamaged and up to date."""
+        folders = {Path(each.folder) for each in (self.grader, self.submission) if each.folder}
+        return self._uv_files == _uv_file_times(self._task) and self._cache.intact(folders)
 
     def requirements(self, listing: Listing) -> list[str]:
         """All that the seed, a submission and `--coral-with` ask for."""
-        declared = read_declared(self._task, listing, trusted=False)
-        beyond = declared.beyond(self._declared) if declared else ()
+        beyond = self._beyond_seed(listing)
         own = self._declared.without(beyond) if self._declared else []
-        return [*map(str, own), *beyond, *self._more()]
+        return [*map(str, own), *beyond, *self._with]
 
     def packages_digest(self, extras: str | None) -> str:
         """A digest of the names and versions of all that is installed for a grading."""
@@ -91,20 +91,20 @@ class Environments:
         return self._digests[extras]
 
     def _for_grader(self) -> Environment:
-        task, more, host = self._task, self._more(), host_environment()
+        task, more, host = self._task, self._with, host_environment()
         if task.setup:
             sdk = [SDK_FOLDER, __version__]
             key = ["grader", _interpreter(), sdk, setup_digest(task), task.grader.packages, more]
             label = f"grader of {task.name}"
-            return Environment(**self._get(key, label, lambda r, b: r.grader(b, task, more)))
+            return self._get(key, label, partial(recipes.grader, task, more))
         if not more:
             return host
         key = ["layer", _interpreter(), host.sites, more]
-        label = redact(f"this Python, with {', '.join(self._with_packages)}")
-        return _layered(self._get(key, label, lambda r, b: r.layer(b, host, more)), host)
+        label = redact(f"this Python, with {', '.join(more)}")
+        return self._get(key, label, partial(recipes.layer, host, more), base=host)
 
     def _for_submission(self) -> Environment:
-        task, declared, more = self._task, self._declared, self._more()
+        task, declared, more = self._task, self._declared, self._with
         if not (declared or task.workspace_setup):
             return self.grader
         base = None if declared else self.grader
@@ -112,37 +112,35 @@ class Environments:
         inputs = _setup_inputs(task, self._seed) if runs_in_seed else None
         key = ["seed", _interpreter(), declared, task.workspace_setup, inputs, more]
         seed = self._seed if runs_in_seed else Listing(())
-        manifest = self._get(
-            [*key, base and [base.python, base.sites]],
-            f"submissions to {task.name}",
-            lambda r, b: r.submission(b, task, seed, declared, base, more),
-        )
-        return _layered(manifest, base) if base else Environment(**manifest)
+        key.append([base.python, base.sites] if base else None)
+        recipe = partial(recipes.submission, task, seed, declared, base, more)
+        return self._get(key, f"submissions to {task.name}", recipe, base)
 
-    def _more(self) -> list[str]:
-        """uv runs in another folder, so a package given by its path needs the whole path."""
-        given = self._with_packages
-        return [os.path.abspath(p) if "/" in p and os.path.exists(p) else p for p in given]
+    def _get(
+        self,
+        key: object,
+        label: str,
+        recipe: Callable[[Builder], Environment],
+        base: Environment | None = None,
+    ) -> Environment:
+        """With a `base`, the environment is a layer that also sees the base's packages."""
+        say = self._printers.progress or (lambda _: None)
 
-    def _get(self, key: object, label: str, recipe: Callable[[Any, Builder], Manifest]) -> Manifest:
-        def build(folder: Path, lock: int) -> Manifest:
-            # Imported here, as most runs find all that they need in the cache.
-            from pytest_coral.engine import recipes
-            from pytest_coral.engine.builder import Builder
-
-            if self._printers.progress:
-                self._printers.progress(f"Building an environment ({label}); later runs reuse it.")
+        def build(folder: Path, lock: int) -> Environment:
+            say(f"Building an environment ({label}); later runs reuse it.")
             builder = Builder(folder, lock, self._printers)
-            manifest = recipe(recipes, builder)
+            built = recipe(builder)
             if builder.linked_damaged_files():
-                if self._printers.progress:
-                    self._printers.progress("uv's cache is damaged. `uv cache clean` empties it.")
+                say("uv's cache is damaged. `uv cache clean` empties it.")
                 remove_tree(folder)
                 folder.mkdir()
-                manifest = recipe(recipes, Builder(folder, lock, self._printers, cached=False))
-            return {**manifest, "folder": str(folder)}
+                built = recipe(Builder(folder, lock, self._printers, cached=False))
+            if base:
+                Path(built.sites[0], "coral-base.pth").write_text("\n".join(base.sites) + "\n")
+            return built
 
-        return self._cache.get(key, label, build)
+        found = self._cache.get(key, label, build)
+        return replace(found, sites=[*found.sites, *base.sites], own=base.own) if base else found
 
 
 def _interpreter() -> list[str]:
@@ -159,9 +157,9 @@ def _may_need_seed(task: Task) -> bool:
     return declares or bool(task.workspace_setup)
 
 
-def _layered(manifest: Manifest, base: Environment) -> Environment:
-    top = Environment(**manifest)
-    return replace(top, sites=[*top.sites, *base.sites], own=base.own)
+def _exact_versions(environment: Environment) -> list[str]:
+    names = [name for name in distributions(environment.sites) if name.endswith(".dist-info")]
+    return [name.removesuffix(".dist-info").replace("-", "==", 1) for name in names]
 
 
 def _setup_inputs(task: Task, seed: Listing) -> list[tuple[str, str]]:

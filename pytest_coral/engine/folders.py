@@ -22,7 +22,7 @@ _FIRST_NOTE = '["start", null]\n'
 
 
 class GradingFolders:
-    """All lie under one root, which is removed when the grading ends."""
+    """All are in one root folder, which is removed when the grading ends."""
 
     def __init__(self, root: Path, listing: Listing, attempts: Sequence[object]) -> None:
         self.root = root
@@ -93,30 +93,25 @@ class GradingFolders:
 
     def replacements(self, logs: Path | None) -> list[tuple[str, str]]:
         """Temp paths, and what a reader should see in their place."""
-        pairs = [
-            (f"{self.root}/hidden/workspace/", ""),
-            (f"{self.workspace}/", ""),
-            (f"{self.private}/eval/", "eval/"),
-        ]
+        pairs = [(f"{self.hidden}/workspace/", ""), (f"{self.workspace}/", "")]
+        pairs.append((f"{self.private}/eval/", "eval/"))
         if logs:
-            pairs += [
-                (str(self.logs), str(logs)),
-                (f"eval_logs/{self.logs.name}", f"eval_logs/{logs.name}"),
-            ]
+            pairs.append((str(self.logs), str(logs)))
+            pairs.append((f"eval_logs/{self.logs.name}", f"eval_logs/{logs.name}"))
         return [*pairs, (str(self.root), "<grading>")]
 
 
 def _make_portable(workspace: str) -> None:
-    """Make links relative. After a timeout no guard has run, so drop what one would refuse."""
+    """Make links relative. Drop unsafe ones: after a timeout, nothing has checked them."""
     links = Links(workspace)
     for entry in walk(workspace):
         if entry.is_symlink():
             try:
                 end = links.follow(entry.path, os.readlink(entry.path))
             except UnsafeWorkspace:
-                os.unlink(entry.path)
-            else:
-                os.unlink(entry.path)
+                end = None
+            os.unlink(entry.path)
+            if end is not None:
                 os.symlink(os.path.relpath(end, os.path.dirname(entry.path)), entry.path)
         elif not (entry.is_file() or entry.is_dir()):
             os.unlink(entry.path)
@@ -126,7 +121,7 @@ def _move(source: Path, target: Path) -> None:
     """Put a folder in place in one step. If another grading got there first, keep that one."""
     try:
         source.rename(target)
-    except OSError:  # another file system, as a rule
+    except OSError:  # usually because it is on another file system
         draft = Path(tempfile.mkdtemp(prefix=".moving-", dir=target.parent))
         shutil.copytree(source, draft, symlinks=True, dirs_exist_ok=True)
         try:

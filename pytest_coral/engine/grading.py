@@ -44,7 +44,7 @@ def grade(request: Request, warm: WarmTask, listener: Listener | None = None) ->
     with ExitStack() as resources:
         grading = _Grading(request, warm, resources)
         try:
-            resources.enter_context(slot(request.task))  # first: files may be edited meanwhile
+            resources.enter_context(slot(request.task))  # first, as files may change while we wait
             grading.prepare()
             grading.run(listener)
             outcome = grading.outcome
@@ -136,6 +136,7 @@ class _Grading:
                 self.outcome = replace(self.outcome, duration_s=round(time.monotonic() - began, 4))
 
     def _handlers(self, folders: GradingFolders, listener: Listener | None) -> Handlers:
+        """What the host does when the worker has started, and when it asks for something."""
         environments = self.installation.environments
         handlers: Handlers = {
             "started": lambda _: self.installation.temp.tidy(),
@@ -149,7 +150,7 @@ class _Grading:
     def _finish(
         self, answer: Answer, job: Job, folders: GradingFolders, listener: Listener | None
     ) -> None:
-        """Hold the grader's answer against the journal, and keep what outlives the folders."""
+        """Check the grader's answer against the journal, and keep what outlives the folders."""
         options = self._request.options
         notes = Journal(str(folders.journal)).read()
         if listener:

@@ -33,7 +33,7 @@ def with_hints(outcome: Outcome, notes: Notes, paths: SandboxPaths) -> str:
 
 
 def _missing_module_hints(outcome: Outcome) -> Iterator[str]:
-    """On an index, the name of one of the task's own modules belongs to a stranger."""
+    """Never suggest installing a task's own module: on an index, that name is someone else's."""
     missing = re.search(r"No module named '(\w{1,100})[.']", outcome.feedback)
     if not missing:
         return

@@ -1,4 +1,4 @@
-"""One version of a task's grader, made ready: its environments and its pool of warm servers."""
+"""One version of a task, ready to grade: its environments and its pool of warm servers."""
 
 from __future__ import annotations
 
@@ -11,10 +11,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pytest_coral.engine import requires, variables
-from pytest_coral.engine.access import make_policy, program_homes
+from pytest_coral.engine.access import external_digest, make_policy
 from pytest_coral.engine.cache import Cache
 from pytest_coral.engine.environments import Environments
-from pytest_coral.engine.external import external_digest
 from pytest_coral.engine.output import Printers
 from pytest_coral.engine.private import PrivateFiles
 from pytest_coral.engine.request import Request
@@ -66,7 +65,8 @@ class Installation:
     def _plan_sandbox(self, needed: tuple[str, ...]) -> None:
         task, options, python = self._task, self._options, self.environments.submission
         self._gpu = "gpu" in needed
-        path, self._programs = program_homes(n for n in needed if n not in ("gpu", "docker"))
+        programs = [name for name in needed if name not in ("gpu", "docker")]
+        path, self._programs = requires.program_homes(programs)
         self.env = variables.for_submission(
             self._host,
             [os.path.dirname(python.python), *path],

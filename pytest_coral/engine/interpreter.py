@@ -11,9 +11,9 @@ from pytest_coral.sdk.coral import probe
 @dataclass(frozen=True)
 class Environment:
     python: str
-    version: str
-    prefixes: list[str]
-    sites: list[str]
+    version: str = ""
+    prefixes: list[str] = field(default_factory=list)
+    sites: list[str] = field(default_factory=list)
     """Its folders of packages, and those of any environment that it is layered on."""
     folder: str | None = None
     """None for the host's own interpreter."""
@@ -22,9 +22,6 @@ class Environment:
     in_workspace: list[str] = field(default_factory=list)
     """The folders of the seed that `workspace.setup` installed as editable."""
     label: str = ""
-
-    def distributions(self) -> list[str]:
-        return distributions(self.sites)
 
 
 def distributions(sites: list[str]) -> list[str]:

@@ -19,13 +19,14 @@ _this_thread = threading.local()
 
 def take(path: Path, *, shared: bool = False, wait: bool = True) -> int | None:
     """Return a descriptor that holds the lock, or None where it is busy and we may not wait."""
-    if not (is_folder := path.is_dir()):
+    if path.is_dir():
+        fd = os.open(path, os.O_RDONLY)
+    else:
         path.parent.mkdir(parents=True, exist_ok=True)
-    fd = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR | os.O_CREAT, 0o644)
+        fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o644)
+    mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
     try:
-        fcntl.flock(
-            fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB)
-        )
+        fcntl.flock(fd, mode if wait else mode | fcntl.LOCK_NB)
     except BaseException as error:
         os.close(fd)
         if isinstance(error, BlockingIOError):
@@ -35,7 +36,7 @@ def take(path: Path, *, shared: bool = False, wait: bool = True) -> int | None:
 
 
 def is_taken(path: Path) -> bool:
-    """Whether another has this lock to itself. It makes nothing, so it needs no right to write."""
+    """Whether a process holds this lock exclusively. This needs no permission to write."""
     try:
         with open(path, "rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -64,7 +65,8 @@ def slot(task: Task) -> Iterator[None]:
     held = take(paths[0]) if len(paths) == 1 else None
     while held is None:
         attempts = (take(path, wait=False) for path in paths)
-        if (held := next((fd for fd in attempts if fd is not None), None)) is None:
+        held = next((fd for fd in attempts if fd is not None), None)
+        if held is None:
             time.sleep(0.02)
     _this_thread.slot = task.file
     try:

@@ -93,7 +93,7 @@ def check_room(temp: TempFolder, task: Task, listing: Listing) -> None:
     free, needed, workspace = _free(temp.path), _needed(temp.path, task), _space_for(listing)
     if free.covers(needed.plus(workspace)):
         return
-    # The machine has to hold the seed. What a submission brings beyond that is its own doing.
+    # The machine has to hold the seed. What a submission brings beyond that is its own fault.
     _require(temp, free, needed.plus(_space_for(list_workspace(task, SEED, None))))
     if not free.covers(workspace.plus(_NEARLY_NONE)):
         raise DiskFilledError(
@@ -108,7 +108,7 @@ def watch_disk(
 ) -> Iterator[None]:
     """Guard a grading against a full disk. Raises SetupError or DiskFilledError.
 
-    `stop` ends the processes of a grading that broke off.
+    `stop` ends the processes of a grading that was cut short.
     """
     folder, began, alarms = temp.path, time.time(), temp.last_full()
     before, needed, workspace = _free(folder), _needed(folder, task), _space_for(folders.listing)

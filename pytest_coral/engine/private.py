@@ -25,7 +25,7 @@ class _Copy(NamedTuple):
 class PrivateFiles:
     """Each grading has a copy to itself, so a grader that changes it harms no other.
 
-    The files can be large, so a copy that is still unchanged passes on to the next grading.
+    The files can be large, so a copy that is still unchanged is reused by the next grading.
     """
 
     def __init__(self, task: Task, temp: TempFolder) -> None:
@@ -65,7 +65,7 @@ class PrivateFiles:
             for name, source in _sources(self._task).items():
                 copy_tree(source, folder / name)
             for entry in walk(str(folder)):
-                # A write within the same tick of the clock would leave a recent time as it is.
+                # Backdate it, or a write within the same clock tick would not change its time.
                 info = entry.stat(follow_symlinks=False)
                 os.utime(entry.path, (info.st_atime, info.st_mtime - 10), follow_symlinks=False)
             return _Copy(folder, originals, _statuses(folder))

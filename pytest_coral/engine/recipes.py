@@ -1,4 +1,4 @@
-"""How each kind of environment is built. Each recipe returns that environment's manifest."""
+"""How each kind of environment is built."""
 
 from __future__ import annotations
 
@@ -9,12 +9,10 @@ import sys
 import tempfile
 import tomllib
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from packaging.requirements import Requirement
-
 from pytest_coral.engine.builder import Builder, CommandFailed, python_for
-from pytest_coral.engine.cache import Manifest
 from pytest_coral.engine.declared import Declared
 from pytest_coral.engine.indexes import index_problem
 from pytest_coral.engine.interpreter import Environment, distributions
@@ -25,7 +23,9 @@ from pytest_coral.tasks.sources import grader_sources
 from pytest_coral.tasks.workspace import Listing
 
 
-def grader(builder: Builder, task: Task, more: list[str]) -> Manifest:
+def grader(task: Task, more: list[str], builder: Builder) -> Environment:
+    from packaging.requirements import Requirement  # slow to import, and rarely needed
+
     python = python_for(_required_pythons(task))
     builder.create(python, task.setup)
     pyyaml = [write_pyyaml(builder.folder)] if python == sys.executable else []
@@ -34,9 +34,9 @@ def grader(builder: Builder, task: Task, more: list[str]) -> Manifest:
         builder.install("-q", wheel, *pyyaml)
         for command in task.setup:
             builder.shell(command, task.folder)
-        facts = builder.describe()
-        own = _local_packages(facts["sites"], builder.folder)
-        names = {name.partition("-")[0].lower() for name in distributions(facts["sites"])}
+        built = builder.describe()
+        own = _local_packages(built.sites, builder.folder)
+        names = {name.partition("-")[0].lower() for name in distributions(built.sites)}
         wanted = task.grader.packages
         lacking: list[object] = [text for text in wanted if Requirement(text).name not in names]
         if "coral" not in names:  # `uv sync` removes what it does not know
@@ -45,24 +45,24 @@ def grader(builder: Builder, task: Task, more: list[str]) -> Manifest:
             lacking += pyyaml
         if lacking or more:
             builder.install(*lacking, *more)
-    return {**facts, "own": own}
+    return replace(built, own=own)
 
 
-def layer(builder: Builder, base: Environment, more: list[str]) -> Manifest:
+def layer(base: Environment, more: list[str], builder: Builder) -> Environment:
     builder.create(base.python)
     with builder.sdk():
         builder.install(*more)
-    return _finish(builder, base)
+    return builder.describe()
 
 
 def submission(
-    builder: Builder,
     task: Task,
     seed: Listing,
     declared: Declared | None,
     base: Environment | None,
     more: list[str],
-) -> Manifest:
+    builder: Builder,
+) -> Environment:
     wanted = [declared.requires_python] if declared and declared.requires_python else []
     builder.create(base.python if base else python_for(wanted), task.workspace_setup)
     with tempfile.TemporaryDirectory(dir=builder.folder) as temp, builder.sdk():
@@ -79,8 +79,8 @@ def submission(
             builder.shell(command, copy)
         if more:
             builder.install(*more)
-    manifest = _finish(builder, base)
-    return {**manifest, "in_workspace": _editable_folders(manifest["sites"], copy)}
+    built = builder.describe()
+    return replace(built, in_workspace=_editable_folders(built.sites, copy))
 
 
 def _install_locked(builder: Builder, declared: Declared, seed: Path) -> None:
@@ -92,12 +92,12 @@ def _install_locked(builder: Builder, declared: Declared, seed: Path) -> None:
 
 
 def extras(
-    builder: Builder, python: str, wanted: tuple[str, ...], pins: list[str], locked: list[str]
-) -> Manifest:
+    python: str, wanted: tuple[str, ...], pins: list[str], locked: list[str], builder: Builder
+) -> Environment:
     """Keep the seed's `locked` versions if `wanted` allows that, and its `pins` in any case."""
     if locked:
         with suppress(RefusedError):
-            return extras(builder, python, wanted, [*pins, *locked], [])
+            return extras(python, wanted, [*pins, *locked], [], builder)
     # Only wheels: building a package would run the submission's code outside the sandbox.
     words = ["--only-binary", ":all:", "--python", python, "--target", builder.folder]
     try:
@@ -112,14 +112,7 @@ def extras(
             text = f"The submission's dependencies cannot be installed from wheels:\n{output}"
             raise RefusedError(text) from None
         raise
-    return {"python": sys.executable}
-
-
-def _finish(builder: Builder, base: Environment | None) -> Manifest:
-    facts = builder.describe()
-    if base:
-        Path(facts["sites"][0], "coral-base.pth").write_text("\n".join(base.sites) + "\n")
-    return facts
+    return Environment(sys.executable)
 
 
 def _required_pythons(task: Task) -> list[str]:

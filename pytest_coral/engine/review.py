@@ -1,4 +1,4 @@
-"""Hold a grader's answer against the journal, where limits and faults were noted."""
+"""Check a grader's answer against the journal, where limits and faults were noted."""
 
 from __future__ import annotations
 

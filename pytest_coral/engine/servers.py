@@ -37,23 +37,25 @@ class _Server:
         python: list[str],
         module: str,
         env: Mapping[str, str],
-        setup: dict[str, Any],
+        setup: Mapping[str, object],
         stack: int,
+        preload: Sequence[str],
         *,
         slow: bool,
     ) -> None:
         self._launch = partial(Daemon, python, module, env, stack=stack)
-        self._setup = setup
-        self._python = python[0]
-        self._timeout = _start_timeout() * (_SLOW_START_FACTOR if slow else 1)
+        self._setup, self._python, self._preload = setup, python[0], preload
+        self._timeout = _start_timeout()
+        if slow or preload:
+            self._timeout *= _SLOW_START_FACTOR
         self._started = False
-        self.daemon = self._launch(setup)
+        self.daemon = self._launch({**setup, "preload": list(preload), "cold": False})
         self.started_cold = False
 
     def _receive(self) -> tuple[dict[str, Any], list[int]]:
         if not self.daemon.answers_within(self._timeout):
             self.daemon.close(0)
-            preload = ", ".join(self._setup["preload"])
+            preload = ", ".join(self._preload)
             imports = f" and imports {preload} (grader.preload)" if preload else ""
             raise SetupError(
                 f"A grading server did not answer within {self._timeout:g} s. Check that "
@@ -64,7 +66,7 @@ class _Server:
             message, fds = self.daemon.receive()
         except ChildProcessError as error:
             raise SetupError(str(error)) from None
-        if message.get("cold"):  # what it preloaded cannot be forked, so do without
+        if message.get("cold"):  # what it preloaded cannot be forked, so restart with no preload
             self.daemon.close()
             self.daemon = self._launch({**self._setup, "preload": [], "cold": True})
             self.started_cold = True
@@ -91,15 +93,14 @@ class LaunchServer(_Server):
         setup = {
             "policy": policy,
             "levels": SANDBOX_LEVELS[sandbox],
-            "preload": list(preload),
             "trial_timeout": _start_timeout() * 2 / 3,
         }
-        stack, slow = policy["limits"]["stack"], bool(preload or policy["gpu"])
-        super().__init__([python], "coral.sandbox.server", env, setup, stack, slow=slow)
+        stack, slow = policy["limits"]["stack"], bool(policy["gpu"])
+        super().__init__([python], "coral.sandbox.server", env, setup, stack, preload, slow=slow)
         self.policy = policy.copy()
         self.warnings: list[str] = []
         self.problems: dict[str, str] = {}
-        """Why each level that was tried and passed over does not work here."""
+        """Why each level that was tried and skipped does not work here."""
         self._sandbox = sandbox
         self._launch_socket: socket.socket | None = None
 
@@ -141,8 +142,8 @@ class WorkerServer(_Server):
     def __init__(
         self, python: str, env: Mapping[str, str], task: Task, preload: Sequence[str]
     ) -> None:
-        setup = {"grader": task.grader.module, "preload": list(preload), "cold": False}
-        module, slow = "coral.worker.server", bool(preload)
+        setup = {"grader": task.grader.module}
+        module, slow = "coral.worker.server", False
         if task.grader.in_host_python:
             # Under this name, the server shares the SDK's classes with the code that it imports.
             module, slow = f"pytest_coral.sdk.{module}", True
@@ -150,7 +151,7 @@ class WorkerServer(_Server):
         # multiprocessing starts helpers with `python -c`, and passes -P on to them. Without it
         # they would import from the working folder, and so run the submission unconfined.
         stack = max(task.limits.stack, DEFAULT_STACK)
-        super().__init__([python, "-P"], module, env, setup, stack, slow=slow)
+        super().__init__([python, "-P"], module, env, setup, stack, preload, slow=slow)
         self._next: socket.socket | None = None
         self._number = 0
         self._last_status = 0

@@ -23,7 +23,7 @@ class TempFolder:
         _clear_abandoned(parent)
         self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
         lock = locks.take(self.path)
-        # Made after the lock is held, this also marks the folder as one that can be judged.
+        # Other runs clear only unlocked folders that have this, so it is made after the lock.
         self.staging = self.path / _STAGING
         self.staging.mkdir()
         self._numbers = count(1)
@@ -31,7 +31,7 @@ class TempFolder:
         self.close = weakref.finalize(self, _remove, self.path, lock, os.getpid())
 
     def exists(self) -> bool:
-        """Programs that clean the temp folder take empty folders first, such as this one."""
+        """Look at `staging`: it is empty, so programs that clean /tmp delete it first."""
         return self.staging.is_dir()
 
     def announce_full(self) -> None:
@@ -50,7 +50,7 @@ class TempFolder:
         return folder
 
     def discard(self, folder: Path, *, later: bool) -> None:
-        """Removal is a tenth of a quick grading, so it can wait until the host is idle."""
+        """With `later`, `tidy` deletes it. Deleting takes a tenth of a quick grading's time."""
         if later:
             self._discarded.append(folder)
         else:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 
-from pytest_coral.engine.toolchains import SYSTEM_PATH, toolchain_variables
+from pytest_coral.engine.requires import SYSTEM_PATH, toolchain_variables
 from pytest_coral.errors import SetupError
 from pytest_coral.sdk.coral.sandbox.policy import BOOT
 
@@ -20,15 +20,8 @@ SDK_FOLDER = os.path.dirname(BOOT)
 _STARTUP_FOLDER = os.path.join(SDK_FOLDER, "startup")
 
 _THREADS = ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "RAYON")
-_HARMLESS = (
-    "LANG",
-    "LC_*",
-    "TZ",
-    "LD_LIBRARY_PATH",
-    "*_NUM_THREADS",
-    "OPENBLAS_*",
-    "CORAL_LANDLOCK_ABI",
-)
+_LOCALE = ("LANG", "LC_*", "TZ")
+_HARMLESS = (*_LOCALE, "LD_LIBRARY_PATH", "*_NUM_THREADS", "OPENBLAS_*", "CORAL_LANDLOCK_ABI")
 _FOR_NETWORK = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 _FOR_GPU = ("CUDA_VISIBLE_DEVICES", "CUDA_HOME", "NVIDIA_VISIBLE_DEVICES")
 # PYTHONOPTIMIZE would delete every assert, and so every check.
@@ -60,7 +53,9 @@ def uv_program() -> str:
 
 
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def current() -> dict[str, str]:
@@ -71,7 +66,7 @@ def current() -> dict[str, str]:
 
 
 def hash_seed(repeat: int = 1) -> dict[str, str]:
-    """Grader and submission order a set alike, in every run. Each repeat has another order."""
+    """Make the order of sets the same in every run, and different in each repeat."""
     return {"PYTHONHASHSEED": str(repeat - 1)}
 
 
@@ -82,7 +77,7 @@ def _share_of_cores(parallel: int) -> dict[str, str]:
 
 def for_worker(host: dict[str, str], folder: str | None, parallel: int) -> dict[str, str]:
     """The user's own variables, as a grader may run `docker`. `folder` is its environment."""
-    dropped = (*_NOT_FOR_WORKERS, *(("PYTHONPATH", "PYTHONHOME") if folder else ()))
+    dropped = [*_NOT_FOR_WORKERS, "PYTHONPATH", "PYTHONHOME"] if folder else _NOT_FOR_WORKERS
     env = _share_of_cores(parallel) | {k: v for k, v in host.items() if k not in dropped}
     env = _without_relative_entries(env)
     path = [env.get("PATH", os.defpath), os.path.dirname(uv_program())]
@@ -141,7 +136,11 @@ def passed_on(
     host: dict[str, str], passed: Iterable[str], *, network: bool = False, gpu: bool = False
 ) -> dict[str, str]:
     """Those of the host's own variables that a submission gets."""
-    patterns = [*_HARMLESS, *passed, *(_FOR_NETWORK * network), *(_FOR_GPU * gpu)]
+    patterns = [*_HARMLESS, *passed]
+    if network:
+        patterns += _FOR_NETWORK
+    if gpu:
+        patterns += _FOR_GPU
     chosen = {k: v for k, v in host.items() if any(fnmatchcase(k, p) for p in patterns)}
     for name in (*_NOT_FOR_WORKERS, "PYTHONPATH", "PYTHONHOME", "PYTHONHASHSEED", "PATH"):
         chosen.pop(name, None)  # these are ours to set

@@ -15,7 +15,8 @@ from pytest_coral.engine.variables import SDK_FOLDER
 def write_sdk(folder: Path, *, needs_pyyaml: bool) -> Path:
     """A distribution named `coral` that points at the SDK, so the two are never out of step."""
     files = {"coral.pth": f"{SDK_FOLDER}\n".encode()}
-    return _write(folder, "coral", __version__, files, "Requires-Dist: pyyaml\n" * needs_pyyaml)
+    metadata = "Requires-Dist: pyyaml\n" if needs_pyyaml else ""
+    return _write(folder, "coral", __version__, files, metadata)
 
 
 def write_pyyaml(folder: Path) -> Path:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import select
 import socket
@@ -29,8 +30,8 @@ def run_worker(servers: Servers, job: Job, output: Output, handlers: Handlers) -
     with ExitStack() as stack:
         stack.callback(_run_cleanups, cleanups)
         worker = stack.enter_context(servers.workers.take_worker())
-        (printed, printing), (returned, lease) = os.pipe(), os.pipe()
-        for fd in (printed, returned):
+        (printed, printing), (all_ended, lease) = os.pipe(), os.pipe()
+        for fd in (printed, all_ended):
             stack.callback(os.close, fd)
         with open(printing, "wb"), open(lease, "wb"), open(os.devnull, "rb") as nothing:
             streams = [0, 1, 2] if job["pdb"] else [nothing.fileno(), printing, printing]
@@ -44,7 +45,7 @@ def run_worker(servers: Servers, job: Job, output: Output, handlers: Handlers) -
             cleanups.clear()
         if kind != "alone":
             status = servers.workers.end_worker()
-            os.read(returned, 1)  # this ends when the last supervisor has ended its program
+            os.read(all_ended, 1)  # each supervisor holds `lease` open until its program has ended
         with suppress(BlockingIOError):
             while data := os.read(printed, 1 << 16):
                 output.add(data)
@@ -69,12 +70,12 @@ def _run_cleanups(commands: list[list[str]]) -> None:
 def _listen(
     worker: socket.socket, printed: int, timeout: float, output: Output, handlers: Handlers
 ) -> tuple[str, Answer]:
-    deadline = time.monotonic() + timeout if timeout else None
+    deadline = time.monotonic() + (timeout or math.inf)
     events = select.poll()
     events.register(worker, select.POLLIN)
     events.register(printed, select.POLLIN)
-    while deadline is None or (left := deadline - time.monotonic()) > 0:
-        for fd, _ in events.poll(None if deadline is None else min(left, 3600) * 1000):
+    while (left := deadline - time.monotonic()) > 0:
+        for fd, _ in events.poll(min(left, 3600) * 1000):
             if fd == printed:
                 if data := os.read(printed, 1 << 16):
                     output.add(data)
@@ -89,9 +90,9 @@ def _listen(
                 return kind, value
             began = time.monotonic()
             if kind == "debugging":
-                deadline = None
+                deadline = math.inf
             elif (reply := handlers[kind](value)) is not None:
                 wire.send(worker, reply)
-            if deadline:  # the host's own work, such as an observer's, is not the grader's time
-                deadline += time.monotonic() - began
+            # The host's own work, such as an observer's, is not the grader's time.
+            deadline += time.monotonic() - began
     return "timeout", {}

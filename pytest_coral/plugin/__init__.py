@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 import pytest
 
@@ -16,16 +16,18 @@ if TYPE_CHECKING:
     from pytest_coral.plugin.fixtures import Coral
 
 
-class _AsWritten:
+class _NoAssertRewriting:
     """pytest rewrites the asserts of all a plugin's modules. For ours that is only slow."""
 
     @staticmethod
-    def find_spec(name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+    def find_spec(
+        name: str, path: Sequence[str] | None, target: object = None
+    ) -> ModuleSpec | None:
         return PathFinder.find_spec(name, path) if name.startswith("pytest_coral.") else None
 
 
 def _skip_rewriting(config: pytest.Config) -> None:
-    finder = _AsWritten()
+    finder = _NoAssertRewriting()
     sys.meta_path.insert(0, finder)
     config.add_cleanup(lambda: sys.meta_path.remove(finder) if finder in sys.meta_path else None)
 
@@ -42,7 +44,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for option in OPTIONS:
         group.addoption(f"--coral-{option.name}", **option.keywords())
         if option.ini:
-            kind: Any = "linelist" if option.repeatable else "string" if option.value else "bool"
+            kind: Literal["linelist", "string", "bool"] = "string" if option.value else "bool"
+            if option.repeatable:
+                kind = "linelist"
             parser.addini(option.ini, f"the default for --coral-{option.name}", type=kind)
 
 
@@ -75,5 +79,6 @@ def coral(pytestconfig: pytest.Config) -> Iterator[Coral]:
     _skip_rewriting(pytestconfig)
     from pytest_coral.plugin.fixtures import Coral
 
-    with Coral(pytestconfig) as grading:
-        yield grading
+    grading = Coral(pytestconfig)
+    yield grading
+    grading.close()

@@ -31,7 +31,7 @@ def activate(config: pytest.Config, args: list[str]) -> None:
         named = [Path(path.partition("::")[0]) for path in paths]
         named = [path for path in named if path.name == TASK_FILE and path.is_file()]
         if not (files or named or given.coral):
-            _refuse_idle_options(config)
+            _refuse_options_without_task(config)
             return
         submissions = resolve_submissions(values["submission"] or (), Path.cwd())
         folders = [each.path for each in submissions if each.path and each.kind == "folder"]
@@ -52,7 +52,7 @@ def activate(config: pytest.Config, args: list[str]) -> None:
             if not paths:
                 where = ", ".join(usual)
                 raise UsageError(f"--coral found no task.yaml under {where}. Name their folder.")
-            _refuse_idle_options(config)
+            _refuse_options_without_task(config)
         # Whoever can edit a folder that holds a task can edit its grader anyway.
         holding = {folder for file in files for folder in file.resolve().parents}
         _refuse_submitted_settings(config, set(folders) - holding)
@@ -79,11 +79,11 @@ def _refuse_space_form(args: list[str]) -> None:
         )
 
 
-def _refuse_idle_options(config: pytest.Config) -> None:
+def _refuse_options_without_task(config: pytest.Config) -> None:
     """A gate that grades nothing must not pass. The `coral` fixture takes only the others."""
     for option in OPTIONS:
-        idle = option.name not in ("arg", "tune", "with", "sandbox", "keep", "dir")
-        if idle and getattr(config.known_args_namespace, option.dest) is not None:
+        needs_task = option.name not in ("arg", "tune", "with", "sandbox", "keep", "dir")
+        if needs_task and getattr(config.known_args_namespace, option.dest) is not None:
             raise UsageError(f"--coral-{option.name} needs a task. Add --coral-task PATH.")
 
 

@@ -6,7 +6,6 @@ import os
 from collections import defaultdict
 from collections.abc import Generator, Iterable
 from pathlib import Path
-from typing import Any
 
 import pytest
 
@@ -51,7 +50,7 @@ class Collection:
         self._by_folder: dict[Path, list[Path]] = defaultdict(list)
         self._above: set[Path] = set()
         self._mixed: set[Path] = set()
-        """Folders in which the user has named other tests, or below which another task lies."""
+        """Folders in which the user has named other tests, or below which there is another task."""
 
     @pytest.hookimpl(trylast=True)
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -94,11 +93,10 @@ class Collection:
                 for file, items in self._items.items()
                 for item in items
             }
-            config.pluginmanager.register(
-                Reporting(config, session, console, ids), "coral-reporting"
-            )
+            reporting = Reporting(config, session, console, ids)
+            config.pluginmanager.register(reporting, "coral-reporting")
             config.pluginmanager.register(remote.Controller(session), "coral-controller")
-            # xdist deals out runs of neighbours, so that slow gradings would queue on one worker.
+            # xdist hands out consecutive items, so slow gradings would queue on one worker.
             if getattr(config.option, "maxschedchunk", 0) is None:
                 config.option.maxschedchunk = 1
 
@@ -109,8 +107,9 @@ class Collection:
             return True
         if collection_path in self._above or not collection_path.is_dir():
             return None
-        foreign = collection_path.resolve() in self._submissions
-        return foreign or (collection_path / TASK_FILE).is_file() or None
+        if collection_path.resolve() in self._submissions:
+            return True
+        return True if (collection_path / TASK_FILE).is_file() else None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collect_directory(self, path: Path, parent: pytest.Collector) -> TaskFolder | None:
@@ -131,7 +130,7 @@ class Collection:
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
-    ) -> Generator[None, Any, Any]:
+    ) -> Generator[None, object, object]:
         share, seen = set(self._session.shard_items()), set()
         kept, others = list[pytest.Item](), list[pytest.Item]()
         for item in items:
@@ -144,20 +143,19 @@ class Collection:
         if others:
             config.hook.pytest_deselected(items=others)
         result = yield
-        _deal_round(items, getattr(config, "workerinput", {}).get("workercount", 1))
+        _interleave_first_items(items, getattr(config, "workerinput", {}).get("workercount", 1))
         return result
 
 
 def _node_id(file: Path, config: pytest.Config) -> str:
     """pytest's own id for a file outside its root folder is empty, so two tasks would collide."""
-    inside = file.is_relative_to(config.rootpath)
-    return (
-        file.relative_to(config.rootpath).as_posix() if inside else display_path(file).lstrip("/")
-    )
+    if file.is_relative_to(config.rootpath):
+        return file.relative_to(config.rootpath).as_posix()
+    return display_path(file).lstrip("/")
 
 
-def _deal_round(items: list[pytest.Item], workers: int) -> None:
-    """xdist gives each worker two neighbours to start with. Make those one from each round."""
+def _interleave_first_items(items: list[pytest.Item], workers: int) -> None:
+    """xdist gives each worker two neighbours to start with. Reorder, so they start in order."""
     first = items[: 2 * workers]
     if len(first) == 2 * workers and all(isinstance(item, GradingItem) for item in first):
         pairs = zip(first[:workers], first[workers:], strict=True)

@@ -23,7 +23,7 @@ class Console:
 
     def say(self, text: str) -> None:
         """Write lines at once, from any thread."""
-        lead, self.mid_line = "\n" * self.mid_line, False
+        lead, self.mid_line = "\n" if self.mid_line else "", False
         with suppress(OSError, ValueError):  # progress is not worth failing for
             os.write(self._fd, f"{lead}{plain(text)}\n".encode(errors="replace"))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any
 
 import pytest
 
@@ -50,7 +50,7 @@ class Coral:
 
     def __init__(self, config: pytest.Config) -> None:
         values = option_values(config, config.option)
-        self._defaults: dict[str, Any] = {
+        self._defaults = {
             "args": dict(map(parse_argument, values["arg"] or ())),
             "tune": bool(values["tune"]),
             "with_packages": values["with"] or (),
@@ -77,9 +77,6 @@ class Coral:
             self._open[key]._executor = self._executor
         return self._open[key].grade(submission, case=case)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         for task in self._open.values():
             task.close()

@@ -9,8 +9,8 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
+import pluggy
 import pytest
 
 from pytest_coral.errors import NoScoreError, OutOfTimeError
@@ -18,14 +18,9 @@ from pytest_coral.hooks import Run
 from pytest_coral.pipeline import Pipeline
 from pytest_coral.plugin import remote
 from pytest_coral.plugin.console import Console
-from pytest_coral.plugin.junit import wants_strict_schema
-from pytest_coral.plugin.outcomes import (
-    GradingError,
-    GradingFailed,
-    forbid_unfair_rerun,
-    raise_unless_passed,
-)
+from pytest_coral.plugin.values import wants_strict_schema
 from pytest_coral.reports import junit
+from pytest_coral.reports.terminal import describe
 from pytest_coral.reports.text import plain
 from pytest_coral.results.items import worst_of
 from pytest_coral.results.model import Result
@@ -72,8 +67,46 @@ def _grade(
 ) -> None:
     item = request.node
     item.done = request.config.stash[RUNNER].run(item.planned, coral_grader, item.ihook)
-    forbid_unfair_rerun(item, item.done)
-    raise_unless_passed(item.done)
+    _forbid_unfair_rerun(item, item.done)
+    _raise_unless_passed(item.done)
+
+
+class GradingFailed(Exception):
+    """The verdict `failed`."""
+
+
+class GradingError(Exception):
+    """The verdict `error`."""
+
+
+def _raise_unless_passed(done: ItemResults) -> None:
+    """Raise as a test would: `xfail` marks and rerun filters look at the exception."""
+    if done.audit:
+        verdict, text = done.audit["verdict"], plain(str(done.audit["detail"]))
+    else:
+        worst = worst_of(done.results)
+        verdict, text = worst.verdict, describe(worst)
+    if verdict == "skipped":
+        pytest.skip(text)
+    if verdict == "error":
+        raise GradingError(text)
+    if verdict != "passed":
+        raise GradingFailed(text)
+
+
+def _forbid_unfair_rerun(item: pytest.Item, done: ItemResults) -> None:
+    """Let pytest-rerunfailures run an item again only if the submission had no part in its error.
+
+    Otherwise a noisy submission would be graded until it was lucky. A rerun replaces every repeat,
+    so each of them must be such an error.
+    """
+    if done.audit:
+        allowed = done.audit["verdict"] == "error"
+    else:
+        allowed = all(result.fault in ("grader", "machine") for result in done.results)
+    if not allowed and item.config.pluginmanager.hasplugin("rerunfailures"):
+        # The first mark wins over the user's own, and its condition over every option.
+        item.add_marker(pytest.mark.flaky(reruns=0, condition=False), append=False)
 
 
 class GradingItem(pytest.Function):
@@ -91,7 +124,7 @@ class GradingItem(pytest.Function):
         self.user_properties[:] = [*others, *properties]
         self._properties = properties
 
-    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException]) -> Any:  # type: ignore[override]
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException]) -> object:  # type: ignore[override]
         """A verdict's traceback would show only our own code."""
         if isinstance(excinfo.value, GradingFailed | GradingError):
             return str(excinfo.value)
@@ -104,7 +137,7 @@ class GradingItem(pytest.Function):
 class _Hooks:
     """Passes a grading's events to the hooks of conftest.py files and plugins."""
 
-    def __init__(self, hook: Any) -> None:
+    def __init__(self, hook: pluggy.HookRelay) -> None:
         self._hook = hook
 
     def pre_run(self, run: Run) -> None:
@@ -118,12 +151,11 @@ class _Hooks:
 
 
 class ItemRunner:
-    """A plugin in each process that runs items."""
+    """Runs items and fills in their pytest reports. Each xdist worker has one."""
 
     def __init__(self, config: pytest.Config, session: Session, console: Console) -> None:
         self.session = session
         self._config, self._console = config, console
-        self._case_properties = not wants_strict_schema(config)
 
     def limit(self, item: Item) -> float:
         return self.session.settings.options.timeout_for(item.task) if item.task else 0
@@ -138,17 +170,16 @@ class ItemRunner:
     def refusal(self, item: Item) -> NoScoreError | None:
         return remote.refusal(self._config, item) or self.session.refusal(item)
 
-    def run(self, item: Item, pipeline: Pipeline | None, hook: Any) -> ItemResults:
+    def run(self, item: Item, pipeline: Pipeline | None, hook: pluggy.HookRelay) -> ItemResults:
         if problem := self.refusal(item):
             return self.session.fail(item, problem)
         pipeline = pipeline or self.session.pipeline(item)
         names = ("pytest_coral_pre_run", "pytest_coral_trace", "pytest_coral_post_run")
         if any(getattr(hook, name).get_hookimpls() for name in names):
             pipeline = replace(pipeline, observer=_Hooks(hook))
+        debugging = self.session.settings.options.pdb
         try:
-            with (
-                self._console.handed_over() if self.session.settings.options.pdb else nullcontext()
-            ):
+            with self._console.handed_over() if debugging else nullcontext():
                 return self.session.run(item, pipeline)
         except pytest.fail.Exception as error:
             if not str(error).startswith("Timeout"):  # pytest-timeout has no type of its own
@@ -161,7 +192,7 @@ class ItemRunner:
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
-    ) -> Generator[None, Any, Any]:
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if not isinstance(item, GradingItem) or call.when != "call":
             return report
@@ -177,7 +208,7 @@ class ItemRunner:
         if report.skipped and isinstance(report.longrepr, tuple):
             report.longrepr = (str(item.path), 1, report.longrepr[2])  # the task, not our code
         if done.results:
-            if self._case_properties:
+            if not wants_strict_schema(self._config):
                 item.set_properties(junit.properties(done.results))
                 report.user_properties = list(item.user_properties)
             output = worst_of(done.results).output
@@ -186,7 +217,7 @@ class ItemRunner:
         # One string of ASCII: xdist dies of much that a richer value may hold.
         results = [result.to_dict() for result in done.results]
         logs = remote.pack_logs(self._config, done.results)
-        report.coral = json.dumps({"results": results, "audit": done.audit, "logs": logs})
+        vars(report)["coral"] = json.dumps({"results": results, "audit": done.audit, "logs": logs})
         return report
 
 

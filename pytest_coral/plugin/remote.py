@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import pytest
 
 from pytest_coral.errors import InvalidTaskError, NoScoreError
+from pytest_coral.options import OptionValues
 from pytest_coral.results.items import short_digest
 from pytest_coral.results.model import Result
 from pytest_coral.session.plan import Item
@@ -27,6 +28,12 @@ _MAX_LOG_BYTES = 64 * 2**20
 
 Logs = dict[str, dict[str, str]]
 """For the name of each logs folder, its files in base64."""
+
+
+class _FromController(TypedDict):
+    versions: dict[str, str | None]
+    baseline: bytes | None
+    workers_here: int
 
 
 class Controller:
@@ -51,9 +58,9 @@ class Controller:
         }
 
 
-def _from_controller(config: pytest.Config) -> dict[str, Any] | None:
+def _from_controller(config: pytest.Config) -> _FromController | None:
     """None unless this is a worker that may be on another machine."""
-    sent: dict[str, Any] | None = getattr(config, "workerinput", {}).get(_KEY)
+    sent: _FromController | None = getattr(config, "workerinput", {}).get(_KEY)
     return sent
 
 
@@ -65,7 +72,7 @@ def workers_here(config: pytest.Config) -> int:
 
 
 @contextmanager
-def baseline_of_controller(config: pytest.Config, values: dict[str, Any]) -> Iterator[None]:
+def baseline_of_controller(config: pytest.Config, values: OptionValues) -> Iterator[None]:
     """The baseline is rarely in the checkout, so a remote worker reads the controller's."""
     sent = _from_controller(config)
     if not (sent and sent["baseline"]):
@@ -80,7 +87,8 @@ def baseline_of_controller(config: pytest.Config, values: dict[str, Any]) -> Ite
 
 def refusal(config: pytest.Config, item: Item) -> NoScoreError | None:
     """On a remote worker: an error where its grader is not the controller's."""
-    if (sent := _from_controller(config)) is None or item.task is None:
+    sent = _from_controller(config)
+    if sent is None or item.task is None:
         return None
     try:
         ours, theirs = grader_version(item.task).digest, sent["versions"].get(item.key.task_path)
@@ -104,13 +112,14 @@ def pack_logs(config: pytest.Config, results: Sequence[Result]) -> Logs | None:
     for folder in {Path(result.logs) for result in results if result.logs}:
         files = [(path.stat().st_size, path) for path in folder.rglob("*") if path.is_file()]
         for size, path in sorted(files):
-            if (room := room - size) >= 0:
+            room -= size
+            if room >= 0:
                 text = base64.b64encode(path.read_bytes()).decode()
                 packed.setdefault(folder.name, {})[str(path.relative_to(folder))] = text
     return packed
 
 
-def take_in(session: Session, item: Item, results: list[Result], logs: Logs) -> list[Result]:
+def store_results(session: Session, item: Item, results: list[Result], logs: Logs) -> list[Result]:
     """On the controller: store what a remote worker sent, as if it had been graded here."""
     home = session.settings.options.coral_dir / "eval_logs"
     stored = []
@@ -121,7 +130,8 @@ def take_in(session: Session, item: Item, results: list[Result], logs: Logs) -> 
             for file, text in logs.get(name, {}).items():
                 if (path := (home / name / file).resolve()).is_relative_to(home.resolve()):
                     write_atomic(path, base64.b64decode(text))
-            if (history := session.history()) and item.task and result.submission_digest:
+            history = session.history()
+            if history and item.task and result.submission_digest:
                 program = result.conditions["args"].get("program_file")
                 listing = list_workspace(item.task, item.submission, program)
                 if listing.digest != result.submission_digest:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import copy
 import json
 from collections.abc import Generator, Iterable
-from typing import Any
 
 import pytest
 
 from pytest_coral.errors import CoralError, NoScoreError, SetupError
-from pytest_coral.plugin import junit, remote
+from pytest_coral.plugin import remote
 from pytest_coral.plugin.console import Console
-from pytest_coral.reports import github
+from pytest_coral.plugin.values import wants_strict_schema
+from pytest_coral.reports import github, junit
 from pytest_coral.reports.terminal import summary_lines
 from pytest_coral.reports.text import plain
 from pytest_coral.results.model import Result
@@ -32,7 +32,7 @@ class Reporting:
         self._expected: list[Item] = []
         self._done: dict[Item, ItemResults] = {}
         self._report: Report | None = None
-        self._complaints: list[str] = []
+        self._write_errors: list[str] = []
         self._progress = Progress(console.say)
         config.add_cleanup(self._progress.close)
 
@@ -57,13 +57,15 @@ class Reporting:
         self._expect(ids)
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_handlecrashitem(self, crashitem: str, report: Any) -> None:
+    def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
         """xdist gives a dead worker's report the phase `???`, which other plugins leave out."""
         if self._item(crashitem):
-            report.when, report.coral_crashed = "setup", True
+            vars(report).update(when="setup", coral_crashed=True)
 
     @pytest.hookimpl(wrapper=True, specname="pytest_runtest_logreport")
-    def pytest_runtest_logreport_after_crash(self, report: Any) -> Generator[None, None, None]:
+    def pytest_runtest_logreport_after_crash(
+        self, report: pytest.TestReport
+    ) -> Generator[None, None, None]:
         """Add the teardown that a dead worker never sent: pytest-html and JUnit wait for it."""
         yield
         if vars(report).pop("coral_crashed", False):
@@ -84,7 +86,7 @@ class Reporting:
             data = json.loads(text)
             results = [Result.from_dict(result) for result in data["results"]]
             if data["logs"] is not None:
-                results = remote.take_in(self._session, item, results, data["logs"])
+                results = remote.store_results(self._session, item, results, data["logs"])
             if str(report.outcome) != "rerun":  # only an item's last attempt is its result
                 self._done[item] = ItemResults(results, data["audit"])
         elif report.failed and item not in self._done:
@@ -95,15 +97,19 @@ class Reporting:
 
     @pytest.hookimpl(tryfirst=True, specname="pytest_sessionfinish")
     def pytest_sessionfinish_before_junit(self) -> None:
-        if junit.wants_strict_schema(self._config):
-            finished = {name: item for name, item in self._ids.items() if item in self._done}
-            results = {name: self._done[item].results for name, item in finished.items()}
-            junit.add_suite_properties(self._config, results)
+        """Where test cases may have no properties, put them on the suite, as `NODE_ID::NAME`."""
+        # The `record_testsuite_property` fixture does this too, but does nothing under xdist.
+        for plugin in self._config.pluginmanager.get_plugins():
+            if type(plugin).__name__ == "LogXML" and wants_strict_schema(self._config):
+                finished = {name: item for name, item in self._ids.items() if item in self._done}
+                for node_id, item in finished.items():
+                    for name, value in junit.properties(self._done[item].results):
+                        plugin.add_global_property(f"{node_id}::{name}", value)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._progress.close()
         settings = self._session.settings
-        # A shard may rightly be empty, and the merge needs its report all the same.
+        # A shard may well be empty, and the merge needs its report anyway.
         empty_shard = bool(settings.shard and not self._session.shard_items())
         if not (self._grades() and (self._expected or empty_shard)):
             return
@@ -111,15 +117,15 @@ class Reporting:
         try:
             settings.targets.write(report)
         except CoralError as error:
-            self._complaints.append(str(error))
+            self._write_errors.append(str(error))
         if empty_shard and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK
-        if (report.exit_status or self._complaints) and not session.exitstatus:
+        if (report.exit_status or self._write_errors) and not session.exitstatus:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         if self._config.hook.pytest_coral_report.get_hookimpls():
             self._config.hook.pytest_coral_report(report=copy.deepcopy(report))
 
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if (report := self._report) is None:
             return
         writer, targets = self._config.get_terminal_writer(), self._session.settings.targets
@@ -131,6 +137,6 @@ class Reporting:
             colour=writer.hasmarkup,
         )
         written = ", ".join(display_path(path) for path in vars(targets).values() if path)
-        lines += map(plain, [*kept_lines(report), *(self._complaints or [f"Report: {written}"])])
+        lines += map(plain, [*kept_lines(report), *(self._write_errors or [f"Report: {written}"])])
         for line in (*lines, *github.publish(report)):
             terminalreporter.write_line(line)

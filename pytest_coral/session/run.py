@@ -35,10 +35,12 @@ class ItemResults:
 
 
 class Session:
+    """One run of pytest or `coral`. Its caller decides when, and in which thread, items run."""
+
     def __init__(self, settings: RunSettings) -> None:
         self.settings = settings
         self.items: list[Item] = []
-        """All of the run, before any is deselected or left to another shard."""
+        """Every item, even if it is deselected or left to another shard."""
         self._gate = settings.gate
         self._started_at, self._began = timestamp(), time.monotonic()
         self._lock = threading.Lock()
@@ -52,9 +54,8 @@ class Session:
         self.close()
 
     def plan(self, files: Iterable[Path]) -> None:
-        self.set_items(
-            [item for file in distinct(files) for item in plan_task(file, self.settings)]
-        )
+        items = [item for file in distinct(files) for item in plan_task(file, self.settings)]
+        self.set_items(items)
 
     def set_items(self, items: Sequence[Item]) -> None:
         """Take these as the run's items, and pair them with the baseline's."""
@@ -65,7 +66,6 @@ class Session:
             self._gate = replace(self._gate, baseline=bound)
 
     def shard_items(self) -> list[Item]:
-        """The items of this shard."""
         index, count = self.settings.shard or (1, 1)
         return self.items[index - 1 :: count]
 
@@ -75,7 +75,7 @@ class Session:
         self.history()
 
     def mark_report_incomplete(self) -> None:
-        """Should this run be killed, the last run's report must not pass for its own."""
+        """If this run is killed, the last run's report must not be mistaken for this one's."""
         path = self.settings.targets.json
         if path and path.is_file():
             with suppress(CoralError):  # the final write reports this
@@ -139,7 +139,8 @@ class Session:
         ordered = [done[item] for item in self.items if item in done]
         problems = []
         whole = len(expected) == len(self.items) and not self.settings.shard
-        if whole and self._gate.baseline and (missing := self._gate.baseline.missing()):
+        missing = self._gate.baseline.missing() if self._gate.baseline else []
+        if whole and missing:
             problems.append(f"The baseline has no counterpart in this run for: {some(missing)}.")
         return Report(
             results=[result for each in ordered for result in each.results],

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pytest_coral.engine.output import Printers
 from pytest_coral.engine.request import Options
 from pytest_coral.errors import UsageError
+from pytest_coral.options import OptionValues
 from pytest_coral.reports.write import Targets
 from pytest_coral.results.baseline import Baseline, Tolerance
 from pytest_coral.results.gates import Gate
@@ -36,9 +35,8 @@ class RunSettings:
 
 
 def read_settings(
-    values: Mapping[str, Any], *, timeout: float | None, pdb: bool, workers: int, printers: Printers
+    values: OptionValues, *, timeout: float | None, pdb: bool, workers: int, printers: Printers
 ) -> RunSettings:
-    """`values` are keyed by the options' names."""
     get = values.get
     if empty := [name for name, value in values.items() if value == ""]:
         raise UsageError(f"The {empty[0]} option is empty. Give it a value, or leave it out.")
@@ -87,7 +85,7 @@ def read_settings(
 
 
 def _protect_inputs(targets: Targets, gate: Gate, submissions: list[Submission]) -> None:
-    """`--html *.py` is one slip away, and would replace the first program with the report."""
+    """A slip such as `--html *.py` would replace the first program with the report."""
     inputs = {each.path for each in submissions}
     for path in (path.resolve() for path in vars(targets).values() if path):
         if gate.baseline and path == gate.baseline.path.resolve():
