@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from pytest_coral import __version__
-from pytest_coral.cli._parsers import Parser, parse
+from pytest_coral.cli._parsers import new_parser, parse
 from pytest_coral.errors import CoralError, NoScoreError, RefusedError, nearest
 
 # A command's module is imported only when it runs: start-up time is part of every score's cost.
@@ -66,7 +66,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"coral: there is no command {name!r}.{hint}", file=sys.stderr)
         return 2
     command = import_module(f"{__name__}.{name}")
-    parser = Parser(f"coral {name}", command.__doc__)
+    parser = new_parser(f"coral {name}", description=command.__doc__)
     command.configure(parser)
     try:
         status: int = command.run(parse(parser, rest))

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import argparse
+from functools import partial
 
 from pytest_coral.options import OPTIONS
 
 _SHORT_NAMES = {f"--coral-{option.name}": f"--{option.name}" for option in OPTIONS}
-
-
-class Parser(argparse.ArgumentParser):
-    """Keeps the line breaks of a description, and takes no abbreviated option."""
-
-    def __init__(self, prog: str, description: str | None = None, **_: object) -> None:
-        layout = argparse.RawDescriptionHelpFormatter
-        super().__init__(prog, description=description, formatter_class=layout, allow_abbrev=False)
+new_parser = partial(
+    argparse.ArgumentParser,
+    formatter_class=argparse.RawDescriptionHelpFormatter,
+    allow_abbrev=False,
+)
 
 
 def add_command(
     commands: argparse._SubParsersAction[argparse.ArgumentParser], name: str, job: str, example: str
 ) -> argparse.ArgumentParser:
     description = f"{job.capitalize()}.\n\nExample:\n  {example}"
-    return commands.add_parser(name, help=job, description=description)
+    return commands.add_parser(name, help=job, description=description, **new_parser.keywords)
 
 
 def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:

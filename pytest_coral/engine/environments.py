@@ -110,9 +110,9 @@ class Environments:
         base = None if declared else self.grader
         runs_in_seed = bool(task.workspace_setup or (declared and declared.needs_seed))
         inputs = _setup_inputs(task, self._seed) if runs_in_seed else None
-        key = ["seed", _interpreter(), declared, task.workspace_setup, inputs, more]
+        below = [base.python, base.sites] if base else None
+        key = ["seed", _interpreter(), declared, task.workspace_setup, inputs, more, below]
         seed = self._seed if runs_in_seed else Listing(())
-        key.append([base.python, base.sites] if base else None)
         recipe = partial(recipes.submission, task, seed, declared, base, more)
         return self._get(key, f"submissions to {task.name}", recipe, base)
 

@@ -79,6 +79,5 @@ def coral(pytestconfig: pytest.Config) -> Iterator[Coral]:
     _skip_rewriting(pytestconfig)
     from pytest_coral.plugin.fixtures import Coral
 
-    grading = Coral(pytestconfig)
-    yield grading
-    grading.close()
+    with Coral(pytestconfig) as grading:
+        yield grading

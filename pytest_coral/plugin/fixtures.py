@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import pytest
 
@@ -50,15 +51,16 @@ class Coral:
 
     def __init__(self, config: pytest.Config) -> None:
         values = option_values(config, config.option)
-        self._defaults = {
-            "args": dict(map(parse_argument, values["arg"] or ())),
-            "tune": bool(values["tune"]),
-            "with_packages": values["with"] or (),
-            "sandbox": values["sandbox"] or "auto",
-            "timeout": pytest_timeout(config),
-            "keep": bool(values["keep"]),
-            "coral_dir": config.invocation_params.dir / (values["dir"] or ".coral"),
-        }
+        self._open_task = partial(
+            open_task,
+            args=dict(map(parse_argument, values["arg"] or ())),
+            tune=bool(values["tune"]),
+            with_packages=values["with"] or (),
+            sandbox=values["sandbox"] or "auto",
+            timeout=pytest_timeout(config),
+            keep=bool(values["keep"]),
+            coral_dir=config.invocation_params.dir / (values["dir"] or ".coral"),
+        )
         self._executor = Executor()
         self._open: dict[str, OpenTask] = {}
 
@@ -73,10 +75,13 @@ class Coral:
         """As `pytest_coral.grade`, with the command line's `--coral-*` options as defaults."""
         key = repr((os.getcwd(), os.fspath(task), sorted(options.items())))
         if key not in self._open:
-            self._open[key] = open_task(task, **self._defaults | options)
+            self._open[key] = self._open_task(task, **options)
             self._open[key]._executor = self._executor
         return self._open[key].grade(submission, case=case)
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
         for task in self._open.values():
             task.close()
