@@ -26,11 +26,10 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MIN_WARM_TASKS = 4
-_CAN_GRADE = sys.platform != "win32"
 
 
 def check_platform() -> None:
-    if not _CAN_GRADE:
+    if sys.platform == "win32":
         raise UnavailableError("Grading needs Linux or macOS. On Windows, run it in WSL.")
 
 
@@ -77,7 +76,7 @@ class Executor:
 
     def preview(self, request: Request) -> Outcome | None:
         """The inputs that `run` would use, by which an earlier result can be looked up."""
-        if not _CAN_GRADE:
+        if sys.platform == "win32":
             return None
         from pytest_coral.engine import grading
 
@@ -85,7 +84,7 @@ class Executor:
 
     def install(self, request: Request) -> None:
         """Do a request's installs ahead of time. What fails, `run` will report."""
-        if _CAN_GRADE:
+        if sys.platform != "win32":
             from pytest_coral.engine import grading
 
             grading.install(request, self.warm_task(request))

@@ -15,7 +15,6 @@ from pytest_coral.engine.outcome import Outcome
 from pytest_coral.engine.request import Options, Request
 from pytest_coral.errors import NoScoreError, nearest
 from pytest_coral.executor import Executor
-from pytest_coral.hooks import Observer, Run
 from pytest_coral.loading import format_of
 from pytest_coral.results.gates import Gate
 from pytest_coral.results.model import Result, verdict_for
@@ -23,6 +22,7 @@ from pytest_coral.tasks.model import Case, Task
 from pytest_coral.tasks.submissions import SEED, Submission
 
 if TYPE_CHECKING:
+    from pytest_coral.engine.grading import Listener
     from pytest_coral.results.history import History
 
 _SHARED_FIELDS = {f.name for f in fields(Outcome)} & {f.name for f in fields(Result)}
@@ -40,7 +40,7 @@ class Pipeline:
     gate: Gate = field(default_factory=Gate)
     history: History | None = None
     resume: bool = False
-    observer: Observer | None = None
+    listener: Listener | None = None
 
     def grade(self, submission: Submission = SEED, *, case: str | None = None) -> Result:
         """Grade once. A broken task or submission gives a result too."""
@@ -71,16 +71,15 @@ class Pipeline:
     ) -> Outcome:
         """The first step: get an outcome from the executor or, on resuming, from the history."""
         request = replace(self.request(submission, case), repeat=repeat, attempts=tuple(attempts))
-        hooks = _HookCaller(self.observer, request) if self.observer else None
         try:
             request = replace(request, case=format_of(self.task).case(self.task, case))
             outcome = self._stored_outcome(request)
         except NoScoreError as error:
             outcome = Outcome(request=request).stopped_by(error)
         if outcome is None:
-            return self.executor.run(request, hooks)
-        if hooks:
-            hooks.finished(outcome)
+            return self.executor.run(request, self.listener)
+        if self.listener:
+            self.listener.finished(outcome)
         return outcome
 
     def conclude(self, outcomes: Sequence[Outcome]) -> list[Result]:
@@ -110,6 +109,12 @@ class Pipeline:
             except NoScoreError as error:
                 return result.stopped_by(error)
         return result
+
+
+def early_result(outcome: Outcome) -> Result:
+    """For a listener, which cannot wait for the other repeats: only `pass_score` is applied."""
+    (result,) = Gate().judge([_to_result(outcome)], _pass_score(outcome.request))
+    return result
 
 
 def _pass_score(request: Request) -> float | None:
@@ -158,36 +163,3 @@ def _unknown_arguments(request: Request) -> list[str]:
         for name in request.options.args
         if not format_of(task).takes_argument(task, name)
     ]
-
-
-class _HookCaller:
-    """Tells an observer about one grading, as the engine's `Listener`."""
-
-    def __init__(self, observer: Observer, request: Request) -> None:
-        self._observer = observer
-        self._run = Run(
-            id=request.id,
-            task=request.task.name,
-            task_path=request.task_path,
-            submission=request.submission.name,
-            case=request.case_name,
-            repeat=request.repeat,
-            workspace=None,
-        )
-
-    def started(self, workspace: Path) -> None:
-        self._run = replace(self._run, workspace=workspace)
-        self._observer.pre_run(self._run)
-
-    def traced(self, event: dict[str, object]) -> None:
-        self._observer.trace(self._run, event)
-
-    def finished(self, outcome: Outcome) -> None:
-        """The hook may read the workspace, so it cannot wait for the verdict on all repeats.
-
-        It gets a copy with the verdict that this grading would have alone, under `pass_score`.
-        """
-        if self._run.workspace is None:
-            self._observer.pre_run(self._run)
-        (alone,) = Gate().judge([_to_result(outcome)], _pass_score(outcome.request))
-        self._observer.post_run(self._run, alone)

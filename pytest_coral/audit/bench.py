@@ -15,8 +15,9 @@ from typing import Self, TypeVar, cast
 
 from pytest_coral.audit.cases import Cases
 from pytest_coral.audit.outcomes import CannotGrade, NotApplicable, describe, gist
+from pytest_coral.engine.outcome import Outcome
+from pytest_coral.engine.request import Request
 from pytest_coral.executor import Executor
-from pytest_coral.hooks import Run
 from pytest_coral.loading import case_names
 from pytest_coral.pipeline import Pipeline
 from pytest_coral.results.folder import make_coral_dir
@@ -62,11 +63,11 @@ class _CommandLog:
     def __init__(self) -> None:
         self.commands: list[Command] = []
 
-    def pre_run(self, run: Run) -> None: ...
+    def started(self, request: Request, workspace: Path) -> None: ...
 
-    def post_run(self, run: Run, result: Result) -> None: ...
+    def finished(self, outcome: Outcome) -> None: ...
 
-    def trace(self, run: Run, event: Mapping[str, object]) -> None:
+    def traced(self, event: Mapping[str, object]) -> None:
         if isinstance(argv := event.get("argv"), list):
             self.commands.append(Command(tuple(argv), str(event.get("stdout", ""))))
 
@@ -149,7 +150,7 @@ class Bench:
         """Grade and note the commands. The result's workspace lasts until the probe ends."""
         log = _CommandLog()
         pipeline = self._pipeline.with_options(keep=True, trace_stdout=True)
-        return replace(pipeline, observer=log).grade(submission), log.commands
+        return replace(pipeline, listener=log).grade(submission), log.commands
 
     def _write_seed_with(self, files: Mapping[str, str], folder: Path) -> None:
         entries = self.listing(SEED).entries

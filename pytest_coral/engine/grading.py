@@ -32,11 +32,12 @@ _QUICK_S = 0.1
 class Listener(Protocol):
     """Follows a grading while its workspace exists, and cannot change it."""
 
-    def started(self, workspace: Path) -> None: ...
+    def started(self, request: Request, workspace: Path) -> None: ...
 
     def traced(self, event: dict[str, object]) -> None: ...
 
-    def finished(self, outcome: Outcome) -> None: ...
+    def finished(self, outcome: Outcome) -> None:
+        """Called for every outcome, even if the grading never started."""
 
 
 def grade(request: Request, warm: WarmTask, listener: Listener | None = None) -> Outcome:
@@ -119,7 +120,7 @@ class _Grading:
             try:
                 folders = GradingFolders(root, self.listing, request.attempts)
                 if listener:
-                    listener.started(folders.workspace)
+                    listener.started(request, folders.workspace)
                 job = make_job(request, installation, servers, folders, self.packages)
                 job["trace"] = listener is not None
                 output = Output(self._warm.printers.output)

@@ -93,6 +93,6 @@ def _listen(
                 deadline = math.inf
             elif (reply := handlers[kind](value)) is not None:
                 wire.send(worker, reply)
-            # The host's own work, such as an observer's, is not the grader's time.
+            # The host's own work, such as a listener's, is not the grader's time.
             deadline += time.monotonic() - began
     return "timeout", {}

@@ -13,9 +13,11 @@ from types import ModuleType
 import pluggy
 import pytest
 
+from pytest_coral.engine.outcome import Outcome
+from pytest_coral.engine.request import Request
 from pytest_coral.errors import NoScoreError, OutOfTimeError
 from pytest_coral.hooks import Run
-from pytest_coral.pipeline import Pipeline
+from pytest_coral.pipeline import Pipeline, early_result
 from pytest_coral.plugin import remote
 from pytest_coral.plugin.console import Console
 from pytest_coral.plugin.values import wants_strict_schema
@@ -23,7 +25,6 @@ from pytest_coral.reports import junit
 from pytest_coral.reports.terminal import describe
 from pytest_coral.reports.text import plain
 from pytest_coral.results.items import worst_of
-from pytest_coral.results.model import Result
 from pytest_coral.sdk.coral.text import timed_out
 from pytest_coral.session.plan import Item
 from pytest_coral.session.run import ItemResults, Session
@@ -134,20 +135,26 @@ class GradingItem(pytest.Function):
         return self.path, 0, plain(f"{self.planned.key.task}: {self.name}")
 
 
-class _Hooks:
-    """Passes a grading's events to the hooks of conftest.py files and plugins."""
+class _HookCaller:
+    """Passes the events of one item's gradings to the hooks of conftest.py files and plugins."""
 
     def __init__(self, hook: pluggy.HookRelay) -> None:
         self._hook = hook
+        self._run: Run | None = None
 
-    def pre_run(self, run: Run) -> None:
-        self._hook.pytest_coral_pre_run(run=run)
+    def started(self, request: Request, workspace: Path | None) -> None:
+        names = request.id, request.task.name, request.task_path, request.submission.name
+        self._run = Run(*names, request.case_name, request.repeat, workspace)
+        self._hook.pytest_coral_pre_run(run=self._run)
 
-    def trace(self, run: Run, event: dict[str, object]) -> None:
-        self._hook.pytest_coral_trace(run=run, event=copy.deepcopy(event))
+    def traced(self, event: dict[str, object]) -> None:
+        self._hook.pytest_coral_trace(run=self._run, event=copy.deepcopy(event))
 
-    def post_run(self, run: Run, result: Result) -> None:
-        self._hook.pytest_coral_post_run(run=run, result=copy.deepcopy(result))
+    def finished(self, outcome: Outcome) -> None:
+        if self._run is None:
+            self.started(outcome.request, None)
+        run, self._run = self._run, None
+        self._hook.pytest_coral_post_run(run=run, result=copy.deepcopy(early_result(outcome)))
 
 
 class ItemRunner:
@@ -176,7 +183,7 @@ class ItemRunner:
         pipeline = pipeline or self.session.pipeline(item)
         names = ("pytest_coral_pre_run", "pytest_coral_trace", "pytest_coral_post_run")
         if any(getattr(hook, name).get_hookimpls() for name in names):
-            pipeline = replace(pipeline, observer=_Hooks(hook))
+            pipeline = replace(pipeline, listener=_HookCaller(hook))
         debugging = self.session.settings.options.pdb
         try:
             with self._console.handed_over() if debugging else nullcontext():
