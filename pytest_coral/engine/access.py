@@ -88,7 +88,7 @@ def make_policy(
         devices=[*real(_DEVICES), *graphics],
         gpu=graphics,
         network=network,
-        limits=cast(policy.Limits, asdict(limits or no_limits)),
+        limits=cast(policy.LaunchLimits, asdict(limits or no_limits)),
         staging=str(staging),
         short_link="",
     )

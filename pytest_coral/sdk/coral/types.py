@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, TypeVar
 
-_R = TypeVar("_R", bound="_Record")
+_R = TypeVar("_R", bound="_DictConvertible")
 Metadata = dict[str, Any]
 """Whatever a grader wants to record."""
 
 
 @dataclass
-class _Record:
+class _DictConvertible:
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -21,7 +21,7 @@ class _Record:
 
 
 @dataclass
-class Task(_Record):
+class Task(_DictConvertible):
     """The task being graded, as it is described to agents."""
 
     id: str
@@ -31,7 +31,7 @@ class Task(_Record):
 
 
 @dataclass
-class Score(_Record):
+class Score(_DictConvertible):
     """One named part of a result. A value of None is no score."""
 
     value: float | None
@@ -41,7 +41,7 @@ class Score(_Record):
 
 
 @dataclass
-class ScoreBundle(_Record):
+class ScoreBundle(_DictConvertible):
     """What `evaluate()` returns. `aggregated` is the score.
 
     With `is_public=False`, the parts and their explanations are left out of the result.
@@ -77,7 +77,7 @@ class ScoreBundle(_Record):
 
 
 @dataclass
-class Attempt(_Record):
+class Attempt(_DictConvertible):
     """One graded commit of an agent run. `status` compares it with that agent's own best."""
 
     commit_hash: str

@@ -11,13 +11,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .stream import MAX_BYTES, CodecError, TooLarge
-
-if TYPE_CHECKING:
-    import numpy as np
-    import pandas as pd
 
 Description = tuple[object, ...]
 
@@ -52,7 +48,7 @@ def describe(value: object) -> tuple[Description, memoryview] | None:
     return ("array", array.shape, scalar, array.dtype.str), data
 
 
-def _column(values: pd.Series | pd.Index) -> Description:
+def _column(values: Any) -> Description:
     """Describe the values of a series or of a flat index."""
     dtype = values.dtype
     if isinstance(dtype, sys.modules["numpy"].dtype):
@@ -66,7 +62,7 @@ def _column(values: pd.Series | pd.Index) -> Description:
     raise CodecError(f"a column of dtype {dtype} is not plain data")
 
 
-def _index(index: pd.Index) -> list[tuple[object, Description]]:
+def _index(index: Any) -> list[tuple[object, Description]]:
     return [(name, _column(index.get_level_values(n))) for n, name in enumerate(index.names)]
 
 
@@ -94,9 +90,7 @@ def rebuild(description: object, data: memoryview) -> object:
     return array[()] if parts[1] else array
 
 
-def _from_bytes(
-    numpy: ModuleType, dtype: np.dtype[np.generic], shape: tuple[int, ...], data: memoryview
-) -> object:
+def _from_bytes(numpy: ModuleType, dtype: Any, shape: tuple[int, ...], data: memoryview) -> object:
     if len(data) != math.prod(shape) * dtype.itemsize or not dtype.itemsize:
         raise CodecError("the size of an array does not fit its shape")
     array = numpy.frombuffer(data, dtype).reshape(shape)
@@ -142,7 +136,7 @@ def _pandas_value(kind: str, rows: object, labels: object, content: object) -> o
     return frame
 
 
-def _build_series(pandas: ModuleType, column: object) -> pd.Series:
+def _build_series(pandas: ModuleType, column: object) -> Any:
     kind, values, *more = _sequence(column)
     if kind == "numpy":
         return pandas.Series(_array(values), dtype=values.dtype)
@@ -158,7 +152,7 @@ def _build_series(pandas: ModuleType, column: object) -> pd.Series:
     raise CodecError("it does not describe a column")
 
 
-def _build_index(pandas: ModuleType, levels: object) -> pd.Index:
+def _build_index(pandas: ModuleType, levels: object) -> Any:
     series = [(name, _build_series(pandas, column)) for name, column in _sequence(levels)]
     flat = [pandas.Index(values, dtype=values.dtype).rename(name) for name, values in series]
     return flat[0] if len(flat) == 1 else pandas.MultiIndex.from_arrays(flat)

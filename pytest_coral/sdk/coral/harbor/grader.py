@@ -15,7 +15,7 @@ from ..text import timed_out
 from ..tiers import Tier, current_tier
 from ..types import ScoreBundle
 from .command import HARBOR_VERSION, Harbor, syntax_problem
-from .job import HarborJob, JobError, Trial, read_job
+from .job import HarborJob, HarborTrial, JobError, read_job
 from .settings import HarborSettings
 
 _CLEAN_UP_SECONDS = 30
@@ -113,7 +113,7 @@ class HarborGrader(TaskGrader):
         return tier.bundle(job.mean, summary, listing, metadata)
 
 
-def _describe(trial: Trial) -> str:
+def _describe(trial: HarborTrial) -> str:
     line = f"{trial.outcome:<8}{trial.instance}"
     if trial.lost_to:
         line += f", to the {trial.lost_to}"

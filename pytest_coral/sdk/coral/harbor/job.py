@@ -76,7 +76,7 @@ class JobError(Exception):
 
 
 @dataclass(frozen=True)
-class Trial:
+class HarborTrial:
     """One attempt of the agent at one instance."""
 
     instance: str
@@ -102,7 +102,7 @@ class Trial:
 class HarborJob:
     """A job that ran to its end, with every one of its trials."""
 
-    trials: tuple[Trial, ...]
+    trials: tuple[HarborTrial, ...]
     usage: dict[str, float]
     """Tokens and cost, as far as the agent reported them."""
 
@@ -112,7 +112,7 @@ class HarborJob:
         return math.fsum(trial.reward or 0 for trial in self.trials) / len(self.trials)
 
     @property
-    def lost(self) -> list[Trial]:
+    def lost(self) -> list[HarborTrial]:
         return [trial for trial in self.trials if trial.lost_to]
 
 
@@ -147,7 +147,7 @@ def _read_object(file: Path) -> JsonObject:
     return data
 
 
-def _trial(data: JsonObject, reward_key: str | None) -> Trial:
+def _trial(data: JsonObject, reward_key: str | None) -> HarborTrial:
     parts = [data, *(data.get("step_results") or ())]
     errors = [part["exception_info"] for part in parts if part["exception_info"]]
     reward = _reward(data, reward_key)
@@ -155,7 +155,7 @@ def _trial(data: JsonObject, reward_key: str | None) -> Trial:
     if reward is None and not lost_to and (data["verifier_result"] or not errors):
         lost_to = "verifier"
     path = data["task_id"].get("path")
-    return Trial(
+    return HarborTrial(
         instance=data["task_name"],
         task_folder=Path(path).name if path else None,
         reward=None if lost_to else reward,

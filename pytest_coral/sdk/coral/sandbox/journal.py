@@ -9,7 +9,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ..text import size
-from .policy import DISK_FACTOR, MAX_FILES, Ending, Limits, inside_any
+from .policy import DISK_FACTOR, MAX_FILES, Ending, LaunchLimits, inside_any
 
 _REFUSALS = {
     "network": r"Network is unreachable|name resolution|Name or service not known|"
@@ -75,7 +75,7 @@ def sandbox_failed(why: object) -> str:
     return f"The sandbox failed: {why}. Try `coral doctor`."
 
 
-def violation(ending: Ending, limits: Limits) -> tuple[str, str] | None:
+def violation(ending: Ending, limits: LaunchLimits) -> tuple[str, str] | None:
     """The kind and the text of the note for a launch that exceeded a limit or could not start."""
     if "fault" in ending:
         return "fault", sandbox_failed(ending["fault"])

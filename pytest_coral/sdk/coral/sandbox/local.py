@@ -12,11 +12,13 @@ from contextlib import closing, contextmanager
 from .daemon import Daemon
 from .launch import LaunchSocket
 from .paths import SandboxPaths
-from .policy import DEFAULT_STACK, Limits, Policy
+from .policy import DEFAULT_STACK, LaunchLimits, Policy
 from .runner import Runner
 
 _START_TIMEOUT = 60.0
-_LIMITS = Limits(memory=2**40, output=2**40, file_size=2**40, processes=2**20, stack=DEFAULT_STACK)
+_LIMITS = LaunchLimits(
+    memory=2**40, output=2**40, file_size=2**40, processes=2**20, stack=DEFAULT_STACK
+)
 
 
 @contextmanager

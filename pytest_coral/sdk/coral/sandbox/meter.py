@@ -11,14 +11,14 @@ import time
 from itertools import islice
 
 from . import tree
-from .policy import DISK_FACTOR, MAX_FILES, THREADS_PER_PROCESS, Limits
+from .policy import DISK_FACTOR, MAX_FILES, THREADS_PER_PROCESS, LaunchLimits
 
 INTERVAL = 0.02
 _DISK_INTERVAL = 0.1
 
 
 class Meter:
-    def __init__(self, limits: Limits, scratch: list[str], in_memory: list[int]) -> None:
+    def __init__(self, limits: LaunchLimits, scratch: list[str], in_memory: list[int]) -> None:
         """The files of the file systems `in_memory` count as memory, mapped or not."""
         self._limits = limits
         self._scratch = scratch

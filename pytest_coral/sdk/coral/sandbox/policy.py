@@ -17,7 +17,7 @@ SDK = os.path.dirname(os.path.dirname(__file__)) + os.sep
 BOOT = os.path.normpath(f"{SDK}../boot.py")
 
 
-class Limits(TypedDict):
+class LaunchLimits(TypedDict):
     memory: int
     output: int
     file_size: int
@@ -43,7 +43,7 @@ class Policy(TypedDict):
     gpu: list[str]
     """Those of the devices that belong to a GPU."""
     network: bool
-    limits: Limits
+    limits: LaunchLimits
     staging: str
     """An empty folder on which a new root can be mounted."""
     short_link: str
