@@ -55,7 +55,7 @@ def main(task: Path, description: str, prepare: Callable[[Path], Prepared]) -> i
 
 
 def install(task: Path, prepared: Prepared) -> None:
-    """Write `seed/data` and `answers` aside, then swap both in.
+    """Write `seed/data` and `answers` in a temporary folder, then swap both in.
 
     Two folders cannot be swapped in one step, so `about.json` names the answers that go with
     the data. If the machine stops in between, the grader sees that, and gives no score.
@@ -107,7 +107,7 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Put off Ctrl-C and its like. A mask would not do: NumPy's threads would take the signal."""
+    """Delay Ctrl-C and other stop signals. A signal mask would not cover NumPy's threads."""
     arrived: list[int] = []
     try:
         with on_signals(lambda number, _: arrived.append(number)):

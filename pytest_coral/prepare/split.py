@@ -9,12 +9,12 @@ from typing import TypeVar
 from pytest_coral.errors import UsageError
 
 _Row = TypeVar("_Row")
-_FEWEST_ROWS = 10
+_MIN_ROWS = 10
 
 
 def shuffled(source: Path, rows: Sequence[_Row]) -> list[_Row]:
     """The order in which scikit-learn and pandas draw rows with `random_state=0`."""
-    if len(rows) < _FEWEST_ROWS:
+    if len(rows) < _MIN_ROWS:
         raise UsageError(
             f"{source}: {len(rows)} usable rows are too few to hold out a test set. "
             "Name the whole data set."

@@ -19,14 +19,15 @@ _DELIMITERS = ",;\t"
 _LINES_BEFORE_THE_HEADER = 20
 _NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null"}
 _FLAGS = {
-    **dict.fromkeys(["true", "1", "1.0", "yes", "wahr", "vrai", "verdadero", "vero"], "True"),
-    **dict.fromkeys(["false", "0", "0.0", "no", "falsch", "faux", "falso"], "False"),
+    "true": "True",
+    "1": "True",
+    "1.0": "True",
+    "false": "False",
+    "0": "False",
+    "0.0": "False",
 }
-_NUMBER = r"[+-]?(?=[.,]?\d)(\d*|[1-9]\d{{0,2}}([{group}\s]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?"
-_NUMBERS = {
-    ".": re.compile(_NUMBER.format(mark=".", group=",")),
-    ",": re.compile(_NUMBER.format(mark=",", group=".")),
-}
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,10 @@ class Column:
 def read_table(file: SourceFile, columns: Mapping[str, Column]) -> list[Row]:
     """These columns of every row, spelled as pandas writes them: `16.0`, `True`, or empty."""
     delimiter, rows = _cells(file, list(columns))
-    numbers = [
-        (line, row[name])
-        for line, row in rows
-        for name, column in columns.items()
-        if column.kind == "number" and row[name].lower() not in _NO_VALUE
-    ]
-    mark = _decimal_mark(file.path, numbers, delimiter)
+    numeric = [name for name, column in columns.items() if column.kind == "number"]
+    mark = "."
+    if delimiter != ",":
+        mark = _decimal_mark(file.path, [(n, row[name]) for n, row in rows for name in numeric])
     first_lines: dict[tuple[str, str], int] = {}
     for line, row in rows:
         for name, column in columns.items():
@@ -73,11 +71,9 @@ def write_table(rows: Iterable[Mapping[str, object]], columns: Iterable[str]) ->
 
 def _cells(file: SourceFile, names: Sequence[str]) -> tuple[str, list[tuple[int, Row]]]:
     """The delimiter, and each row's line and cells, leaving out titles and empty rows."""
-    if file.data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise UsageError(f"{file.path}: this is a workbook, not text. Save it as CSV.")
     lines = io.StringIO(file.text).readlines()
     start, delimiter, header = _find_header(file.path, lines, names)
-    places = {name: header.index(_plain(name)) for name in names}
+    places = {name: header.index(name.lower()) for name in names}
     width = max(places.values()) + 1
     reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
     rows = []
@@ -103,46 +99,34 @@ def _cells(file: SourceFile, names: Sequence[str]) -> tuple[str, list[tuple[int,
 def _find_header(path: str, lines: list[str], names: Sequence[str]) -> tuple[int, str, list[str]]:
     """The line and the delimiter that show the most of the names."""
     candidates = [
-        (start, delimiter, [_plain(cell) for cell in line.split(delimiter)])
+        (start, delimiter, [cell.strip('" \n').lower() for cell in line.split(delimiter)])
         for start, line in enumerate(lines[:_LINES_BEFORE_THE_HEADER] or [""])
         for delimiter in _DELIMITERS
     ]
-    start, delimiter, header = max(candidates, key=lambda c: sum(_plain(n) in c[2] for n in names))
-    if missing := [name for name in names if _plain(name) not in header]:
+    start, delimiter, header = max(candidates, key=lambda c: sum(n.lower() in c[2] for n in names))
+    if missing := [name for name in names if name.lower() not in header]:
         raise UsageError(
             f"{path}:{start + 1}: the header lacks {', '.join(missing)}. "
             "Check that this is the right file, with its header row."
         )
-    if repeated := [name for name in names if header.count(_plain(name)) > 1]:
+    if repeated := [name for name in names if header.count(name.lower()) > 1]:
         raise UsageError(f"{path}:{start + 1}: two columns are called {repeated[0]}. Remove one.")
     while not header[-1]:
         header.pop()
     return start, delimiter, header
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).lower()
-
-
-def _decimal_mark(path: str, numbers: list[tuple[int, str]], delimiter: str) -> str:
-    """The mark under which most cells are numbers. One file uses one mark throughout."""
-    read = {mark: [_number(text, mark) for _, text in numbers] for mark in _NUMBERS}
-    unread = {mark: values.count(None) for mark, values in read.items()}
-    if not any(unread.values()):
-        for (line, text), dot, comma in zip(numbers, read["."], read[","], strict=True):
-            if dot != comma and not (delimiter == "," and "." in text):
-                raise UsageError(
-                    f"{path}:{line}: {text} could be {dot:g} or {comma:g}. "
-                    "Save the file with a decimal point and no thousands separator."
-                )
-    return min(unread, key=unread.__getitem__)
-
-
-def _number(text: str, mark: str) -> float | None:
-    if not _NUMBERS[mark].fullmatch(text):
-        return None
-    value = float(re.sub(rf"[^\deE+{mark}-]", "", text).replace(mark, "."))
-    return value if math.isfinite(value) else None
+def _decimal_mark(path: str, cells: list[tuple[int, str]]) -> str:
+    """One file uses one mark throughout. A number such as 1.769 does not show which."""
+    marked = [(line, text) for line, text in cells if "." in text or "," in text]
+    clear = [text for _, text in marked if not _MAYBE_THOUSANDS.fullmatch(text)]
+    if marked and not clear:
+        line, text = marked[0]
+        raise UsageError(
+            f"{path}:{line}: {text} could be {text.replace(',', '.')} or {text[:-4]}{text[-3:]}. "
+            "Save the file with commas between cells, decimal points and no thousands separator."
+        )
+    return max(".,", key="".join(clear).count)
 
 
 def _standard(text: str, column: Column, mark: str) -> str:
@@ -151,9 +135,10 @@ def _standard(text: str, column: Column, mark: str) -> str:
             raise ValueError("has no value")
         return ""
     if column.kind == "number":
-        if (value := _number(text, mark)) is None:
+        is_number = _NUMBER.fullmatch(text) and set(text) & set(".,") <= {mark}
+        if not is_number or math.isinf(float(text.replace(mark, "."))):
             raise ValueError(f"is {text!r}, which is not a number like 1234{mark}5")
-        return repr(value)
+        return repr(float(text.replace(mark, ".")))
     if column.kind == "flag":
         if text.lower() not in _FLAGS:
             raise ValueError(f"is {text!r}, which is neither True nor False")

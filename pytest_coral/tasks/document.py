@@ -1,7 +1,7 @@
 """YAML as plain data that remembers its lines, read within bounds of size, depth and expansion.
 
 The data is built from the parser's events, because PyYAML's own loaders recurse without limit,
-let a repeated key win in silence, and forget where a value stood.
+let a repeated key win in silence, and forget a value's line.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import copy
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -105,7 +105,7 @@ class _Builder:
         self.spellings: dict[Keys, str] = {}
         self.anchors: dict[str, object] = {}
         self.aliased = 0
-        self.resolver: Any = yaml.resolver.Resolver()
+        self.resolve: Callable[..., str] = yaml.resolver.Resolver().resolve
         self.constructor = yaml.constructor.SafeConstructor()
 
     def document(self, events: Events) -> object:
@@ -181,7 +181,7 @@ class _Builder:
         text: str = event.value
         tag = event.tag
         if tag in (None, "!"):
-            tag = self.resolver.resolve(yaml.ScalarNode, text, event.implicit)
+            tag = self.resolve(yaml.ScalarNode, text, event.implicit)
             if event.implicit[0] and _EXPONENT.fullmatch(text) and math.isfinite(float(text)):
                 return float(text)  # YAML 1.1 alone reads 1e-6 as text.
         kind = tag.removeprefix(_TAG)

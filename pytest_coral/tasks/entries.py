@@ -1,11 +1,11 @@
-"""One file, folder or link of a workspace, and the promise that it is written as it was listed."""
+"""One file, folder or link of a workspace, which is written exactly as it was listed."""
 
 from __future__ import annotations
 
 import os
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,7 +37,7 @@ class Entry:
     origin: str | None = field(default=None, repr=False, compare=False)
     """The file to copy, where the content is too large to hold."""
     status: Status | None = field(default=None, repr=False, compare=False)
-    """The origin's status, if no edit could leave that as it is."""
+    """The origin's status, if every later edit is sure to change it."""
 
     def read(self) -> bytes:
         """The content that `digest` describes."""
@@ -57,7 +57,7 @@ class Entry:
         if self.is_dir:
             os.mkdir(path)
         elif self.link is not None:
-            # A relative link that climbs could be made to lead out, by moving it nearer the top.
+            # A relative link with `..` would lead out of the workspace if it were moved up.
             climbs = ".." in self.link.split("/")
             inside = os.path.normpath(os.path.join(os.path.dirname(path), self.link))
             os.symlink(inside if climbs else self.link, path)
@@ -90,8 +90,8 @@ def file_entry(name: str, path: str, hold: int, fixed: bool = False) -> Entry:
     return Entry(name, digest, info.st_size, executable, fixed=fixed, origin=path, status=status)
 
 
-def is_covered(name: str, paths: frozenset[str] | set[str] | tuple[str, ...]) -> bool:
-    """Whether a relative name is one of these paths, or lies below one."""
+def is_covered(name: str, paths: Container[str]) -> bool:
+    """Whether a relative name is one of these paths, or is inside one."""
     while name and name not in paths:
         name = name.rpartition("/")[0]
     return bool(name)

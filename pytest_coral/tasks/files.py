@@ -117,8 +117,8 @@ def file_digest(path: Path | str) -> str:
     with open(path, "rb", buffering=0) as stream:
         info = os.fstat(stream.fileno())
         status = status_of(info)
-        note = _digest_note(status) if info.st_size >= _LARGE_FILE else None
-        digest = _read_note(note) if note else None
+        cached = _cached_digest_path(status) if info.st_size >= _LARGE_FILE else None
+        digest = _read_cached_digest(cached) if cached else None
         if digest is None:
             hasher = hashlib.sha256()
             while chunk := stream.read(min(_CHUNK, info.st_size + 4096)):
@@ -126,22 +126,22 @@ def file_digest(path: Path | str) -> str:
             digest = f"sha256:{hasher.hexdigest()}"
             if not is_settled(info, now) or status_of(os.fstat(stream.fileno())) != status:
                 return digest
-            if note:
+            if cached:
                 with contextlib.suppress(OSError):  # A cache that is read-only costs only time.
-                    write_atomic(note, digest)
+                    write_atomic(cached, digest)
     if len(_digests) >= _MAX_REMEMBERED:
         _digests.clear()
     _digests[status] = digest
     return digest
 
 
-def _digest_note(status: Status) -> Path:
+def _cached_digest_path(status: Status) -> Path:
     return cache_folder() / "digests" / "-".join(f"{number:x}" for number in status)
 
 
-def _read_note(note: Path) -> str | None:
+def _read_cached_digest(cached: Path) -> str | None:
     try:
-        digest = note.read_text("ascii", "replace")
+        digest = cached.read_text("ascii", "replace")
     except OSError:
         return None
     return digest if digest.startswith("sha256:") and len(digest) == 71 else None
@@ -154,7 +154,7 @@ def copy_file(source: Path | str, target: Path | str, executable: bool) -> os.st
         flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
         writer = os.open(target, flags, 0o755 if executable else 0o644)
         try:
-            _pour(reader, writer)
+            _copy_content(reader, writer)
         finally:
             os.close(writer)
         return os.fstat(reader)
@@ -162,7 +162,7 @@ def copy_file(source: Path | str, target: Path | str, executable: bool) -> os.st
         os.close(reader)
 
 
-def _pour(reader: int, writer: int) -> None:
+def _copy_content(reader: int, writer: int) -> None:
     if hasattr(os, "copy_file_range"):
         # Some file systems share the blocks. Others refuse, and the loop below carries on.
         with contextlib.suppress(OSError):
@@ -188,9 +188,7 @@ def copy_tree(source: Path, target: Path) -> None:
         ) from None
 
 
-def _copy(
-    source: str, target: str, info: os.stat_result, above: tuple[tuple[int, int], ...]
-) -> None:
+def _copy(source: str, target: str, info: os.stat_result, above: tuple[object, ...]) -> None:
     identity = (info.st_dev, info.st_ino)
     if stat.S_ISREG(info.st_mode):
         copy_file(source, target, bool(info.st_mode & stat.S_IXUSR))
@@ -207,7 +205,7 @@ def _copy(
 def remove_tree(path: Path | str) -> None:
     """Remove a file or a folder, if it exists, however a submission left it. No link is followed.
 
-    Folders that lie very deep are first moved up to the top, so that neither the stack, the
+    Very deep folders are first moved up to the top, so that neither the stack, the
     number of open files nor the length of a path sets a limit.
     """
     try:

@@ -25,7 +25,7 @@ class TreeItem(NamedTuple):
     size: int
 
 
-class _Refusal(SetupError):
+class _GitFailed(SetupError):
     """git ran, and ended with an error."""
 
 
@@ -41,7 +41,7 @@ def _git(folder: Path, *arguments: str, feed: bytes = b"") -> bytes:
         raise SetupError("git is not on PATH. Install it to grade a git: submission.") from None
     if done.returncode:
         detail = done.stderr.decode(errors="replace").strip()
-        raise _Refusal(f"`git {arguments[0]}` failed in {folder}: {detail}")
+        raise _GitFailed(f"`git {arguments[0]}` failed in {folder}: {detail}")
     return done.stdout
 
 
@@ -50,10 +50,10 @@ def _line(folder: Path, *arguments: str) -> str:
 
 
 def ask(*arguments: str, folder: Path = Path()) -> str | None:
-    """What git prints, or None where it refuses."""
+    """What git prints, or None if it fails."""
     try:
         return _line(folder, *arguments)
-    except _Refusal:
+    except _GitFailed:
         return None
 
 
@@ -90,16 +90,17 @@ def pin(revision: str, subpath: str, base: Path) -> tuple[Path, str, str]:
 
 def list_tree(top: Path, revision: str, subpath: str) -> list[TreeItem]:
     """Everything at or below `subpath`, each folder before what it holds."""
-    options = ["-r", "-t", "-l", "-z", "--full-tree", revision, *(["--", subpath] * bool(subpath))]
+    options = ["-r", "-t", "-l", "-z", "--full-tree", revision]
+    if subpath:
+        options += ["--", subpath]
     items = []
     for record in _listing(top, options).split(b"\0")[:-1]:
         facts, _, raw_name = record.partition(b"\t")
         mode, _, object_id, size = facts.decode().split()
         name = os.fsdecode(raw_name)
         if not subpath or f"{name}/".startswith(f"{subpath}/"):
-            items.append(
-                TreeItem(name, int(mode, 8), object_id, int(size) if size.isdigit() else 0)
-            )
+            length = int(size) if size.isdigit() else 0
+            items.append(TreeItem(name, int(mode, 8), object_id, length))
     return items
 
 

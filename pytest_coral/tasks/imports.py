@@ -1,4 +1,4 @@
-"""What a grader's module uses from the folders around it, judged without importing it."""
+"""What a grader's module uses from the folders around it, found without importing it."""
 
 from __future__ import annotations
 
@@ -12,6 +12,15 @@ from pytest_coral.tasks.survey import Survey
 _IMPORTING_FUNCTIONS = ("import_module", "__import__", "importorskip")
 
 
+def parse_python(source: str | bytes) -> ast.Module:
+    """A syntax tree, which is empty for broken source. Whatever runs it reports that fault."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):
+        return ast.Module([], [])
+
+
 def find_module(name: str, roots: Sequence[str], survey: Survey) -> list[str]:
     """The file of a top-level module, or the folder of its whole package, under each root."""
     top = name.partition(".")[0]
@@ -22,14 +31,9 @@ def find_module(name: str, roots: Sequence[str], survey: Survey) -> list[str]:
 def neighbours(file: str, roots: Sequence[str], survey: Survey) -> Iterator[str]:
     """The local modules that a file imports, and the data that it finds through `__file__`."""
     source = survey.read(file)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return  # The worker reports this, with a traceback, when it imports the file.
     folder = os.path.dirname(file)
     finds_data = b"__file__" in source
-    for node in ast.walk(tree):
+    for node in ast.walk(parse_python(source)):
         for name in _imported_by_name(node):
             yield from find_module(name, roots, survey)
         if isinstance(node, ast.Import):

@@ -142,7 +142,7 @@ def _private(layers: TaskLayers, folder: Path, seed: Path | None) -> tuple[Path,
             problem = "holds the whole task. Name the files that are secret"
         elif seed and not folder.is_relative_to(seed):
             if any(place.is_relative_to(seed) for place in places):
-                problem = "lies inside the seed, where every submission can read it. Move it out"
+                problem = "is inside the seed, where every submission can read it. Move it out"
             elif seed.is_relative_to(places[1]):
                 problem = "holds the seed. Name the files that are secret"
         if _real(other := staged.setdefault(path.name, path)) != places[1]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def display_path(path: Path) -> str:
-    """A path from the working folder where it lies under that, with its links as they are."""
+    """A path relative to the working folder if it is inside it. Links are not resolved."""
     full = Path(os.path.abspath(path))
     return str(full.relative_to(Path.cwd())) if full.is_relative_to(Path.cwd()) else str(full)
 

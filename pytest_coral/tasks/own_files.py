@@ -22,11 +22,11 @@ class OwnFiles:
     """`names` holds the paths to leave out of a submission, relative to its top.
 
     The task may be in it as itself, at the same place in another checkout or revision, or
-    anywhere else, where a `task.yaml` with its name gives it away.
+    anywhere else, where a `task.yaml` with its name identifies it.
     """
 
     def __init__(self, task: Task, top: str, below: str = "") -> None:
-        """`top` is where the submission lies on disk; `below` its path within a repository."""
+        """`top` is where the submission is on disk; `below` its path within a repository."""
         self._task = task
         self._secrets = [*map(str, secret_paths(task)), str(task.file)]
         self._homes: set[str] = set()
@@ -43,8 +43,8 @@ class OwnFiles:
             own = [path for path in self._secrets if inside(path, str(task.folder))]
             self._add(f"{home}/{os.path.relpath(path, task.folder)}" for path in own)
 
-    def notice(self, name: str, content: bytes) -> None:
-        """Take in a `task.yaml` of the submission. It can only add to what is left out."""
+    def add_task_file(self, name: str, content: bytes) -> None:
+        """Read a `task.yaml` of the submission. It can only add to what is left out."""
         home = os.path.dirname(name) or "."
         self._parsed += len(content)
         if self._parsed > MAX_TASK_FILE_BYTES:

@@ -19,8 +19,8 @@ _MAX_STEPS = 500_000
 """How many parts of paths all the links of one submission may lead through."""
 
 
-class Allowance:
-    """Counts a submission against the limits. What the seed has too, at that size, is free."""
+class SizeLimits:
+    """Counts a submission against the limits. Files that the seed has, at that size, are free."""
 
     def __init__(self, task: Task) -> None:
         self._seed = task.seed
@@ -71,7 +71,7 @@ def leads_out(name: str, target: str) -> RefusedError:
 
 
 def check_links(entries: dict[str, Entry]) -> None:
-    """Refuse links that lead out, and restate each that climbs by where it ends.
+    """Refuse links that lead out, and point each link that has `..` straight at its final target.
 
     After this a link either only descends, or climbs plain folders and then descends. So no
     chain of them leads out, whatever else is later put in the workspace.

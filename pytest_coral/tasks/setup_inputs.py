@@ -1,4 +1,4 @@
-"""Which local files `grader.setup` reads, judged from its commands' text without running them."""
+"""Which local files `grader.setup` reads, found from its commands' text without running them."""
 
 from __future__ import annotations
 
@@ -62,10 +62,11 @@ class SetupInputs:
         elif installs:
             self._requirements(words[words.index("install") + 1 :], cwd, cwd)
         else:
-            for option, word in _options(
-                [*arguments, "Makefile"] if program == "make" else arguments
-            ):
-                for path in self._matches(word, cwd) if option not in _OUTPUT_OPTIONS else ():
+            if program == "make":
+                arguments.append("Makefile")
+            inputs = [word for option, word in _options(arguments) if option not in _OUTPUT_OPTIONS]
+            for word in inputs:
+                for path in self._matches(word, cwd):
                     if self._add(path) and program in _SHELLS:
                         self._follow_script(path, cwd)
 
@@ -74,8 +75,12 @@ class SetupInputs:
         for option, word in _options(words):
             if option in _REQUIREMENT_OPTIONS or option == "-c":
                 path = _resolve(word, home)
-                if self._add(path, wanted=True) and self._first_visit(path):
-                    for line in self._text(path).splitlines() if path[-5:] != ".toml" else ():
+                if (
+                    self._add(path, wanted=True)
+                    and self._first_visit(path)
+                    and path[-5:] != ".toml"
+                ):
+                    for line in self._text(path).splitlines():
                         for parts in _commands(line):
                             self._requirements(parts, cwd, os.path.dirname(path))
             elif option not in _OUTPUT_OPTIONS and option not in ("-p", "--python", "-t"):
@@ -130,7 +135,7 @@ def _resolve(word: str, cwd: str) -> str:
 
 
 def _commands(text: str) -> Iterator[list[str]]:
-    """Split shell text into the words of its simple commands, less redirected output."""
+    """Split shell text into the words of its simple commands, without redirected output."""
     text = re.sub(r"(?m)(^|\s)#[^\n]*", r"\1", text.replace("\\\n", " ").replace("$(pwd)", "."))
     lexer = shlex.shlex(text, posix=True, punctuation_chars="();<>|&\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""

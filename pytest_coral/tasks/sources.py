@@ -29,7 +29,7 @@ def results_folder(task: Task) -> str:
 
 
 class Layout:
-    """One look at a task's folder. Paths are absolute text, with links left as they are."""
+    """Which files in a task's folder are the grader's. Paths are absolute, links unresolved."""
 
     def __init__(self, task: Task, survey: Survey) -> None:
         self.task = task
@@ -37,11 +37,11 @@ class Layout:
         self.folder = str(task.folder)
         self.setup = SetupInputs(task, survey)
         preset = task.document.get("preset")
-        records = [task.file, task.folder / LOCK_FILE, task.cases, preset and task.folder / preset]
-        self.records = {os.path.normpath(path) for path in records if path}
+        config = [task.file, task.folder / LOCK_FILE, task.cases, preset and task.folder / preset]
+        self.config_files = {os.path.normpath(path) for path in config if path}
         """Files about the grader that are no part of it. What they set counts as settings."""
         self.case_submissions = list(self._case_submissions())
-        self._not_code = {*self.records, *self.case_submissions, results_folder(task)}
+        self._not_code = {*self.config_files, *self.case_submissions, results_folder(task)}
         self._not_code |= {f"{self.folder}/docs", f"{self.folder}/seed", *map(str, task.data_files)}
         if task.seed and not task.folder.is_relative_to(task.seed):
             self._not_code.add(str(task.seed))
@@ -75,7 +75,7 @@ class Layout:
         return list(self._parts(path)) if inside(self.folder, path) else [path]
 
     def code_files(self, path: str) -> Iterator[str]:
-        """The files under a source, less what building it leaves behind."""
+        """The files under a source, without what building it leaves behind."""
         return self.survey.files(path, self._is_by_product)
 
     def _parts(self, folder: str) -> Iterator[str]:
@@ -93,7 +93,9 @@ class Layout:
         if name in ("build", "dist"):
             return any(self.survey.is_file(f"{folder}/{n}") for n in ("pyproject.toml", "setup.py"))
         return (
-            path in self.records or name == "uv.lock" or name.endswith((".egg-info", ".swp", "~"))
+            path in self.config_files
+            or name == "uv.lock"
+            or name.endswith((".egg-info", ".swp", "~"))
         )
 
     def _with_imports(self, paths: list[str], roots: list[str]) -> list[str]:
@@ -141,7 +143,7 @@ class Layout:
 
 
 def outermost(paths: Iterable[str]) -> list[str]:
-    """The paths, sorted, less those that lie inside another."""
+    """The paths, sorted, without those that are inside another."""
     kept: list[str] = []
     for path in sorted(set(paths), key=lambda path: path.split("/")):
         if not kept or not inside(path, kept[-1]):

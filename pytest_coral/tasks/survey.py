@@ -28,7 +28,7 @@ def _stat(path: str) -> os.stat_result | None:
 
 
 class Survey:
-    """Looks at the disk, following links, and notes the status of all that it looked at."""
+    """Reads the disk, following links, and records each path's status to detect changes."""
 
     def __init__(self) -> None:
         self._seen: dict[str, Status | None] = {}
@@ -60,7 +60,7 @@ class Survey:
         return self.is_file(path) or self.is_folder(path)
 
     def children(self, folder: str) -> list[str]:
-        """The paths in a folder, sorted, less caches."""
+        """The paths in a folder, sorted, without caches."""
         names = os.listdir(folder) if self.is_folder(folder) else []
         return [os.path.join(folder, name) for name in sorted(names) if name not in SKIPPED_NAMES]
 
@@ -99,7 +99,7 @@ def surveyed(compute: Callable[[Task, Survey], T]) -> Callable[[Task], T]:
                 if len(cache) >= _MAX_TASKS:
                     cache.clear()
                 survey = Survey()
-                # Holding the task keeps its id from passing to another.
+                # Holding the task stops Python from reusing its id.
                 known = cache[id(task)] = (task, survey, compute(task, survey))
         except OSError as error:
             raise InvalidTaskError(

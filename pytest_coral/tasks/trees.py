@@ -19,12 +19,12 @@ from pytest_coral.tasks.files import SKIPPED_NAMES, bytes_digest, file_digest, i
 from pytest_coral.tasks.load import TASK_FILE
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.own_files import OwnFiles
-from pytest_coral.tasks.screening import Allowance, leads_out, special_file
+from pytest_coral.tasks.screening import SizeLimits, leads_out, special_file
 from pytest_coral.tasks.sources import secret_paths
 
-_HELD_BYTES = 64 * 2**20
+_MAX_HELD_BYTES = 64 * 2**20
 """How much of a submission is kept in memory, where later edits cannot reach it."""
-_HELD_FILE = 4 * 2**20
+_MAX_HELD_FILE = 4 * 2**20
 
 
 def _real_path(task: Task, path: Path, name: str) -> str:
@@ -47,35 +47,35 @@ def one_file(task: Task, path: Path) -> Entry:
     if not stat.S_ISREG(info.st_mode):
         raise special_file(path.name)
     with _opened(real, None) as fd:
-        return _file_entry(path.name, real, fd, Allowance(task), _HELD_FILE)
+        return _file_entry(path.name, real, fd, SizeLimits(task), _MAX_HELD_FILE)
 
 
 def folder_entries(task: Task, path: Path) -> dict[str, Entry]:
-    """A folder by name, less the task's own files and what `workspace.fixed` replaces.
+    """A folder by name, without the task's own files and what `workspace.fixed` replaces.
 
     Each name is opened relative to its open folder and never through a link. So a submission that
     swaps a folder for a link while it is being listed cannot lead the listing out of it.
     """
     top = os.path.realpath(_real_path(task, path, path.name))
-    own, allowance = OwnFiles(task, top), Allowance(task)
+    own, limits = OwnFiles(task, top), SizeLimits(task)
     entries: dict[str, Entry] = {}
-    room = _HELD_BYTES
+    room = _MAX_HELD_BYTES
 
     def add(child: os.DirEntry[str], name: str, folder: int) -> None:
         nonlocal room
         if child.is_symlink():
-            allowance.count(name, None)
+            limits.count(name, None)
             target = os.readlink(child.name, dir_fd=folder)
             entries[name] = Entry(name, link=_relative_target(name, target, top, path))
         elif child.is_dir(follow_symlinks=False):
-            allowance.count(name, None)  # this also bounds the depth of the recursion
+            limits.count(name, None)  # this also bounds the depth of the recursion
             with _opened(child.name, folder, os.O_DIRECTORY) as inner:
                 if not _has_file(inner, "pyvenv.cfg"):  # A .venv by another name.
                     entries[name] = Entry(name, is_dir=True)
                     add_all(f"{name}/", inner)
         elif child.is_file(follow_symlinks=False):
             with _opened(child.name, folder) as fd:
-                entry = _file_entry(name, f"{top}/{name}", fd, allowance, min(room, _HELD_FILE))
+                entry = _file_entry(name, f"{top}/{name}", fd, limits, min(room, _MAX_HELD_FILE))
             entries[name] = entry
             room -= entry.size if entry.origin is None else 0
         else:
@@ -84,7 +84,7 @@ def folder_entries(task: Task, path: Path) -> dict[str, Entry]:
     def add_all(prefix: str, folder: int) -> None:
         if _has_file(folder, TASK_FILE):
             with _opened(TASK_FILE, folder) as fd:
-                own.notice(prefix + TASK_FILE, os.read(fd, MAX_BYTES))
+                own.add_task_file(prefix + TASK_FILE, os.read(fd, MAX_BYTES))
         with os.scandir(folder) as children:
             for child in children:
                 name = prefix + child.name
@@ -113,12 +113,12 @@ def _has_file(folder: int, name: str) -> bool:
         return False
 
 
-def _file_entry(name: str, path: str, fd: int, allowance: Allowance, hold: int) -> Entry:
+def _file_entry(name: str, path: str, fd: int, limits: SizeLimits, hold: int) -> Entry:
     """List an open file. Up to `hold` bytes are kept; a larger file is copied from `path` later."""
     now, info = time.time_ns(), os.fstat(fd)
     if not stat.S_ISREG(info.st_mode):
         raise special_file(name)
-    allowance.count(name, info.st_size)
+    limits.count(name, info.st_size)
     executable = bool(info.st_mode & stat.S_IXUSR)
     if info.st_size <= hold:
         with open(fd, "rb", closefd=False) as stream:
@@ -134,7 +134,7 @@ def _file_entry(name: str, path: str, fd: int, allowance: Allowance, hold: int) 
 
 
 def _relative_target(name: str, target: str, top: str, given: Path) -> str:
-    """Restate an absolute target that lies in the submission. `check_links` follows the rest."""
+    """Make a target in the submission relative. `check_links` checks all the others."""
     for root in (top, os.path.abspath(given)):
         if os.path.isabs(target) and inside(os.path.normpath(target), root):
             return os.path.relpath(target, os.path.dirname(f"{root}/{name}"))
@@ -150,7 +150,7 @@ def git_entries(task: Task, top: Path, revision: str, subpath: str) -> dict[str,
         if not stat.S_ISREG(listed[0].mode):
             raise RefusedError(f"{subpath} is a link or a submodule. Name a file or a folder.")
         name = os.path.basename(subpath)
-        Allowance(task).count(name, listed[0].size)
+        SizeLimits(task).count(name, listed[0].size)
         data = git.read_blob(top, listed[0].object_id)
         executable = bool(listed[0].mode & stat.S_IXUSR)
         return Entry(name, bytes_digest(data), len(data), executable, content=data)
@@ -162,20 +162,21 @@ def git_entries(task: Task, top: Path, revision: str, subpath: str) -> dict[str,
     markers = [item for item in items if os.path.basename(item.name) == TASK_FILE]
     markers = [item for item in markers if stat.S_ISREG(item.mode) and item.size <= MAX_BYTES]
     for item, data in zip(markers, git.read_blobs(top, markers), strict=True):
-        own.notice(item.name, data)
+        own.add_task_file(item.name, data)
     left_out = own.names.union(task.fixed)
     items = [item for item in items if not is_covered(item.name, left_out)]
 
-    allowance = Allowance(task)
+    limits = SizeLimits(task)
     entries: dict[str, Entry] = {}
     blobs = []
     for item in items:
         is_blob = stat.S_ISREG(item.mode) or stat.S_ISLNK(item.mode)
         _check_tree_name(item.name, entries)
-        allowance.count(item.name, item.size if is_blob else None)
+        limits.count(item.name, item.size if is_blob else None)
         entries[item.name] = Entry(item.name, is_dir=not is_blob)  # A submodule is left empty.
-        blobs += [item] * is_blob
-    room = _HELD_BYTES
+        if is_blob:
+            blobs.append(item)
+    room = _MAX_HELD_BYTES
     for item, data in zip(blobs, git.read_blobs(top, blobs), strict=True):
         if stat.S_ISLNK(item.mode):
             entries[item.name] = Entry(item.name, link=os.fsdecode(data[:4000]))

@@ -7,20 +7,33 @@ import re
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import msgspec
 
 from pytest_coral.tasks import model
 from pytest_coral.tasks.validation import accepts
 
+T = TypeVar("T")
+
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _SECONDS = {"ms": 0.001}
 _SECONDS |= dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1)
 _SECONDS |= dict.fromkeys(["m", "min", "mins", "minute", "minutes"], 60)
 _SECONDS |= dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600)
-_LONGEST_TIMEOUT = 20 * 24 * 3600  # The system's timers count milliseconds in 31 bits.
+_MAX_TIMEOUT = 20 * 24 * 3600  # The system's timers count milliseconds in 31 bits.
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def _only(parse: Callable[[object], T], is_valid: Callable[[T], object]) -> Callable[[object], T]:
+    """A parser that also refuses the results of `parse` that are not valid."""
+
+    def checked(value: object) -> T:
+        if not is_valid(parsed := parse(value)):
+            raise ValueError(value)
+        return parsed
+
+    return checked
 
 
 def _text(value: object) -> str:
@@ -30,7 +43,7 @@ def _text(value: object) -> str:
 
 
 def _word(value: object) -> str:
-    """One short value, less the spaces and curly quotes that a word processor leaves."""
+    """One short value, without the spaces and curly quotes that a word processor leaves."""
     word = _text(value).strip().strip("“”‘’\u200b")
     if not word or "\0" in word:
         raise ValueError(value)
@@ -41,27 +54,15 @@ def _name(value: object) -> str:
     return " ".join(_word(value).split())
 
 
-def _command(value: object) -> str:
-    if "\0" in _text(value):
-        raise ValueError(value)
-    return _text(value).strip()
+_command = _only(lambda value: _text(value).strip(), lambda text: "\0" not in text)
+_number = _only(lambda value: float(_word(value).replace("−", "-")), math.isfinite)
+_dotted = _only(_word, lambda name: all(map(str.isidentifier, name.split("."))))
+_variable = _only(_word, re.compile(r"[A-Za-z_]\w*").fullmatch)
 
 
-def _number(value: object) -> float:
-    number = float(_word(value).replace("−", "-"))
-    if not math.isfinite(number):
-        raise ValueError(value)
-    return number
-
-
-def _whole(least: int) -> Callable[[object], int]:
-    def parse(value: object) -> int:
-        number = _number(value)
-        if number < least or not number.is_integer():
-            raise ValueError(value)
-        return int(number)
-
-    return parse
+def _whole(minimum: int) -> Callable[[object], int]:
+    parse = _only(_number, lambda number: number >= minimum and number.is_integer())
+    return lambda value: int(parse(value))
 
 
 def duration(value: object) -> float:
@@ -83,7 +84,7 @@ def duration(value: object) -> float:
 
 def _seconds(value: object) -> float:
     total = duration(value)
-    if not (total == 0 or 0.001 <= total <= _LONGEST_TIMEOUT):
+    if not (total == 0 or 0.001 <= total <= _MAX_TIMEOUT):
         raise ValueError(value)
     total = round(total, 6)
     return int(total) if total.is_integer() else total
@@ -97,17 +98,9 @@ def _size(value: object) -> int:
     return int(size)
 
 
-def _memory(value: object) -> int:
-    """Less would fail every submission: `memory: 512` is a slip, not 512 bytes."""
-    if (size := _size(value)) < 16 * 2**20:
-        raise ValueError(value)
-    return size
-
-
-def _stack(value: object) -> int:
-    if not 2**20 <= (size := _size(value)) <= 4 * 2**30:
-        raise ValueError(value)
-    return size
+# Less memory would fail every submission: `memory: 512` is a mistake, not 512 bytes.
+_memory = _only(_size, lambda size: size >= 16 * 2**20)
+_stack = _only(_size, lambda size: 2**20 <= size <= 4 * 2**30)
 
 
 def _boolean(value: object) -> bool:
@@ -124,22 +117,9 @@ def _direction(value: object) -> str:
     return word
 
 
-def _dotted(value: object) -> str:
-    name = _word(value)
-    if not all(part.isidentifier() for part in name.split(".")):
-        raise ValueError(value)
-    return name
-
-
 def _entrypoint(value: object) -> str:
     module, _, name = _word(value).partition(":")
     return f"{_dotted(module)}:{_dotted(name)}"
-
-
-def _variable(value: object) -> str:
-    if not re.fullmatch(r"[A-Za-z_]\w*", word := _word(value)):
-        raise ValueError(value)
-    return word
 
 
 def _list_of(expected: str, parse_item: Callable[[object], str]) -> msgspec.Meta:
@@ -170,9 +150,9 @@ def _arguments(value: object) -> dict[str, object]:
     return {str(name): part for name, part in arguments.items()}
 
 
-def _amount(expected: str, parse: Callable[[object], float], least: int) -> msgspec.Meta:
+def _amount(expected: str, parse: Callable[[object], float], minimum: int) -> msgspec.Meta:
     """A number, which may be written as text with a unit."""
-    return accepts(expected, parse, type=["number", "string"], minimum=least, pattern="^[0-9.]")
+    return accepts(expected, parse, type=["number", "string"], minimum=minimum, pattern="^[0-9.]")
 
 
 Text = Annotated[str, accepts("text (put it in quotes if it holds ': ')", _text)]

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from pytest_coral.sdk.coral.sandbox.policy import inside
 from pytest_coral.tasks.files import bytes_digest
@@ -24,10 +23,10 @@ class GraderVersion:
     digest: str
     files: dict[str, str]
     """Digests by name in the task's folder. A path outside it is named `.../LAST_NAME`."""
-    settings: dict[str, Any]
+    settings: dict[str, object]
     """Plain JSON by dotted key. Defaults are left out, so a new key changes no old version."""
     paths: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
-    """Where those files lie on this machine."""
+    """Where those files are on this machine."""
 
     def covers(self, path: str) -> bool:
         """Whether an edit to this file would change the version."""
@@ -55,7 +54,7 @@ def grader_version(task: Task, survey: Survey) -> GraderVersion:
     for path in layout.code():
         add(path, _name(task, path), layout.code_files(path))
     for path in map(str, task.private):
-        add(path, _name(task, path), survey.files(path, layout.records.__contains__))
+        add(path, _name(task, path), survey.files(path, layout.config_files.__contains__))
     for path in map(str, task.rule_files):
         add(path, _name(task, path), layout.code_files(path))
     for name in task.fixed:
@@ -70,7 +69,7 @@ def grader_version(task: Task, survey: Survey) -> GraderVersion:
 def setup_digest(task: Task, survey: Survey) -> str:
     """A digest that changes when the grader's environment must be built again.
 
-    An editable package's modules are read where they lie, so its place counts and their text
+    An editable package's modules are read in place, so its place counts and their text
     does not. Tasks that only install the same packages get the same digest.
     """
     layout = Layout(task, survey)
@@ -84,7 +83,7 @@ def setup_digest(task: Task, survey: Survey) -> str:
     return _digest([task.setup, inputs, None if layout.setup.only_installs else layout.folder])
 
 
-def _digest(data: Any) -> str:
+def _digest(data: object) -> str:
     return bytes_digest(json.dumps(data, sort_keys=True).encode())
 
 
@@ -94,7 +93,7 @@ def _name(task: Task, path: Path | str) -> str:
     return f".../{os.path.basename(path)}"
 
 
-def _settings(task: Task) -> dict[str, Any]:
+def _settings(task: Task) -> dict[str, object]:
     defaults = asdict(Limits())
     settings = {
         "grader.entrypoint": task.entrypoint,
@@ -117,5 +116,5 @@ def _settings(task: Task) -> dict[str, Any]:
         settings[f"grader.limits.{name}"] = None if limit == defaults[name] else limit
     settings = {key: value for key, value in settings.items() if value not in (None, [])}
     settings |= {f"grader.args.{name}": value for name, value in task.args.items()}
-    plain: dict[str, Any] = json.loads(json.dumps(settings))
+    plain: dict[str, object] = json.loads(json.dumps(settings))
     return dict(sorted(plain.items()))

@@ -22,7 +22,7 @@ _CHANGED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL, errno.ENXIO)
 
 
 class ChangedError(SetupError):
-    """A file of the submission changed after it was listed, which its author can bring about."""
+    """A file of the submission changed after it was listed, which its author can cause."""
 
     is_unclear = True
 
@@ -40,7 +40,11 @@ class Listing:
         """Covers names, executable bits, links and content: not times, owners or origins."""
         hasher = hashlib.sha256()
         for entry in self.entries:
-            kind = "d" if entry.is_dir else "l" if entry.link else "x" if entry.executable else "f"
+            kind = "x" if entry.executable else "f"
+            if entry.is_dir:
+                kind = "d"
+            elif entry.link:
+                kind = "l"
             hasher.update(os.fsencode(f"{kind}\0{entry.name}\0{entry.link or entry.digest}\0"))
         return f"sha256:{hasher.hexdigest()}"
 

@@ -152,6 +152,8 @@ def test_every_example_audits_clean(project, file):
         pytest.skip("tests/examples audits it")
     if "docker" in load_task(file).requires:
         pytest.skip("tests/harbor audits it, with no Docker")
+    if load_task(file).format == "tira":
+        pytest.importorskip("tira", reason="the `tira` extra is not installed")
     entries = audit(file)
     assert trouble(entries) == {}
     assert entries["repeat"]["outcome"] == "ok" or entries["repeat"].get("waived")

@@ -34,12 +34,11 @@ def read(data):
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.replace("\n", "\r"),
-        "sep=;\n" + CLEAN.replace(",", ";").replace(".", ",").replace("True", "WAHR"),
+        "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
         "Passengers, 2024,,\n,,\n" + CLEAN.upper().replace("\n", ",,\n,,,,\n"),
-        CLEAN.replace("1769.0", '"1,769.00"').replace(",,", ",#N/A,"),
-        CLEAN.replace(",", ";").replace("1769.0", "1.769").replace("0.5", "0,5"),
+        CLEAN.replace(",,", ",#N/A,"),
         CLEAN.replace("1769.0", "1.769E+03").replace(",", " , "),
-        ',"Label", Room Service,ID\n0,1,1769,01_1\n1,0,.5,02_1\n2,0,,03_1',
+        ',"Label", RoomService,ID\n0,1,1769,01_1\n1,0,.5,02_1\n2,0,,03_1',
     ],
 )
 def test_every_spelling_gives_the_same_rows(data):
@@ -66,7 +65,8 @@ def test_a_no_break_space_or_a_wrapped_line_is_a_space():
         (CLEAN.replace("0.5", "0,5"), "t.csv:3: this row has 4 cells"),
         (CLEAN[:-8], "t.csv:4: this row has 1 cells"),
         ("Id;RoomService;Label\n1_1;1.769;1", "t.csv:2: 1.769 could be 1.769 or 1769"),
-        (b"PK\x03\x04", "Save it as CSV"),
+        ("Id;RoomService;Label\n1_1;1.769;1\n2_1;0,5;1", "t.csv:2: RoomService is '1.769'"),
+        (CLEAN.replace("1769.0", '"1,769"'), "t.csv:2: RoomService is '1,769'"),
     ],
 )
 def test_a_doubtful_file_is_refused_with_its_line(data, message):

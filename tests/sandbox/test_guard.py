@@ -333,7 +333,7 @@ def test_a_hostile_submission_is_rejected_before_it_is_copied(project, kind):
 def test_a_folder_that_becomes_a_link_while_it_is_listed_is_not_followed(project, monkeypatch):
     project.write("outside/key.txt", "CANARY")
     folder = project.write("s/d/key.txt", "mine").parent
-    count = trees.Allowance.count
+    count = trees.SizeLimits.count
 
     def swap_then_count(self, name, size):
         if name == "d":
@@ -341,7 +341,7 @@ def test_a_folder_that_becomes_a_link_while_it_is_listed_is_not_followed(project
             folder.symlink_to(project.root / "outside")
         count(self, name, size)
 
-    monkeypatch.setattr(trees.Allowance, "count", swap_then_count)
+    monkeypatch.setattr(trees.SizeLimits, "count", swap_then_count)
     task = read_task_yaml(project.task() / "task.yaml")
     (submission,) = resolve_submissions(["s"], project.root)
     with pytest.raises(RefusedError, match="changed while"):
