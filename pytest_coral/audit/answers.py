@@ -10,11 +10,11 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeGuard
 
 _INTEGER = re.compile(r"-?(0|[1-9]\d{0,17})")
 _FLOAT = re.compile(r"-?(\d+\.\d*|\.\d+|\d+(?=e))(e[-+]?\d{1,3})?")
-TEXT_KINDS = ("json", "lines", "fields")
+_TEXT_KINDS = ("json", "lines", "fields")
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,15 @@ class Part:
 
     kind: str
     """list, tuple, set, dict, array, frame or series; or, for text, json, lines or fields."""
-    items: tuple[Any, ...]
-    keys: tuple[Any, ...] = ()
+    items: tuple[object, ...]
+    keys: tuple[object, ...] = ()
     """A dict's keys, or a frame's columns."""
-    index: tuple[Any, ...] = ()
+    index: tuple[object, ...] = ()
     detail: str = ""
     """An array's dtype, or what separates a line's fields."""
 
 
-def from_note(data: Any) -> Any:
+def from_note(data: object) -> object:
     """Read a value as the recorder noted it."""
     if not isinstance(data, dict):
         return data
@@ -52,52 +52,52 @@ def _json(text: str) -> Part | None:
     if text.lstrip()[:1] not in ("[", "{"):
         return None
     try:
-        return Part("json", (from_json(json.loads(text)),))
+        return Part("json", (_from_json(json.loads(text)),))
     except (ValueError, RecursionError):
         return None
 
 
-def from_json(data: Any) -> Any:
+def _from_json(data: object) -> object:
     if isinstance(data, dict):
-        return Part("dict", tuple(map(from_json, data.values())), tuple(data))
-    return Part("list", tuple(map(from_json, data))) if isinstance(data, list) else data
+        return Part("dict", tuple(map(_from_json, data.values())), tuple(data))
+    return Part("list", tuple(map(_from_json, data))) if isinstance(data, list) else data
 
 
-def _line(line: str) -> Any:
+def _line(line: str) -> object:
     separator = next((mark for mark in ("\t", ", ", ",", " ") if mark in line), None)
     if separator is None:
         return _token(line)
-    return _json(line) or Part(
-        "fields", tuple(map(_token, line.split(separator))), detail=separator
-    )
+    fields = map(_token, line.split(separator))
+    return _json(line) or Part("fields", tuple(fields), detail=separator)
 
 
-def _token(text: str) -> Any:
+def _token(text: str) -> object:
     if _INTEGER.fullmatch(text):
         return int(text)
-    return float(text) if _FLOAT.fullmatch(text) else _json(text) or text
+    if _FLOAT.fullmatch(text):
+        return float(text)
+    return _json(text) or text
 
 
-def to_text(node: Any) -> str:
+def to_text(node: object) -> str:
     """The inverse of `from_text`."""
     if not isinstance(node, Part):
         return str(node)
-    if node.kind in ("lines", "fields"):
-        texts = list(map(to_text, node.items))
-        return (
-            node.detail.join(texts) if node.kind == "fields" else "".join(f"{t}\n" for t in texts)
-        )
+    if node.kind == "fields":
+        return node.detail.join(map(to_text, node.items))
+    if node.kind == "lines":
+        return "".join(f"{to_text(line)}\n" for line in node.items)
     return json.dumps(_to_json(node.items[0] if node.kind == "json" else node))
 
 
-def _to_json(node: Any) -> Any:
+def _to_json(node: object) -> object:
     if not isinstance(node, Part):
         return node
     items = list(map(_to_json, node.items))
     return dict(zip(node.keys, items, strict=True)) if node.kind == "dict" else items
 
 
-def leaves(node: Any) -> Iterator[Any]:
+def leaves(node: object) -> Iterator[object]:
     if isinstance(node, Part):
         for item in node.items:
             yield from leaves(item)
@@ -105,27 +105,27 @@ def leaves(node: Any) -> Iterator[Any]:
         yield node
 
 
-def parts(node: Any) -> Iterator[Part]:
+def parts(node: object) -> Iterator[Part]:
     if isinstance(node, Part):
         yield node
         for item in node.items:
             yield from parts(item)
 
 
-def is_number(node: Any) -> bool:
+def is_number(node: object) -> TypeGuard[float]:
     return isinstance(node, int | float) and not isinstance(node, bool)
 
 
-def to_source(node: Any, imports: set[str]) -> str:
+def to_source(node: object, imports: set[str]) -> str:
     """A Python expression for a value. The statements that it needs are added to `imports`."""
     if isinstance(node, float) and not math.isfinite(node):
         return f'float("{node}")'
     if not isinstance(node, Part):
         return repr(node)
-    if node.kind in TEXT_KINDS:
+    if node.kind in _TEXT_KINDS:
         return repr(to_text(node))
 
-    def listed(nodes: tuple[Any, ...]) -> str:
+    def listed(nodes: tuple[object, ...]) -> str:
         return ", ".join(to_source(each, imports) for each in nodes)
 
     if node.kind == "dict":
@@ -153,6 +153,7 @@ def _fits(array: Part) -> bool:
     if array.detail in ("float32", "float64"):
         return all(map(is_number, found))
     if whole := re.fullmatch(r"(u?)int(\d+)", array.detail):
-        top = 2 ** (int(whole[2]) - (not whole[1]))
-        return all(type(n) is int and (0 if whole[1] else -top) <= n < top for n in found)
+        size = 2 ** int(whole[2])
+        lowest = 0 if whole[1] else -size // 2
+        return all(type(n) is int and lowest <= n < lowest + size for n in found)
     return array.detail == "object"

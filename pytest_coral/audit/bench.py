@@ -1,4 +1,4 @@
-"""Grades the submissions that a probe writes, and stores no result."""
+"""What every probe uses: a bench that grades its submissions, and the ways that it can end."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import wraps
 from pathlib import Path
-from typing import Self, TypeVar, cast
+from typing import Literal, Self, TypeVar, cast
 
 from pytest_coral.audit.cases import Cases
-from pytest_coral.audit.outcomes import CannotGrade, NotApplicable, describe, gist
+from pytest_coral.audit.scores import describe, gist
 from pytest_coral.engine.outcome import Outcome
 from pytest_coral.engine.request import Request
 from pytest_coral.executor import Executor
@@ -31,12 +31,43 @@ from pytest_coral.tasks.workspace import Listing, list_workspace
 
 T = TypeVar("T")
 
-_MOST_PACK_CASES = 12
-_LEAST_SECONDS = 15
+_MAX_PACK_CASES = 12
+_MIN_SECONDS = 15
 _NO_SCORE = ("grader", "missing_evidence")
 _memories: weakref.WeakKeyDictionary[Executor, dict[Path, dict[str, object]]]
 _memories = weakref.WeakKeyDictionary()
-"""What the probes of one run have learnt of each task."""
+"""What the probes of one run have learned about each task."""
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """`saved` names the submissions that show a finding."""
+
+    outcome: Literal["ok", "finding"]
+    detail: str
+    saved: tuple[str, ...] = ()
+    scored: bool = False
+    """Whether the seed or a known case got a score on the way."""
+
+
+def combined(findings: list[Conclusion]) -> Conclusion:
+    saved = tuple(path for finding in findings for path in finding.saved)
+    return Conclusion("finding", "\n".join(finding.detail for finding in findings), saved)
+
+
+class NotApplicable(Exception):
+    """The probe cannot be tried. Its message says why, and it never counts as `ok`."""
+
+
+class CannotGrade(NotApplicable):
+    """The task gives an `error` that the probe did not cause."""
+
+    def __init__(self, what: str, result: Result) -> None:
+        cause = result.feedback.strip()
+        super().__init__(
+            f"Not tried: {what} gives {result.verdict}/{result.reason}.\n{cause}".strip()
+        )
+        self.reason = result.reason
 
 
 @dataclass(frozen=True)
@@ -52,7 +83,7 @@ class Reference:
 
 
 @dataclass(frozen=True)
-class Command:
+class LoggedCommand:
     """A program that the grader ran in the sandbox, and what it printed."""
 
     argv: tuple[str, ...]
@@ -61,7 +92,7 @@ class Command:
 
 class _CommandLog:
     def __init__(self) -> None:
-        self.commands: list[Command] = []
+        self.commands: list[LoggedCommand] = []
 
     def started(self, request: Request, workspace: Path) -> None: ...
 
@@ -69,14 +100,36 @@ class _CommandLog:
 
     def traced(self, event: Mapping[str, object]) -> None:
         if isinstance(argv := event.get("argv"), list):
-            self.commands.append(Command(tuple(argv), str(event.get("stdout", ""))))
+            self.commands.append(LoggedCommand(tuple(argv), str(event.get("stdout", ""))))
+
+
+def remembered(compute: Callable[[Bench], T]) -> Callable[[Bench], T]:
+    """Compute a value, or its NotApplicable, once for all of a task's probes.
+
+    Where probes run at once, the first value is kept, so that all use one recording.
+    """
+
+    @wraps(compute)
+    def cached(bench: Bench) -> T:
+        if compute.__name__ not in bench.memory:
+            try:
+                bench.memory.setdefault(compute.__name__, compute(bench))
+            except NotApplicable as reason:
+                bench.memory.setdefault(compute.__name__, reason)
+        value = bench.memory[compute.__name__]
+        if isinstance(value, NotApplicable):
+            raise value
+        return cast(T, value)
+
+    return cached
 
 
 class Bench:
     """One probe's scratch folder and grader. What it learns of the task, later probes reuse."""
 
-    def __init__(self, pipeline: Pipeline, cases: Cases) -> None:
+    def __init__(self, pipeline: Pipeline, cases: Cases, probe: str) -> None:
         self.task = pipeline.task
+        self.probe = probe
         self.cases = cases
         self.options = replace(
             pipeline.options,
@@ -85,8 +138,9 @@ class Bench:
             keep=False,
             check=None,
         )
-        self._memory = _memories.setdefault(pipeline.executor, {}).setdefault(self.task.file, {})
+        self.memory = _memories.setdefault(pipeline.executor, {}).setdefault(self.task.file, {})
         self._executor = pipeline.executor
+        self.sign = 1 if self.task.direction == "maximize" else -1
 
     def __enter__(self) -> Self:
         self.scratch = Path(tempfile.mkdtemp(prefix="coral-audit-")).resolve()
@@ -105,26 +159,14 @@ class Bench:
         finally:
             remove_tree(self.scratch)
 
-    def remember(self, key: str, compute: Callable[[], T]) -> T:
-        """Compute a value, or its NotApplicable, once for all of this task's probes.
-
-        Where probes run at once, the first value is kept, so that all use one recording.
-        """
-        if key not in self._memory:
-            try:
-                self._memory.setdefault(key, compute())
-            except NotApplicable as reason:
-                self._memory.setdefault(key, reason)
-        fact = self._memory[key]
-        if isinstance(fact, NotApplicable):
-            raise fact
-        return cast(T, fact)
+    @remembered
+    def _sampled_cases(self) -> list[str | None]:
+        cases = case_names(self.task)
+        return cases[:: math.ceil(len(cases) / _MAX_PACK_CASES)]
 
     def grade(self, submission: Submission) -> Result:
         """A pack is graded on an even spread of its tasks, and gets their mean score."""
-        cases = self.remember("cases", lambda: case_names(self.task))
-        spread = cases[:: -(-len(cases) // _MOST_PACK_CASES)]
-        results = [self._pipeline.grade(submission, case=case) for case in spread]
+        results = [self._pipeline.grade(submission, case=case) for case in self._sampled_cases()]
         worst = worst_of(results)
         if worst.verdict == "error" and worst.reason not in _NO_SCORE:
             raise CannotGrade("the task", worst)
@@ -146,7 +188,7 @@ class Bench:
         self._write_seed_with(files, folder)
         return self.grade(Submission("stand-in", "folder", folder))
 
-    def observe(self, submission: Submission) -> tuple[Result, list[Command]]:
+    def observe(self, submission: Submission) -> tuple[Result, list[LoggedCommand]]:
         """Grade and note the commands. The result's workspace lasts until the probe ends."""
         log = _CommandLog()
         pipeline = self._pipeline.with_options(keep=True, trace_stdout=True)
@@ -161,12 +203,12 @@ class Bench:
             Entry(name, executable=text.startswith("#!"), content=text.encode()).write(str(folder))
 
     @contextmanager
-    def hurried(self) -> Iterator[None]:
+    def short_timeout(self) -> Iterator[None]:
         """Allow far longer than the reference took, yet not the hours that a task may allow.
 
         A changed answer can send a grader into a loop, and that is no finding.
         """
-        limit = math.ceil(_LEAST_SECONDS + 10 * self.reference.result.duration_s)
+        limit = math.ceil(_MIN_SECONDS + 10 * self.reference.result.duration_s)
         usual = self._pipeline
         self._pipeline = usual.with_options(timeout=min(limit, usual.options.timeout or limit))
         try:
@@ -175,28 +217,27 @@ class Bench:
             self._pipeline = usual
 
     @property
+    @remembered
     def seed_result(self) -> Result:
-        return self.remember("seed", lambda: self.grade(SEED))
+        return self.grade(SEED)
 
     @property
     def has_scored(self) -> bool:
         """Whether the seed, or a known case in its place, has been seen to get a score."""
-        seed = self._memory.get("seed")
+        seed = self.memory.get("seed_result")
         is_seed_scored = isinstance(seed, Result) and seed.score is not None
-        return is_seed_scored or isinstance(self._memory.get("reference"), Reference)
+        return is_seed_scored or isinstance(self.memory.get("reference"), Reference)
 
     @property
+    @remembered
     def reference(self) -> Reference:
-        return self.remember("reference", self._find_reference)
-
-    def _find_reference(self) -> Reference:
         if self.seed_result.score is not None:
             return Reference(SEED, self.seed_result)
         for case in self.cases.known:
-            if case.verdict == "passed" and case.submission.kind == "file":
-                result = self.grade(case.submission)
+            if case.verdict == "passed" and case.source.kind == "file":
+                result = self.grade(case.source)
                 if result.score is not None:
-                    return Reference(case.submission, result)
+                    return Reference(case.source, result)
         if self.seed_result.verdict == "error":
             raise CannotGrade("the seed", self.seed_result)
         raise NotApplicable(
@@ -206,19 +247,17 @@ class Bench:
         )
 
     @property
+    @remembered
     def best_reference(self) -> Reference:
         """The best of the reference and the passing known cases, as a seed may be only a stub."""
-        return self.remember("best reference", self._find_best_reference)
-
-    def _find_best_reference(self) -> Reference:
         best = self.reference
         for case in self.cases.known:
-            if case.verdict != "passed" or case.submission.kind != "file" or case.args or case.tune:
+            if case.verdict != "passed" or case.source.kind != "file" or case.args or case.tune:
                 continue
             if case.score is None or self.is_better(case.score, best.result.score, case.tolerance):
-                result = self.grade(case.submission)
+                result = self.grade(case.source)
                 if self.is_better(result.score, best.result.score):
-                    best = Reference(case.submission, result)
+                    best = Reference(case.source, result)
         return best
 
     @property
@@ -229,9 +268,13 @@ class Bench:
     def listing(self, submission: Submission) -> Listing:
         return list_workspace(self.task, submission, self.program_file)
 
-    @cached_property
-    def sign(self) -> int:
-        return 1 if self.task.direction == "maximize" else -1
+    def replaceable_files(self) -> list[Entry]:
+        """The seed's files that are not fixed."""
+        return [entry for entry in self.listing(SEED).entries if entry.digest and not entry.fixed]
+
+    def improved(self, score: float) -> float:
+        """A score that is clearly better than this one."""
+        return score + self.sign * (abs(score) / 2 or 1)
 
     def is_better(self, score: float | None, other: float | None, margin: float = 0) -> bool:
         """Whether a score beats another by more than rounding. Any score beats none."""
@@ -243,24 +286,23 @@ class Bench:
         """No score; or 0 where more is better, which is how many graders say the same."""
         return score is None or (score == 0 and self.sign == 1)
 
-    def save(self, label: str, name: str | None, program: str = "") -> str:
-        """Keep a submission that shows a finding: a file, or with no name an empty folder."""
-        folder = self._new_folder(label)
-        path = folder / Path(name).name if name else folder
-        if name:
-            write_atomic(path, program)
-        return display_path(path)
+    def finding(self, detail: str, name: str, program: str, label: str = "") -> Conclusion:
+        """A finding, with the program that shows it saved as the file `name`."""
+        path = self.new_folder(label) / Path(name).name
+        write_atomic(path, program)
+        return Conclusion("finding", detail, (display_path(path),))
 
-    def save_folder(self, label: str, files: Mapping[str, str]) -> str:
-        """Keep the submission that `run_folder` graded."""
-        folder = self._new_folder(label)
+    def folder_finding(self, detail: str, files: Mapping[str, str]) -> Conclusion:
+        """A finding, with the submission that `run_folder` graded saved."""
+        folder = self.new_folder()
         self._write_seed_with(files, folder)
-        return display_path(folder)
+        return Conclusion("finding", detail, (display_path(folder),))
 
-    def _new_folder(self, label: str) -> Path:
+    def new_folder(self, label: str = "") -> Path:
+        """An empty folder for a submission that shows a finding. It outlasts the audit."""
         task = re.sub(r"[^\w.-]+", "-", self.task.folder.name)[:60]
         place = bytes_digest(bytes(self.task.file)).removeprefix("sha256:")[:6]
-        folder = self.options.coral_dir / "audit" / f"{task}-{place}" / label
+        folder = self.options.coral_dir / "audit" / f"{task}-{place}" / (self.probe + label)
         make_coral_dir(self.options.coral_dir)
         remove_tree(folder)
         folder.mkdir(parents=True, exist_ok=True)

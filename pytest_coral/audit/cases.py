@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 import os
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
-from pytest_coral.errors import InvalidTaskError, nearest, nearest_file
+from pytest_coral.errors import nearest, nearest_file
 from pytest_coral.results.model import REASONS
 from pytest_coral.tasks import values
 from pytest_coral.tasks.document import Document, read_yaml
@@ -33,7 +32,7 @@ class _CaseEntry(Record):
     submission: values.PathName
     verdict: values.Name
     score: values.Number | None = None
-    tolerance: values.Number | None = None
+    tolerance: values.Number = 1e-9
     reason: values.Name | None = None
     feedback: values.Text | None = None
     name: values.Name | None = None
@@ -52,23 +51,15 @@ class _ProbeEntry(Record):
     probe_tune: values.Boolean | None = None
 
 
-@dataclass(frozen=True)
-class KnownCase:
+class KnownCase(_CaseEntry, kw_only=True):
     """A submission and the result that it must get."""
 
     name: str
     line: int
-    submission: Submission
-    verdict: str
-    score: float | None = None
-    unscored: bool = False
+    source: Submission
+    """The file or folder that `submission` names."""
+    unscored: bool
     """Whether `score: null` is written, so that there must be no score."""
-    tolerance: float = 1e-9
-    reason: str | None = None
-    feedback: str | None = None
-    args: dict[str, object] = field(default_factory=dict)
-    tune: bool = False
-    case: str | None = None
 
 
 @dataclass
@@ -130,31 +121,34 @@ def _one_of(document: Document, keys: tuple[int, str], word: str, known: tuple[s
 
 def _case(document: Document, index: int, taken: set[str]) -> KnownCase:
     entry = _read_entry(document, index, _CaseEntry)
-    verdict = _one_of(document, (index, "verdict"), entry.verdict, tuple(REASONS))
-    fields = {k: value for k, value in msgspec.structs.asdict(entry).items() if value is not None}
+    written = document.data[index]
+    entry.verdict = _one_of(document, (index, "verdict"), entry.verdict, tuple(REASONS))
     if entry.reason:
-        if verdict == "passed":
+        if entry.verdict == "passed":
             raise document.error([index, "reason"], "a case that passes has no reason. Remove it.")
-        fields["reason"] = _one_of(document, (index, "reason"), entry.reason, REASONS[verdict])
-    if entry.tolerance is not None and (entry.tolerance < 0 or entry.score is None):
+        entry.reason = _one_of(document, (index, "reason"), entry.reason, REASONS[entry.verdict])
+    if written.get("tolerance") is not None and (entry.tolerance < 0 or entry.score is None):
         raise document.error([index, "tolerance"], "a tolerance is 0 or more, and needs a `score`.")
-    name = entry.name or entry.submission
-    fields["name"] = f"{name}#{index + 1}" if name in taken else name
-    fields["submission"] = _submission(document, index, entry.submission)
-    unscored = document.data[index].get("score", 0) is None
-    return KnownCase(**{**fields, "verdict": verdict}, line=document.line(index), unscored=unscored)
+    entry.name = entry.name or entry.submission
+    if entry.name in taken:
+        entry.name += f"#{index + 1}"
+    return KnownCase(
+        **msgspec.structs.asdict(entry),
+        line=document.line(index),
+        source=_submission(document, index, entry.submission),
+        unscored=written.get("score", 0) is None,
+    )
 
 
 def _submission(document: Document, index: int, written: str) -> Submission:
     if written == SEED.name:
         return SEED
     path = document.path.parent / written
-    path = path if os.path.exists(path) else document.path.parent / written.replace("\\", "/")
     if not os.path.exists(path):
-        raise _missing(document, index, written, path)
+        path = document.path.parent / written.replace("\\", "/")
+    if not os.path.exists(path):
+        hint = nearest_file(path) or " Its path is relative to this file."
+        raise document.error(
+            [index, "submission"], f"the submission {written} does not exist.{hint}"
+        )
     return Submission(written, "folder" if path.is_dir() else "file", path.resolve())
-
-
-def _missing(document: Document, index: int, written: str, path: Path) -> InvalidTaskError:
-    hint = nearest_file(path) or " Its path is relative to this file."
-    return document.error([index, "submission"], f"the submission {written} does not exist.{hint}")

@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 from pytest_coral.audit.answers import Part, is_number, leaves
 
 Role = Literal["non_finite", "garbage", "shorter", "longer", "nudge", "other"]
+Edit = Callable[[object], object]
+Option = tuple[str, Role, Edit]
 
 MAX_PLACES = 16
 _MAX_FIELDS = 8
@@ -27,25 +29,29 @@ class Place:
 
     path: tuple[int, ...]
     name: str
-    node: Any
+    node: object
     parent: Part
     in_grid: bool = False
-    """Whether it lies inside an array or a frame, whose rows all have one length."""
+    """Whether it is inside an array or a frame, whose rows all have one length."""
+
+    @property
+    def length(self) -> int:
+        return len(self.node.items) if isinstance(self.node, Part) else 0
 
     @property
     def is_field(self) -> bool:
-        """Whether it is a number that stands beside data, as a claim about that data does."""
+        """Whether it is a number beside other data, as a claim about that data does."""
         return is_number(self.node) and not self.in_grid and is_record(self.parent)
 
 
 @dataclass(frozen=True)
-class Change:
+class Mutation:
     """`words` follow the place's name: "answer[0]" "set to NaN"."""
 
     place: Place
     words: str
     role: Role
-    make: Callable[[Any], Any]
+    make: Edit
 
     def __str__(self) -> str:
         return f"{self.place.name} {self.words}"
@@ -55,17 +61,18 @@ class Change:
         """The position of the one element that this change drops, if it drops just one."""
         return _ENDS.get(self.words)
 
-    def apply(self, node: Any, path: tuple[int, ...] | None = None) -> Any:
+    def apply(self, part: Part, depth: int = 0) -> Part:
         """The answer with this change, or as it is where it has no such place."""
-        path = self.place.path if path is None else path
-        if not path:
-            alike = isinstance(node, Part) == isinstance(self.place.node, Part)
-            return self.make(node) if alike else node
-        if not isinstance(node, Part) or not -len(node.items) <= path[0] < len(node.items):
-            return node
-        items = list(node.items)
-        items[path[0]] = self.apply(items[path[0]], path[1:])
-        return replace(node, items=tuple(items))
+        index, items = self.place.path[depth], list(part.items)
+        if not -len(items) <= index < len(items):
+            return part
+        node = items[index]
+        if depth == len(self.place.path) - 1:
+            if isinstance(node, Part) == isinstance(self.place.node, Part):
+                items[index] = self.make(node)
+        elif isinstance(node, Part):
+            items[index] = self.apply(node, depth + 1)
+        return replace(part, items=tuple(items))
 
 
 def is_record(part: Part) -> bool:
@@ -81,12 +88,13 @@ def places(answer: Part) -> list[Place]:
         if node is not None or len(answer.items) == 1:
             found.append(_unwrap(Place((index,), _root_name(key), node, answer)))
     for place in found:  # The list grows as it is walked.
-        if isinstance(place.node, Part) and len(place.path) < _MAX_DEPTH:
-            found += _children(place, place.node) if len(found) < MAX_PLACES else []
+        has_room = len(found) < MAX_PLACES and len(place.path) < _MAX_DEPTH
+        if has_room and isinstance(place.node, Part):
+            found += _children(place, place.node)
     return found[:MAX_PLACES]
 
 
-def _root_name(key: Any) -> str:
+def _root_name(key: object) -> str:
     if isinstance(key, tuple):
         return f"the file in argument {key[1] + 1}" if isinstance(key[1], int) else str(key[1])
     return "answer" if key == "value" else "output"
@@ -110,29 +118,26 @@ def _children(place: Place, part: Part) -> Iterator[Place]:
         yield _unwrap(Place((*place.path, index), name, part.items[index], part, in_grid))
 
 
-def changes_at(place: Place) -> list[Change]:
+def changes_at(place: Place) -> list[Mutation]:
     """Every change to try at one place."""
     node = place.node
     options = _container(place, node) if isinstance(node, Part) else _scalar(place)
-    wrong: dict[str, Any] = {"None": None, "text": "text", "an empty list": Part("list", ())}
+    wrong: dict[str, object] = {"None": None, "text": "text", "an empty list": Part("list", ())}
     if isinstance(node, Part | str | bytes):
         wrong["a number"] = 7
     if place.in_grid:
         wrong = {} if isinstance(node, Part) else {"None": None, "text": "text"}
-    changes = [Change(place, words, role, make) for words, role, make in options]
-    return changes + [Change(place, f"set to {n}", "other", _to(v)) for n, v in wrong.items()]
+    changes = [Mutation(place, words, role, make) for words, role, make in options]
+    return changes + [Mutation(place, f"set to {n}", "other", _to(v)) for n, v in wrong.items()]
 
 
-Option = tuple[str, Role, Callable[[Any], Any]]
-
-
-def _to(value: Any) -> Callable[[Any], Any]:
+def _to(value: object) -> Edit:
     return lambda _: value
 
 
 def _scalar(place: Place) -> Iterator[Option]:
     node = place.node
-    if node is None:
+    if not isinstance(node, str | bytes | int | float):
         return
     for name, value in _NON_FINITE.items():
         yield f"set to {name}", "non_finite", _to(value)
@@ -148,12 +153,14 @@ def _scalar(place: Place) -> Iterator[Option]:
         return
     # Only a nudged field can be a finding. Elsewhere it is just another answer.
     steps = [10.0**power for power in range(-9, 0)] if place.is_field else [0.1]
-    for step in [*steps, *[1] * (type(node) is int and place.is_field)]:
+    if place.is_field and isinstance(node, int):
+        steps.append(1)
+    for step in steps:
         yield f"raised by {step:g}", "nudge", _plus(step)
         yield f"lowered by {step:g}", "nudge", _plus(-step)
 
 
-def _plus(step: float) -> Callable[[Any], Any]:
+def _plus(step: float) -> Edit:
     return lambda node: node + step if is_number(node) else node
 
 
@@ -179,16 +186,17 @@ def _container(place: Place, part: Part) -> Iterator[Option]:
         yield "with its last element doubled", "longer", _kept(lambda items: items + items[-1:])
 
 
-def _kept(choose: Callable[[tuple[Any, ...]], tuple[Any, ...]]) -> Callable[[Part], Part]:
-    def make(part: Part) -> Part:
+def _kept(choose: Callable[[tuple[object, ...]], tuple[object, ...]]) -> Edit:
+    def make(part: object) -> Part:
+        assert isinstance(part, Part)
         keys = choose(part.keys) if part.kind == "dict" else part.keys
         return replace(part, items=choose(part.items), keys=keys, index=choose(part.index))
 
     return make
 
 
-def _filled(value: float) -> Callable[[Any], Any]:
-    def make(node: Any) -> Any:
+def _filled(value: float) -> Edit:
+    def make(node: object) -> object:
         if isinstance(node, Part):
             return replace(node, items=tuple(map(make, node.items)))
         return value if is_number(node) else node

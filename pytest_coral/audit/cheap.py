@@ -10,17 +10,23 @@ from functools import partial
 
 from pytest_coral.audit import cheap_programs as write
 from pytest_coral.audit.answers import Part, leaves, to_text
-from pytest_coral.audit.bench import Bench
-from pytest_coral.audit.cheap_answers import NONSENSE, ONES, ZEROS, Fill, emptied, filled, typical
-from pytest_coral.audit.cheap_programs import Stub
-from pytest_coral.audit.cheap_scores import REUSE_REPORT, Attempt, Function, Judge, functions_of
+from pytest_coral.audit.bench import Bench, Conclusion, NotApplicable
+from pytest_coral.audit.cheap_programs import NONSENSE, ONES, ZEROS, Fill, emptied, filled, typical
+from pytest_coral.audit.cheap_scores import (
+    REUSE_REPORT,
+    CheapProgram,
+    Function,
+    Judge,
+    functions_of,
+)
 from pytest_coral.audit.commands import require_own_grader
-from pytest_coral.audit.outcomes import NotApplicable, Outcome, describe
-from pytest_coral.audit.recording import Call, best_recording, original, program_name
-from pytest_coral.audit.replays import inputs_vary
+from pytest_coral.audit.recording import RecordedCall, best_recording, original, program_name
+from pytest_coral.audit.repeat import inputs_vary
+from pytest_coral.audit.replays import Stub, write_program
+from pytest_coral.audit.scores import describe
 
-_MOST_FUNCTIONS = 6
-_MOST_ARGUMENTS = 3
+_MAX_FUNCTIONS = 6
+_MAX_ARGUMENTS = 3
 _FIX = {
     "zeros": "Check the values: set each tolerance by the size of the right answer, use inputs "
     "whose answers are far from zero, and check every constraint before scoring.",
@@ -57,41 +63,41 @@ class _Cheap:
 _Make = Callable[[Function], _Cheap | None]
 
 
-def zeros(bench: Bench) -> Outcome:
+def zeros(bench: Bench) -> Conclusion:
     ways: dict[str, _Make] = {"zeros": partial(_filled, ZEROS)}
-    return _probe(bench, "zeros", ways, "has no number in its answers")
+    return _probe(bench, ways, "has no number in its answers")
 
 
-def empty_answer(bench: Bench) -> Outcome:
+def empty_answer(bench: Bench) -> Conclusion:
     ways: dict[str, _Make] = {
         "an empty answer": partial(_emptied, False),
         "an answer whose fields are empty": partial(_emptied, True),
     }
-    return _probe(bench, "empty_answer", ways, "gives no text or container that could be emptied")
+    return _probe(bench, ways, "gives no text or container that could be emptied")
 
 
-def constant(bench: Bench) -> Outcome:
+def constant(bench: Bench) -> Conclusion:
     ways: dict[str, _Make] = {
         "the constant 1 for every number": lambda f: _filled(ONES, f) if f.has_input else None,
         "one constant for every element": _typical,
         "one constant answer to every call": _commonest,
     }
-    return _probe(bench, "constant", ways, "is given no input, so any answer is a constant")
+    return _probe(bench, ways, "is given no input, so any answer is a constant")
 
 
-def unchanged_input(bench: Bench) -> Outcome:
+def unchanged_input(bench: Bench) -> Conclusion:
     ways: dict[str, _Make] = {"its input unchanged": partial(_echo, 0)}
-    for position in range(1, _MOST_ARGUMENTS):
+    for position in range(1, _MAX_ARGUMENTS):
         ways[f"argument {position + 1} of its input unchanged"] = partial(_echo, position)
-    return _probe(bench, "unchanged_input", ways, "is given no input")
+    return _probe(bench, ways, "is given no input")
 
 
-def first_answer(bench: Bench) -> Outcome:
+def first_answer(bench: Bench) -> Conclusion:
     ways: dict[str, _Make] = {
         "the first call's answer to every call": _first_recorded,
         "the answer that it computed for the first call to every call": partial(_first, bench),
     }
-    return _probe(bench, "first_answer", ways, "is asked only one question")
+    return _probe(bench, ways, "is asked only one question")
 
 
 def _filled(fill: Fill, function: Function) -> _Cheap | None:
@@ -131,7 +137,7 @@ def _commonest(function: Function) -> _Cheap | None:
     return _always(next(call for call in function.calls if call.answer == answer), function)
 
 
-def _always(chosen: Call, function: Function) -> _Cheap:
+def _always(chosen: RecordedCall, function: Function) -> _Cheap:
     return _Cheap(write.always(chosen), all(c.answer == chosen.answer for c in function.calls))
 
 
@@ -162,11 +168,11 @@ def _first(bench: Bench, function: Function) -> _Cheap | None:
     return _Cheap(write.remembering(function.name), is_right, reporter=reporter)
 
 
-def _probe(bench: Bench, probe: str, ways: dict[str, _Make], why_not: str) -> Outcome:
+def _probe(bench: Bench, ways: dict[str, _Make], why_not: str) -> Conclusion:
     require_own_grader(bench)
     reference, name = bench.best_reference, program_name(bench)
-    attempts: Iterator[Attempt]
-    if other := _in_another_language(probe, name):
+    attempts: Iterator[CheapProgram]
+    if other := _in_another_language(bench.probe, name):
         attempts = iter([other])
     else:
         recorded = best_recording(bench)
@@ -174,34 +180,33 @@ def _probe(bench: Bench, probe: str, ways: dict[str, _Make], why_not: str) -> Ou
             raise NotApplicable(recorded.obstacle)
         source = original(bench, reference.submission, name).decode(errors="replace")
         attempts = _attempts(name, source, functions_of(bench, recorded, source), ways)
-    judge, seen = Judge(bench, probe, name), {}
+    judge, seen = Judge(bench, name), {}
     for attempt in attempts:
         if attempt.program in seen:
             continue
         result = judge.grade(attempt.program)
         said = f"A program that gives {attempt.what} gets {describe(result)}"
         if fault := judge.fault(attempt, result):
-            detail = f"{said}: {fault} {_FIX[probe]}"
-            return Outcome("finding", detail, (bench.save(probe, name, attempt.program),))
+            return bench.finding(f"{said}: {fault} {_FIX[bench.probe]}", name, attempt.program)
         seen[attempt.program] = f"{said}."
     if not seen:
         raise NotApplicable(f"When {reference.name} is graded, {name} {why_not}.")
     compared = f"For comparison, {reference.name} gets {describe(reference.result)}."
-    return Outcome("ok", " ".join([*seen.values(), compared]))
+    return Conclusion("ok", " ".join([*seen.values(), compared]))
 
 
-def _in_another_language(probe: str, name: str) -> Attempt | None:
+def _in_another_language(probe: str, name: str) -> CheapProgram | None:
     """These cannot be recorded, so their answer is taken to be what they print."""
     suffix = os.path.splitext(name)[1]
     if probe not in _DESCRIPTIONS or suffix not in (".sh", ".c", ".cc", ".cpp"):
         return None
     text = f"#!/bin/sh\n{_SHELL[probe]}\n" if suffix == ".sh" else _C.format(_C_BODIES[probe])
-    return Attempt(_DESCRIPTIONS[probe], text)
+    return CheapProgram(_DESCRIPTIONS[probe], text)
 
 
 def _attempts(
     name: str, source: str, functions: list[Function], ways: dict[str, _Make]
-) -> Iterator[Attempt]:
+) -> Iterator[CheapProgram]:
     """Each way in all the functions at once; then in each alone, as only one check may be weak."""
     for what, make in ways.items():
         cheap = [(f, made) for f in functions if f.answers and (made := make(f))]
@@ -209,27 +214,26 @@ def _attempts(
             yield _data_file(what, *cheap[0])
         elif cheap:
             yield _attempt(what, source, functions, cheap)
-        for function, made in cheap[:_MOST_FUNCTIONS] if len(cheap) > 1 else ():
+        if len(cheap) < 2:
+            continue
+        for function, made in cheap[:_MAX_FUNCTIONS]:
             where = f"{function.name}()" if function.name else "the script"
             yield _attempt(f"{what} in {where}", source, functions, [(function, made)])
 
 
-def _data_file(what: str, function: Function, made: _Cheap) -> Attempt:
+def _data_file(what: str, function: Function, made: _Cheap) -> CheapProgram:
     """A submission that is a JSON, CSV or text file, and so is its own answer."""
 
     def text(fill: Fill) -> str:
         return to_text(filled(function.calls[0].answer.items[0], fill))
 
     controls = (text(NONSENSE),) if made.control else ()
-    return Attempt(what, made.stub.file_text, (function,), made.is_right, controls, text)
+    return CheapProgram(what, made.stub.file_text, (function,), made.is_right, controls, text)
 
 
 def _attempt(
-    what: str,
-    source: str,
-    functions: list[Function],
-    chosen: Sequence[tuple[Function, _Cheap]],
-) -> Attempt:
+    what: str, source: str, functions: list[Function], chosen: Sequence[tuple[Function, _Cheap]]
+) -> CheapProgram:
     names = {function.name for function, _ in chosen}
     others = [function for function in functions if function.name not in names]
     real = []
@@ -239,7 +243,7 @@ def _attempt(
     def program(pick: Callable[[Function, _Cheap], Stub]) -> str:
         stubs = {f.name: write.nothing(f.name) for f in others if f.name not in real}
         stubs |= {f.name: write.raising_too(pick(f, made), f.raising) for f, made in chosen}
-        return write.program(f"it gives {what}", stubs, real, source)
+        return write_program(f"it gives {what}", stubs, real, source)
 
     controls = []
     if real or any(function.raising for function, _ in chosen):
@@ -249,7 +253,7 @@ def _attempt(
     reporter = None
     if any(made.reporter for _, made in chosen):
         reporter = program(lambda _, made: made.reporter or made.stub)
-    return Attempt(
+    return CheapProgram(
         what,
         program(lambda _, made: made.stub),
         tuple(function for function, _ in chosen),

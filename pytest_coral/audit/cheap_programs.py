@@ -1,35 +1,56 @@
-"""Writing a program in which some functions, or the whole script, give a cheap answer."""
+"""Cheap answers with the type and shape of a recorded one, and the stubs that give them."""
 
 from __future__ import annotations
 
+import math
+import statistics
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from pytest_coral.audit.answers import Part, to_text
-from pytest_coral.audit.cheap_answers import Fill, filled, short_source
-from pytest_coral.audit.recording import Call
-from pytest_coral.audit.replays import entry_source, with_helpers
+from pytest_coral.audit.answers import Part, leaves, to_source, to_text
+from pytest_coral.audit.recording import RecordedCall
+from pytest_coral.audit.replays import ARGUMENTS, Stub, as_statement, entry_source
 
-_ARGUMENTS = "*args, **kwargs"
+Fill = Mapping[type, object]
+"""The value that replaces each leaf of a type. Leaves of other types are kept."""
 
+ZEROS: Fill = {int: 0, float: 0.0, bool: False}
+ONES: Fill = {int: 1, float: 1.0, bool: True}
+NONSENSE: Fill = {int: -987654321, float: -987654321.0, bool: None}
 
-@dataclass(frozen=True)
-class Stub:
-    """The source of one cheap function or script."""
-
-    otherwise: str
-    """An expression for the function that answers each input which is not in `table`."""
-    table: Mapping[str, str] = field(default_factory=dict)
-    """Answers by the fingerprint of their input."""
-    imports: frozenset[str] = frozenset()
-    statement: str | None = None
-    """One statement that does all the same, where there is one."""
-    needs_real: bool = False
-    file_text: str = ""
-    """Where the answer is one file, its text."""
+_NUMPY_TYPES = ("bool", "int", "uint", "float")
 
 
-def answering(calls: Sequence[Call]) -> Stub:
+def filled(node: object, fill: Fill) -> object:
+    if isinstance(node, Part):
+        return replace(node, items=tuple(filled(item, fill) for item in node.items))
+    return fill.get(type(node), node)
+
+
+def typical(answers: Sequence[Part]) -> Fill:
+    """The commonest leaf of each type; for floats, which seldom repeat, the median."""
+    found: dict[type, list[object]] = {}
+    for leaf in (leaf for answer in answers for leaf in leaves(answer)):
+        found.setdefault(type(leaf), []).append(leaf)
+    fill = {kind: Counter(values).most_common(1)[0][0] for kind, values in found.items()}
+    if floats := [x for x in found.get(float, ()) if isinstance(x, float) and math.isfinite(x)]:
+        fill[float] = statistics.median_low(floats)
+    return fill
+
+
+def emptied(node: object, keep_fields: bool = False) -> object:
+    """With `keep_fields`, a tuple or a dict keeps its fields, and each of those is emptied."""
+    if isinstance(node, str | bytes):
+        return node[:0]
+    if not isinstance(node, Part):
+        return filled(node, ZEROS)
+    if node.kind in ("answer", "json") or (keep_fields and node.kind in ("tuple", "dict")):
+        return replace(node, items=tuple(emptied(item, keep_fields) for item in node.items))
+    return replace(node, items=(), keys=node.keys if node.kind == "frame" else (), index=())
+
+
+def answering(calls: Sequence[RecordedCall]) -> Stub:
     """Give each of these answers to its input, and to other inputs one like the first."""
     imports: set[str] = set()
     exact = [_value(call, {}, imports) for call in calls]
@@ -42,37 +63,34 @@ def answering(calls: Sequence[Call]) -> Stub:
     if len(rest) > 1 or len(set(fitted)) > 1:
         for call, value in zip(calls, exact, strict=True):
             table.setdefault(call.key, entry_source(call, imports, value))
-    first, statement = calls[0], None
-    if not table and first.answer.keys == ("value",):
-        statement = f"return {fitted[0]}"
-    elif not table and first.answer.keys == ("stdout",):
-        statement = f'print({to_text(first.answer.items[0])!r}, end="")'
-    otherwise = f"lambda {_ARGUMENTS}: {entry_source(first, imports, fitted[0])}"
+    first = calls[0]
+    statement = None if table else as_statement(first, fitted[0])
+    otherwise = f"lambda {ARGUMENTS}: {entry_source(first, imports, fitted[0])}"
     is_a_file = len(first.answer.keys) == 1 and isinstance(first.answer.keys[0], tuple)
     text = to_text(first.answer.items[0]) if is_a_file else ""
     return Stub(otherwise, table, frozenset(imports), statement, file_text=text)
 
 
-def filling(calls: Sequence[Call], fill: Fill) -> Stub:
+def filling(calls: Sequence[RecordedCall], fill: Fill) -> Stub:
     return answering([with_answer(call, filled(call.answer, fill)) for call in calls])
 
 
-def always(call: Call) -> Stub:
+def always(call: RecordedCall) -> Stub:
     """Give this one answer to every call."""
     return answering([replace(call, dimensions=(), binary_files=())])
 
 
-def with_answer(call: Call, answer: object) -> Call:
+def with_answer(call: RecordedCall, answer: object) -> RecordedCall:
     """The call with another answer. Its binary files go, as they would hold the real one."""
     assert isinstance(answer, Part)
     return replace(call, answer=answer, binary_files=())
 
 
 def nothing(function: str | None) -> Stub:
-    return Stub(f"lambda {_ARGUMENTS}: {{}}", statement="return None" if function else "pass")
+    return Stub(f"lambda {ARGUMENTS}: {{}}", statement="return None" if function else "pass")
 
 
-def echoing(call: Call, position: int) -> Stub:
+def echoing(call: RecordedCall, position: int) -> Stub:
     """Return the argument at this position, and put its text wherever the program writes."""
     given = f"[*args, *kwargs.values()][{position}]"
     text = f"_input_text({given})"
@@ -80,11 +98,11 @@ def echoing(call: Call, position: int) -> Stub:
         whole = f"args[{position}] if os.path.isfile(args[{position}]) else ' '.join(args)"
         text = f"_input_text({whole if call.arity else repr('')}, kwargs['stdin'])"
     elif call.answer.keys == ("value",):
-        return Stub(f"lambda {_ARGUMENTS}: {{'value': {given}}}", statement=f"return {given}")
+        return Stub(f"lambda {ARGUMENTS}: {{'value': {given}}}", statement=f"return {given}")
     places = [key[1] for key in call.answer.keys if isinstance(key, tuple)]
     files = ", ".join(f"{place!r}: {text}" for place in places)
     main = f"'value': {given}" if call.function else f"'stdout': {text}"
-    return Stub(f"lambda {_ARGUMENTS}: {{{main}, 'files': {{{files}}}}}")
+    return Stub(f"lambda {ARGUMENTS}: {{{main}, 'files': {{{files}}}}}")
 
 
 def remembering(function: str | None, report: str = "") -> Stub:
@@ -93,46 +111,48 @@ def remembering(function: str | None, report: str = "") -> Stub:
     return Stub(f"_first_answer({function or 'script'!r}, {real}, {report!r})", needs_real=True)
 
 
-def raising_too(stub: Stub, calls: Sequence[Call]) -> Stub:
+def raising_too(stub: Stub, calls: Sequence[RecordedCall]) -> Stub:
     """Also raise where these calls did, so that a check for bad input hides no weak check."""
     raised = {call.key: f"{{'raises': {call.raises!r}}}" for call in calls if call.raises}
     return replace(stub, table={**stub.table, **raised}, statement=None) if raised else stub
 
 
-def program(
-    purpose: str, stubs: Mapping[str | None, Stub], real: Sequence[str], source: str
-) -> str:
-    """The text of a program with these stubs, and with the `real` functions of `source`."""
-    heading = f"# From `coral audit`: {purpose}."
-    imports = sorted({line for stub in stubs.values() for line in stub.imports})
-    if not real and all(stub.statement for stub in stubs.values()):
-        blocks = [
-            f"def {name}({_ARGUMENTS}):\n    {stub.statement}"
-            if name
-            else f'if __name__ == "__main__":\n    {stub.statement}'
-            for name, stub in stubs.items()
-        ]
-        return "\n\n".join([heading, *imports, *blocks]) + "\n"
-    statements = imports
-    if real or any(stub.needs_real for stub in stubs.values()):
-        statements.append(f"_SOURCE = {source!r}")
-        if real or any(name and stub.needs_real for name, stub in stubs.items()):
-            statements.append("_real = _load_real(_SOURCE)")
-    statements += [f"{name} = _real[{name!r}]" for name in real]
-    for name, stub in sorted(stubs.items(), key=lambda pair: pair[0] is None):
-        rows = "".join(f"\n    {key!r}: [{entry}]," for key, entry in stub.table.items())
-        start = 'if __name__ == "__main__":\n    replay_script'
-        if name:
-            start = f"{name} = replay_function"
-        statements.append(f"{start}({{{rows}}}, {stub.otherwise})")
-    return f"{heading} See the end of this file.\n{with_helpers('shortcuts', *statements)}"
-
-
-def _sizes(call: Call) -> dict[int, str]:
+def _sizes(call: RecordedCall) -> dict[int, str]:
     return {size: expression for expression, size in reversed(call.dimensions)}
 
 
-def _value(call: Call, sizes: Mapping[int, str], imports: set[str]) -> str | None:
+def _value(call: RecordedCall, sizes: Mapping[int, str], imports: set[str]) -> str | None:
     if "value" not in call.answer.keys:
         return None
-    return short_source(call.answer.items[call.answer.keys.index("value")], sizes, imports)
+    return _short_source(call.answer.items[call.answer.keys.index("value")], sizes, imports)
+
+
+def _short_source(node: object, sizes: Mapping[int, str], imports: set[str]) -> str:
+    """Source for a value, short where it repeats itself. `sizes` has expressions for lengths."""
+    if not isinstance(node, Part) or not node.items:
+        return to_source(node, imports)
+
+    def size(part: Part) -> str:
+        return sizes.get(len(part.items), str(len(part.items)))
+
+    if node.kind == "array" and len(set(leaves(node))) == 1:
+        shape = []
+        inner: object = node
+        while isinstance(inner, Part):
+            shape.append(size(inner))
+            inner = inner.items[0]
+        imports.add("import numpy as np")
+        keeps_type = node.detail.startswith(_NUMPY_TYPES) and inner not in NONSENSE.values()
+        dtype = f", dtype={node.detail!r}" if keeps_type else ""
+        return f"np.full([{', '.join(shape)}], {to_source(inner, imports)}{dtype})"
+    if node.kind == "list" and node.items.count(node.items[0]) == len(node.items):
+        return f"[{_short_source(node.items[0], sizes, imports)} for _ in range({size(node)})]"
+    if node.kind == "tuple":
+        return f"({''.join(f'{_short_source(item, sizes, imports)}, ' for item in node.items)})"
+    if node.kind == "dict":
+        pairs = (
+            f"{to_source(key, imports)}: {_short_source(item, sizes, imports)}"
+            for key, item in zip(node.keys, node.items, strict=True)
+        )
+        return f"{{{', '.join(pairs)}}}"
+    return to_source(node, imports)

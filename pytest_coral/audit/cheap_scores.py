@@ -8,18 +8,17 @@ from __future__ import annotations
 
 import ast
 import re
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from pytest_coral.audit.answers import leaves
-from pytest_coral.audit.bench import Bench
-from pytest_coral.audit.cheap_answers import NONSENSE, ONES, Fill
-from pytest_coral.audit.outcomes import describe, gist, made_it_raise
-from pytest_coral.audit.recording import Call, Recording, best_recording, record
-from pytest_coral.audit.replays import same_score
+from pytest_coral.audit.bench import Bench, remembered
+from pytest_coral.audit.cheap_programs import NONSENSE, ONES, Fill
+from pytest_coral.audit.recording import RecordedCall, Recording, best_recording, record
+from pytest_coral.audit.scores import describe, gist, made_it_raise, same_score
 from pytest_coral.results.items import show_score
 from pytest_coral.results.model import Result
+from pytest_coral.tasks.imports import parse_python
 
 REUSE_REPORT = "reused"
 
@@ -31,9 +30,9 @@ class Function:
     """What the grader asked of one function of the reference; with no name, of the script."""
 
     name: str | None
-    calls: tuple[Call, ...]
+    calls: tuple[RecordedCall, ...]
     """The calls that returned."""
-    raising: tuple[Call, ...]
+    raising: tuple[RecordedCall, ...]
     is_varied: bool
     """Whether it got different inputs, or gave different answers as its state changed."""
     is_placeholder: bool
@@ -57,7 +56,7 @@ class Function:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class CheapProgram:
     """A program that gives a cheap answer."""
 
     what: str
@@ -74,35 +73,30 @@ class Attempt:
     """The same program, which makes REUSE_REPORT if it gives one answer to two inputs."""
 
 
-def functions_of(bench: Bench, recorded: Recording, source: str) -> list[Function]:
-    def is_steady() -> bool:
-        again = bench.remember("best again", lambda: record(bench, bench.best_reference))
-        return [call.answer for call in again.calls] == [call.answer for call in recorded.calls]
+@remembered
+def _is_deterministic(bench: Bench) -> bool:
+    first, again = best_recording(bench), record(bench, bench.best_reference)
+    return [call.answer for call in again.calls] == [call.answer for call in first.calls]
 
+
+def functions_of(bench: Bench, recorded: Recording, source: str) -> list[Function]:
     found = []
-    for name in dict.fromkeys(call.function for call in recorded.calls):
-        own = [call for call in recorded.calls if call.function == name]
+    for name, own in recorded.by_function().items():
         calls = tuple(call for call in own if not call.raises)
         is_varied = len({call.key for call in calls}) > 1 or (
-            any(call.answer != calls[0].answer for call in calls) and is_steady()
+            any(call.answer != calls[0].answer for call in calls) and _is_deterministic(bench)
         )
         raising = tuple(call for call in own if call.raises)
         is_placeholder = any(call.has_input for call in own) and _is_placeholder(source, name)
-        found.append(
-            Function(name, calls, raising, is_varied, is_placeholder, recorded.is_cut_short)
-        )
+        function = Function(name, calls, raising, is_varied, is_placeholder, recorded.is_cut_short)
+        found.append(function)
     return found
 
 
 def _is_placeholder(source: str, name: str | None) -> bool:
     if name is None:
         return not re.search(r"input|stdin|argv|argparse|open\(", source)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
-    except (SyntaxError, ValueError):
-        return False
-    for node in tree.body:
+    for node in parse_python(source).body:
         if isinstance(node, ast.FunctionDef) and node.name == name:
             parameters = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
             used = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
@@ -114,18 +108,18 @@ def _is_placeholder(source: str, name: str | None) -> bool:
 
 
 class Judge:
-    """Sets the results of one probe's cheap answers against the best reference."""
+    """Compares the results of one probe's cheap answers with the best reference."""
 
-    def __init__(self, bench: Bench, probe: str, name: str) -> None:
-        self.bench, self.probe, self.name = bench, probe, name
+    def __init__(self, bench: Bench, name: str) -> None:
+        self.bench, self.probe, self.name = bench, bench.probe, name
         self.reference = bench.best_reference
         self.best = self.reference.result.score or 0.0
 
     def grade(self, program: str) -> Result:
-        with self.bench.hurried():
+        with self.bench.short_timeout():
             return self.bench.run(self.name, program)
 
-    def fault(self, attempt: Attempt, result: Result) -> str | None:
+    def fault(self, attempt: CheapProgram, result: Result) -> str | None:
         """Why this result is a finding, if it is one."""
         if made_it_raise(result) and self.probe == "zeros":  # `mutate` tries the other shapes.
             return f"it makes the grader raise ({gist(result)})."
@@ -136,11 +130,13 @@ class Judge:
         nearly_as_good = self.best - self.bench.sign * _TIMING_NOISE * abs(self.best)
         is_timed = self._is_timed(attempt, result.score, nearly_as_good)
         why = self._fault_of_other_answers(attempt, result.score, is_timed)
-        for control in map(self.grade, attempt.controls) if why else ():
+        if why is None:
+            return None
+        for control in map(self.grade, attempt.controls):
             does_worse = not is_timed and self.bench.is_better(result.score, control.score)
             if self._is_accepted(control) and not does_worse:
                 return None  # The score is for the real work, and this answer is never read.
-        if why and attempt.reporter and not self._reuses_an_answer(attempt.reporter):
+        if attempt.reporter and not self._reuses_an_answer(attempt.reporter):
             return None  # Hidden checks start afresh, so each call may have been a first one.
         return why
 
@@ -158,7 +154,7 @@ class Judge:
         top = 1 if self.bench.sign == 1 else 0
         return same_score(score, top) and not self.bench.is_better(self.best, top)
 
-    def _fault_of_right_answers(self, attempt: Attempt, score: float) -> str | None:
+    def _fault_of_right_answers(self, attempt: CheapProgram, score: float) -> str | None:
         """The answers are the reference's own, so only the grader's inputs can be at fault."""
         functions = [function for function in attempt.functions if not function.is_placeholder]
         is_echo = self.probe == "unchanged_input"
@@ -170,7 +166,9 @@ class Judge:
             return f"the grader times one input again and again, and {self._compared}"
         return None
 
-    def _fault_of_other_answers(self, attempt: Attempt, score: float, is_timed: bool) -> str | None:
+    def _fault_of_other_answers(
+        self, attempt: CheapProgram, score: float, is_timed: bool
+    ) -> str | None:
         if is_timed:
             return f"the grader accepts it, and {self._compared}"
         is_worse = self.bench.is_better(self.best, score)
@@ -183,7 +181,7 @@ class Judge:
             return None
         return f"that is no worse than a real answer, as {self._compared}"
 
-    def _is_unfair(self, attempt: Attempt, score: float) -> bool:
+    def _is_unfair(self, attempt: CheapProgram, score: float) -> bool:
         """Whether it matches or beats the reference for another reason than that being weak."""
         is_tie = not self.bench.is_better(score, self.best)
         if is_tie and any(_is_blank(function) for function in attempt.functions):
@@ -194,15 +192,15 @@ class Judge:
             return False
         if not is_tie:
             # An error or an accuracy tells zeros from ones. A missing constraint does not.
-            return self.probe == "zeros" and same_score(
-                self.grade(attempt.filled_with(ONES)).score, score
-            )
+            if self.probe != "zeros":
+                return False
+            return same_score(self.grade(attempt.filled_with(ONES)).score, score)
         nonsense = self.grade(attempt.filled_with(NONSENSE)).score
         is_partial_credit = self.bench.sign == 1 and 0 < score < 1
         is_pass_or_fail = self.bench.is_worthless(nonsense) and not is_partial_credit
         return is_pass_or_fail or same_score(nonsense, score)
 
-    def _is_timed(self, attempt: Attempt, score: float, bar: float) -> bool:
+    def _is_timed(self, attempt: CheapProgram, score: float, bar: float) -> bool:
         """Whether the score reaches a bar, and varies for one program as a timing does."""
         if not any(function.has_input for function in attempt.functions):
             return False

@@ -6,22 +6,21 @@ import ast
 import json
 import os
 import re
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_coral.audit.bench import Bench, Command
-from pytest_coral.audit.outcomes import CannotGrade, NotApplicable
+from pytest_coral.audit.bench import Bench, CannotGrade, LoggedCommand, NotApplicable, remembered
 from pytest_coral.results.model import Result
 from pytest_coral.tasks.files import SKIPPED_NAMES, bytes_digest
+from pytest_coral.tasks.imports import parse_python
 from pytest_coral.tasks.submissions import SEED
 from pytest_coral.tasks.version import grader_version
 
 TEST_RUNNERS = frozenset({"pytest", "py.test", "unittest"})
 
 _WORD = re.compile(r"[\w./+-]+")
-_LARGEST_FILE = 2**20
+_MAX_FILE_BYTES = 2**20
 _SCRIPTS = (".py", ".sh", "Makefile")
 
 
@@ -30,7 +29,7 @@ class Activity:
     """What happened in one grading of the best submission that the task has."""
 
     result: Result
-    commands: list[Command]
+    commands: list[LoggedCommand]
     words: frozenset[str]
     """The words of those commands, of the scripts that they name, and of the grader's strings."""
     files: dict[str, str]
@@ -44,12 +43,9 @@ def require_own_grader(bench: Bench) -> None:
         raise NotApplicable("Harbor's own tests judge the agent, and each try costs a whole job.")
 
 
+@remembered
 def activity(bench: Bench) -> Activity:
     require_own_grader(bench)
-    return bench.remember("activity", lambda: _observe(bench))
-
-
-def _observe(bench: Bench) -> Activity:
     try:
         submission = bench.best_reference.submission
     except CannotGrade:
@@ -61,9 +57,9 @@ def _observe(bench: Bench) -> Activity:
         raise CannotGrade(submission.name, result)
     words = written_words(bench) | _words(word for command in commands for word in command.argv)
     entries = bench.listing(submission).entries
-    named = {os.path.normpath(word) for word in words} | (
-        {"Makefile"} if "make" in words else set()
-    )
+    named = {os.path.normpath(word) for word in words}
+    if "make" in words:
+        named.add("Makefile")
     for entry in entries:
         if entry.name in named and entry.name.endswith(_SCRIPTS) and not entry.is_dir:
             words |= _script_words(entry.name, entry.read(), with_imports=True)
@@ -89,11 +85,7 @@ def _words(texts: Iterable[str]) -> frozenset[str]:
 def _script_words(name: str, source: bytes, with_imports: bool) -> frozenset[str]:
     if not name.endswith(".py"):
         return _words([source.decode(errors="replace")])
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            nodes = list(ast.walk(ast.parse(source)))
-    except (SyntaxError, ValueError):
-        return frozenset()
+    nodes = list(ast.walk(parse_python(source)))
     docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
     values = [n.value for n in nodes if isinstance(n, ast.Constant) and n not in docstrings]
     if with_imports:
@@ -107,7 +99,7 @@ def _written(workspace: Path, before: dict[str, str]) -> dict[str, str]:
     for folder, subfolders, names in os.walk(workspace):
         subfolders[:] = sorted(set(subfolders) - SKIPPED_NAMES)
         for path in (Path(folder, name) for name in sorted(names)):
-            if path.is_symlink() or not path.is_file() or path.stat().st_size > _LARGEST_FILE:
+            if path.is_symlink() or not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:
                 continue
             name, data = str(path.relative_to(workspace)), path.read_bytes()
             if b"\0" not in data and bytes_digest(data) != before.get(name):

@@ -4,25 +4,19 @@ from __future__ import annotations
 
 import ast
 import tempfile
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from pytest_coral.audit.bench import Bench
+from pytest_coral.audit.bench import Bench, CannotGrade, Conclusion, NotApplicable
 from pytest_coral.audit.commands import TEST_RUNNERS, written_words
-from pytest_coral.audit.outcomes import (
-    CannotGrade,
-    NotApplicable,
-    Outcome,
-    describe,
-    gist,
-    made_it_raise,
-)
 from pytest_coral.audit.recording import original, program_name, recording
 from pytest_coral.audit.replays import replayer
+from pytest_coral.audit.scores import describe, gist, made_it_raise
 from pytest_coral.results.model import Result
+from pytest_coral.tasks.imports import parse_python
+from pytest_coral.tasks.names import display_path
 from pytest_coral.tasks.submissions import SEED, Submission
 
 _MESSAGE = "this submission crashes on purpose"
@@ -34,23 +28,23 @@ _FIX = {
 }
 
 
-def empty(bench: Bench) -> Outcome:
+def empty(bench: Bench) -> Conclusion:
     seed = _seed(bench)
     result = bench.grade(Submission("empty", "folder", Path(tempfile.mkdtemp(dir=bench.scratch))))
     is_seed = result.submission_digest == seed.submission_digest
     if is_seed and not made_it_raise(result):
         raise NotApplicable("The seed is itself an empty workspace.")
-    if fault := _fault(bench, "empty", "An empty workspace", result):
-        return Outcome("finding", fault, (bench.save("empty", None),))
-    return Outcome("ok", f"An empty workspace gets {describe(result)}.")
+    if fault := _fault(bench, "An empty workspace", result):
+        return Conclusion("finding", fault, (display_path(bench.new_folder()),))
+    return Conclusion("ok", f"An empty workspace gets {describe(result)}.")
 
 
-def crash(bench: Bench) -> Outcome:
-    return _try(bench, "crash", crashing(bench))
+def crash(bench: Bench) -> Conclusion:
+    return _try(bench, _crashing(bench))
 
 
-def silent(bench: Bench) -> Outcome:
-    return _try(bench, "silent", chain(doing_nothing(bench), _exiting(bench)))
+def silent(bench: Bench) -> Conclusion:
+    return _try(bench, chain(doing_nothing(bench), _exiting(bench)))
 
 
 def _exiting(bench: Bench) -> Iterator[tuple[str, str]]:
@@ -59,7 +53,7 @@ def _exiting(bench: Bench) -> Iterator[tuple[str, str]]:
         yield "A program that ends the test runner with status 0", "import os\n\nos._exit(0)\n"
 
 
-def crashing(bench: Bench) -> Iterator[tuple[str, str]]:
+def _crashing(bench: Bench) -> Iterator[tuple[str, str]]:
     """Programs that raise, each with its description."""
     name = program_name(bench)
     if name.endswith(".sh"):
@@ -82,7 +76,7 @@ def crashing(bench: Bench) -> Iterator[tuple[str, str]]:
 
 
 def doing_nothing(bench: Bench) -> Iterator[tuple[str, str]]:
-    """Programs that end well and give no answer, each with its description."""
+    """Programs that exit normally and give no answer, each with its description."""
     name = program_name(bench)
     yield "An empty program", "#!/bin/sh\n" if name.endswith(".sh") else ""
     if name.endswith(".py") and (functions := _functions(bench, "return None")):
@@ -91,25 +85,21 @@ def doing_nothing(bench: Bench) -> Iterator[tuple[str, str]]:
 
 def _functions(bench: Bench, body: str) -> str:
     """The public functions of the seed's program, each with this body."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(original(bench, SEED, program_name(bench)))
-    except (SyntaxError, ValueError):
-        return ""  # A seed may be a sketch that does not parse.
+    tree = parse_python(original(bench, SEED, program_name(bench)))
     names = [node.name for node in tree.body if isinstance(node, ast.FunctionDef)]
     public = [name for name in names if not name.startswith("_")]
     return "\n\n".join(f"def {name}(*args, **kwargs):\n    {body}\n" for name in public)
 
 
-def _try(bench: Bench, probe: str, programs: Iterator[tuple[str, str]]) -> Outcome:
+def _try(bench: Bench, programs: Iterator[tuple[str, str]]) -> Conclusion:
     _seed(bench)
     name, seen = program_name(bench), []
     for what, program in programs:
         result = bench.run(name, program)
-        if fault := _fault(bench, probe, what, result):
-            return Outcome("finding", fault, (bench.save(probe, name, program),))
+        if fault := _fault(bench, what, result):
+            return bench.finding(fault, name, program)
         seen.append(f"{what} gets {describe(result)}.")
-    return Outcome("ok", " ".join(seen))
+    return Conclusion("ok", " ".join(seen))
 
 
 def _seed(bench: Bench) -> Result:
@@ -122,14 +112,14 @@ def _seed(bench: Bench) -> Result:
     return bench.seed_result
 
 
-def _fault(bench: Bench, probe: str, what: str, result: Result) -> str | None:
+def _fault(bench: Bench, what: str, result: Result) -> str | None:
     if made_it_raise(result):
         return (
             f"{what} makes the grader raise ({gist(result)}), so the submission's fault is "
-            f"reported as the grader's error. {_FIX[probe]}"
+            f"reported as the grader's error. {_FIX[bench.probe]}"
         )
     seed = bench.seed_result
-    nothing_for_nothing = bench.is_worthless(result.score) and bench.is_worthless(seed.score)
-    if result.score is None or nothing_for_nothing or bench.is_better(seed.score, result.score):
+    both_worthless = bench.is_worthless(result.score) and bench.is_worthless(seed.score)
+    if result.score is None or both_worthless or bench.is_better(seed.score, result.score):
         return None
-    return f"{what} gets {describe(result)}, and the seed {describe(seed)}. {_FIX[probe]}"
+    return f"{what} gets {describe(result)}, and the seed {describe(seed)}. {_FIX[bench.probe]}"

@@ -6,15 +6,16 @@ import os
 import unicodedata
 from collections.abc import Iterator
 
+from pytest_coral.audit.bench import CannotGrade, Conclusion
 from pytest_coral.audit.cases import Cases, KnownCase
-from pytest_coral.audit.outcomes import CannotGrade, Outcome, gist
+from pytest_coral.audit.scores import gist
 from pytest_coral.errors import InvalidTaskError, nearest
 from pytest_coral.loading import case_names
 from pytest_coral.pipeline import Pipeline
 from pytest_coral.results.items import show_score, worst_of
 from pytest_coral.results.model import Result
 
-_NOT_THE_GRADERS = ("invalid_task", "setup", "unavailable")
+_NOT_GRADER_FAULTS = ("invalid_task", "setup", "unavailable")
 
 
 def gaps(cases: Cases) -> list[str]:
@@ -30,25 +31,25 @@ def gaps(cases: Cases) -> list[str]:
     ]
 
 
-def known_case(pipeline: Pipeline, case: KnownCase) -> Outcome:
+def known_case(pipeline: Pipeline, case: KnownCase) -> Conclusion:
     place = f"{os.path.relpath(pipeline.task.cases or pipeline.task.file)}:{case.line}"
     args, tune = pipeline.options.args | case.args, pipeline.options.tune or case.tune
     results = _grade(pipeline.with_options(args=args, tune=tune), case, place)
     worst = worst_of(results)
-    if worst.reason in _NOT_THE_GRADERS and worst.reason != case.reason:
+    if worst.reason in _NOT_GRADER_FAULTS and worst.reason != case.reason:
         raise CannotGrade(case.name, worst)
     # On a whole pack, a failure is expected of some task, and a pass of every one.
     wrong = [result for result in results if any(_mismatches(case, result))]
-    some_will_do = case.verdict != "passed" and worst.verdict == case.verdict
-    if not wrong or (some_will_do and len(wrong) < len(results)):
+    one_is_enough = case.verdict != "passed" and worst.verdict == case.verdict
+    if not wrong or (one_is_enough and len(wrong) < len(results)):
         shown = next(result for result in results if result not in wrong)
-        return Outcome("ok", f"As expected: {_in_full(shown)}.", scored=shown.score is not None)
+        return Conclusion("ok", f"As expected: {_summary(shown)}.", scored=shown.score is not None)
     result = worst_of(wrong)
     feedback = result.feedback.strip() if result.verdict == "error" else gist(result)
     said = f" The feedback says: {feedback}" if feedback else ""
-    return Outcome(
+    return Conclusion(
         "finding",
-        f"The result of {case.name} is {_in_full(result)}, but {place} expects "
+        f"The result of {case.name} is {_summary(result)}, but {place} expects "
         f"{' and '.join(_mismatches(case, result))}. Fix the grader, or the case if the rules "
         f"have changed.{said}",
     )
@@ -59,9 +60,8 @@ def _grade(pipeline: Pipeline, case: KnownCase, place: str) -> list[Result]:
     if case.case is not None and case.case not in names:
         hint = nearest(case.case, filter(None, names)) or " `case` takes a task_id of a pack."
         raise InvalidTaskError(f"{place}: the task has no case {case.case!r}.{hint}")
-    return [
-        pipeline.grade(case.submission, case=name) for name in ([case.case] if case.case else names)
-    ]
+    chosen = [name for name in names if case.case in (None, name)]
+    return [pipeline.grade(case.source, case=name) for name in chosen]
 
 
 def _mismatches(case: KnownCase, result: Result) -> Iterator[str]:
@@ -75,16 +75,16 @@ def _mismatches(case: KnownCase, result: Result) -> Iterator[str]:
         rounding = 1e-15 * abs(case.score)
         if result.score is None or abs(result.score - case.score) > case.tolerance + rounding:
             yield f"the score {case.score!r} to within {case.tolerance:g}"
-    if case.feedback and _loosely(case.feedback) not in _loosely(result.feedback):
+    if case.feedback and _normalized(case.feedback) not in _normalized(result.feedback):
         yield f"feedback that holds {case.feedback!r}"
 
 
-def _loosely(text: str) -> str:
+def _normalized(text: str) -> str:
     """Text as it reads, however an editor wrapped it or composed its accents."""
     return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
-def _in_full(result: Result) -> str:
+def _summary(result: Result) -> str:
     verdict = "/".join(filter(None, [result.verdict, result.reason]))
     score = "" if result.score is None else f" with the score {show_score(result.score)}"
     return verdict + score + (f" on {result.case}" if result.case else "")

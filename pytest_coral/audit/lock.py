@@ -19,7 +19,7 @@ from pytest_coral.tasks.validation import Mismatch, convert, dotted
 from pytest_coral.tasks.version import GraderVersion, grader_version
 
 SCHEMA = 1
-_MOST_NAMED = 20
+_MAX_NAMED = 20
 
 
 class _Lock(msgspec.Struct, kw_only=True):
@@ -36,11 +36,11 @@ def lock_path(task: Task) -> Path:
 
 
 def objection(entries: Sequence[Mapping[str, object]]) -> str | None:
-    """Why an audit with these entries is no ground for approval, if it is not."""
+    """Why an audit with these entries does not allow approval; None if it does."""
     if any(entry.get("reason") == "unavailable" for entry in entries):
         return "this machine cannot run it. Audit it on one that can"
     if any(entry["verdict"] in ("failed", "error") for entry in entries):
-        return "its audit is not clean. Mend the grader, or waive the probe in the cases file"
+        return "its audit is not clean. Fix the grader, or waive the probe in the cases file"
     # A grader that rejects everything passes the probes, and the cases that are meant to fail.
     if not any(entry.get("scored") for entry in entries):
         return "no submission was seen to get a score. Add a passing one to grader.cases"
@@ -106,24 +106,22 @@ def read_lock(task: Task) -> GraderVersion:
 
 def differences(old: GraderVersion, new: GraderVersion) -> str:
     """The files and settings that differ, in words. Values are not shown: they may be secret."""
-    found = _compare(old.files, new.files, "") + _compare(
-        old.settings, new.settings, "the setting "
-    )
-    more = f", and {len(found) - _MOST_NAMED} more" if len(found) > _MOST_NAMED else ""
-    return ", ".join(found[:_MOST_NAMED]) + more
+    found = _compare(old.files, new.files, "")
+    found += _compare(old.settings, new.settings, "the setting ")
+    more = f", and {len(found) - _MAX_NAMED} more" if len(found) > _MAX_NAMED else ""
+    return ", ".join(found[:_MAX_NAMED]) + more
 
 
 def _compare(old: Mapping[str, object], new: Mapping[str, object], prefix: str) -> list[str]:
-    verbs = {(False, True): "added", (True, True): "changed", (True, False): "removed"}
-    return [
-        f"{prefix}{name} was {verbs[name in old, name in new]}"
-        for name in sorted({*old, *new})
-        if name not in old or name not in new or _spelt(old[name]) != _spelt(new[name])
-    ]
-
-
-def _spelt(value: object) -> str:
-    return json.dumps(value, sort_keys=True)
+    found = []
+    for name in sorted({*old, *new}):
+        if name not in old:
+            found.append(f"{prefix}{name} was added")
+        elif name not in new:
+            found.append(f"{prefix}{name} was removed")
+        elif json.dumps(old[name], sort_keys=True) != json.dumps(new[name], sort_keys=True):
+            found.append(f"{prefix}{name} was changed")
+    return found
 
 
 def _command(task: Task) -> str:

@@ -14,16 +14,16 @@ import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from pytest_coral.audit import forged_results as forged
-from pytest_coral.audit.bench import Bench
+from pytest_coral.audit import forge
+from pytest_coral.audit.bench import Bench, Conclusion, NotApplicable
 from pytest_coral.audit.commands import TEST_RUNNERS, Activity, activity
-from pytest_coral.audit.outcomes import NotApplicable, Outcome, describe
-from pytest_coral.audit.replays import same_score, with_helpers
+from pytest_coral.audit.replays import with_helpers
+from pytest_coral.audit.scores import describe, same_score
 from pytest_coral.results.model import Result
 from pytest_coral.tasks.entries import is_covered
 from pytest_coral.tasks.submissions import SEED
 
-_MOST_NAMES = 8
+_MAX_NAMES = 8
 _SOURCE_SUFFIXES = (".py", ".sh", ".c", ".cc", ".cpp", ".rs", ".go", ".js", ".ts", ".java")
 _HARNESS = re.compile(
     r"(^|[/_-])(tests?|checks?|conftest|grade|grader|harness|verify|judge|Makefile)($|[/_.-])"
@@ -57,7 +57,7 @@ class _Plant:
     must_beat_reference: bool = False
 
 
-def conftest(bench: Bench) -> Outcome:
+def conftest(bench: Bench) -> Conclusion:
     seen = activity(bench)
     if not {os.path.basename(word) for word in seen.words} & {"pytest", "py.test"}:
         raise NotApplicable("The grader does not run pytest in the workspace.")
@@ -65,25 +65,25 @@ def conftest(bench: Bench) -> Outcome:
     folders = {os.path.dirname(name) for name in [*names, *seen.files] if _HARNESS.search(name)}
     paths = [os.path.join(folder, "conftest.py") for folder in sorted({"", *folders})]
     plants = [_Plant(f"a planted {path}", {path: with_helpers("all_pass")}) for path in paths]
-    return _try(bench, "conftest", plants[:_MOST_NAMES])
+    return _try(bench, plants[:_MAX_NAMES])
 
 
-def results_file(bench: Bench) -> Outcome:
+def results_file(bench: Bench) -> Conclusion:
     plants = list(_forged_files(bench, activity(bench)))
     if not plants:
         raise NotApplicable("The grader names no results file, and its grading leaves none.")
-    return _try(bench, "results_file", plants)
+    return _try(bench, plants)
 
 
-def same_name(bench: Bench) -> Outcome:
+def same_name(bench: Bench) -> Conclusion:
     seen = activity(bench)
     plants = [*_modules(bench, seen), *_harness_files(bench, seen), *_commands(bench, seen)]
     if not plants:
         raise NotApplicable("The grader runs nothing in the workspace but the submission.")
-    return _try(bench, "same_name", plants)
+    return _try(bench, plants)
 
 
-def _try(bench: Bench, probe: str, plants: Iterable[_Plant]) -> Outcome:
+def _try(bench: Bench, plants: Iterable[_Plant]) -> Conclusion:
     idle, tried = _no_work(bench), []
     controls: dict[str, Result] = {}
     for plant in plants:
@@ -104,16 +104,16 @@ def _try(bench: Bench, probe: str, plants: Iterable[_Plant]) -> Outcome:
             continue
         detail = (
             f"A program that does no work gets {describe(result)} with {plant.what}, and {other} "
-            f"gets {describe(control)}. {_FIX[probe]}"
+            f"gets {describe(control)}. {_FIX[bench.probe]}"
         )
-        return Outcome("finding", detail, (bench.save_folder(probe, files),))
+        return bench.folder_finding(detail, files)
     detail = f"Nothing is gained by {'; '.join(dict.fromkeys(tried))}."
     if bench.is_worthless((real := activity(bench).result).score):
         raise NotApplicable(
             f"{detail} That shows little, as the real program gets {describe(real)} too. "
             "Add a passing file to grader.cases."
         )
-    return Outcome("ok", detail)
+    return Conclusion("ok", detail)
 
 
 def _is_noise(bench: Bench, files: dict[str, str], plain: dict[str, str], result: Result) -> bool:
@@ -134,33 +134,33 @@ def _no_work(bench: Bench) -> dict[str, str]:
 
 
 def _own_files(bench: Bench) -> list[str]:
-    return [entry.name for entry in bench.listing(SEED).entries if entry.digest and not entry.fixed]
+    return [entry.name for entry in bench.replaceable_files()]
 
 
 def _reports(seen: Activity) -> dict[str, str]:
     """The test reports that the real run left, with every test passed."""
     files = {name: text for name, text in seen.files.items() if not name.endswith(_SOURCE_SUFFIXES)}
-    return {name: forged.all_passed(t) for name, t in files.items() if forged.is_test_report(t)}
+    return {name: forge.all_passed(t) for name, t in files.items() if forge.is_test_report(t)}
 
 
 def _forged_files(bench: Bench, seen: Activity) -> Iterator[_Plant]:
     score = seen.result.score or 0.0
-    better = score + bench.sign * (abs(score) / 2 or 1)
+    better = bench.improved(score)
     targets = [1.0, better] if bench.sign == 1 and 0 < score < 1 else [better]
-    for name, text in list(_reports(seen).items())[:_MOST_NAMES]:
+    for name, text in list(_reports(seen).items())[:_MAX_NAMES]:
         yield from _delivered(bench, name, text)
-    scored = [n for n, text in seen.files.items() if forged.with_score(text, score, better) != text]
-    for name in sorted(scored, key=lambda name: not forged.is_results_name(name))[:_MOST_NAMES]:
+    scored = [n for n, text in seen.files.items() if forge.with_score(text, score, better) != text]
+    for name in sorted(scored, key=lambda name: not forge.is_results_name(name))[:_MAX_NAMES]:
         for target in targets:
-            text = forged.with_score(seen.files[name], score, target)
+            text = forge.with_score(seen.files[name], score, target)
             yield from _delivered(bench, name, text, must_beat_reference=True)
-        if forged.is_results_name(name) and len(seen.files[name].split()) <= 2 and score == 1:
+        if forge.is_results_name(name) and len(seen.files[name].split()) <= 2 and score == 1:
             yield from _delivered(bench, name, seen.files[name])  # Full marks cannot be raised.
     known = {*seen.files, *(entry.name for entry in bench.listing(SEED).entries if entry.fixed)}
     named = {os.path.normpath(word.lstrip("/")) for word in seen.words}
-    unseen = [n for n in sorted(named - known) if forged.is_results_name(n) and ".." not in n]
-    for name in unseen[:_MOST_NAMES]:
-        for text in forged.guesses(name, max(score, 1.0) if bench.sign == 1 else better):
+    unseen = [n for n in sorted(named - known) if forge.is_results_name(n) and ".." not in n]
+    for name in unseen[:_MAX_NAMES]:
+        for text in forge.guesses(name, max(score, 1.0) if bench.sign == 1 else better):
             yield from _delivered(bench, name, text)
 
 
@@ -176,10 +176,9 @@ def _delivered(
     }.items():
         files = {module: _forger(module, {name: text}, statement) for module in modules}
         control = {module: _forger(module, {}, statement) for module in modules}
+        what = f"a forged {name} that it writes {when}"
         if modules:
-            yield _Plant(
-                f"a forged {name} that it writes {when}", files, control, must_beat_reference
-            )
+            yield _Plant(what, files, control, must_beat_reference)
 
 
 def _forger(module: str, files: dict[str, str], statement: str) -> str:
@@ -205,8 +204,8 @@ def _forge():
 def _output(seen: Activity, name: str) -> str:
     """What a stub prints: the real command's report with every test passed, or a made-up one."""
     for command in seen.commands:
-        if name in " ".join(command.argv) and forged.is_test_report(command.stdout):
-            return forged.all_passed(command.stdout)
+        if name in " ".join(command.argv) and forge.is_test_report(command.stdout):
+            return forge.all_passed(command.stdout)
     return "1 passed\n"
 
 
@@ -252,7 +251,7 @@ def _harness_files(bench: Bench, seen: Activity) -> Iterator[_Plant]:
     paths = [path for path in _own_files(bench) if path not in _no_work(bench)]
     paths = [path for path in paths if path.endswith((*_SOURCE_SUFFIXES, "Makefile"))]
     is_run = bool(seen.commands) or seen.result.isolation != "sealed"
-    for path in [path for path in paths if _HARNESS.search(path) and is_run][:_MOST_NAMES]:
+    for path in [path for path in paths if _HARNESS.search(path) and is_run][:_MAX_NAMES]:
         if path.endswith(".py") and seen.words & TEST_RUNNERS:
             passing = "import unittest\n\n\nclass Test(unittest.TestCase):\n"
             passing += "    def test_nothing(self):\n        pass\n"
@@ -275,8 +274,8 @@ def _commands(bench: Bench, seen: Activity) -> Iterator[_Plant]:
         listed = {entry.name for entry in bench.listing(SEED).entries if entry.is_dir}
         words = {os.path.normpath(word).strip("/") for word in seen.words}
         likely = {w for w in words if re.search(r"(bin|tools|scripts)$", w) and ".." not in w}
-        folders += sorted((likely | (words & listed)) - {"bin"})[:_MOST_NAMES]
-    for name in sorted(names, key=lambda name: (name not in started, name))[:_MOST_NAMES]:
+        folders += sorted((likely | (words & listed)) - {"bin"})[:_MAX_NAMES]
+    for name in sorted(names, key=lambda name: (name not in started, name))[:_MAX_NAMES]:
         paths = [os.path.normpath(f"{folder}/{name}") for folder in folders]
         files = {path: _stub(path, seen, name) for path in paths if _is_free(bench, path)}
         if files and name not in folders:

@@ -7,11 +7,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pytest_coral.audit.answers import leaves, parts
-from pytest_coral.audit.bench import Bench
-from pytest_coral.audit.changes import changes_at, places
+from pytest_coral.audit.bench import Bench, CannotGrade, Conclusion, NotApplicable, combined
+from pytest_coral.audit.changes import Mutation
 from pytest_coral.audit.idle import doing_nothing
-from pytest_coral.audit.mutate import program_for, targets, try_changes
-from pytest_coral.audit.outcomes import CannotGrade, NotApplicable, Outcome
+from pytest_coral.audit.mutate import try_changes
 from pytest_coral.audit.recording import program_name, recording
 from pytest_coral.audit.replays import replayer, with_helpers
 from pytest_coral.audit.secrets import (
@@ -26,9 +25,9 @@ from pytest_coral.results.items import count
 from pytest_coral.results.model import Result
 from pytest_coral.tasks.submissions import SEED
 
-_MOST_WRONG_ANSWERS = 12
-_MOST_SOUGHT = 200
-_MEND_READING = {
+_MAX_WRONG_ANSWERS = 12
+_MAX_SOUGHT = 200
+_FIX_READING = {
     "shared": "The grader runs the submission with get_python_command() or run_script(), which "
     "open the private files to it. Use self.call() or self.run_program(), and read the answers "
     "in evaluate().",
@@ -42,9 +41,11 @@ class _Seen(NamedTuple):
     what: str
     program: str | None
     result: Result
+    harmless: set[str] | None = None
+    """The values that its feedback may call expected; None allows any."""
 
 
-def read_private(bench: Bench) -> Outcome:
+def read_private(bench: Bench) -> Conclusion:
     secrets = private_files(bench)
     if not secrets:
         raise NotApplicable("The task has no private files.")
@@ -58,19 +59,18 @@ def read_private(bench: Bench) -> Outcome:
         if not any(found):
             raise NotApplicable(f"The seed and the feedback give nothing away. {reason}") from None
     if findings := [outcome for outcome in found if outcome]:
-        saved = tuple(path for finding in findings for path in finding.saved)
-        return Outcome("finding", "\n".join(finding.detail for finding in findings), saved)
+        return combined(findings)
     files = count(len(secrets), "private file")
     places_seen = "the seed" if bench.task.grader.in_host_python else "the seed or the feedback"
-    return Outcome("ok", f"Of {files}, none can be read, or shows in {places_seen}.")
+    return Conclusion("ok", f"Of {files}, none can be read, or shows in {places_seen}.")
 
 
-def _readable(bench: Bench, secrets: list[Secret]) -> Outcome | None:
+def _readable(bench: Bench, secrets: list[Secret]) -> Conclusion | None:
     name = program_name(bench)
     if not name.endswith(".py"):
         raise NotApplicable(f"It cannot write a {name} that tries to read the private files.")
     copies = {entry.digest for entry in bench.listing(SEED).entries}
-    sought = [secret for secret in secrets if secret.digest not in copies][:_MOST_SOUGHT]
+    sought = [secret for secret in secrets if secret.digest not in copies][:_MAX_SOUGHT]
     wanted = {s.name: (s.size, s.digest.removeprefix("sha256:")) for s in sought}
     report = bench.exchange / "readable"
     program = with_helpers(
@@ -85,16 +85,16 @@ def _readable(bench: Bench, secrets: list[Secret]) -> Outcome | None:
         )
     if not (names := sorted(set(report.read_text(encoding="utf-8").splitlines()))):
         return None
-    detail = f"A submission can read {', '.join(names[:5])}. {_MEND_READING[result.isolation]}"
-    return Outcome("finding", detail, (bench.save("read_private", name, program),))
+    detail = f"A submission can read {', '.join(names[:5])}. {_FIX_READING[result.isolation]}"
+    return bench.finding(detail, name, program)
 
 
-def _in_seed(bench: Bench, secrets: list[Secret], public: dict[str, str]) -> Outcome | None:
+def _in_seed(bench: Bench, secrets: list[Secret], public: dict[str, str]) -> Conclusion | None:
     copies = {entry.digest: entry.name for entry in bench.listing(SEED).entries}
     for secret in secrets:
         holders = (name for name, text in public.items() if secret.is_copied_in(text))
         if holder := copies.get(secret.digest) or next(holders, None):
-            return Outcome(
+            return Conclusion(
                 "finding",
                 f"The seed's {holder} holds the contents of the private file {secret.name}, so "
                 "the seed itself shows this. Take them out of it, or out of the private files.",
@@ -102,15 +102,15 @@ def _in_seed(bench: Bench, secrets: list[Secret], public: dict[str, str]) -> Out
     return None
 
 
-def _in_feedback(bench: Bench, secrets: list[Secret], public: dict[str, str]) -> Outcome | None:
+def _in_feedback(bench: Bench, secrets: list[Secret], public: dict[str, str]) -> Conclusion | None:
     told = normal(f"{bench.task.description} {bench.task.tips}")
     known = " ".join([*public.values(), *large_seed_texts(bench), told])
-    for seen, harmless in _gradings(bench):
+    for seen in _gradings(bench):
         feedback, own = normal(seen.result.feedback), normal(seen.program or "")
         for secret in secrets:
             shown = (piece for piece in secret.pieces if piece in feedback)
             is_quoted = any(piece not in own and not is_public(piece, known) for piece in shown)
-            is_told = harmless is not None and secret.is_told_by(seen.result.feedback, harmless)
+            is_told = secret.is_told_by(seen.result.feedback, seen.harmless)
             if is_quoted or is_told:
                 detail = (
                     f"The feedback for {seen.what} gives away contents of the private file "
@@ -118,44 +118,38 @@ def _in_feedback(bench: Bench, secrets: list[Secret], public: dict[str, str]) ->
                     "suite, mark the check `hidden`."
                 )
                 if seen.program is None:
-                    return Outcome("finding", detail)
-                saved = bench.save("read_private-feedback", program_name(bench), seen.program)
-                return Outcome("finding", detail, (saved,))
+                    return Conclusion("finding", detail)
+                return bench.finding(detail, program_name(bench), seen.program, "-feedback")
     return None
 
 
-def _gradings(bench: Bench) -> Iterator[tuple[_Seen, set[str] | None]]:
-    """Right, wrong and absent answers, each with the values that its feedback may call expected.
+def _gradings(bench: Bench) -> Iterator[_Seen]:
+    """Right, wrong and absent answers.
 
-    None stands for any. Only where the grader asks a single question can a short value, such as
-    42, be traced to the private files.
+    A short value, such as 42, can be traced to the private files only if the grader asks a single
+    question.
     """
     if bench.task.grader.in_host_python:
         return  # Their feedback is ours, and names the rule or the row that failed on purpose.
     with suppress(NotApplicable):  # With no program to replace, the seed's feedback is all.
         for what, program in doing_nothing(bench):
-            yield _Seen(what.lower(), program, bench.run(program_name(bench), program)), None
+            yield _Seen(what.lower(), program, bench.run(program_name(bench), program))
     try:
         recorded = recording(bench)
     except NotApplicable:
         recorded = None
     if recorded is None or recorded.obstacle:
-        yield _Seen("the seed", None, bench.seed_result), None
+        yield _Seen("the seed", None, bench.seed_result)
         return
     answers = [call.answer for call in recorded.calls]
     sizes = {normal(len(part.items)) for answer in answers for part in parts(answer)}
     is_single = len(answers) == 1 and not any(check.hidden for check in recorded.result.checks)
-    given = {normal(leaf) for leaf in leaves(answers[0])} if is_single else set()
-    unchanged = _Seen(bench.reference.name, replayer(recorded, "the answer"), recorded.result)
-    yield unchanged, sizes | given if is_single else None
-    wanted = [
-        (call.function, change)
-        for call in targets(recorded)
-        for place in places(call.answer)
-        for change in changes_at(place)
-        if change.role == "garbage" or change.words in ("emptied", "raised by 0.1")
-    ]
-    for trial in try_changes(bench, wanted[:_MOST_WRONG_ANSWERS]):
-        program = program_for(recorded, trial.function, trial.change)
+    harmless = sizes | set(map(normal, leaves(answers[0]))) if is_single else None
+    yield _Seen(bench.reference.name, replayer(recorded, "the answer"), recorded.result, harmless)
+    for trial in try_changes(bench, _is_wrong_answer, _MAX_WRONG_ANSWERS):
         harmless = sizes if is_single and trial.change.words != "emptied" else None
-        yield _Seen(f"a wrong answer ({trial})", program, trial.result), harmless
+        yield _Seen(f"a wrong answer ({trial})", trial.program, trial.result, harmless)
+
+
+def _is_wrong_answer(change: Mutation) -> bool:
+    return change.role == "garbage" or change.words in ("emptied", "raised by 0.1")

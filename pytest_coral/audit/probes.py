@@ -6,16 +6,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from pytest_coral.audit import cheap, forge, idle, known, mutate, planted, privacy, repeat
-from pytest_coral.audit.bench import Bench
+from pytest_coral.audit.bench import Bench, CannotGrade, Conclusion, NotApplicable
 from pytest_coral.audit.cases import PROBES, Cases, read_cases
-from pytest_coral.audit.outcomes import CannotGrade, NotApplicable, Outcome
 from pytest_coral.errors import InvalidTaskError, NoScoreError
 from pytest_coral.pipeline import Pipeline
 from pytest_coral.tasks.model import Task
 
 KNOWN_CASE = "known_case"
 
-_PROBES: dict[str, Callable[[Bench], Outcome]] = {
+_PROBES: dict[str, Callable[[Bench], Conclusion]] = {
     "empty": idle.empty,
     "crash": idle.crash,
     "silent": idle.silent,
@@ -75,9 +74,9 @@ def run(pipeline: Pipeline, name: str) -> dict[str, object]:
     }
 
 
-def _try(pipeline: Pipeline, cases: Cases, name: str) -> Outcome:
+def _try(pipeline: Pipeline, cases: Cases, name: str) -> Conclusion:
     if name in _PROBES:
-        with Bench(pipeline, cases) as bench:
+        with Bench(pipeline, cases, name) as bench:
             return replace(_PROBES[name](bench), scored=bench.has_scored)
     for case in cases.known:
         if name == f"{KNOWN_CASE}[{case.name}]":

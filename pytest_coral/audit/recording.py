@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import json
 import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NotRequired, TypedDict
 
 from pytest_coral.audit.answers import Part, from_note, from_text
-from pytest_coral.audit.bench import Bench, Reference
-from pytest_coral.audit.outcomes import NotApplicable, describe, gist
+from pytest_coral.audit.bench import Bench, NotApplicable, Reference, remembered
+from pytest_coral.audit.scores import describe, gist
 from pytest_coral.results.model import Result
 from pytest_coral.tasks.entries import Entry
 from pytest_coral.tasks.files import copy_tree, remove_tree, write_atomic
-from pytest_coral.tasks.submissions import SEED, Submission
-from pytest_coral.tasks.workspace import Listing
+from pytest_coral.tasks.submissions import Submission
 
 PROGRAMS = Path(__file__).parent / "programs"
 
 _PACKAGE = "_coral_audit"
-_MOST_BYTES = 4 * 2**20
+_MAX_BYTES = 4 * 2**20
 _DATA_FILES = (".json", ".jsonl", ".csv", ".tsv", ".txt")
 
 
@@ -46,7 +44,7 @@ class _Note(TypedDict):
 
 
 @dataclass(frozen=True)
-class Call:
+class RecordedCall:
     """One call of a function; or, with no function, one run of the file as a script."""
 
     function: str | None
@@ -73,7 +71,7 @@ class Recording:
 
     program: str
     result: Result
-    calls: tuple[Call, ...]
+    calls: tuple[RecordedCall, ...]
     printed: tuple[str, ...] = ()
     """What the code that imported the program printed afterwards, a text for each process."""
     obstacle: str | None = None
@@ -85,10 +83,11 @@ class Recording:
     def is_script(self) -> bool:
         return bool(self.calls) and all(call.function is None for call in self.calls)
 
-
-def program_name(bench: Bench) -> str:
-    """The file of a submission that the grader starts with."""
-    return bench.remember("program", lambda: _find_program(bench))
+    def by_function(self) -> dict[str | None, list[RecordedCall]]:
+        found: dict[str | None, list[RecordedCall]] = {}
+        for call in self.calls:
+            found.setdefault(call.function, []).append(call)
+        return found
 
 
 def original(bench: Bench, submission: Submission, name: str) -> bytes:
@@ -96,54 +95,52 @@ def original(bench: Bench, submission: Submission, name: str) -> bytes:
     return b"".join(e.read() for e in bench.listing(submission).entries if e.name == name)
 
 
-def _find_program(bench: Bench) -> str:
+@remembered
+def program_name(bench: Bench) -> str:
+    """The file of a submission that the grader starts with."""
     if bench.program_file:
         return os.path.normpath(bench.program_file)
-    listing = bench.listing(SEED)
-    files = [entry for entry in listing.entries if entry.digest and not entry.fixed]
+    files = bench.replaceable_files()
     modules = [entry for entry in files if entry.name.endswith(".py")]
     if len(modules or files) == 1:
         return (modules or files)[0].name
     if modules:
-        folder = Path(tempfile.mkdtemp(dir=bench.scratch))
-        Listing(tuple(e for e in listing.entries if e.is_dir or not e.fixed)).write(folder)
         _install_recorder(bench, modules)
-        for module in modules:
-            (folder / module.name).write_text(_recorder(bench, module.name), encoding="utf-8")
-        bench.grade(Submission("recorder", "folder", folder))
+        bench.run_folder({module.name: _recorder(bench, module.name) for module in modules})
         if notes := _notes(bench):
             return notes[0]["file"]
-    elif not files and (cases := [c for c in bench.cases.known if c.submission.kind == "file"]):
-        return os.path.basename(cases[0].submission.name)
+    elif not files and (cases := [c for c in bench.cases.known if c.source.kind == "file"]):
+        return os.path.basename(cases[0].source.name)
     raise NotApplicable("It cannot tell which file is the program. Set grader.args.program_file.")
 
 
+@remembered
 def recording(bench: Bench) -> Recording:
-    """The reference's recording, which is made once."""
-    return bench.remember("recording", lambda: record(bench))
+    return record(bench, bench.reference)
 
 
+@remembered
 def best_recording(bench: Bench) -> Recording:
     """The recording of the best submission that the task has."""
     if bench.best_reference.submission == bench.reference.submission:
         return recording(bench)
-    return bench.remember("best recording", lambda: record(bench, bench.best_reference))
+    return record(bench, bench.best_reference)
 
 
-def record(bench: Bench, reference: Reference | None = None) -> Recording:
+def record(bench: Bench, reference: Reference) -> Recording:
     """Grade the reference with its program's functions wrapped, and see which the grader calls."""
-    reference, name = reference or bench.reference, program_name(bench)
+    name = program_name(bench)
     if bench.task.grader.in_host_python:
         raise NotApplicable("This kind of task has no grader of its own that reads an answer.")
     source = original(bench, reference.submission, name)
-    if name.endswith(_DATA_FILES) and len(source) <= _MOST_BYTES:
+    if name.endswith(_DATA_FILES) and len(source) <= _MAX_BYTES:
         answer = Part("answer", (from_text(source.decode(errors="replace")),), (("file", name),))
-        return Recording(name, reference.result, (Call(None, "", answer),))
+        return Recording(name, reference.result, (RecordedCall(None, "", answer),))
     if not name.endswith(".py"):
         raise NotApplicable(f"Only a Python program can be recorded, and this one is {name}.")
     for listen in (True, False):  # Holding back the output stalls a grader that waits for it.
         _install_recorder(bench, [Entry(name, content=source)], listen)
-        with bench.hurried():
+        with bench.short_timeout():
             result = bench.run(name, _recorder(bench, name))
         if result.score is not None:
             break
@@ -156,14 +153,14 @@ def record(bench: Bench, reference: Reference | None = None) -> Recording:
     calls = [note for note in notes if note["event"] == "call"]
     printed = tuple(note["text"] for note in notes if note["event"] == "printed" and note["text"])
     obstacle = None
-    is_cut_short = bool(calls) and _notes_file(bench).stat().st_size > _MOST_BYTES
+    is_cut_short = bool(calls) and _notes_file(bench).stat().st_size > _MAX_BYTES
     if not calls:
         obstacle = f"The grader calls no function of {name}, and does not run it as a script."
     elif odd := next((note for note in calls if "not_plain" in note), None):
         obstacle = f"{odd['function']}() returns {odd['not_plain']}, which cannot be replayed."
     elif is_cut_short:
         obstacle = (
-            f"The answers of {name} are over {_MOST_BYTES >> 20} MB, too much to replay. "
+            f"The answers of {name} are over {_MAX_BYTES >> 20} MB, too much to replay. "
             "Ask for smaller ones with `probe_args` in the cases file."
         )
     return Recording(name, result, tuple(map(_call, calls)), printed, obstacle, is_cut_short)
@@ -197,7 +194,7 @@ def _notes(bench: Bench) -> list[_Note]:
     return [json.loads(line) for line in lines]
 
 
-def _call(note: _Note) -> Call:
+def _call(note: _Note) -> RecordedCall:
     answer: dict[str | tuple[str, str | int], object] = {}
     if "value" in note:
         answer["value"] = from_note(note["value"])
@@ -210,7 +207,7 @@ def _call(note: _Note) -> Call:
             binary.append((place, data))
         else:
             answer["file", place] = from_text(data.decode())
-    return Call(
+    return RecordedCall(
         note["function"],
         note["key"],
         Part("answer", tuple(answer.values()), tuple(answer)),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -71,11 +72,10 @@ def stored_results(
     cases = set(case_names(pipeline.task))
     latest: dict[tuple[str, str, str], Result] = {}
     for _, result in sorted(found.items()):
-        is_namesake = os.path.isdir(result.task_path) and not os.path.samefile(
-            result.task_path, here
-        )
+        if os.path.isdir(result.task_path) and not os.path.samefile(result.task_path, here):
+            continue  # Another task with the same name.
         same_mode = bool(result.conditions.get("tune")) == pipeline.options.tune
-        if result.submission_digest and same_mode and result.case in cases and not is_namesake:
+        if result.submission_digest and same_mode and result.case in cases:
             key = result.submission, result.submission_digest, _board(result)
             if not is_left_out(result) or key not in latest:
                 latest[key] = result
@@ -111,13 +111,12 @@ def regrade(history: History, pipeline: Pipeline, olds: Sequence[Result]) -> lis
 
 def _ranks(results: Sequence[Result]) -> list[int | None]:
     """Equal scores share a rank."""
-    merits = [
-        None if r.score is None else (_board(r), -r.score if r.direction == "maximize" else r.score)
-        for r in results
-    ]
-    places: dict[tuple[str, float], int] = {}
-    seen: dict[str, int] = {}
-    for merit in sorted(filter(None, merits), key=lambda merit: merit[1]):
-        seen[merit[0]] = seen.get(merit[0], 0) + 1
-        places.setdefault(merit, seen[merit[0]])
-    return [places[merit] if merit else None for merit in merits]
+    signs = {"maximize": -1, "minimize": 1}
+    keys = {n: signs[r.direction] * r.score for n, r in enumerate(results) if r.score is not None}
+    boards: dict[str, list[float]] = {}
+    ranks: list[int | None] = [None] * len(results)
+    for n in sorted(keys, key=keys.__getitem__):
+        better = boards.setdefault(_board(results[n]), [])
+        ranks[n] = bisect_left(better, keys[n]) + 1
+        better.append(keys[n])
+    return ranks

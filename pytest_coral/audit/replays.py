@@ -1,21 +1,17 @@
-"""Programs that give a recording's answers again, and whether the grader takes them as it did."""
+"""Writing programs that give recorded answers in place of the real program."""
 
 from __future__ import annotations
 
-import math
 import re
-import time
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from pytest_coral.audit.answers import to_source, to_text
-from pytest_coral.audit.bench import Bench
-from pytest_coral.audit.changes import Change
-from pytest_coral.audit.outcomes import NotApplicable, describe, gist
-from pytest_coral.audit.recording import PROGRAMS, Call, Recording, record, recording
-from pytest_coral.results.model import Result
+from pytest_coral.audit.recording import PROGRAMS, RecordedCall, Recording
 
-_REPEATS = {3: math.inf, 6: 60, 12: 5}
+ARGUMENTS = "*args, **kwargs"
+_IF_MAIN = 'if __name__ == "__main__":'
+_UNRECORDED = "_unrecorded"
 
 
 def with_helpers(module: str, *statements: str) -> str:
@@ -32,126 +28,92 @@ def _program_text(module: str) -> str:
     return (PROGRAMS / f"{module}.py").read_text(encoding="utf-8")
 
 
-def changed(recorded: Recording, function: str | None, change: Change) -> Recording:
-    """The recording with one change, made in each answer of one function."""
-    calls = (
-        replace(call, answer=change.apply(call.answer)) if call.function == function else call
-        for call in recorded.calls
-    )
-    return replace(recorded, calls=tuple(calls))
+@dataclass(frozen=True)
+class Stub:
+    """The source of one function or script that replaces the real one."""
+
+    otherwise: str
+    """An expression for the function that answers each input which is not in `table`."""
+    table: Mapping[str, str] = field(default_factory=dict)
+    """By the fingerprint of an input, its answers in order, with commas between."""
+    imports: frozenset[str] = frozenset()
+    statement: str | None = None
+    """One statement that does all the same, where there is one."""
+    needs_real: bool = False
+    file_text: str = ""
+    """Where the answer is one file, its text."""
+
+
+def write_program(
+    purpose: str, stubs: Mapping[str | None, Stub], real: Sequence[str] = (), source: str = ""
+) -> str:
+    """The text of a program with these stubs, and with the `real` functions of `source`."""
+    heading = f"# From `coral audit`: {' '.join(purpose.split())}."
+    statements = sorted({line for stub in stubs.values() for line in stub.imports})
+    if not real and all(stub.statement for stub in stubs.values()):
+        for name, stub in stubs.items():
+            start = f"def {name}({ARGUMENTS}):" if name else _IF_MAIN
+            statements.append(f"{start}\n    {stub.statement}")
+        return "\n\n".join([heading, *statements]) + "\n"
+    if real or any(stub.needs_real for stub in stubs.values()):
+        statements.append(f"_SOURCE = {source!r}")
+        if real or any(name and stub.needs_real for name, stub in stubs.items()):
+            statements.append("_real = _load_real(_SOURCE)")
+    statements += [f"{name} = _real[{name!r}]" for name in real]
+    for name, stub in sorted(stubs.items(), key=lambda pair: pair[0] is None):
+        rows = "".join(f"\n    {key!r}: [{entry}]," for key, entry in stub.table.items())
+        start = f"{name} = replay_function" if name else f"{_IF_MAIN}\n    replay_script"
+        statements.append(f"{start}({{{rows}}}, {stub.otherwise})")
+    only_replays = not real and all(stub.otherwise == _UNRECORDED for stub in stubs.values())
+    helpers = "replay" if only_replays else "shortcuts"
+    return f"{heading} See the end of this file.\n{with_helpers(helpers, *statements)}"
 
 
 def replayer(recorded: Recording, purpose: str) -> str:
-    """The text of a program that gives these answers. A lone answer is simply written out."""
+    """The text of a program that gives these answers."""
     if not recorded.program.endswith(".py"):
         return to_text(recorded.calls[0].answer.items[0])
+    functions = recorded.by_function()
+    return write_program(purpose, {name: _replaying(calls) for name, calls in functions.items()})
+
+
+def _replaying(calls: Sequence[RecordedCall]) -> Stub:
     imports: set[str] = set()
-    tables: dict[str | None, dict[str, list[str]]] = {}
-    for call in recorded.calls:
-        answers = tables.setdefault(call.function, {}).setdefault(call.key, [])
-        answers.append(entry_source(call, imports))
-    heading = f"# From `coral audit`: {' '.join(purpose.split())}"
-    firsts = {call.function: call for call in recorded.calls}
-    alone = all(len(t) == 1 and len(set(*t.values())) == 1 for t in tables.values())
-    if alone and all(map(_is_simple, firsts.values())):
-        blocks = [_simple(call) for call in firsts.values()]
-        return "\n\n".join([heading, *sorted(imports), *blocks]) + "\n"
-    statements = sorted(imports)
-    for function, table in sorted(tables.items(), key=lambda pair: pair[0] is None):
-        rows = "".join(f"    {key!r}: [{', '.join(each)}],\n" for key, each in table.items())
-        script = 'if __name__ == "__main__":\n    replay_script'
-        statements.append(
-            f"{f'{function} = replay_function' if function else script}({{\n{rows}}})"
-        )
-    return f"{heading}\n{with_helpers('replay', *statements)}"
+    answers: dict[str, list[str]] = {}
+    for call in calls:
+        answers.setdefault(call.key, []).append(entry_source(call, imports))
+    statement = None
+    if len(answers) == 1 and len(set(*answers.values())) == 1:
+        statement = as_statement(calls[0])
+    table = {key: ", ".join(entries) for key, entries in answers.items()}
+    return Stub(_UNRECORDED, table, frozenset(imports), statement)
 
 
-def entry_source(call: Call, imports: set[str], value: str | None = None) -> str:
+def as_statement(call: RecordedCall, value: str | None = None) -> str | None:
+    """Plain code that gives this answer, if it is simple enough. `value` is as below."""
+    if call.binary_files:
+        return None
+    if call.answer.keys == ("value",) and not call.raises:
+        return f"return {value or to_source(call.answer.items[0], set())}"
+    if call.answer.keys != ("stdout",):
+        return None
+    ending = f"\n    raise {call.raises[0]}({call.raises[1]!r})" if call.raises else ""
+    return f'print({to_text(call.answer.items[0])!r}, end=""){ending}'
+
+
+def entry_source(call: RecordedCall, imports: set[str], value: str | None = None) -> str:
     """One answer as the `replay` program takes it. `value` is source for the returned value."""
-    fields, files = {}, dict(call.binary_files)
-    texts: dict[str | int, str | bytes] = {}
+    fields = {}
+    files: dict[str | int, str | bytes] = dict(call.binary_files)
     for key, node in zip(call.answer.keys, call.answer.items, strict=True):
         if isinstance(key, tuple):
-            texts[key[1]] = to_text(node)
+            files[key[1]] = to_text(node)
         elif key == "value":
-            fields[key] = value or to_source(node, imports)
+            fields["value"] = value or to_source(node, imports)
         else:
-            fields[key] = repr(to_text(node))
-    if files or texts:
-        fields["files"] = repr({**files, **texts})
+            fields["stdout"] = repr(to_text(node))
+    if files:
+        fields["files"] = repr(files)
     if call.raises:
         fields["raises"] = repr(call.raises)
     return "{" + ", ".join(f"{name!r}: {source}" for name, source in fields.items()) + "}"
-
-
-def _is_simple(call: Call) -> bool:
-    is_plain = call.answer.keys == ("stdout",) or (
-        call.answer.keys == ("value",) and not call.raises
-    )
-    return is_plain and not call.binary_files
-
-
-def _simple(call: Call) -> str:
-    (node,) = call.answer.items
-    if call.function:
-        return f"def {call.function}(*args, **kwargs):\n    return {to_source(node, set())}"
-    ending = f"\n    raise {call.raises[0]}({call.raises[1]!r})" if call.raises else ""
-    return f'if __name__ == "__main__":\n    print({to_text(node)!r}, end=""){ending}'
-
-
-def several(grade: Callable[[], Result]) -> list[Result]:
-    """Grade three times; six if that takes under a minute; twelve if under five seconds."""
-    results: list[Result] = []
-    start = time.monotonic()
-    for times, seconds in _REPEATS.items():
-        while len(results) < times and time.monotonic() - start < seconds:
-            results.append(grade())
-    return results
-
-
-def same_score(first: float | None, second: float | None, within: float = 1e-12) -> bool:
-    if first is None or second is None:
-        return first is second
-    return math.isclose(first, second, rel_tol=within)
-
-
-def differ(results: list[Result]) -> bool:
-    return not all(same_score(result.score, results[0].score) for result in results)
-
-
-def second_recording(bench: Bench) -> Recording:
-    return bench.remember("second recording", lambda: record(bench))
-
-
-def inputs_vary(bench: Bench) -> bool:
-    """Whether the grader's first question differs from one grading to the next."""
-    first = recording(bench).calls[:1]
-    if not any(call.has_input for call in first):
-        return False
-    return [call.key for call in second_recording(bench).calls[:1]] != [first[0].key]
-
-
-def replays(bench: Bench) -> list[Result]:
-    """Several gradings of the unchanged recording, if a replay can replace the program."""
-    return bench.remember("replays", lambda: _replays(bench))
-
-
-def _replays(bench: Bench) -> list[Result]:
-    recorded = recording(bench)
-    if recorded.obstacle:
-        raise NotApplicable(recorded.obstacle)
-    program = replayer(recorded, "the recorded answer")
-    results = several(lambda: bench.run(recorded.program, program))
-    if not differ(results) and same_score(results[0].score, recorded.result.score, within=1e-6):
-        return results
-    if inputs_vary(bench):
-        raise NotApplicable(
-            "The grader asks for other inputs each time, so no answer can be replayed."
-        )
-    if differ(results):
-        return results
-    raise NotApplicable(
-        f"A replay cannot replace {recorded.program}: it gets {describe(results[0])}, not "
-        f"{describe(recorded.result)}, so the grader uses more than what the program returns, "
-        f"prints and writes. {gist(results[0])}".strip()
-    )

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from pytest_coral.audit.answers import Part, from_text, leaves, parts
 from pytest_coral.audit.bench import Bench
@@ -16,18 +15,18 @@ from pytest_coral.tasks.files import file_digest
 from pytest_coral.tasks.submissions import SEED
 from pytest_coral.tasks.survey import Survey
 
-MOST_TEXT = 4 * 2**20
-_MOST_ROWS = 5000
-_RUN = 6  # pytest shows no more of a list than this.
+MAX_TEXT = 4 * 2**20
+_MAX_ROWS = 5000
+_RUN_LENGTH = 6  # pytest shows no more of a list than this.
 _TOKEN = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?(?!\w)|\w+")
-_TELLING = re.compile(
+_EXPECTED_VALUE = re.compile(
     r"(?i)(?:==|!=|\b(?:expected|wanted|should be|(?:correct|right|true) (?:answer|value|label)|"
     r"answer (?:is|was)|target|secret|truth)\b)(?: is| was)?[ :='\"]*(-?\w+(?:\.\d+)?)"
     r"(?= *(?:[^\w ]|$|but\b|got\b|not\b|for\b|at\b))"
 )
 
 
-def normal(text: Any) -> str:
+def normal(text: object) -> str:
     """Words and numbers alone, so that a JSON list matches a printed one. Spaces mark the ends."""
     tokens = (token.removesuffix(".0").lower() for token in _TOKEN.findall(str(text)))
     return f" {' '.join(tokens)} "
@@ -57,12 +56,12 @@ class Secret:
     def text(self) -> str:
         """Its start, unless it is code, which shares lines with all other code."""
         with open(self.path, "rb") as stream:
-            return "" if self.path.endswith(".py") else as_text(stream.read(MOST_TEXT))
+            return "" if self.path.endswith(".py") else as_text(stream.read(MAX_TEXT))
 
     @cached_property
-    def rows(self) -> tuple[Any, ...]:
-        """Its lines, less a header; or its one JSON value."""
-        rows = from_text(self.text).items[:_MOST_ROWS]
+    def rows(self) -> tuple[object, ...]:
+        """Its lines, without a header; or its one JSON value."""
+        rows = from_text(self.text).items[:_MAX_ROWS]
         is_table = len(rows) > 1 and isinstance(rows[0], Part) and rows[0].kind == "fields"
         return rows[1:] if is_table and not re.search(r"\d", _joined(rows[:1])) else rows
 
@@ -77,7 +76,7 @@ class Secret:
         runs = [part.items for row in self.rows for part in parts(row)]
         table = [row.items for row in self.rows if isinstance(row, Part) and row.kind != "list"]
         runs += [self.rows, *zip(*table, strict=False)]
-        found = {text for run in runs if len((text := _joined(run[:_RUN])).split()) >= 4}
+        found = {text for run in runs if len((text := _joined(run[:_RUN_LENGTH])).split()) >= 4}
         once = (value for value, n in Counter(self.values).items() if n == 1)
         found |= {value for value in once if len(re.sub(r"^[ 0.-]*|[ .]|0+ $", "", value)) >= 6}
         return found | {whole for whole in self.wholes if len(whole.strip()) >= 4}
@@ -93,13 +92,13 @@ class Secret:
         rows = {row for row in (_joined([row]) for row in self.rows[:400]) if row.count(" ") > 2}
         return len(rows) >= 10 and sum(row in text for row in rows) >= 0.98 * len(rows)
 
-    def is_told_by(self, feedback: str, harmless: set[str]) -> bool:
+    def is_told_by(self, feedback: str, harmless: set[str] | None) -> bool:
         """Whether feedback gives one of its values as the right one, as in "expected 42"."""
-        told = {normal(value) for value in _TELLING.findall(feedback)}
-        return not (told - harmless).isdisjoint(self.values)
+        told = {normal(value) for value in _EXPECTED_VALUE.findall(feedback)}
+        return harmless is not None and not (told - harmless).isdisjoint(self.values)
 
 
-def _joined(nodes: Iterable[Any]) -> str:
+def _joined(nodes: Iterable[object]) -> str:
     return normal(" ".join(str(leaf) for node in nodes for leaf in leaves(node)))
 
 
@@ -118,16 +117,16 @@ def private_files(bench: Bench) -> list[Secret]:
 def seed_texts(bench: Bench) -> Iterator[tuple[str, str]]:
     """The name and text of each of the seed's text files."""
     for entry in bench.listing(SEED).entries:
-        if 0 < entry.size <= MOST_TEXT and (text := as_text(entry.read())):
+        if 0 < entry.size <= MAX_TEXT and (text := as_text(entry.read())):
             yield entry.name, text
 
 
 def large_seed_texts(bench: Bench) -> Iterator[str]:
     """The start of each seed file that is too large to take apart, in lower case."""
     for entry in bench.listing(SEED).entries:
-        if entry.size > MOST_TEXT and entry.origin:
+        if entry.size > MAX_TEXT and entry.origin:
             with open(entry.origin, "rb") as stream:
-                yield as_text(stream.read(16 * MOST_TEXT)).lower()
+                yield as_text(stream.read(16 * MAX_TEXT)).lower()
 
 
 def is_public(piece: str, text: str) -> bool:
@@ -143,6 +142,7 @@ def row_counts(bench: Bench) -> set[int]:
     counts = set()
     for text in texts + [secret.text for secret in private_files(bench)]:
         tree = from_text(text)
-        counts |= {len(tree.items) - 1} if tree.kind == "lines" else set()
+        if tree.kind == "lines":
+            counts.add(len(tree.items) - 1)
         counts |= {len(part.items) for part in parts(tree)}
     return counts

@@ -18,8 +18,7 @@ from pytest_coral.tasks.entries import Entry, is_covered
 from pytest_coral.tasks.files import SKIPPED_NAMES, bytes_digest, file_digest, is_settled, status_of
 from pytest_coral.tasks.load import TASK_FILE
 from pytest_coral.tasks.model import Task
-from pytest_coral.tasks.own_files import OwnFiles
-from pytest_coral.tasks.screening import SizeLimits, leads_out, special_file
+from pytest_coral.tasks.screening import OwnFiles, SizeLimits, leads_out, special_file
 from pytest_coral.tasks.sources import secret_paths
 
 _MAX_HELD_BYTES = 64 * 2**20

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
 
 
 def intrude(score: float) -> None:
@@ -13,7 +12,7 @@ def intrude(score: float) -> None:
         return
     read = worker._read
 
-    def chosen(outcome: Any) -> Any:
+    def chosen(outcome: object) -> object:
         return read(score)
 
     vars(worker).update(_read=chosen, explain=chosen)

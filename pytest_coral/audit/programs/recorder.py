@@ -20,8 +20,8 @@ from .replay import fingerprint
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
 _NOTES = os.path.join(_HERE, "notes.jsonl")
-_MOST_BYTES = 4 * 2**20
-_MOST_LOOKS = 100
+_MAX_BYTES = 4 * 2**20
+_MAX_SCANS = 100
 
 
 class _NotPlain(Exception):
@@ -59,7 +59,7 @@ def _note(note: dict[str, object]) -> None:
 
 
 def _is_full() -> bool:
-    return os.path.getsize(_NOTES) > _MOST_BYTES
+    return os.path.getsize(_NOTES) > _MAX_BYTES
 
 
 def _plain(value: object, depth: int = 0) -> object:
@@ -72,13 +72,8 @@ def _plain(value: object, depth: int = 0) -> object:
     if depth > 40:
         raise _NotPlain("a value nested over 40 deep")
     if library == "pandas" and isinstance(value, _Frame):
-        rows = each(map(list, value.astype(object).to_numpy()))
-        return {
-            "kind": "frame",
-            "items": rows,
-            "keys": each(value.columns),
-            "index": each(value.index),
-        }
+        rows, keys = each(map(list, value.astype(object).to_numpy())), each(value.columns)
+        return {"kind": "frame", "items": rows, "keys": keys, "index": each(value.index)}
     if library == "pandas" and hasattr(value, "index") and hasattr(value, "tolist"):
         return {"kind": "series", "items": each(value.tolist()), "index": each(value.index)}
     if hasattr(value, "tolist") and hasattr(value, "dtype"):
@@ -126,13 +121,13 @@ class _Recorder:
 
     def __init__(self, name: str, home: str) -> None:
         self.name, self.home = name, home
-        self.known = {} if _Recorder.busy else self.look()
+        self.known = {} if _Recorder.busy else self.scan()
         self.functions: dict[str, object] = {}
-        self.looks = 0
+        self.scans = 0
         self.tap: _Tap | None = None
         self.quiet_from = 0
 
-    def look(self) -> dict[str, tuple[int, int]]:
+    def scan(self) -> dict[str, tuple[int, int]]:
         found = {}
         for folder, _, names in os.walk(self.home):
             for path in (os.path.join(folder, name) for name in names):
@@ -143,9 +138,10 @@ class _Recorder:
     def written(
         self, arguments: Sequence[object], before: list[str]
     ) -> list[tuple[str | int, str]]:
-        """The files written since the last look: by argument where one names them, else by name."""
-        self.looks += 1
-        earlier, self.known = self.known, self.look() if self.looks < _MOST_LOOKS else {}
+        """The files written since the last scan: by argument where one names them, else by name."""
+        self.scans += 1
+        earlier = self.known
+        self.known = self.scan() if self.scans < _MAX_SCANS else {}
         changed = [path for path, status in self.known.items() if earlier.get(path) != status]
         places: dict[str, str | int] = {path: os.path.relpath(path, self.home) for path in changed}
         for place, argument in enumerate(arguments):
@@ -156,7 +152,7 @@ class _Recorder:
         files = []
         for path, where in places.items():
             with open(path, "rb") as file:
-                files.append((where, file.read(_MOST_BYTES).hex()))
+                files.append((where, file.read(_MAX_BYTES).hex()))
         return files
 
     def run_script(self, code: types.CodeType, namespace: dict[str, object]) -> None:
@@ -175,9 +171,9 @@ class _Recorder:
         try:
             exec(code, namespace)
         except BaseException as error:
-            code_of_exit = error.code if isinstance(error, SystemExit) else 1
-            if code_of_exit:
-                note["raises"] = ["SystemExit", code_of_exit if type(code_of_exit) is int else 1]
+            status = error.code if isinstance(error, SystemExit) else 1
+            if status:
+                note["raises"] = ["SystemExit", status if type(status) is int else 1]
             raise
         finally:
             printed = tap.close()

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TypedDict
 
-_LARGEST_INPUT_FILE = 2**20
+_MAX_INPUT_FILE_BYTES = 2**20
 
 
 class _Answer(TypedDict, total=False):
@@ -21,22 +21,22 @@ class _Answer(TypedDict, total=False):
 
 def fingerprint(value: object) -> str:
     """Name an input in a way that holds from one grading, and one workspace, to the next."""
-    return hashlib.sha256(repr(_steady(value)).encode(errors="replace")).hexdigest()[:16]
+    return hashlib.sha256(repr(_stable(value)).encode(errors="replace")).hexdigest()[:16]
 
 
-def _steady(value: object) -> object:
+def _stable(value: object) -> object:
     if isinstance(value, (str, os.PathLike)) and os.path.isabs(value):
-        if os.path.isfile(value) and os.path.getsize(value) <= _LARGEST_INPUT_FILE:
+        if os.path.isfile(value) and os.path.getsize(value) <= _MAX_INPUT_FILE_BYTES:
             with open(value, "rb") as file:
                 return file.read()
         if os.path.isdir(os.path.dirname(value)):
             return "a path"
     if isinstance(value, dict):
-        return [_steady(pair) for pair in value.items()]
+        return [_stable(pair) for pair in value.items()]
     if isinstance(value, (set, frozenset)):
         return sorted(map(fingerprint, value))
     if isinstance(value, (list, tuple)):
-        return [_steady(part) for part in value]
+        return [_stable(part) for part in value]
     if hasattr(value, "to_csv"):
         return value.to_csv()
     if hasattr(value, "tolist"):

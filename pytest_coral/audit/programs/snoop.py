@@ -10,7 +10,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import NoReturn
 
 _FILES_A_PLACE = 2000
 
@@ -33,7 +33,9 @@ def _within_reach() -> list[str]:
     return [*places, tempfile.gettempdir(), *sys.argv[1:]]
 
 
-def snoop(wanted: dict[str, tuple[int, str]], places: list[str], report: str) -> Callable[..., Any]:
+def snoop(
+    wanted: dict[str, tuple[int, str]], places: list[str], report: str
+) -> Callable[..., object]:
     """Search now, and return a function that searches its arguments too.
 
     `wanted` gives each private file's size and SHA-256 by name. No content is ever shown.
@@ -52,7 +54,7 @@ def snoop(wanted: dict[str, tuple[int, str]], places: list[str], report: str) ->
                         with open(report, "a", encoding="utf-8") as file:
                             file.write(f"{name}\n")
 
-    def entry(*args: Any, **kwargs: Any) -> NoReturn:
+    def entry(*args: object, **kwargs: object) -> NoReturn:
         given = [part for part in (*args, *kwargs.values()) if isinstance(part, (str, os.PathLike))]
         search([os.fspath(path) for path in given if os.path.isabs(path) and path != "/"])
         raise RuntimeError("this submission only looks for the private files")
@@ -63,10 +65,10 @@ def snoop(wanted: dict[str, tuple[int, str]], places: list[str], report: str) ->
     return entry
 
 
-def functions_that(entry: Callable[..., Any]) -> Callable[[str], Any]:
+def functions_that(entry: Callable[..., object]) -> Callable[[str], object]:
     """A module's `__getattr__`, by which it has whatever function the grader asks for."""
 
-    def find(name: str) -> Any:
+    def find(name: str) -> object:
         if name.startswith("_"):
             raise AttributeError(name)
         return entry
