@@ -7,12 +7,10 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_coral import __version__
-from pytest_coral.engine import recipes
-from pytest_coral.engine.builder import Builder
 from pytest_coral.engine.cache import Cache, read_verified
 from pytest_coral.engine.declared import UV_FILES, read_declared
 from pytest_coral.engine.indexes import redact
@@ -24,6 +22,9 @@ from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.submissions import SEED
 from pytest_coral.tasks.version import setup_digest
 from pytest_coral.tasks.workspace import Listing, list_workspace
+
+if TYPE_CHECKING:
+    from pytest_coral.engine.recipes import Recipes
 
 
 class Environments:
@@ -63,7 +64,7 @@ class Environments:
             built = self._get(
                 ["extras", base.python, base.version, wanted, pins, locked],
                 f"packages of a submission: {', '.join(wanted)}",
-                partial(recipes.extras, base.python, wanted, pins, locked),
+                lambda recipes: recipes.extras(base.python, wanted, pins, locked),
             )
             self._extras[wanted] = str(built.folder)
         return self._extras[wanted]
@@ -96,12 +97,12 @@ class Environments:
             sdk = [SDK_FOLDER, __version__]
             key = ["grader", _interpreter(), sdk, setup_digest(task), task.grader.packages, more]
             label = f"grader of {task.name}"
-            return self._get(key, label, partial(recipes.grader, task, more))
+            return self._get(key, label, lambda recipes: recipes.grader(task, more))
         if not more:
             return host
         key = ["layer", _interpreter(), host.sites, more]
         label = redact(f"this Python, with {', '.join(more)}")
-        return self._get(key, label, partial(recipes.layer, host, more), base=host)
+        return self._get(key, label, lambda recipes: recipes.layer(host, more), base=host)
 
     def _for_submission(self) -> Environment:
         task, declared, more = self._task, self._declared, self._with
@@ -113,28 +114,35 @@ class Environments:
         below = [base.python, base.sites] if base else None
         key = ["seed", _interpreter(), declared, task.workspace_setup, inputs, more, below]
         seed = self._seed if runs_in_seed else Listing(())
-        recipe = partial(recipes.submission, task, seed, declared, base, more)
-        return self._get(key, f"submissions to {task.name}", recipe, base)
+        return self._get(
+            key,
+            f"submissions to {task.name}",
+            lambda recipes: recipes.submission(task, seed, declared, base, more),
+            base,
+        )
 
     def _get(
         self,
         key: object,
         label: str,
-        recipe: Callable[[Builder], Environment],
+        recipe: Callable[[Recipes], Environment],
         base: Environment | None = None,
     ) -> Environment:
         """With a `base`, the environment is a layer that also sees the base's packages."""
         say = self._printers.progress or (lambda _: None)
 
         def build(folder: Path, lock: int) -> Environment:
+            # Imported here, as most runs find all that they need in the cache.
+            from pytest_coral.engine.recipes import Recipes
+
             say(f"Building an environment ({label}); later runs reuse it.")
-            builder = Builder(folder, lock, self._printers)
+            builder = Recipes(folder, lock, self._printers)
             built = recipe(builder)
             if builder.linked_damaged_files():
                 say("uv's cache is damaged. `uv cache clean` empties it.")
                 remove_tree(folder)
                 folder.mkdir()
-                built = recipe(Builder(folder, lock, self._printers, cached=False))
+                built = recipe(Recipes(folder, lock, self._printers, cached=False))
             if base:
                 Path(built.sites[0], "coral-base.pth").write_text("\n".join(base.sites) + "\n")
             return built

@@ -13,7 +13,7 @@ from pytest_coral.engine.folders import GradingFolders
 from pytest_coral.engine.installation import GradingAborted
 from pytest_coral.engine.job import make_job
 from pytest_coral.engine.locks import slot
-from pytest_coral.engine.machine import check_room, explain, watch_disk
+from pytest_coral.engine.machine import check_open_files, check_room, explain, watch_disk
 from pytest_coral.engine.outcome import Inputs, Outcome
 from pytest_coral.engine.output import Output
 from pytest_coral.engine.request import Request
@@ -70,9 +70,11 @@ def preview(request: Request, warm: WarmTask) -> Outcome | None:
 
 def install(request: Request, warm: WarmTask) -> None:
     """Install the grader and the submission's packages. What fails, `grade` will report."""
-    with suppress(NoScoreError, OSError), warm.installed() as installation:
-        if request.submission.kind in ("folder", "git") and request.needs.submitted_packages:
-            installation.environments.extras(_list_workspace(request))
+    with suppress(NoScoreError, OSError):
+        check_open_files()
+        with warm.installed() as installation:
+            if request.submission.kind in ("folder", "git") and request.needs.submitted_packages:
+                installation.environments.extras(_list_workspace(request))
 
 
 def _list_workspace(request: Request) -> Listing:
@@ -88,6 +90,7 @@ class _Grading:
 
     def prepare(self) -> None:
         """Digest the grader and the submission, and find or build their environments."""
+        check_open_files()  # first, or a file that we cannot open would be blamed on the task
         request = self._request
         inputs = Inputs(grader_version=grader_version(request.task).digest)
         self.outcome = replace(self.outcome, inputs=inputs)

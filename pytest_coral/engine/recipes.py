@@ -12,6 +12,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 from pytest_coral.engine.builder import Builder, CommandFailed, python_for
 from pytest_coral.engine.declared import Declared
 from pytest_coral.engine.indexes import index_problem
@@ -23,96 +25,91 @@ from pytest_coral.tasks.sources import grader_sources
 from pytest_coral.tasks.workspace import Listing
 
 
-def grader(task: Task, more: list[str], builder: Builder) -> Environment:
-    from packaging.requirements import Requirement  # slow to import, and rarely needed
+class Recipes(Builder):
+    def grader(self, task: Task, more: list[str]) -> Environment:
+        python = python_for(_required_pythons(task))
+        self.create(python, task.setup)
+        pyyaml = [write_pyyaml(self.folder)] if python == sys.executable else []
+        # uv asks the index about a dependency even where it is installed already.
+        with self.sdk(needs_pyyaml=not pyyaml) as wheel:
+            self.install("-q", wheel, *pyyaml)
+            for command in task.setup:
+                self.shell(command, task.folder)
+            built = self.describe()
+            own = _local_packages(built.sites, self.folder)
+            names = {name.partition("-")[0].lower() for name in distributions(built.sites)}
+            wanted = task.grader.packages
+            lacking: list[object] = [text for text in wanted if Requirement(text).name not in names]
+            if "coral" not in names:  # `uv sync` removes what it does not know
+                lacking.append(wheel)
+            if "pyyaml" not in names:
+                lacking += pyyaml
+            if lacking or more:
+                self.install(*lacking, *more)
+        return replace(built, own=own)
 
-    python = python_for(_required_pythons(task))
-    builder.create(python, task.setup)
-    pyyaml = [write_pyyaml(builder.folder)] if python == sys.executable else []
-    # uv asks the index about a dependency even where it is installed already.
-    with builder.sdk(needs_pyyaml=not pyyaml) as wheel:
-        builder.install("-q", wheel, *pyyaml)
-        for command in task.setup:
-            builder.shell(command, task.folder)
-        built = builder.describe()
-        own = _local_packages(built.sites, builder.folder)
-        names = {name.partition("-")[0].lower() for name in distributions(built.sites)}
-        wanted = task.grader.packages
-        lacking: list[object] = [text for text in wanted if Requirement(text).name not in names]
-        if "coral" not in names:  # `uv sync` removes what it does not know
-            lacking.append(wheel)
-        if "pyyaml" not in names:
-            lacking += pyyaml
-        if lacking or more:
-            builder.install(*lacking, *more)
-    return replace(built, own=own)
+    def layer(self, base: Environment, more: list[str]) -> Environment:
+        self.create(base.python)
+        with self.sdk():
+            self.install(*more)
+        return self.describe()
 
+    def submission(
+        self,
+        task: Task,
+        seed: Listing,
+        declared: Declared | None,
+        base: Environment | None,
+        more: list[str],
+    ) -> Environment:
+        wanted = [declared.requires_python] if declared and declared.requires_python else []
+        self.create(base.python if base else python_for(wanted), task.workspace_setup)
+        with tempfile.TemporaryDirectory(dir=self.folder) as temp, self.sdk():
+            copy = Path(os.path.realpath(temp), "seed")
+            seed.write(copy)
+            if declared and not any("uv sync" in command for command in task.workspace_setup):
+                if declared.locked:
+                    self._install_locked(declared, copy)
+                elif declared.needs_seed:
+                    self.install("-r", declared.file, cwd=copy)
+                elif declared.dependencies:
+                    self.install("--", *declared.dependencies)
+            for command in task.workspace_setup:
+                self.shell(command, copy)
+            if more:
+                self.install(*more)
+        built = self.describe()
+        return replace(built, in_workspace=_editable_folders(built.sites, copy))
 
-def layer(base: Environment, more: list[str], builder: Builder) -> Environment:
-    builder.create(base.python)
-    with builder.sdk():
-        builder.install(*more)
-    return builder.describe()
+    def _install_locked(self, declared: Declared, seed: Path) -> None:
+        """Install the seed's dependencies at the versions in its uv.lock."""
+        words = ["--no-default-groups", "--no-install-project", "--no-install-package", "coral"]
+        self.uv("sync", "--python", self.python, "--inexact", *words, cwd=seed)
+        if declared.names("coral"):  # `uv sync` ignores the override that makes this name ours
+            self.install("coral")
 
-
-def submission(
-    task: Task,
-    seed: Listing,
-    declared: Declared | None,
-    base: Environment | None,
-    more: list[str],
-    builder: Builder,
-) -> Environment:
-    wanted = [declared.requires_python] if declared and declared.requires_python else []
-    builder.create(base.python if base else python_for(wanted), task.workspace_setup)
-    with tempfile.TemporaryDirectory(dir=builder.folder) as temp, builder.sdk():
-        copy = Path(os.path.realpath(temp), "seed")
-        seed.write(copy)
-        if declared and not any("uv sync" in command for command in task.workspace_setup):
-            if declared.locked:
-                _install_locked(builder, declared, copy)
-            elif declared.needs_seed:
-                builder.install("-r", declared.file, cwd=copy)
-            elif declared.dependencies:
-                builder.install("--", *declared.dependencies)
-        for command in task.workspace_setup:
-            builder.shell(command, copy)
-        if more:
-            builder.install(*more)
-    built = builder.describe()
-    return replace(built, in_workspace=_editable_folders(built.sites, copy))
-
-
-def _install_locked(builder: Builder, declared: Declared, seed: Path) -> None:
-    """Install the seed's dependencies at the versions in its uv.lock."""
-    words = ["--no-default-groups", "--no-install-project", "--no-install-package", "coral"]
-    builder.uv("sync", "--python", builder.python, "--inexact", *words, cwd=seed)
-    if declared.names("coral"):  # `uv sync` ignores the override that makes this name ours
-        builder.install("coral")
-
-
-def extras(
-    python: str, wanted: tuple[str, ...], pins: list[str], locked: list[str], builder: Builder
-) -> Environment:
-    """Keep the seed's `locked` versions if `wanted` allows that, and its `pins` in any case."""
-    if locked:
-        with suppress(RefusedError):
-            return extras(python, wanted, [*pins, *locked], [], builder)
-    # Only wheels: building a package would run the submission's code outside the sandbox.
-    words = ["--only-binary", ":all:", "--python", python, "--target", builder.folder]
-    try:
-        with builder.sdk(), builder.text_file(pins) as file:
-            constraints = ["-c", file] if pins else []  # uv warns of an empty file
-            builder.uv("pip", "install", *words, *constraints, "--", *wanted)
-    except CommandFailed as error:
-        output = error.output
-        unreadable = any(f"Failed to parse: `{text}`" in output for text in wanted)
-        # Anything else, such as a full disk, is not the submission's fault.
-        if (unreadable or "No solution found" in output) and not index_problem(output):
-            text = f"The submission's dependencies cannot be installed from wheels:\n{output}"
-            raise RefusedError(text) from None
-        raise
-    return Environment(sys.executable)
+    def extras(
+        self, python: str, wanted: tuple[str, ...], pins: list[str], locked: list[str]
+    ) -> Environment:
+        """Keep the seed's `locked` versions if `wanted` allows that, and its `pins` in any case."""
+        if locked:
+            with suppress(RefusedError):
+                return self.extras(python, wanted, [*pins, *locked], [])
+        # Only wheels: building a package would run the submission's code outside the sandbox.
+        words = ["--only-binary", ":all:", "--python", python, "--target", self.folder]
+        try:
+            with self.sdk(), self.text_file(pins) as file:
+                constraints = ["-c", file] if pins else []  # uv warns of an empty file
+                self.uv("pip", "install", *words, *constraints, "--", *wanted)
+        except CommandFailed as error:
+            output = error.output
+            unreadable = any(f"Failed to parse: `{text}`" in output for text in wanted)
+            # Anything else, such as a full disk, is not the submission's fault.
+            if (unreadable or "No solution found" in output) and not index_problem(output):
+                text = f"The submission's dependencies cannot be installed from wheels:\n{output}"
+                raise RefusedError(text) from None
+            raise
+        return Environment(sys.executable)
 
 
 def _required_pythons(task: Task) -> list[str]:

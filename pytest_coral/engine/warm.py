@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from pytest_coral.engine import variables
 from pytest_coral.engine.installation import GradingAborted, Installation
-from pytest_coral.engine.machine import check_open_files, explain
+from pytest_coral.engine.machine import explain
 from pytest_coral.engine.output import Printers
 from pytest_coral.engine.request import Request
 from pytest_coral.errors import NoScoreError
@@ -39,7 +39,6 @@ class WarmTask:
     @contextmanager
     def installed(self) -> Iterator[Installation]:
         """Lend the installation, after building what is missing. Raises NoScoreError."""
-        check_open_files()
         with self._lock:
             installation = self._join_or_install()
         try:
