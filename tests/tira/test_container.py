@@ -17,7 +17,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_coral import grade
+from pytest_coral import grade, open_task
 from pytest_coral.cli import main
 from tests.project import serving
 from tests.tira.engine import IMAGE, Engine, mounts
@@ -97,6 +97,14 @@ def test_whose_fault_a_failure_is(engine, sentiment, build_error, status, verdic
     result = grade(sentiment.folder, timeout=3 if status is None else None)
     assert (result.verdict, result.reason, result.score) == (verdict, reason, None)
     assert engine.removed == [container["name"] for container in engine.containers]
+
+
+def test_an_engine_that_stops_midway_is_the_machines_fault(engine, sentiment):
+    with open_task(sentiment.folder) as task:
+        assert task.grade().sandbox == "container"
+        os.unlink(engine.server_address)
+        result = task.grade()
+    assert (result.verdict, result.fault) == ("error", "machine"), result.feedback
 
 
 def test_exiting_with_the_engines_own_status_is_still_a_loss(engine, sentiment):

@@ -21,7 +21,7 @@ _IMAGE_SECONDS = 3600
 _MACHINE_FAULT = re.compile(
     "cannot connect to the docker daemon|error during connect|no space left|dial tcp|i/o timeout"
     "|tls handshake|temporary failure in name resolution|toomanyrequests"
-    "|connection (reset|refused)",
+    "|connection (reset|refused)|failed to connect to the docker api",
     re.IGNORECASE,
 )
 

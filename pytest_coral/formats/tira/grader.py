@@ -40,6 +40,7 @@ class TiraGrader:
         return read_card(self.task.file)
 
     def warm_up(self) -> None:
+        docker_problem()  # The workers inherit the answer, so none changes its back end midway.
         with suppress(NoScoreError):  # `grade` reads it again, and reports this
             _ = self.card
 
