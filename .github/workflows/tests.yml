@@ -16,7 +16,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - {python: "3.11", environments: lint types py311 oldest}
+          - {python: "3.11", environments: lint scripts types py311 oldest}
           - {python: "3.12", environments: py312 peers}
           - {python: "3.13", environments: py313}
           - {python: "3.14", environments: py314}

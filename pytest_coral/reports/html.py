@@ -12,12 +12,13 @@ import jinja2
 
 from pytest_coral import __version__
 from pytest_coral.reports.attachments import Attachments
-from pytest_coral.reports.notes import gist, notes, tally
-from pytest_coral.reports.tables import board_setting
+from pytest_coral.reports.notes import change_text, gist, notes, tally
+from pytest_coral.reports.tables import board_setting, row_score
 from pytest_coral.reports.terminal import summary_lines
 from pytest_coral.reports.text import visible
 from pytest_coral.results import stats
-from pytest_coral.results.items import Item, worst_of
+from pytest_coral.results.changes import Change, changes_of, count_trends, trend_of
+from pytest_coral.results.items import Item, show_score, worst_of
 from pytest_coral.results.model import Result
 from pytest_coral.results.ranking import Board, Row, leaderboards
 from pytest_coral.results.report import Report, audit_outcome
@@ -25,7 +26,10 @@ from pytest_coral.results.rollup import difficulties, rollup_entry
 from pytest_coral.sdk.coral.text import cut
 
 ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("dom.js", "table.js", "chart.js", "detail.js", "pack.js", "board.js", "report.js")
+_SCRIPTS = (
+    *("dom.js", "table.js", "chart.js", "detail.js", "scores.js", "panel.js", "overview.js"),
+    *("pack.js", "board.js", "address.js", "report.js"),
+)
 _MAX_SHOWN_FOLDER = 12
 _TEXT_BUDGET = 20 * 2**20
 """Characters of feedback, and again of output, shared equally among the results."""
@@ -59,6 +63,11 @@ def _shared_folder(names: list[str]) -> str:
     return f"{folder}/" if len(folder) > _MAX_SHOWN_FOLDER else ""
 
 
+def _number(shown: str) -> float | None:
+    """A score as the terminal shows it. JavaScript would round some ties the other way."""
+    return None if shown == "-" else float(shown)
+
+
 def _counts(rows: Sequence[Row]) -> dict[str, object]:
     """How many results are behind the rows' mean."""
     return {
@@ -86,6 +95,7 @@ class _Page:
             "title": visible(names.pop()) if len(names) == 1 else f"{len(names)} tasks",
             "status": report.exit_status,
             "tally": tally(report),
+            "trends": count_trends(report.items),
             "started_at": report.started_at,
             "duration_s": report.duration_s,
             "notes": [(note.level, visible(note.text)) for note in notes(report)],
@@ -96,13 +106,16 @@ class _Page:
     def _board(self, board: Board) -> dict[str, object]:
         results = [result for row in board.rows for result in row.results]
         worst = worst_of(results)
+        mean = stats.mean_or_none([score for row in board.rows for score in row.scores])
         return {
             "task": visible(board.sample.task),
+            "path": visible(board.sample.task_path),
+            "trends": count_trends(item for row in board.rows for item in row.items),
             "setting": visible(" · ".join([board.sample.task_path, *board_setting(board)])),
             "folder": _shared_folder([visible(row.worst.submission) for row in board.rows]),
             "minimize": board.sample.direction == "minimize",
             "pack": any(row.is_pack for row in board.rows),
-            "mean": stats.mean_or_none([score for row in board.rows for score in row.scores]),
+            "mean": _number(show_score(mean, 6)),
             **_counts(board.rows),
             "tally": tally(Report(results, "", 0)),
             "worst": {"verdict": worst.verdict, "reason": worst.reason},
@@ -111,7 +124,8 @@ class _Page:
 
     def _row(self, row: Row) -> dict[str, object]:
         items = list(map(self._item, row.items))
-        data = {"rank": row.rank, "score": row.score, **_counts([row]), "items": items}
+        score = _number(row_score(row))
+        data = {"rank": row.rank, "score": score, **_counts([row]), "items": items}
         if not row.is_pack:
             return data
         entries = stats.statistics_of(row.items, row.missing)
@@ -125,19 +139,26 @@ class _Page:
     def _item(self, item: Item) -> dict[str, object]:
         row = Row([item])
         return {
-            "score": row.score,
+            "score": _number(row_score(row)),
             "margin": stats.margin(row.scores),
             **_counts([row]),
             "stats": stats.statistics_of([item])[0] if len(item) > 1 else None,
+            "trend": trend_of(item),
+            "change": change_text(item),
+            "changes": [Change(*map(visible, change))._asdict() for change in changes_of(item)],
             "gist": visible(gist(row.worst)[:300]),
             "worst": item.index(row.worst),
             "results": list(map(self._result, item)),
         }
 
     def _result(self, result: Result) -> dict[str, object]:
+        baseline = result.baseline
         data = result.to_dict() | {
             "order": self._order[id(result)],
             "submission": visible(result.submission),
+            "case": result.case and visible(result.case),
+            "score": _number(show_score(result.score)),
+            "baseline": baseline and {name: baseline.get(name) for name in ("score", "change")},
             "feedback": visible(cut(result.feedback, self._max_text)),
             "output": visible(cut(result.output, self._max_text)),
             "files": self._attachments.read(result.logs),

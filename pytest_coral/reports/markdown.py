@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from pytest_coral.reports.notes import label, notes, outcome, tally
+from pytest_coral.reports.notes import baseline_summary, label, notes, outcome, tally
 from pytest_coral.reports.tables import NUMERIC, Table, tables
 from pytest_coral.reports.terminal import describe
 from pytest_coral.reports.text import clip, one_line
@@ -37,6 +37,8 @@ def render(report: Report, max_bytes: int | None = None) -> str:
 
 def _parts(report: Report) -> Iterator[str]:
     yield f"## {_HEADLINES[report.exit_status]}: {tally(report)}"
+    if summary := baseline_summary(report):
+        yield f"**{summary}**"
     for note in notes(report):
         text = _escape(note.text)
         yield f"> **{text}**" if note.level == "problem" else f"> {text}"

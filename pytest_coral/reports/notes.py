@@ -6,7 +6,8 @@ import re
 from collections import Counter
 from typing import Literal, NamedTuple
 
-from pytest_coral.results.items import count, sandbox_level
+from pytest_coral.results.changes import count_trends, trend_of
+from pytest_coral.results.items import Item, count, sandbox_level, show_score
 from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report, audit_outcome
 from pytest_coral.results.scoring import is_left_out, warnings_of
@@ -60,6 +61,24 @@ def tally(report: Report) -> str:
         parts.append("incomplete")
     shard = f" (shard {report.shard[0]}/{report.shard[1]})" if report.shard else ""
     return (", ".join(parts) or "no results") + shard
+
+
+def baseline_summary(report: Report) -> str:
+    trends = count_trends(report.items)
+    return f"Against the baseline: {trends}" if trends else ""
+
+
+def change_text(item: Item) -> str:
+    """The difference from the baseline's score, or words where there is no difference to give."""
+    baseline = item[0].baseline
+    if not baseline:
+        return ""
+    change, score = baseline.get("change"), baseline.get("score")
+    if change is not None:
+        return f"{change:+.4g}" if change else "0"
+    if trend_of(item) == "worse":
+        return "regressed" if score is None else f"regressed, was {show_score(score)}"
+    return "" if baseline["status"] == "no_score" else str(baseline["status"])
 
 
 def notes(report: Report) -> list[Note]:

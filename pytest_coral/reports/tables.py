@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from pytest_coral.reports.notes import gist, outcome
+from pytest_coral.reports.notes import change_text, gist, label, outcome
 from pytest_coral.results import stats
 from pytest_coral.results.artifact import Audit, Rollup, Stats
-from pytest_coral.results.items import count, scores_of, short_digest, show_score, tier_of
+from pytest_coral.results.changes import changes_of, trend_of
+from pytest_coral.results.items import Item, count, scores_of, short_digest, show_score, tier_of
 from pytest_coral.results.ranking import Board, Row, leaderboards
 from pytest_coral.results.report import Report, audit_outcome
 
@@ -43,6 +44,7 @@ class Table:
 def tables(report: Report, limit: int | None) -> list[Table]:
     """Every table of a report. A long one keeps about `limit` rows, and says what it left out."""
     found = [_leaderboard(board, limit) for board in leaderboards(report.items, report.missing)]
+    found.append(_changed_checks(report.items, limit))
     found += [_repeats(report.stats, limit), *_rollup(report.rollup, limit), *_audit(report.audit)]
     return [table.without_empty_columns() for table in found if table.rows]
 
@@ -97,6 +99,11 @@ def _leaderboard(board: Board, limit: int | None) -> Table:
     return Table.of(title, [_cells(row, several) for row in rows], footer)
 
 
+def row_score(row: Row) -> str:
+    """A mean of scores that differ is less certain than one score, so it has fewer figures."""
+    return show_score(row.score, 10 if len(set(row.scores)) < 2 else 6)
+
+
 def _cells(row: Row, with_counts: bool) -> dict[str, str]:
     result = row.worst
     margin = None if row.is_pack else stats.margin(row.scores)
@@ -110,11 +117,10 @@ def _cells(row: Row, with_counts: bool) -> dict[str, str]:
         "passed": f"{row.passed} of {row.tasks}" if row.is_pack else "",
         **_unscored(row.counts.lost, row.counts.left_out, len(row.missing)),
     }
-    figures = 10 if len(set(row.scores)) < 2 else 6
     return {
         "#": "-" if row.rank is None else str(row.rank),
         "submission": result.submission,
-        "mean" if with_counts else "score": show_score(row.score, figures),
+        "mean" if with_counts else "score": row_score(row),
         "95% +/-": "" if margin is None else f"{margin:.3g}",
         **(counts if with_counts else {"passed": counts["passed"]}),
         "change": _change(row),
@@ -129,15 +135,30 @@ def _unscored(lost: int, left_out: int, missing: int) -> dict[str, str]:
 
 
 def _change(row: Row) -> str:
-    comparisons = [item[0].baseline for item in row.items if item[0].baseline]
-    if len(comparisons) == 1:
-        change = comparisons[0].get("change")
-        if change is not None:
-            return f"{change:+.4g}" if change else "0"
-        return "" if comparisons[0]["status"] == "no_score" else str(comparisons[0]["status"])
-    statuses = Counter(entry["status"] for entry in comparisons)
-    moved = [f"{number} {status}" for status, number in statuses.items() if status != "same"]
-    return ", ".join(moved) or ("0" if comparisons else "")
+    if len(row.items) == 1:
+        return change_text(row.items[0])
+    trends = Counter(filter(None, map(trend_of, row.items)))
+    moved = [f"{n} {trend.replace('_', ' ')}" for trend, n in trends.items() if trend != "same"]
+    if moved:
+        return ", ".join(moved)
+    return "0" if trends else ""
+
+
+def _changed_checks(items: Sequence[Item], limit: int | None) -> Table:
+    several = len({item[0].task for item in items}) > 1
+    rows = [
+        {
+            "task": item[0].task if several else "",
+            "submission": label(item[0]),
+            "check": change.name,
+            "baseline": change.before,
+            "now": change.after,
+        }
+        for item in sorted(items, key=lambda item: trend_of(item) != "worse")
+        for change in changes_of(item)
+    ]
+    omitted = _omitted(len(rows) - len(rows[:limit]), "JSON and HTML reports", "change")
+    return Table.of("Checks that changed", rows[:limit], omitted)
 
 
 def _repeats(entries: Sequence[Stats], limit: int | None) -> Table:
@@ -177,7 +198,7 @@ def _rollup(rollup: dict[str, Rollup], limit: int | None) -> list[Table]:
             levels.append([name, level, passed, _figure(tally["mean"]), scored, *unscored])
         if rest := entry["runs"] - sum(tally["runs"] for tally in entry["by_difficulty"].values()):
             levels.append([name, "not judged", "-", "-", f"0 of {rest}", "", f"{rest:,}", ""])
-        labels += [[name, label, str(runs)] for label, runs in entry["by_label"].items()]
+        labels += [[name, text, str(runs)] for text, runs in entry["by_label"].items()]
     footer = _omitted(len(rollup) - len(shown))
     headings = ["submission", "difficulty", "passed", "mean", "scored", *_unscored(0, 0, 0)]
     return [
@@ -203,5 +224,5 @@ def _audit(entries: Sequence[Audit]) -> list[Table]:
     return [Table(f"Audit of {task}", headings, rows) for task, rows in tasks.items()]
 
 
-def _omitted(number: int, where: str = "JSON report") -> list[str]:
-    return [f"... and {count(number, 'more submission')}, in the {where}."] if number else []
+def _omitted(number: int, where: str = "JSON report", noun: str = "submission") -> list[str]:
+    return [f"... and {count(number, f'more {noun}')}, in the {where}."] if number else []

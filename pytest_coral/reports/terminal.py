@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from pytest_coral.reports.notes import label, notes, outcome, tally
+from pytest_coral.reports.notes import baseline_summary, change_text, label, notes, outcome, tally
 from pytest_coral.reports.tables import NUMERIC, Table, tables
 from pytest_coral.reports.text import clip, display_width, one_line, plain
+from pytest_coral.results.changes import trend_of
 from pytest_coral.results.items import show_score
 from pytest_coral.results.model import Check, Result
 from pytest_coral.results.report import Report
@@ -26,6 +27,8 @@ def summary_lines(
 ) -> list[str]:
     """The ranked tables and the notes. `verbose` adds every row, and each result's checks."""
     lines = []
+    if summary := baseline_summary(report):
+        lines += [_coloured(summary, _BOLD, colour), ""]
     if verbose > 0:
         for result in report.results:
             if result.checks:
@@ -93,6 +96,8 @@ def describe(result: Result) -> str:
     lines = [f"{label(result)}{repeat}: {outcome(result)}{score}"]
     if result.gate and result.score is not None:
         lines.append(f"Gate: {result.gate}.")
+    if result.score is None and trend_of([result]) == "worse":
+        lines.append(f"Against the baseline: {change_text([result])}.")
     if result.feedback.strip():
         lines.append(result.feedback.rstrip())
     if result.logs:

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from pytest_coral.errors import UsageError
 from pytest_coral.results import stats
+from pytest_coral.results.changes import TRENDS, Change, Trend, changed_checks
 from pytest_coral.results.grouping import group_by
 from pytest_coral.results.items import (
     Item,
@@ -65,10 +66,13 @@ class Comparison(NamedTuple):
     tolerance: float | None = None
     noise: float | None = None
     warning: str | None = None
+    trend: Trend = "new"
+    checks: Sequence[Change] = ()
 
     def to_dict(self) -> dict[str, object]:
         """A result's `baseline`. The text goes in its `gate`, and the warning in its `warnings`."""
-        return {k: v for k, v in self._asdict().items() if k not in ("text", "warning")}
+        data = {k: v for k, v in self._asdict().items() if k not in ("text", "warning")}
+        return data | {"checks": [change._asdict() for change in self.checks]}
 
 
 @dataclass(frozen=True)
@@ -138,6 +142,20 @@ def _by_task(keys: Iterable[Key]) -> dict[str, dict[str, list[Key]]]:
 
 
 def compare(old: Item, new: Item, tolerance: Tolerance) -> Comparison:
+    comparison = _compare_scores(old, new, tolerance)
+    had, has = Counts.of(old), Counts.of(new)
+    if comparison.status == "incomparable" or not has.counted:
+        return comparison._replace(trend="not_compared")
+    if comparison.status != "no_score":
+        trend = TRENDS[comparison.status]
+    elif has.lost * had.counted > had.lost * has.counted:  # A larger share is lost.
+        trend = "worse"
+    else:
+        trend = "same"
+    return comparison._replace(trend=trend, checks=changed_checks(old, new))
+
+
+def _compare_scores(old: Item, new: Item, tolerance: Tolerance) -> Comparison:
     """Judge the change in the mean: a regression exceeds both the tolerance and the noise."""
     name, before, now = old[0].submission, scores_of(old), scores_of(new)
     if why := _incomparable(old, new):

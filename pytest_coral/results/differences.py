@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from pytest_coral.errors import UsageError
 from pytest_coral.results import stats
 from pytest_coral.results.baseline import Tolerance, compare, match
-from pytest_coral.results.items import Item, Key, scores_of, show_score, some, worst_of
+from pytest_coral.results.changes import Change
+from pytest_coral.results.items import Item, Key, scores_of, some, worst_of
 from pytest_coral.results.report import Report
 from pytest_coral.results.scoring import UNCLEAR_WARNING, Counts, counted
-
-
-class Change(NamedTuple):
-    """A check, or a part of the score, with its state on each side."""
-
-    name: str
-    before: str
-    after: str
 
 
 @dataclass(frozen=True)
@@ -34,7 +26,7 @@ class Difference:
     after: float | None = None
     change: float | None = None
     warning: str | None = None
-    checks: list[Change] = field(default_factory=list)
+    checks: Sequence[Change] = ()
     before_counts: Counts | None = None
     after_counts: Counts | None = None
     errors: int = 0
@@ -70,11 +62,10 @@ def _difference(old: Item, new: Item, tolerance: Tolerance) -> Difference:
     text = comparison.text.replace("the baseline", "A")
     if not counted(new):
         status, text = "error", f"B has no score, through an error ({worst.reason})"
-    elif status == "no_score" and _mean(old) is None and not _loses_more(old, new):
+    elif status == "no_score" and comparison.trend == "same":
         status, text = "same", f"no score in either ({worst_of(old).reason}, now {worst.reason})"
     elif status == "no_score":
         status, text = "regressed", f"B has no score ({worst.reason})"
-    comparable = status not in ("incomparable", "error")
     unclear = any(result.fault == "unclear" for result in new)
     warnings = [comparison.warning, UNCLEAR_WARNING if unclear else None]
     return Difference(
@@ -86,7 +77,7 @@ def _difference(old: Item, new: Item, tolerance: Tolerance) -> Difference:
         after=_mean(new),
         change=comparison.change,
         warning=" ".join(filter(None, warnings)) or None,
-        checks=_changes(_check_states(old), _check_states(new)) if comparable else [],
+        checks=comparison.checks,
         before_counts=Counts.of(old),
         after_counts=Counts.of(new),
         errors=sum(result.verdict == "error" for result in new),
@@ -96,39 +87,3 @@ def _difference(old: Item, new: Item, tolerance: Tolerance) -> Difference:
 def _mean(item: Item) -> float | None:
     """None where a repeat was lost: the mean of the others would be too good."""
     return None if Counts.of(item).lost else stats.mean_or_none(scores_of(item))
-
-
-def _loses_more(old: Item, new: Item) -> bool:
-    before, now = Counts.of(old), Counts.of(new)
-    return now.lost * before.counted > before.lost * now.counted
-
-
-def _changes(old: dict[str, str], new: dict[str, str]) -> list[Change]:
-    changes = [Change(name, old.get(name, "-"), new.get(name, "-")) for name in new | old]
-    return [change for change in changes if change.before != change.after]
-
-
-def _check_states(item: Item) -> dict[str, str]:
-    """Each check's outcome, and each part's mean, over the item's repeats."""
-    outcomes: dict[str, list[str]] = {}
-    parts: dict[str, list[float]] = {}
-    for result in item:
-        seen: Counter[str] = Counter()
-        for check in result.checks:
-            # The cases of a hidden check share its name.
-            seen[check.name] += 1
-            name = check.name + (f" ({seen[check.name]})" if seen[check.name] > 1 else "")
-            partial = f", credit {check.credit:.4g}" if 0 < check.credit < 1 else ""
-            outcomes.setdefault(name, []).append(check.outcome + partial)
-        if len(result.scores) > 1:
-            for name, value in result.scores.items():
-                if isinstance(value, int | float):
-                    parts.setdefault(f"score {name}", []).append(value)
-    states = {name: _summary(words) for name, words in outcomes.items()}
-    return states | {name: show_score(stats.mean(values)) for name, values in parts.items()}
-
-
-def _summary(outcomes: list[str]) -> str:
-    if len(set(outcomes)) == 1:
-        return outcomes[0]
-    return "; ".join(f"{outcomes.count(word)} {word}" for word in sorted(set(outcomes)))

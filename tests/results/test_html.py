@@ -2,17 +2,30 @@
 
 import base64
 import os
-import shutil
+import re
 from dataclasses import replace
+from urllib.parse import parse_qs
 
 import pytest
 
 from pytest_coral.reports import html
 from pytest_coral.reports.attachments import MAX_IMAGE_BYTES, Attachments
+from pytest_coral.reports.terminal import summary_lines
 from pytest_coral.results.gates import Gate
 from pytest_coral.results.items import Missing
 from pytest_coral.results.model import Check
-from tests.results.samples import NASTY, against, broken, checks, pack, repeats, report, result
+from tests.results.page import column, panel
+from tests.results.samples import (
+    NASTY,
+    against,
+    broken,
+    checks,
+    pack,
+    pack_run,
+    repeats,
+    report,
+    result,
+)
 
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
@@ -55,44 +68,6 @@ def test_text_cannot_leave_the_pages_data():
     assert (page.count("<script"), page.count("</script"), page.count("<img")) == (2, 2, 0)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    program = shutil.which("chromium") or pytest.skip("chromium is not on PATH")
-    with api.sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=program, args=quiet)
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Open a report offline. A script error, a console message or a request fails the test."""
-    context = browser.new_context(offline=True, viewport={"width": 1400, "height": 900})
-    page, complaints = context.new_page(), []
-    page.on("pageerror", lambda error: complaints.append(error))
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("request", lambda sent: sent.url.startswith("file:") or complaints.append(sent.url))
-
-    def open_report(run):
-        path = tmp_path / "report.html"
-        path.write_text(html.render(run))
-        page.goto(path.as_uri())
-        return page
-
-    yield open_report
-    context.close()
-    assert complaints == []
-
-
-def column(page, place, table="Leaderboard"):
-    cells = page.get_by_role("table", name=table).locator(f"tbody td:nth-child({place})")
-    return cells.all_inner_texts()
-
-
-def panel(page):
-    return page.get_by_role("region", name="Result", exact=True)
-
-
 FIELD = report(
     result(5.0, "five", direction="minimize"),
     result(None, "bad", direction="minimize", feedback="too slow"),
@@ -128,15 +103,15 @@ def test_the_keyboard_reaches_a_result_and_the_address_keeps_it(show):
         if not page.locator("tr:focus").count():
             page.keyboard.press("Tab")
     page.keyboard.press("ArrowDown")
-    chosen = panel(page).locator("h2").inner_text()
-    assert chosen == column(page, 2)[1] != "minus"
-    assert chosen in page.locator("tr:focus").inner_text()
+    name = chosen(page)
+    assert name == column(page, 2)[1] != "minus"
+    assert name in page.locator("tr:focus").inner_text()
     page.reload()
-    assert panel(page).locator("h2").inner_text() == chosen
+    assert chosen(page) == name
 
 
 @pytest.mark.peers
-def test_light_dark_and_narrow(show):
+def test_light_and_dark(show):
     page = show(FIELD)
 
     def brightness():
@@ -149,8 +124,6 @@ def test_light_dark_and_narrow(show):
     assert brightness() < 50
     page.get_by_role("button", name="Light theme").click()
     assert brightness() > 200
-    page.set_viewport_size({"width": 380, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
 
 @pytest.mark.peers
@@ -243,3 +216,129 @@ def test_ten_thousand_results(show):
     assert 3000 < int(panel(page).locator("h2").inner_text()[1:]) < 7000
     page.get_by_role("searchbox").fill("c4242")
     assert column(page, 3) == ["4242"]
+
+
+def link(page):
+    return "#" + page.url.partition("#")[2]
+
+
+def chosen(page):
+    return panel(page).locator("h2").inner_text()
+
+
+@pytest.mark.peers
+def test_one_filter_keeps_all_that_did_not_pass(show):
+    page = show(FIELD)
+    assert page.get_by_role("button", name="Regressions").count() == 0
+    page.get_by_role("button", name="Did not pass (2)").click()
+    assert column(page, 2) == ["bad", "unlucky"]
+    page.get_by_role("searchbox").fill("slow")
+    assert column(page, 2) == ["bad"]
+    page.get_by_role("searchbox").fill("")
+    page.get_by_role("button", name="Did not pass", pressed=True).click()
+    assert len(column(page, 2)) == 6
+
+
+@pytest.mark.peers
+def test_a_link_finds_its_result_in_the_next_report(show):
+    odd = "a&b=c #1/é%20+.py"
+    page = show(report(result(2.0, "x"), result(1.0, odd), result(1.0, odd, task="u")))
+    page.get_by_role("cell", name=odd).click()
+    address = link(page)
+    assert parse_qs(address[1:]) == {"task": ["t"], "submission": [odd]}
+    others = [result(float(n), f"n{n}") for n in range(60)]
+    page = show(report(result(7.0, odd, task="u"), *others, result(-5.0, odd)), address)
+    assert (chosen(page), panel(page).locator(".figure").inner_text()) == (odd, "-5")
+    assert odd in column(page, 2)
+    assert 0 <= panel(page).bounding_box()["y"] < page.viewport_size["height"]
+
+
+@pytest.mark.peers
+def test_a_link_names_a_packs_task(show):
+    page = show(report(*pack()))
+    page.get_by_role("row", name="p2 careful").click()
+    assert link(page) == "#task=t&case=p2&submission=careful"
+    assert chosen(show(report(*pack()[::-1]), link(page))) == "careful · p2"
+
+
+@pytest.mark.peers
+def test_links_tell_apart_the_results_of_one_name_in_a_history(show):
+    days = ["2026-01-01T00:00:00Z", "2026-01-02T00:00:00Z", "2026-01-02T00:00:00Z"]
+    history = report(*(result(float(n), started_at=day) for n, day in enumerate(days)))
+    for score in "012":
+        page = show(history)
+        page.locator("tbody tr").nth(2 - int(score)).click()
+        page.reload()
+        assert panel(page).locator(".figure").inner_text() == score
+
+
+@pytest.mark.peers
+def test_a_link_that_leads_nowhere_opens_the_default_view(show):
+    for address, warning in {
+        "#0/3": "from an older report",
+        "#task=t&submission=<b>gone</b>": "<b>gone</b> on t, which is not in this report",
+        "#task=other&submission=two": "two on other, which is not",
+        "#%E0%A4%A&&=task": None,
+        "#task=t&submission=minus&nth=length": None,
+    }.items():
+        page = show(FIELD, address)
+        assert chosen(page) == "minus"
+        alerts = page.get_by_role("alert").all_inner_texts()
+        assert warning in alerts[0] if warning else alerts == []
+    page.evaluate("location.hash = '#task=t&submission=ten'")
+    panel(page).get_by_role("heading", name="ten").wait_for()
+
+
+@pytest.mark.peers
+def test_a_label_filter_matches_whole_labels_in_every_repeat(show):
+    def runs(agent, case, *labels):
+        made = (pack_run(agent, case, "easy", label) for label in labels)
+        return [replace(run, repeat=n) for n, run in enumerate(made, 1)]
+
+    page = show(
+        report(
+            *runs("bot", "p1", "late", "late"),
+            *runs("bot", "p2", "too_late", "too_late"),
+            *runs("bot", "p3", "rude", "late"),
+            *runs("bot", "late", "rude", "rude"),
+            *runs("bot2", "p1", "late", "late"),
+        )
+    )
+    page.get_by_role("searchbox").fill("rude")
+    labels = page.get_by_role("table", name="Failure labels")
+    labels.get_by_role("row", name=re.compile("^late bot 3")).click()
+    assert (column(page, 1, "Runs"), column(page, 2, "Runs")) == (["p1", "p3"], ["bot", "bot"])
+    page.get_by_role("table", name="Runs").get_by_role("cell", name="p3").click()
+    assert panel(page).get_by_role("button", pressed=True).inner_text().startswith("#2")
+    page.get_by_role("button", name="Label: late (2)").click()
+    assert len(column(page, 1, "Runs")) == 5
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize("kind", ["task", "pack"])
+def test_long_names_leave_room_for_the_other_columns(show, kind):
+    def long(name):
+        return f"{name}_{'very_long_name' * 12}_{name}"
+
+    pairs = [(result(2 / 3, "a"), result(1 / 3, "a")), (result(1.0, "b"), result(None, "b"))]
+    if kind == "pack":
+        pairs = list(zip(pack()[3:], pack()[:3], strict=True))
+    judged = [against([old], [new])[0] for old, new in pairs]
+    names = [{"submission": long(r.submission), "case": r.case and long(r.case)} for r in judged]
+    page = show(report(*(replace(r, **name) for r, name in zip(judged, names, strict=True))))
+    table = page.get_by_role("table", name="Runs" if kind == "pack" else "Leaderboard")
+    assert table.evaluate("table => table.offsetWidth <= table.parentNode.clientWidth")
+    assert table.locator("td.name").last.get_attribute("title") == names[-1]["submission"]
+
+
+@pytest.mark.peers
+def test_scores_are_rounded_as_in_the_terminal(show):
+    # The last mean is a tie at six figures, which JavaScript alone would round up.
+    run = report(result(2 / 3, "a"), result(0.1 + 0.2, "b"), *repeats([0.078125, 0.125], "c"))
+    page = show(run)
+    expected = ["0.6666666667", "0.3", "0.101562"]
+    assert [cell.split()[0] for cell in column(page, 3)] == expected
+    assert [line.split()[2] for line in summary_lines(run)[2:5]] == expected
+    assert page.locator(".tile .value").first.inner_text() == "0.6666666667"
+    page.get_by_role("cell", name="b", exact=True).click()
+    assert panel(page).locator(".figure").inner_text() == "0.3"

@@ -7,7 +7,7 @@
  *   series: [{name, points: [{x, y, label, tone?}]}], each sorted by x. A y of null is no score.
  *   time:   x is milliseconds since 1970, not a count.
  *   rule:   {y, label}, a dashed level such as the baseline.
- *   mark:   puts a ring round the first point that `test` accepts.
+ *   mark:   puts a ring around the first point that `test` accepts.
  */
 Coral.chart = ({ label, onSelect, height = 230 }) => {
   const { el, svg, put, number } = Coral;
@@ -27,12 +27,12 @@ Coral.chart = ({ label, onSelect, height = 230 }) => {
   let placed = [];
   let isMarked = () => false;
 
-  /** The range of the values, widened by a share of itself, or by `least` where it is a point. */
-  function extent(values, pad, least) {
+  /** The range of the values, widened by a share of itself, or by `minimum` where it is a point. */
+  function extent(values, pad, minimum) {
     const low = values.reduce((a, b) => Math.min(a, b), Infinity);
     const high = values.reduce((a, b) => Math.max(a, b), -Infinity);
     if (low > high) return [0, 1];
-    const margin = high * pad - low * pad || least(low);
+    const margin = high * pad - low * pad || minimum(low);
     return [low - margin, high + margin];
   }
 

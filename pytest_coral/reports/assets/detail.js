@@ -97,7 +97,10 @@ Coral.detail = (result) => {
 
   const files = result.files ?? [];
   const images = files.filter((file) => file.image);
-  const parts = entries(result.scores);
+  const parts = Object.entries(result.scores ?? {}).map(([name, value]) => [
+    name,
+    typeof value === "number" ? number(value) : show(value),
+  ]);
   const labels = result.pack_run?.failure_labels ?? [];
   return [
     result.gate && el("p", { class: `note gate ${result.verdict}` }, `Gate: ${result.gate}.`),

@@ -13,7 +13,7 @@ const Coral = {};
     return put(node, children);
   }
 
-  /** Replace a node's children. Lists are flattened; null, false and "" are passed over. */
+  /** Replace a node's children. Lists are flattened; null, false and "" are skipped. */
   function put(node, ...children) {
     node.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
     return node;
@@ -26,7 +26,7 @@ const Coral = {};
   const svg = (tag, attributes = {}, ...children) =>
     fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-  const number = (value, figures = 7) =>
+  const number = (value, figures = 10) =>
     value == null ? "–" : String(Number(value.toPrecision(figures)));
 
   const signed = (value) => (value > 0 ? "+" : "") + number(value, 4);

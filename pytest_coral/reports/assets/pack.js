@@ -3,7 +3,7 @@
 
 /**
  * rows: a board's rows, one for each submission. columns: the leaderboard's first columns.
- * onLabel(words) follows the choice of a failure label. Returns the cards {ranking, labels}.
+ * onLabel({row, label}) follows the choice of a failure label. Returns the cards {ranking, labels}.
  */
 Coral.packCards = (rows, { name, columns, onLabel }) => {
   const { el, card } = Coral;
@@ -53,7 +53,7 @@ Coral.packCards = (rows, { name, columns, onLabel }) => {
     rows: counts.sort((a, b) => b.runs - a.runs),
     pageSize: 8,
     columns: [
-      { title: "Label", value: (entry) => entry.label },
+      { title: "Label", class: "wraps", value: (entry) => entry.label },
       { title: "Submission", class: "name", value: (entry) => name(entry.row) },
       {
         title: "Runs",
@@ -62,7 +62,7 @@ Coral.packCards = (rows, { name, columns, onLabel }) => {
         cell: (entry) => meter(entry.runs, entry.row.rollup.runs, "failed"),
       },
     ],
-    onSelect: (entry) => onLabel(`${name(entry.row)} ${entry.label}`),
+    onSelect: onLabel,
   });
 
   return {

@@ -11,11 +11,19 @@
   }[report.status];
   const several = report.boards.length > 1;
   const stage = el("div", { class: "stack" });
-  let wantedItem;
+  const links = Coral.links(report.boards);
+  const linkProblem = el("p", { class: "note warning", role: "alert", hidden: true });
+  const failed = (board) => board.worst.verdict !== "passed";
+  const regressed = (board) => board.rows.some((row) => row.items.some((i) => i.trend === "worse"));
+  let followed = null; // What the address names, while the page is following it.
+
+  function remember(item) {
+    if (followed) return;
+    linkProblem.hidden = true;
+    history.replaceState(null, "", links.linkTo(item));
+  }
 
   function openBoard(board) {
-    const remember = (item) =>
-      history.replaceState(null, "", `#${report.boards.indexOf(board)}/${item}`);
     const view = Coral.board(board, remember);
     put(
       stage,
@@ -23,8 +31,8 @@
         el("div", {}, el("h2", {}, board.task), el("p", { class: "muted" }, board.setting)),
       view.element,
     );
-    view.choose(wantedItem);
-    wantedItem = undefined;
+    view.choose(followed?.item);
+    if (followed?.item) view.reveal();
   }
 
   const best = (board) => (board.rows[0].rank == null ? null : board.rows[0].score);
@@ -41,6 +49,10 @@
       rows: report.boards,
       pageSize: 12,
       onSelect: openBoard,
+      toggles: [
+        { label: "Tasks that did not pass", test: failed },
+        report.trends && { label: "Tasks that regressed", test: regressed },
+      ].filter(Boolean),
       columns: [
         { title: "Task", class: "name", value: (board) => board.task },
         { title: "Best", class: "number", value: best, cell: bestWithCount },
@@ -49,9 +61,10 @@
           value: (board) => board.worst.verdict,
           cell: (board) => Coral.verdict(board.worst),
         },
-        { title: "Results", value: (board) => board.tally },
-        { title: "Graded", class: "fill", value: (board) => board.setting },
-      ],
+        report.trends && { title: "Change", class: "wraps", value: (board) => board.trends },
+        { title: "Results", class: "optional", value: (board) => board.tally },
+        { title: "Graded", class: "fill optional", value: (board) => board.setting },
+      ].filter(Boolean),
     });
 
   const audit =
@@ -92,6 +105,14 @@
           .join(" · "),
       ),
     ),
+    report.trends &&
+      el(
+        "p",
+        { class: `note trends ${report.boards.some(regressed) ? "worse" : "neutral"}` },
+        "Against the baseline: ",
+        el("strong", {}, report.trends),
+      ),
+    linkProblem,
     report.notes.length > 0 &&
       el(
         "div",
@@ -104,17 +125,13 @@
   );
 
   function followAddress() {
-    const [place, item] = location.hash
-      .slice(1)
-      .split("/")
-      .map((word) => parseInt(word, 10));
-    const board =
-      report.boards[place] ??
-      report.boards.find((other) => other.worst.verdict !== "passed") ??
-      report.boards[0];
-    wantedItem = item;
+    followed = links.follow(location.hash);
+    put(linkProblem, followed.problem).hidden = !followed.problem;
+    const { boards } = report;
+    const board = followed.board ?? boards.find(regressed) ?? boards.find(failed) ?? boards[0];
     if (tasks) tasks.select(board);
     else if (board) openBoard(board);
+    followed = null;
   }
 
   addEventListener("hashchange", followAddress);

@@ -4,13 +4,16 @@
 /**
  * label:    the table's accessible name.
  * columns:  [{title, value(row), cell?(row), class?, descending?}]. `value` sorts, and is shown
- *           where there is no `cell`. A class is number, name, fill (cut to fit) or prose.
+ *           where there is no `cell`. Classes are number, name and fill (both cut to fit), prose,
+ *           wraps, and optional (hidden on a phone).
  * rows:     any objects, in their first order.
  * key?:     row => its identity, so that the choice outlives `update`.
  * search?:  row => the text that the filter box looks in.
  * facet?:   {label, value(row)}: a drop-down filter.
+ * toggles?: [{label, test(row)}]: buttons that each keep only the rows that pass their test.
  * onSelect?(row): makes rows choosable. onOpen?(row) follows a click or Enter.
- * Returns {element, update(rows), select(row), filter(text)}.
+ * Returns {element, update(rows), select(row), restrict({label, test, onClear})}. `restrict`
+ * replaces every filter by one toggle, which goes away when it is switched off.
  */
 Coral.table = ({
   label,
@@ -19,6 +22,7 @@ Coral.table = ({
   key = (row) => row,
   search,
   facet,
+  toggles = [],
   onSelect,
   onOpen,
   pageSize = 25,
@@ -26,6 +30,7 @@ Coral.table = ({
   const { el, put } = Coral;
   const collator = new Intl.Collator("en", { numeric: true });
   const state = { column: null, descending: false, page: 0, chosen: undefined };
+  const active = new Set();
   let shown = rows;
 
   const box =
@@ -38,6 +43,8 @@ Coral.table = ({
       oninput: restart,
     });
   const menu = facet && el("select", { "aria-label": facet.label, onchange: restart });
+  const buttons = toggles.map((toggle) => toggleButton(toggle));
+  const restriction = el("span", { hidden: true });
   const heads = columns.map((column) =>
     el(
       "th",
@@ -53,7 +60,8 @@ Coral.table = ({
   const element = el(
     "div",
     { class: "stack tight" },
-    (box || menu) && el("div", { class: "row" }, box, menu),
+    (box || menu || buttons.length > 0) &&
+      el("div", { class: "row" }, box, menu, buttons, restriction),
     el(
       "div",
       { class: "scroll" },
@@ -61,6 +69,30 @@ Coral.table = ({
     ),
     foot,
   );
+
+  function toggleButton(toggle) {
+    const text = `${toggle.label} (${rows.filter(toggle.test).length.toLocaleString("en")})`;
+    const button = el("button", { type: "button", "aria-pressed": "false" }, text);
+    button.addEventListener("click", () => {
+      if (!active.delete(toggle)) active.add(toggle);
+      button.setAttribute("aria-pressed", active.has(toggle));
+      restart();
+    });
+    return button;
+  }
+
+  function restrict(toggle) {
+    active.clear();
+    for (const button of buttons) button.setAttribute("aria-pressed", false);
+    for (const input of [box, menu]) if (input) input.value = "";
+    const button = toggleButton(toggle);
+    button.click();
+    button.addEventListener("click", () => {
+      restriction.hidden = true;
+      toggle.onClear();
+    });
+    put(restriction, button).hidden = false;
+  }
 
   function sortBy(column) {
     state.descending = state.column === column ? !state.descending : Boolean(column.descending);
@@ -88,7 +120,9 @@ Coral.table = ({
 
   function arrange() {
     const words = box ? box.value.toLowerCase().split(/\s+/).filter(Boolean) : [];
+    const tests = [...active].map((toggle) => toggle.test);
     shown = rows.filter((row) => {
+      if (!tests.every((test) => test(row))) return false;
       if (menu?.value && facet.value(row) !== menu.value) return false;
       const text = words.length ? search(row).toLowerCase() : "";
       return words.every((word) => text.includes(word));
@@ -130,8 +164,10 @@ Coral.table = ({
   function line(row, chosen, isTabStop) {
     const cells = columns.map((column) => {
       const content = (column.cell ?? column.value)(row);
-      const mayBeCut = typeof content === "string" && ["name", "fill"].includes(column.class);
-      return el("td", { class: column.class, title: mayBeCut && content }, content);
+      const mayBeCut = typeof content === "string" && /\b(name|fill)\b/.test(column.class);
+      // A name is cut at its start, by a right-to-left cell. <bdi> keeps its own direction.
+      const inner = column.class === "name" ? el("bdi", {}, content) : content;
+      return el("td", { class: column.class, title: mayBeCut && content }, inner);
     });
     if (!onSelect) return el("tr", {}, cells);
     const onclick = () => {
@@ -191,11 +227,6 @@ Coral.table = ({
     arrange();
   }
 
-  function filter(text) {
-    box.value = text;
-    restart();
-  }
-
   update(rows);
-  return { element, update, select, filter };
+  return { element, update, select, restrict };
 };
