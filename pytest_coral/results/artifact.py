@@ -19,6 +19,7 @@ def _written_as(**schema: object) -> Meta:
 
 
 _STATUSES = ["better", "same", "tolerated", "regressed", "new", "no_score", "incomparable"]
+_TRENDS = ["better", "worse", "same", "tolerated", "new", "not_compared"]
 _REASONS = [reason for reasons in REASONS.values() for reason in reasons]
 _TIME = _written_as(pattern=r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|\+00:00)$")
 
@@ -41,6 +42,14 @@ class Conditions(TypedDict, total=False):
     """A digest of the data of a pack's task."""
 
 
+class ChangedCheck(TypedDict):
+    """A check, or a part of the score, that differs from the baseline's. `-` means absent."""
+
+    name: str
+    before: str
+    after: str
+
+
 class Baseline(TypedDict, total=False):
     """How an item compares with the baseline."""
 
@@ -55,6 +64,9 @@ class Baseline(TypedDict, total=False):
     """The tolerance, as a difference in score."""
     noise: float | None
     """Half the 95% interval of the change."""
+    trend: Annotated[str, _written_as(enum=_TRENDS)]
+    """How the summary counts the item. A lost score is `worse`."""
+    checks: list[ChangedCheck]
 
 
 class PackRun(TypedDict, total=False):

@@ -7,7 +7,7 @@ from pytest_coral.results.model import REASONS
 from pytest_coral.tasks.schema import Schema, json_schema
 
 _REASONS_WITH_A_SCORE = ("below_threshold", "regressed", "checks_failed")
-_ADDED_SINCE_THE_FIRST_RELEASE = ("fault", "missing")
+_ADDED_SINCE_THE_FIRST_RELEASE = ("fault", "missing", "trend")
 
 
 def report_schema() -> Schema:
@@ -17,6 +17,7 @@ def report_schema() -> Schema:
     for record in (schema, *map(definitions.get, ("result", "check", "baseline", "packrun"))):
         names = record["properties"]
         record["required"] = [n for n in names if n not in _ADDED_SINCE_THE_FIRST_RELEASE]
+    definitions["baseline"]["required"].remove("checks")  # Added later too, unlike a result's.
     without_score = [reason for reason in REASONS["failed"] if reason not in _REASONS_WITH_A_SCORE]
     definitions["result"]["oneOf"] = [
         {"properties": {"verdict": {"const": verdict}, "reason": {"enum": why}, "score": score}}
