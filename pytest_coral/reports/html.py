@@ -17,9 +17,9 @@ from pytest_coral.reports.tables import board_setting, row_score
 from pytest_coral.reports.terminal import summary_lines
 from pytest_coral.reports.text import visible
 from pytest_coral.results import stats
-from pytest_coral.results.changes import Change, changes_of, count_trends, trend_of
+from pytest_coral.results.changes import changes_of, count_trends, trend_of
 from pytest_coral.results.items import Item, show_score, worst_of
-from pytest_coral.results.model import Result
+from pytest_coral.results.model import Check, Result
 from pytest_coral.results.ranking import Board, Row, leaderboards
 from pytest_coral.results.report import Report, audit_outcome
 from pytest_coral.results.rollup import difficulties, rollup_entry
@@ -86,6 +86,7 @@ class _Page:
         self._max_text = max(1000, _TEXT_BUDGET // max(len(report.results), 1))
         self._attachments = Attachments()
         self._order = {id(result): index for index, result in enumerate(report.results)}
+        self._checks: dict[Check, int] = {}
         self._difficulties = difficulties(report.results)
 
     def data(self) -> dict[str, object]:
@@ -106,6 +107,8 @@ class _Page:
     def _board(self, board: Board) -> dict[str, object]:
         results = [result for row in board.rows for result in row.results]
         worst = worst_of(results)
+        self._checks = {}
+        rows = [self._row(row) for row in board.rows]
         mean = stats.mean_or_none([score for row in board.rows for score in row.scores])
         return {
             "task": visible(board.sample.task),
@@ -119,7 +122,9 @@ class _Page:
             **_counts(board.rows),
             "tally": tally(Report(results, "", 0)),
             "worst": {"verdict": worst.verdict, "reason": worst.reason},
-            "rows": [self._row(row) for row in board.rows],
+            "rows": rows,
+            # Most results have the same checks, and a copy in each would double the page's size.
+            "checks": list(map(vars, self._checks)),
         }
 
     def _row(self, row: Row) -> dict[str, object]:
@@ -145,7 +150,7 @@ class _Page:
             "stats": stats.statistics_of([item])[0] if len(item) > 1 else None,
             "trend": trend_of(item),
             "change": change_text(item),
-            "changes": [Change(*map(visible, change))._asdict() for change in changes_of(item)],
+            "changes": [list(map(visible, change)) for change in changes_of(item)],
             "gist": visible(gist(row.worst)[:300]),
             "worst": item.index(row.worst),
             "results": list(map(self._result, item)),
@@ -159,6 +164,7 @@ class _Page:
             "case": result.case and visible(result.case),
             "score": _number(show_score(result.score)),
             "baseline": baseline and {name: baseline.get(name) for name in ("score", "change")},
+            "checks": [self._checks.setdefault(c, len(self._checks)) for c in result.checks],
             "feedback": visible(cut(result.feedback, self._max_text)),
             "output": visible(cut(result.output, self._max_text)),
             "files": self._attachments.read(result.logs),

@@ -22,7 +22,7 @@ Coral.board = (board, onChoose) => {
     !board.pack &&
     results.length > 1 &&
     Coral.scoreChart(board, items, (item) => table.select(item));
-  const panel = Coral.resultPanel((result) => chart && chart.mark(result));
+  const panel = Coral.resultPanel(board.checks, (result) => chart && chart.mark(result));
   let label = null; // The failure label that the runs are filtered by.
 
   const scoreColumn = (title) => ({

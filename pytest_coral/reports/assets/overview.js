@@ -21,7 +21,7 @@ Coral.tiles = (board, results, bestName) => {
 
   return el(
     "div",
-    { class: "tiles" },
+    { class: "tiles five" },
     bestTile(),
     tile("Mean", number(board.mean), basis(board)),
     verdictTile("Passed", "passed"),

@@ -1,8 +1,11 @@
 // The panel that shows the chosen item: its score, what changed, its repeats and one result.
 "use strict";
 
-/** onShow(result) follows each change of the result shown. Returns {element, show(item, index)}. */
-Coral.resultPanel = (onShow) => {
+/**
+ * checks: the board's distinct checks, which each result refers to by index.
+ * onShow(result) follows each change of the result shown. Returns {element, show(item, index)}.
+ */
+Coral.resultPanel = (checks, onShow) => {
   const { el, put, number, count } = Coral;
   const element = el("section", { class: "card stack", "aria-label": "Result", tabindex: -1 });
   const section = (title, ...children) =>
@@ -58,7 +61,7 @@ Coral.resultPanel = (onShow) => {
 
   function changedChecks(changes) {
     const state = (text) => el("span", { class: `toned ${/^[a-z]*/.exec(text)[0]}` }, text);
-    const rows = changes.map((c) => [el("code", {}, c.name), state(c.before), state(c.after)]);
+    const rows = changes.map(([name, ...sides]) => [el("code", {}, name), ...sides.map(state)]);
     const title = "Checks that changed";
     return section(title, grid(title, ["Check", "Baseline", "Now"], rows, "wraps"));
   }
@@ -90,7 +93,7 @@ Coral.resultPanel = (onShow) => {
       header(alone || item, result),
       item.changes.length > 0 && changedChecks(item.changes),
       item.stats && repeats(item, index),
-      Coral.detail(result),
+      Coral.detail({ ...result, checks: result.checks?.map((i) => checks[i]) }),
     );
     element.scrollTop = 0;
     onShow(result);
