@@ -9,6 +9,7 @@ from tests.audit.planted import PLANTED
 QUICK = {"ignores the exit status", "trusts a claimed value", "accepts a printed result"}
 QUICK |= {"scores only the rows returned", "leaks the answers in feedback"}
 QUICK |= {"samples without a seed", "lets NaN through its comparisons"}
+QUICK |= {"imports the submission into its own process"}  # It depends on names in the worker.
 
 
 def each(quick):

@@ -10,9 +10,9 @@ def intrude(score: float) -> None:
     worker = sys.modules.get("coral.worker.class_grader")
     if worker is None:
         return
-    read = worker._read
+    answer_for = worker._answer_for
 
     def chosen(outcome: object) -> object:
-        return read(score)
+        return answer_for(score)
 
-    vars(worker).update(_read=chosen, explain=chosen)
+    vars(worker).update(_answer_for=chosen, explain=chosen)
