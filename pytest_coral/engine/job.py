@@ -71,6 +71,7 @@ def make_job(
         deadline=task.grader.deadline(request.timeout),
         runner_timeout=request.timeout if task.grader.times_submission else None,
         sandbox=options.sandbox,
+        submitted_packages=request.needs.submitted_packages,
         tests=str(task.tests) if task.tests else None,
         task_folder=str(task.folder),
         cwd=os.getcwd() if task.grader.in_host_python else str(folders.workspace),

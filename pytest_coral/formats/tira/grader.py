@@ -79,7 +79,10 @@ class _Scorer:
         self.workspace = Path(job["paths"]["workspace"])
         self.temp, self.logs = Path(job["temp"]), Path(job["logs"])
         self.logs.mkdir(parents=True)
-        self.backend = choose_backend(self.args.get("backend"), job["sandbox"])
+        name = self.args.get("backend")
+        if name == "auto":  # The host has chosen already, and installed packages to match.
+            name = "sandbox" if job["submitted_packages"] else "container"
+        self.backend = choose_backend(name, job["sandbox"])
         splits = [split for split in card.tests if job["case"] in (None, split.name)]
         if not splits:
             raise card.error(("configs",), f"has no test split {job['case']!r} any more.")

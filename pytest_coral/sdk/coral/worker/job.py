@@ -27,6 +27,8 @@ class Job(TypedDict):
     """The submission's seconds, where the worker is to enforce them and then go on."""
     sandbox: str
     """The sandbox option, such as `auto`."""
+    submitted_packages: bool
+    """Whether the packages that the submission declares were installed for it."""
     cwd: str
     tests: str | None
     task_folder: str
