@@ -9,8 +9,8 @@ import pluggy
 
 from pytest_coral.hookspecs import ExtensionSpecs
 
-# A pack is a task.yaml too, so its format is asked before the one that takes any task.yaml.
-_BUILT_IN = ("packs.format", "coral", "tira.format")
+# A pack or a data set may be a task.yaml too, so they come before the format that takes any.
+_BUILT_IN = ("packs.format", "datasets.format", "coral", "tira.format")
 
 
 def _manager() -> pluggy.PluginManager:

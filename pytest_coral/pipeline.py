@@ -73,6 +73,9 @@ class Pipeline:
         request = replace(self.request(submission, case), repeat=repeat, attempts=tuple(attempts))
         try:
             request = replace(request, case=format_of(self.task).case(self.task, case))
+            if submission.kind == "seed":
+                seed = format_of(self.task).seed(self.task, case)
+                request = replace(request, submission=replace(seed, name=submission.name))
             outcome = self._stored_outcome(request)
         except NoScoreError as error:
             outcome = Outcome(request=request).stopped_by(error)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pytest_coral.errors import InvalidTaskError, nearest
 from pytest_coral.tasks.model import Case, Needs, Task
+from pytest_coral.tasks.submissions import SEED, Submission
 
 
 class TaskFormat(ABC):
@@ -44,6 +45,19 @@ class TaskFormat(ABC):
         if name not in cases:
             raise no_such_case(task, name, list(cases))
         return cases[name]
+
+    def seed(self, task: Task, case: str | None) -> Submission:
+        """What is graded where the user names no submission."""
+        return SEED
+
+    def samples(
+        self, task: Task, submission: Submission
+    ) -> Mapping[str, Sequence[Submission]] | None:
+        """Where a submission holds many attempts at each case: those, numbered, by case.
+
+        Raises UsageError for a submission that cannot be read.
+        """
+        return None
 
     def needs(self, task: Task, args: Mapping[str, object]) -> Needs:
         """What the machine must provide, for a grading with these arguments."""

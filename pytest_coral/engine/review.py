@@ -13,6 +13,7 @@ from pytest_coral.results.model import REASONS, Check, Isolation
 from pytest_coral.sdk.coral.sandbox.journal import Notes
 from pytest_coral.sdk.coral.sandbox.policy import inside_any
 from pytest_coral.sdk.coral.worker.job import Answer
+from pytest_coral.tasks.files import cache_folder
 from pytest_coral.tasks.version import grader_version
 
 # The kinds of note that override the grader, in order of priority, and the reason for each.
@@ -130,7 +131,7 @@ def _version_gap(outcome: Outcome, notes: Notes) -> str | None:
             "Grade again, and have the grader write only to its temp and log folders."
         )
     # These have digests of their own: the external digest, and each case's.
-    tracked = [str(path) for path in (*task.sandbox.read, *task.data_files)]
+    tracked = [str(path) for path in (*task.sandbox.read, *task.data_files, cache_folder())]
     untracked = {
         "a file of a hidden check" if is_hidden else os.path.relpath(path, task.folder)
         for path, is_hidden in notes.get("opened", ())

@@ -55,6 +55,7 @@ def read_task_yaml(file: Path | str, overrides: Mapping[str, object] | None = No
         workspace_setup=tuple(layers.settings.workspace.setup),
         fixed=_fixed(layers, seed),
         document=layers.data,
+        rule_files=_problems_file(layers, folder),
     )
 
 
@@ -85,6 +86,7 @@ def _existing(layers: TaskLayers, folder: Path, key: str, name: str | None) -> P
 def _format(layers: TaskLayers, folder: Path) -> str:
     grader, pack = layers.settings.grader, layers.settings.pack
     graders = {"grader.entrypoint": grader.entrypoint, "grader.tests": grader.tests, "pack": pack}
+    graders["dataset"] = layers.settings.dataset
     named = [key for key, value in graders.items() if value is not None]
     if len(named) > 1:
         raise layers.error(named[1], f"{named[0]} and {named[1]} each name a grader. Keep one.")
@@ -94,7 +96,13 @@ def _format(layers: TaskLayers, folder: Path) -> str:
             "the task has no grader. Set grader.entrypoint (package.module:Class) or grader.tests "
             "(a file of pytest checks), or put a class Grader in eval/grader.py.",
         )
-    return "coral" if pack is None else "pack"
+    return named[0] if named in (["pack"], ["dataset"]) else "coral"
+
+
+def _problems_file(layers: TaskLayers, folder: Path) -> tuple[Path, ...]:
+    dataset = layers.settings.dataset
+    file = _existing(layers, folder, "dataset.problems", dataset.problems if dataset else None)
+    return (file,) if file else ()
 
 
 def _seed(settings: TaskYaml, folder: Path) -> Path | None:

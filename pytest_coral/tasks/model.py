@@ -18,6 +18,8 @@ class Limits:
     file_size: int = 2 * 2**30
     processes: int = 512
     stack: int = 8 * 2**20
+    cpu_time: float = 0
+    """Seconds for each launch, with all its processes; 0 is no limit."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,8 @@ class Task:
     tips: str = ""
     format: str = "coral"
     """The name of the `TaskFormat` that loaded it."""
+    owns_folder: bool = True
+    """If not, an `eval` or `grader` folder beside its file has nothing to do with it."""
     seed: Path | None = None
     packages_file: str = "pyproject.toml"
     """Where the seed and a submission declare their packages; or `requirements.txt`."""
@@ -143,4 +147,4 @@ class Task:
     @property
     def eval_folder(self) -> Path | None:
         folder = self.folder / "eval"
-        return folder if folder.is_dir() else None
+        return folder if self.owns_folder and folder.is_dir() else None

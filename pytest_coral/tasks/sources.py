@@ -52,7 +52,7 @@ class Layout:
         """The grader's files and folders, none inside another."""
         task, survey = self.task, self.survey
         paths = [p for name in ("grader", "eval") if survey.is_folder(p := f"{self.folder}/{name}")]
-        paths = [path for path in paths if path != str(task.seed)]
+        paths = [path for path in paths if task.owns_folder and path != str(task.seed)]
         for path in self.setup.paths:
             paths += self.expand(path)
         if task.tests:

@@ -5,7 +5,7 @@ The docstring under a key is what an editor shows for it.
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import field
 
@@ -45,6 +45,8 @@ class LimitsSection(Record):
     """How many processes the submission may have."""
     stack: values.Stack = Limits.stack
     """The size of the stack."""
+    cpu_time: values.Seconds = Limits.cpu_time
+    """The CPU time of each launch of the submission; 0 is no limit."""
 
 
 class SandboxSection(Record):
@@ -103,6 +105,13 @@ class WorkspaceSection(Record):
     """Accepted for CORAL's tasks."""
 
 
+class DatasetSection(Record):
+    problems: values.PathName
+    """The problems file."""
+    format: Literal["humaneval", "evalplus", "stdio"] | None = None
+    """By default, the keys of the first problem decide."""
+
+
 class TaskYaml(Record):
     """A task that pytest-coral grades. Paths are relative to this file."""
 
@@ -113,6 +122,8 @@ class TaskYaml(Record):
     workspace: WorkspaceSection = field(default_factory=WorkspaceSection)
     pack: OpenSection = None
     """Makes the task a task pack."""
+    dataset: DatasetSection | None = None
+    """Makes the task a code data set."""
     agents: OpenSection = None
     """The agents that `coral start` runs."""
     run: OpenSection = None

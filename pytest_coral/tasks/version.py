@@ -110,6 +110,7 @@ def _settings(task: Task) -> dict[str, object]:
         "grader.requires": sorted(task.requires),
         "workspace.fixed": sorted(task.fixed),
         "pack": task.document.get("pack"),
+        "dataset.format": task.document.get("dataset", {}).get("format"),
         "tira": task.document.get("tira"),
     }
     for name, limit in asdict(task.limits).items():

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pytest_coral.errors import InvalidTaskError, RefusedError, SetupError
 from pytest_coral.tasks.entries import Entry, is_covered
+from pytest_coral.tasks.files import bytes_digest
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.screening import check_links
 from pytest_coral.tasks.seed import seed_entries
@@ -102,7 +103,9 @@ def list_workspace(task: Task, submission: Submission, program_file: str | None)
 
 
 def _own_entries(task: Task, submission: Submission) -> dict[str, Entry] | Entry | None:
-    path = submission.path
+    path, content = submission.path, submission.content
+    if submission.kind == "text":
+        return Entry(submission.subpath, bytes_digest(content), len(content), content=content)
     if path is None or (submission.kind == "folder" and path == task.seed):
         return None
     try:

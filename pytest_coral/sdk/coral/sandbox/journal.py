@@ -81,6 +81,11 @@ def violation(ending: Ending, limits: LaunchLimits) -> tuple[str, str] | None:
         return "fault", sandbox_failed(ending["fault"])
     if "limit" not in ending:
         return None
+    if ending["limit"] == "cpu_time":
+        return "timeout", (
+            f"The submission used more than {limits['cpu_time']:g} s of CPU time, "
+            "which is over the limit (grader.limits.cpu_time)."
+        )
     key, what = {
         "memory": ("memory", f"used more than {size(limits['memory'])} of memory"),
         "output": ("output", f"printed more than {size(limits['output'])} of output"),

@@ -17,7 +17,7 @@ from .runner import Runner
 
 _START_TIMEOUT = 60.0
 _LIMITS = LaunchLimits(
-    memory=2**40, output=2**40, file_size=2**40, processes=2**20, stack=DEFAULT_STACK
+    memory=2**40, output=2**40, file_size=2**40, processes=2**20, stack=DEFAULT_STACK, cpu_time=0
 )
 
 

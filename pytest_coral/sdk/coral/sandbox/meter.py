@@ -6,6 +6,7 @@ space than they use. Processes are counted, as RLIMIT_NPROC is for a whole user 
 
 from __future__ import annotations
 
+import math
 import os
 import time
 from itertools import islice
@@ -23,14 +24,26 @@ class Meter:
         self._limits = limits
         self._scratch = scratch
         self._in_memory = in_memory
+        self._cpu_left = math.inf
         self._started = time.time()
         self._next_disk_check = time.monotonic() + _DISK_INTERVAL
+
+    def limit_cpu_time(self, seconds: float) -> None:
+        self._cpu_left = seconds or math.inf
+
+    def charge(self, seconds: float) -> bool:
+        """Count the CPU time of a process that has ended. Return whether that was too much."""
+        self._cpu_left -= seconds
+        return self._cpu_left < 0
 
     def exceeded_limit(self) -> str | None:
         max_processes = self._limits["processes"]
         pids = list(islice(tree.descendants(), max_processes + 1))
         if len(pids) > max_processes:
             return "processes"
+        # Parents are read first, so a child that is reaped meanwhile is not counted twice.
+        if self._cpu_left < math.inf and sum(map(tree.cpu_seconds, pids)) > self._cpu_left:
+            return "cpu_time"
         usage = [tree.threads_and_memory(pid) for pid in pids]
         if sum(threads for threads, _ in usage) > max(max_processes * THREADS_PER_PROCESS, 1024):
             return "processes"

@@ -70,6 +70,7 @@ def complete_request(paths: SandboxPaths, request: LaunchRequest) -> LaunchReque
     outside = [path for path in paths["packages"] if not inside(path, paths["workspace"])]
     return {
         "cwd": paths["workspace"],
+        "cpu_time": paths["policy"]["limits"]["cpu_time"],
         **request,
         "env": env,
         "site_dirs": paths["packages"],

@@ -23,6 +23,7 @@ class LaunchLimits(TypedDict):
     file_size: int
     processes: int
     stack: int
+    cpu_time: float
 
 
 class Policy(TypedDict):
@@ -63,6 +64,8 @@ class LaunchRequest(TypedDict, total=False):
     """The folders whose growth is limited."""
     site_dirs: list[str]
     """More folders of Python packages."""
+    cpu_time: float
+    """The limit in seconds on it and all that it starts; 0 is none."""
     no_links: bool
     listen: list[int]
     fds: list[int]

@@ -70,13 +70,19 @@ def _set_limits(policy: Policy) -> None:
     # One byte over the limit, so that a file which reached it can be told from one that fits.
     wanted = {resource.RLIMIT_FSIZE: policy["limits"]["file_size"] + 1, resource.RLIMIT_CORE: 0}
     for kind, value in wanted.items():
-        _, hard = resource.getrlimit(kind)
-        limit = value if hard < 0 else min(value, hard)
-        resource.setrlimit(kind, (limit, limit))
+        _lower_limit(kind, value)
+
+
+def _lower_limit(kind: int, value: int) -> None:
+    _, hard = resource.getrlimit(kind)
+    limit = value if hard < 0 else min(value, hard)
+    resource.setrlimit(kind, (limit, limit))
 
 
 def _run(request: LaunchRequest) -> NoReturn:
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    if not linux.LINUX and (seconds := request.get("cpu_time")):  # with no /proc to measure it
+        _lower_limit(resource.RLIMIT_CPU, int(seconds) + 2)
     if "argv" in request:
         _execute(request["argv"], request["env"])
     os.environ.update(request["env"])

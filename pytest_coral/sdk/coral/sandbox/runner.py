@@ -6,7 +6,8 @@ import json
 import os
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from ..errors import SubmissionError
@@ -49,6 +50,16 @@ class Runner(GradingState):
     def extend_deadline(self, seconds: float) -> None:
         if self.deadline:
             self.deadline = self.launches.guard.deadline = self.deadline + seconds
+
+    @contextmanager
+    def cpu_limit(self, seconds: float) -> Iterator[None]:
+        """Give the launches in this block another limit on CPU time, as a compiler may need."""
+        limits = self.paths["policy"]["limits"]
+        usual, limits["cpu_time"] = limits["cpu_time"], seconds
+        try:
+            yield
+        finally:
+            limits["cpu_time"] = usual
 
     def call(
         self,

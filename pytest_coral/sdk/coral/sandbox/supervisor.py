@@ -124,6 +124,8 @@ class _Program:
         if request.get("listen"):
             wire.send(client, {"listeners": True}, [each.fileno() for each in listeners])
         meter = Meter(self._policy["limits"], request.get("scratch", []), self._level.in_memory)
+        meter.limit_cpu_time(request.get("cpu_time", 0))
+        self._meter = meter
         with suppress(ConnectionError):  # the child has said why it gave up
             wire.send(self._child, request, fds)
         for fd in fds:
@@ -171,6 +173,8 @@ class _Program:
             # The peak catches a burst that came and went between two measurements.
             if usage.ru_maxrss * (1024 if linux.LINUX else 1) > self._policy["limits"]["memory"]:
                 self._ending.setdefault("limit", "memory")
+            if self._meter.charge(usage.ru_utime + usage.ru_stime):
+                self._ending.setdefault("limit", "cpu_time")
             if pid == self._pid:
                 self._ending["status"] = os.waitstatus_to_exitcode(status)
                 if self._ending["status"] == -signal.SIGXFSZ:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
+_TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 # One mapping of /proc/PID/smaps: its device, its share of pages, and the pages that it has copied.
 _MAPPING = rb"(?ms)^\w+-\w+ \S+ \w+ (\w+):(\w+) .*?^Pss: +(\d+).*?^Anonymous: +(\d+)"
 _LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
@@ -65,6 +66,11 @@ def threads_and_memory(pid: int) -> tuple[int, int]:
         pages = [_status(f"{pid}/task/{task}")[21:22] for task in _entries(f"/proc/{pid}/task")]
         return int(fields[17]), max((int(n[0]) for n in pages if n), default=0) * _PAGE
     return int(fields[17]), int(fields[21]) * _PAGE
+
+
+def cpu_seconds(pid: int) -> float:
+    """The user and system time of a process, and of the children that it has reaped."""
+    return sum(map(int, _status(pid)[11:15])) / _TICKS_PER_SECOND
 
 
 def proportional_memory(pid: int, counted: Collection[int]) -> int:

@@ -1,0 +1,1 @@
+"""Code data sets: a problems file is the task, and a samples file the submission."""
