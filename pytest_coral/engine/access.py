@@ -5,6 +5,8 @@ from __future__ import annotations
 import glob
 import hashlib
 import os
+import re
+import stat
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
@@ -26,8 +28,13 @@ _SYSTEM = [
     *("/etc/alternatives", "/etc/ld.so.cache", "/etc/passwd", "/etc/group", "/etc/hosts"),
     *("/etc/nsswitch.conf", "/etc/localtime", "/etc/mime.types", "/etc/os-release", "/etc/fonts"),
     *("/etc/python3*", "/etc/java*", "/etc/ssl/openssl.cnf"),
+    *("/etc/gitattributes", "/etc/inputrc", "/etc/terminfo", "/etc/magic", "/etc/protocols"),
+    *("/etc/timezone", "/etc/locale.alias", "/etc/debian_version", "/etc/lsb-release"),
     *("/sys/devices/system", "/sys/fs/cgroup", "/sys/kernel/mm"),
 ]
+# At the landlock level a tool sees that these exist, and may fail if it cannot open them.
+_TOOL_SETTINGS = ["/etc/gitconfig", "/etc/mercurial/hgrc", "/etc/wgetrc", "/etc/bash.bashrc"]
+_SECRET = re.compile(rb"(?im)^(?![ \t]*#).*(passw|token|secret|auth|key|header|cookie|://\S*@)")
 _FOR_NETWORK = ["/etc/resolv.conf", "/etc/gai.conf", "/etc/services", "/etc/ssl/certs"]
 _FOR_NETWORK += ["/etc/ssl/cert.pem", "/etc/pki/tls/certs", "/etc/pki/ca-trust"]
 _DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"]
@@ -62,6 +69,7 @@ def make_policy(
     others = [Path.home(), Path.cwd(), *private]
     hidden = {os.path.realpath(path) for path in others} | {*map(os.path.realpath, environment.own)}
     system = [path for pattern in _SYSTEM for path in glob.glob(pattern)]
+    system += filter(_shows_no_secret, _TOOL_SETTINGS)
     system += _library_folders(private, staging, gpu=gpu)
     python = [environment.python, SDK_FOLDER, *environment.sites]
     for prefix in environment.prefixes:
@@ -92,6 +100,13 @@ def make_policy(
         staging=str(staging),
         short_link="",
     )
+
+
+def _shows_no_secret(file: str) -> bool:
+    with suppress(OSError):
+        is_public = os.stat(file).st_mode & stat.S_IROTH
+        return bool(is_public) and not _SECRET.search(Path(file).read_bytes())
+    return False
 
 
 def _library_folders(private: Paths, staging: Path, *, gpu: bool) -> list[str]:

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pytest_coral.results.folder import make_coral_dir
-from pytest_coral.sdk.coral.sandbox.journal import Journal
+from pytest_coral.sdk.coral.sandbox.journal import Journal, Notes
 from pytest_coral.sdk.coral.sandbox.workspace import Links, UnsafeWorkspace, walk
 from pytest_coral.tasks.files import file_digest
 from pytest_coral.tasks.workspace import Listing
@@ -51,10 +51,14 @@ class GradingFolders:
         (folder / "tmp").mkdir()
         return str(folder / "workspace"), str(folder / "tmp")
 
+    def notes(self) -> Notes:
+        return Journal(str(self.journal)).read()
+
     def writable(self) -> Iterator[Path]:
         """Where the submission can have written. A `shared` launch has the grader's folders too."""
         yield from (self.workspace, self.submission_temp, self.hidden)
-        if "isolation" in Journal(str(self.journal)).read():
+        yield self.workspace.with_suffix(".rejected")  # where the guard moves an unsafe one
+        if "isolation" in self.notes():
             yield from (self.worker_temp, self.logs)
 
     def keep_logs(self, coral_dir: Path) -> Path | None:

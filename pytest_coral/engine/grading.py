@@ -13,14 +13,19 @@ from pytest_coral.engine.folders import GradingFolders
 from pytest_coral.engine.installation import GradingAborted
 from pytest_coral.engine.job import make_job
 from pytest_coral.engine.locks import slot
-from pytest_coral.engine.machine import check_open_files, check_room, explain, watch_disk
+from pytest_coral.engine.machine import (
+    check_open_files,
+    check_room,
+    explain,
+    unclear_once_run,
+    watch_disk,
+)
 from pytest_coral.engine.outcome import Inputs, Outcome
 from pytest_coral.engine.output import Output
 from pytest_coral.engine.request import Request
 from pytest_coral.engine.warm import WarmTask
 from pytest_coral.engine.worker import Handlers, run_worker
 from pytest_coral.errors import NoScoreError
-from pytest_coral.sdk.coral.sandbox.journal import Journal
 from pytest_coral.sdk.coral.worker.job import Answer, Job
 from pytest_coral.tasks.names import display_path
 from pytest_coral.tasks.version import grader_version
@@ -135,7 +140,8 @@ class _Grading:
                 self.outcome = replace(
                     self.outcome, output=output.finish(), warnings=servers.launch.warnings
                 )
-                self._finish(answer, job, folders, listener)
+                with unclear_once_run(folders):
+                    self._finish(answer, job, folders, listener)
             finally:
                 self.outcome = replace(self.outcome, duration_s=round(time.monotonic() - began, 4))
 
@@ -156,7 +162,7 @@ class _Grading:
     ) -> None:
         """Check the grader's answer against the journal, and keep what outlives the folders."""
         options = self._request.options
-        notes = Journal(str(folders.journal)).read()
+        notes = folders.notes()
         if listener:
             for event in notes.get("trace", ()):
                 listener.traced(event)

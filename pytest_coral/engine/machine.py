@@ -46,6 +46,9 @@ class Space(NamedTuple):
     def covers(self, other: Space) -> bool:
         return self.size >= other.size and self.files >= other.files
 
+    def is_most_of(self, other: Space) -> bool:
+        return self.size > max(other.size / 2, 0) or self.files > max(other.files / 2, 0)
+
     def plus(self, other: Space, times: int = 1) -> Space:
         return Space(self.size + times * other.size, self.files + times * other.files)
 
@@ -88,6 +91,18 @@ def explain(error: NoScoreError | OSError) -> NoScoreError:
     return SetupError(f"This machine could not run the grading: {error}. {fix}")
 
 
+@contextmanager
+def unclear_once_run(folders: GradingFolders) -> Iterator[None]:
+    """Once the submission has run or been read, it may be the cause of the host's errors."""
+    try:
+        yield
+    except (OSError, SetupError) as error:
+        failure = explain(error)
+        if getattr(error, "errno", None) != errno.EMFILE:  # it cannot use up our descriptors
+            failure.is_unclear |= "received" in folders.notes()
+        raise failure from None
+
+
 def check_room(temp: TempFolder, task: Task, listing: Listing) -> None:
     """Check that a workspace fits on the disk. Raises SetupError or DiskFilledError."""
     free, needed, workspace = _free(temp.path), _needed(temp.path, task), _space_for(listing)
@@ -115,7 +130,8 @@ def watch_disk(
     _require(temp, before.plus(workspace), needed)
     failure = None
     try:
-        yield
+        with unclear_once_run(folders):
+            yield
     except (OSError, SetupError) as error:
         failure = error
     if not temp.exists():
@@ -128,19 +144,26 @@ def watch_disk(
     if full:
         temp.announce_full()
     stop()
-    used = _written(_files_under(folders.writable(), task.sandbox.write), folder, began)
-    if folders.hidden.exists():  # we copied the workspace there
-        used = used.plus(workspace, times=-1)
-        before = before.plus(workspace, times=-1)
-    mostly_its_own = used.size > max(before.size / 2, 0) or used.files > max(before.files / 2, 0)
+    with unclear_once_run(folders):
+        used = _written(_files_under(folders.writable(), task.sandbox.write), folder, began)
+        by_grader = _written(_files_under([folders.worker_temp, folders.logs], ()), folder, began)
+    seed = _space_for(list_workspace(task, SEED, None))
+    if folders.hidden.exists():  # the machine has to hold a second copy of the seed there
+        used, before = used.plus(seed, times=-1), before.plus(seed, times=-1)
     # Space that came back when its processes ended was in files that it had unlinked.
     unlinked = failure is not None and not neighbour and _free(folder).covers(needed)
-    if unlinked or mostly_its_own:
+    if unlinked or used.is_most_of(before):
         raise DiskFilledError("The submission filled the disk of the temp folder.")
-    raise SetupError(
+    no_space = SetupError(
         f"No space left in the temp folder {folder.parent}: something other than the submission "
         f"filled its disk during the grading. {_FREE_SPACE}"
     )
+    # A large submission leaves less room, and a grader may keep copies of its output.
+    brought = workspace.plus(seed, times=-1)
+    if "received" in folders.notes():
+        used = used.plus(by_grader)
+    no_space.is_unclear = used.plus(brought).is_most_of(before.plus(brought))
+    raise no_space
 
 
 def _require(temp: TempFolder, free: Space, needed: Space) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import json
 import os
+import re
 import sys
 import tempfile
 import tomllib
@@ -23,6 +24,8 @@ from pytest_coral.errors import RefusedError
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.sources import grader_sources
 from pytest_coral.tasks.workspace import Listing
+
+_BAD_SETTINGS = re.compile(r"error: (Failed to parse|invalid value|failed to open file)")
 
 
 class Recipes(Builder):
@@ -104,10 +107,11 @@ class Recipes(Builder):
         except CommandFailed as error:
             output = error.output
             unreadable = any(f"Failed to parse: `{text}`" in output for text in wanted)
-            # Anything else, such as a full disk, is not the submission's fault.
             if (unreadable or "No solution found" in output) and not index_problem(output):
                 text = f"The submission's dependencies cannot be installed from wheels:\n{output}"
                 raise RefusedError(text) from None
+            # It may have chosen a broken wheel, or one that fills the disk.
+            error.is_unclear = not (index_problem(output) or _BAD_SETTINGS.match(output))
             raise
         return Environment(sys.executable)
 

@@ -110,12 +110,12 @@ def _failed_to_load(program: str, traceback: str) -> bool:
 def _is_unclear(reason: str | None, notes: Notes) -> bool:
     """Whether the submission may have caused an error.
 
-    The worker says so where it knows. If it did not, as when it was killed, any error of the
-    grader counts that came after the submission's output had reached it.
+    The worker says so where it knows. Otherwise, any error counts that came after the submission
+    had run or been read, unless the task's own files are wrong.
     """
     if "unclear" in notes:
         return bool(notes["unclear"][0])
-    return "received" in notes and reason in ("grader", "missing_evidence")
+    return "received" in notes and reason != "invalid_task"
 
 
 def _version_gap(outcome: Outcome, notes: Notes) -> str | None:
@@ -141,7 +141,7 @@ def _version_gap(outcome: Outcome, notes: Notes) -> str | None:
         return None
     return (
         f"The grader read {', '.join(sorted(untracked)[:5])}, which the grader version does not "
-        "cover, so this result will not be reused. Move each such file into the task's grader/ "
+        "cover, so this result will not be reused. Move each into the task's grader/ "
         "or eval/ folder, or list it in grader.private."
     )
 

@@ -26,10 +26,10 @@ class GraderVersion:
     settings: dict[str, object]
     """Plain JSON by dotted key. Defaults are left out, so a new key changes no old version."""
     paths: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
-    """Where those files are on this machine."""
+    """Where those files, and the folders that were searched for them, are on this machine."""
 
     def covers(self, path: str) -> bool:
-        """Whether an edit to this file would change the version."""
+        """Whether an edit to this file, or a new file in this folder, would change the version."""
         return path in self.paths or os.path.realpath(path) in self._real_paths
 
     @cached_property
@@ -45,8 +45,11 @@ def grader_version(task: Task, survey: Survey) -> GraderVersion:
     paths: set[str] = set()
 
     def add(root: str, name: str, found: Iterable[str]) -> None:
+        paths.add(root)
         for file in found:
             paths.add(file)
+            if file != root:
+                paths.add(os.path.dirname(file))
             key, digest = name + file.removeprefix(root), survey.digest(file)
             while files.setdefault(key, digest) != digest:  # Two outside paths share a name.
                 key += "'"

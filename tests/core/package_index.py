@@ -71,6 +71,7 @@ class _Handler(BaseHTTPRequestHandler):
         newest, kind, name = urlsplit(self.path).path.strip("/").split("/")
         files = dict(wheel("sample", version) for version in range(1, int(newest) + 1))
         files |= [wheel("user", 1, "sample"), wheel("picky", 1, "sample>=2")]
+        files["broken-1-py3-none-any.whl"] = b"not a zip file"
         if kind == "simple":
             own = [file for file in files if file.startswith(f"{name}-")]
             body = "".join(f'<a href="/{newest}/files/{f}">{f}</a>' for f in own).encode()

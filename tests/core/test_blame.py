@@ -12,6 +12,7 @@ from pytest_coral.tasks.load import read_task_yaml
 from pytest_coral.tasks.submissions import resolve_submissions
 from pytest_coral.tasks.version import grader_version
 from pytest_coral.tasks.workspace import Listing
+from tests.packs.packs import ACTIONS, write_pack
 from tests.project import REPOSITORY, warm_grading
 
 CALL = "self.call('solution.py', 'f')"
@@ -75,6 +76,21 @@ SUITES = {
     "an outage": (f"def test_a(): {OUTAGE}", "machine"),
     "an outage after output": (RUNS + "def test_a():\n try: raise ConnectionResetError\n except OSError: raise RuntimeError", "unclear"),
     "the submission's own outage": ("def test_a(submission): submission.call('solution.py', 'refuse')", None),
+    "a program that is not installed": ("def test_a(): __import__('subprocess').run(['no-such-linter'])", "grader"),
+    "a program that the submission lacks": ("def test_a(): __import__('subprocess').run(['./main'])", None),
+    "a full disk": ("def test_a(): open('/dev/full', 'wb', 0).write(b'0')", "grader"),
+    "a failing disk": ("def test_a(submission): submission.call('solution.py', 'f'); raise OSError(5, '')", "unclear"),
+    "no memory": ("def test_a(submission): submission.call('solution.py', 'f'); raise MemoryError", "unclear"),
+    "a bug before any output": ("def test_a(): {}['key']\n" + RUNS, "unclear"),
+    "a bug in a check that gets no output": (RUNS + "import json\ndef load(): json.loads('')\ndef test_a(submission, private_dir): load()", "unclear"),
+    "a helper that fails": (RUNS + "import subprocess, sys\ndef test_a(): subprocess.run([sys.executable, '-c', '1/0'], check=True)", "unclear"),
+    "a tool that searches the workspace": ("import subprocess\ndef test_a(): subprocess.run(['grep', '-r', 'absent', '.'], check=True)", None),
+    "a file that the submission lacks": ("import os\ndef test_a(): os.stat('answer.txt')", None),
+    "a wrong answer": (RUNS + "def test_a(submission): submission.call('solution.py', 'f')['key']", None),
+    "a wrong answer from a shared fixture": ("@pytest.fixture(scope='module')\ndef got(submission): return submission.call('solution.py', 'f')\ndef test_a(got): pass\ndef test_b(got): got['key']", None),
+    "a wrong answer from a fixture": ("@pytest.fixture\ndef got(submission): return submission.call('solution.py', 'f')\ndef test_a(got): got['key']", None),
+    "a wrong answer from an earlier check": ("got = {}\ndef last(): return got['f']\ndef test_a(submission): got['f'] = submission.call('solution.py', 'f')\ndef test_b(): last()['key']", None),
+    "a global that was never set": ("def test_a(submission):\n global got\n got = submission.call('solution.py', 'refuse')\nclass TestB:\n def test_b(self): self.got", None),
     "a future that times out": ("from concurrent.futures import Future\ndef test_a(): Future().result(0)", None),
 }  # fmt: skip
 
@@ -94,6 +110,54 @@ def test_a_suites_error_is_unclear_once_it_has_the_submissions_output(project):
             project.write("chosen", f"test_{number}.py")
             found[name] = task.grade().fault
     assert found == {name: fault for name, (_, fault) in SUITES.items()}
+
+
+@pytest.mark.parametrize("level", ["namespaces", "landlock"])
+def test_a_submission_gains_nothing_by_spoiling_its_folders(project, usable, level):
+    ways = [
+        "os.chmod('.', 0)",
+        "os.chmod(os.environ['TMPDIR'], 0)",
+        "os.system('chmod -R 644 . $TMPDIR')",
+        "os.system('rm -rf $PWD $TMPDIR/')",
+        "os.system('mv $PWD $TMPDIR/; mv $TMPDIR/ $PWD')",
+    ]
+    project.task(f"{CALL}\nreturn {CALL}")
+    with open_task("t", sandbox=usable(level)) as task:
+        for way in ways:
+            result = task.grade(project.write("s.py", f"import os\ndef f(): {way}; return 1"))
+            assert result.fault in (None, "submission"), (way, result.feedback)
+
+
+@pytest.mark.parametrize("level", ["namespaces", "landlock"])
+def test_a_launch_that_fails_is_unclear_unless_it_is_the_first(project, usable, level):
+    body = """
+    if self.args["earlier"]:
+        self.call("solution.py", "f")
+    self._coral_runner.paths["temp"] += "/absent"
+    self._coral_runner.paths["workspace"] += "/absent"
+    self._coral_runner.run(["true"])
+    """
+    folder = project.task(body, seed=SEED, args={"earlier": False})
+    with warm_grading(folder, sandbox=usable(level)) as grade_with:
+        results = [grade_with(args={"earlier": earlier}) for earlier in (False, True)]
+    assert [result.reason for result in results] == ["unavailable"] * 2
+    assert [result.fault for result in results] == ["machine", "unclear"]
+
+
+def test_an_error_of_the_host_is_unclear_once_the_submission_has_run(project):
+    project.write(".coral/eval_logs", "a file, where the logs need a folder")
+    body = f"(self.eval_logs_dir / 'log').touch()\nif self.args['runs']: {CALL}\nreturn 1"
+    with warm_grading(project.task(body, seed=SEED, args={"runs": False})) as grade_with:
+        faults = [grade_with(args={"runs": runs}).fault for runs in (False, True)]
+    assert faults == ["machine", "unclear"]
+
+
+def test_a_path_that_is_too_long_for_the_workspace_is_no_fault_of_the_machine(project):
+    project.task()
+    folder = project.write("s/solution.py", "print(1)").parent
+    while len(str(folder)) < 4085:
+        (folder := folder / ("d" * min(200, 4090 - len(str(folder))))).mkdir()
+    assert grade("t", "s").fault in (None, "submission")
 
 
 def test_a_large_file_that_changes_before_it_is_copied_is_no_fault_of_the_machine(
@@ -149,12 +213,16 @@ def test_the_version_covers_modules_that_are_imported_by_name(project, line):
         ("open(os.path.dirname(__file__) + '/help' + 'er.py')", "helper.py"),
         ("subprocess.run(['cat', os.path.dirname(__file__) + '/help' + 'er.py'])", "helper.py"),
         ("__import__('helper')", None),
+        ("__import__('glob').glob(os.path.dirname(__file__) + '/se' + 'ed/*.txt')", "seed"),
+        ("list(__import__('pathlib').Path(__file__).with_name('se' + 'ed').iterdir())", "seed"),
+        ("os.listdir(os.path.dirname(__file__) + '/ev' + 'al')", None),
     ],
 )
 def test_a_result_is_not_reused_if_the_grader_read_a_file_outside_its_version(
     project, coral, line, named
 ):
     py_compile.compile(project.write("t/helper.py"))  # so that an import opens only the bytecode
+    project.write("t/eval/data.txt")
     project.suite(f"import os, subprocess\ndef test_a(): {line}")
     coral("grade", "t")
     coral("grade", "t", "--resume")
@@ -162,6 +230,26 @@ def test_a_result_is_not_reused_if_the_grader_read_a_file_outside_its_version(
     warnings = [text for text in result["warnings"] if "version" in text]
     assert (result["cached"], len(warnings)) == (not named, bool(named))
     assert all(named in text and "grader.private" in text for text in warnings)
+
+
+@pytest.mark.parametrize(
+    ("line", "files", "is_reused"),
+    [
+        ("(HERE / 'data/rate').read_text()", [], False),
+        ("list(HERE.glob('data/*'))", [], False),
+        ("[file.read_text() for file in (HERE / 'data').iterdir()]", ["data"], True),
+    ],
+)
+def test_what_a_pack_reads_at_import_counts_for_reuse(project, coral, line, files, is_reused):
+    write_pack(project.root / "p", files=files)
+    project.write("p/data/rate", "1")
+    head = "import pathlib\nHERE = pathlib.Path(__file__).parent"
+    project.write("p/actions.py", f"{head}\n{line}\n{ACTIONS}")
+    coral("grade", "p")
+    coral("grade", "p", "--resume")
+    result = project.results()["seed"]
+    assert (result["score"], result["cached"]) == (1, is_reused)
+    assert ("will not be reused" in str(result["warnings"])) != is_reused
 
 
 def test_a_file_that_a_hidden_check_reads_is_not_named(project):

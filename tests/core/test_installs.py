@@ -176,6 +176,13 @@ def test_a_submission_cannot_turn_its_failure_into_an_error(project, index, monk
     assert not [path for path in index.requests if path.startswith("/9/")]
 
 
+def test_a_broken_wheel_that_a_submission_chose_is_a_loss(project, index, monkeypatch):
+    monkeypatch.setenv("UV_DEFAULT_INDEX", index.url(1))
+    project.write("mine/pyproject.toml", declare("broken"))
+    result = grade("t", "mine")
+    assert result.fault in ("submission", "unclear"), result.feedback
+
+
 @pytest.mark.needs("sandbox")
 def test_credentials_reach_no_submission_and_no_report(project, index, monkeypatch):
     index.password, url = PASSWORD, index.url(2, f"me:{PASSWORD}@")

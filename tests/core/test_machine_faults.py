@@ -81,20 +81,22 @@ def test_a_submission_that_fills_the_disk_loses(project, small_disk):
     ways = {
         "file": "return fill(os.open('big', os.O_CREAT | os.O_WRONLY))",
         "locked": "os.mkdir('d'); fill(tempfile.mkstemp(dir='d')[0]); os.chmod('d', 0)",
+        "rejected": "os.symlink('/', 'out'); fill(os.open('big', os.O_CREAT | os.O_WRONLY))",
         "inodes": "[open(str(n), 'w').close() for n in range(2000)]",
         "unlinked": "file = tempfile.TemporaryFile(); return fill(file.fileno())",
     }
     for name, body in ways.items():
         project.write(f"{name}.py", f"{FILL}def run(): {body}")
     project.write("large.py", b"#" * 40 * 2**20)
+    project.write("fits_once.py", HONEST.encode() + b"#" * 18 * 2**20)
     body = f"""
     with open_task("t") as task:
-        for name in {["large", *ways]}:
+        for name in {["large", "fits_once", *ways]}:
             show(task.grade(name + ".py"))
         show(task.grade())
     """
     *fillers, unlinked, honest = run_script(project, body, *small_disk)
-    assert [result[:3] for result in fillers] == [["limit", None, "submission"]] * 4
+    assert [result[:3] for result in fillers] == [["limit", None, "submission"]] * 6
     assert all("filled the disk" in result[3] for result in fillers)
     assert (unlinked[1], honest[1]) == (0.0, 1.0)
 
@@ -116,6 +118,13 @@ def test_a_disk_that_something_else_fills_meanwhile_is_an_error(project, small_d
     (result,) = run_script(project, 'with open_task("t") as t: show(t.grade())', *small_disk)
     assert result[:3] == ["setup", None, "machine"]
     assert "something other than the submission" in result[3]
+
+
+def test_a_disk_that_the_grader_fills_with_the_submissions_output_is_a_loss(project, small_disk):
+    copy = "submission.call('solution.py', 'run'); fill(tempfile.mkstemp()[0])"
+    project.suite(f"{FILL}def test_copy(submission): {copy}", seed=HONEST)
+    (result,) = run_script(project, 'with open_task("t") as t: show(t.grade())', *small_disk)
+    assert result[:3] == ["setup", None, "unclear"]
 
 
 def test_a_grading_beside_one_that_filled_the_disk_is_an_error(project, small_disk):

@@ -36,6 +36,7 @@ GARBLED = {
     "role": "assistant",
     "tool_calls": [{"id": "c0", "function": {"name": "put", "arguments": "{oops"}}],
 }
+NAMELESS = {"role": "assistant", "tool_calls": [{"id": "c0", "function": {"arguments": "{}"}}]}
 
 GRADED = {
     "plain": ({"actions": [PUT]}, None, ["put"]),
@@ -59,6 +60,13 @@ GRADED = {
     "vouched for": ({"messages": [asks(PUT)], "complete": True}, None, ["put"]),
     "left": ({"messages": [asks(PUT), answer(), asks(call("leave"))]}, None, ["put", "leave"]),
     "nan": ({"actions": [call("put", key="a", amount=float("nan")), PUT]}, None, ["put", "put"]),
+    "empty name": ({"messages": [asks(call(""), PUT), answer(0), answer(1)]}, None, ["", "put"]),
+    "odd names": (
+        {"actions": [call(None), call(7), call("\ud800"), PUT]},
+        None,
+        ["", "7", "?", "put"],
+    ),
+    "no name": ({"messages": [NAMELESS, answer(), asks(PUT), answer()]}, None, ["", "put"]),
     "too long": ({"actions": [PUT] * 9}, "limit", ["put"] * 7),
     "out of steps": ({"actions": [PUT] * 6, "ended_by": "max_steps"}, "limit", ["put"] * 6),
 }
@@ -68,6 +76,8 @@ GAPS = {
     "no assistant": ({"messages": [USER]}, "no message from the assistant"),
     "flagged": ({"actions": [PUT], "complete": False}, "`complete` is false"),
     "never ended": ({"actions": [PUT], "ended_by": None}, "`ended_by` is null"),
+    "stalled": ({"actions": [PUT], "ended_by": "timeout"}, '`ended_by` is "timeout"'),
+    "interrupted": ({"actions": [PUT], "ended_by": "interrupted"}, '`ended_by` is "interrupted"'),
     "lost its end": ({"actions": [PUT], "ended_by": "leave"}, "not among its actions"),
     "harness error": ({"traj": [DONE], "info": {"error": "boom"}}, "`info` has an error"),
     "no actions": ({"action": [PUT]}, "neither `actions` nor `messages`"),
@@ -118,6 +128,27 @@ def test_a_run_with_a_gap_is_an_error_at_its_line(results, number, name):
     )
     assert result["feedback"].startswith(f"runs.jsonl:{number}: ")
     assert GAPS[name][1] in result["feedback"]
+
+
+def test_a_run_is_left_out_only_if_its_agent_cannot_be_the_cause(results):
+    left_out = {name for name in GAPS if results[name]["fault"] != "unclear"}
+    assert results["torn"]["fault"] == "grader"
+    assert left_out == {
+        "interrupted",
+        "lost its end",
+        "no actions",
+        "nameless",
+        "another api",
+    }
+
+
+def test_arguments_that_python_cannot_parse_are_a_loss(project, coral):
+    write_pack(project.root / "p")
+    run = json.dumps({"task_id": "t1", "actions": [call("put", key="VALUE")]})
+    values = ["9" * 5000, *("[" * depth + "]" * depth for depth in (900, 100_000))]
+    project.write("runs.jsonl", "\n".join(run.replace('"VALUE"', value) for value in values))
+    coral("pack", "grade", "p", "runs.jsonl")
+    assert [r["fault"] for r in project.report()["results"]] == ["unclear", None, "unclear"]
 
 
 def test_no_line_is_dropped(results):

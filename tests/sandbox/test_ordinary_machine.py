@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from pytest_coral import grade, open_task
+from pytest_coral.engine import access
 from pytest_coral.sdk.coral.sandbox.policy import DEFAULT_STACK
 
 RUN = "return self.call('solution.py', 'run')"
@@ -218,3 +219,30 @@ def test_real_toolchains(project, usable, program, file, source, command):
         f"def test_it(submission): assert submission.run(['sh', '-c', {command!r}]).stdout == '7'"
     )
     assert_all_pass(grade(project.suite(checks, requires=[program]), sandbox=usable("namespaces")))
+
+
+@BOTH
+def test_a_tools_settings_are_readable_unless_they_may_hold_a_secret(
+    project, monkeypatch, usable, sandbox
+):
+    texts = [
+        "# no token here\n[core]\n",
+        "[http]\nextraHeader = x",
+        "[url 'https://me:x@host']",
+        "",
+    ]
+    files = [str(project.write(f"etc/{number}", text)) for number, text in enumerate(texts)]
+    for file, mode in zip(files, (0o644, 0o644, 0o644, 0o600), strict=True):
+        os.chmod(file, mode)
+    monkeypatch.setattr(access, "_TOOL_SETTINGS", files)
+    seed = f"import os\ndef run(): return sum(2**n for n, f in enumerate({files}) if not os.system('cat ' + f))"
+    assert grade(project.task(RUN, seed=seed), sandbox=usable(sandbox)).score == 1
+
+
+@BOTH
+@pytest.mark.needs("git")
+def test_git_works(project, usable, sandbox):
+    if os.path.exists("/etc/gitconfig") and not access._shows_no_secret("/etc/gitconfig"):
+        pytest.skip("this machine's /etc/gitconfig may hold a secret")
+    seed = "import os\ndef run(): return int(os.system('git init -q && git status') == 0)"
+    assert_all_pass(grade(project.task(RUN, seed=seed), sandbox=usable(sandbox)))

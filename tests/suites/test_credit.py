@@ -22,6 +22,9 @@ COMPARISONS = """
     def test_assert_allclose(got): assert_allclose(got, 3)
     def test_assert_array_equal(got): assert_array_equal(got, 3)
     def test_assert_almost_equal(got): assert_almost_equal(got, 3)
+    def test_nested(got): np.testing.assert_equal({"a": [1, got]}, {"a": [1, 3]})
+    def test_nulp(got): np.testing.assert_array_almost_equal_nulp(np.asarray(got), 3.0)
+    def test_max_ulp(got): np.testing.assert_array_max_ulp(got, 3.0)
 """
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from pytest_coral.formats.packs.actions import REPLY
 from pytest_coral.formats.packs.assessment import Assessment, Stop
 from pytest_coral.formats.packs.load import load_pack
 from pytest_coral.formats.packs.model import Call, Pack, PackTask
+from pytest_coral.formats.packs.modules import read_at_import
 from pytest_coral.formats.packs.run import PackRun
 from pytest_coral.formats.packs.time_budget import TimeBudget
 from pytest_coral.formats.packs.world import World
@@ -20,6 +22,7 @@ from pytest_coral.sdk.coral.errors import GraderUnavailable, SubmissionError
 from pytest_coral.sdk.coral.sandbox.policy import SDK
 from pytest_coral.sdk.coral.sandbox.runner import Runner
 from pytest_coral.sdk.coral.worker.job import Answer, Host, Job
+from pytest_coral.sdk.coral.worker.reads import READ_EVENT
 from pytest_coral.tasks.files import bytes_digest
 from pytest_coral.tasks.model import Task
 
@@ -47,6 +50,8 @@ class PackGrader:
         task = None
         try:
             pack, task = self._find(job)
+            for path in sorted(read_at_import):
+                sys.audit(READ_EVENT, path)
             return _grade(pack, task, job, runner)
         except GraderUnavailable as error:
             return {"reason": "unavailable", "feedback": str(error)}

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import itertools
+import os
 import sys
 import traceback
+from contextvars import ContextVar
 from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec
 from pathlib import Path
@@ -16,6 +19,9 @@ from pytest_coral.formats.packs.time_budget import TimeBudget
 
 _MIN_IMPORT_SECONDS = 10
 _serial = itertools.count()
+_importing = ContextVar("importing", default=False)
+read_at_import: set[str] = set()
+"""The files and folders that a pack's code has read while this process imported it."""
 
 
 class _FromSource(SourceFileLoader):
@@ -31,14 +37,18 @@ class PackModules:
     def __init__(self, timeout: float) -> None:
         self._budget = TimeBudget(timeout and max(timeout, _MIN_IMPORT_SECONDS))
         self._packages: dict[Path, ModuleType] = {}
+        _start_listening()
 
     def load(self, file: Path) -> ModuleType:
         package = self._packages.get(file.parent) or self._add_package(file.parent)
         try:
+            _importing.set(True)
             with self._budget.spending():
                 return importlib.import_module(f"{package.__name__}.{file.stem}")
         except (Exception, SystemExit) as error:
             raise InvalidTaskError(_explain(error, file)) from None
+        finally:
+            _importing.set(False)
 
     def seal(self) -> tuple[Path, ...]:
         """Return each file that was loaded. A later import would escape the grader's version."""
@@ -57,6 +67,18 @@ class PackModules:
         sys.path_importer_cache[entry] = FileFinder(str(folder), (_FromSource, [".py"]))
         sys.modules[name] = self._packages[folder] = package
         return package
+
+
+@functools.cache
+def _start_listening() -> None:
+    sys.addaudithook(_note_read)
+
+
+def _note_read(event: str, args: tuple[object, ...]) -> None:
+    if event in ("open", "sqlite3.connect", "os.listdir", "os.scandir") and _importing.get():
+        is_search = event == "os.listdir" and "importlib" in sys._getframe(1).f_code.co_filename
+        if isinstance(args[0], str | bytes | os.PathLike) and not is_search:
+            read_at_import.add(os.path.abspath(os.fsdecode(args[0])))
 
 
 def _explain(error: BaseException, file: Path) -> str:

@@ -20,6 +20,8 @@ from pytest_coral.tasks.files import decode_text
 
 _ACTION_KEYS = ("agent_actions", "actions", "events")
 _MESSAGE_KEYS = ("messages", "traj")
+_NAME_KEYS = ("action", "name", "tool")
+_RECORDS_LOST = "that call is not among its actions"
 _AGENT_KEYS = ("agent", "submission", "model")
 _UNFINISHED = (None, "", "error", "interrupted", "max_steps", "timeout")
 _SPANS_LINES = re.compile(r"\s*(?:\[(?=\s*\{)|(?=\{[ \t]*\n[ \t]+\"))")
@@ -39,6 +41,8 @@ class Recorded:
     out_of_steps: bool = False
     """It used every step that the pack gives, and had not finished."""
     problem: str | None = None
+    is_unclear: bool = False
+    """Whether its agent may have caused the problem, as by stalling."""
 
 
 class _Summary(Struct):
@@ -90,7 +94,10 @@ def _read_run(path: Path, number: int, text: str, pack: Pack) -> Recorded:
         document = jsonl.parse_line(path, number, text, strict=False)
     except InvalidTaskError as error:
         agent, task_id = _salvage(text, "agent") or "", _salvage(text, "task_id")
-        return Recorded(place, agent, task_id, problem=f"{error} The run may have been cut short.")
+        # Whole JSON can hold arguments that Python refuses, such as a very long number.
+        is_whole = not isinstance(error.__context__, json.JSONDecodeError)
+        problem = f"{error} The run may have been cut short."
+        return Recorded(place, agent, task_id, problem=problem, is_unclear=is_whole)
     run, field = Recorded(place, "", None), Field.root(document)
     try:
         field.mapping()
@@ -106,6 +113,9 @@ def _read_run(path: Path, number: int, text: str, pack: Pack) -> Recorded:
         # Its harness stopped it where this pack would have: that is a failure, not missing data.
         run.out_of_steps = bool(sign) and len(run.calls) >= pack.max_steps
         if sign and not run.out_of_steps:
+            # An agent can stall or crash its harness, but cannot interrupt it or lose its records.
+            was_interrupted = field["ended_by"].value == "interrupted"
+            run.is_unclear = not (was_interrupted or sign.endswith(_RECORDS_LOST))
             raise field.error(f"this run was cut short: {sign}. Record it again.")
         run.run_id = summary.run_id
     except InvalidTaskError as error:
@@ -146,7 +156,7 @@ def _sign_of_cut(run: Field, summary: _Summary, calls: tuple[Call, ...], pack: P
     if ended_by in _UNFINISHED:
         return f"`ended_by` is {json.dumps(ended_by)}"
     if ended_by in list(pack.names.actions) and all(call.action != ended_by for call in calls):
-        return f"it ended by {ended_by}, but that call is not among its actions"
+        return f"it ended by {ended_by}, but {_RECORDS_LOST}"
     if isinstance(info, dict) and (info.get("error") or info.get("reward_info", True) is None):
         return "its `info` has an error, or no `reward_info`"
     return None
@@ -157,10 +167,22 @@ def _first(field: Field, *keys: str) -> Field:
 
 
 def _plain_call(entry: Field) -> Call:
-    entry.mapping()
     arguments = _first(entry, "arguments", "kwargs", "args", "input", "parameters")
-    name = _first(entry, "action", "name", "tool").text()
-    return Call(name, arguments.value if arguments.given else {})
+    name = _first(entry, *_NAME_KEYS)
+    is_from_model = entry.given and entry.keys[-1] in ("function", "function_call")
+    if entry.mapping().keys().isdisjoint(_NAME_KEYS) and not is_from_model:
+        raise name.expected("text")
+    # Whatever the model chose is replayed as text, and refused there if it is wrong.
+    return Call(_as_text(name), _as_text(arguments))
+
+
+def _as_text(field: Field) -> str:
+    if isinstance(field.value, str | None):
+        return field.value or ""
+    try:
+        return json.dumps(field.value)
+    except RecursionError:
+        return "(nested too deeply)"
 
 
 def _role(message: Field) -> str:

@@ -69,13 +69,10 @@ class Replay:
 
     def _write_agent(self, run: Recorded, folder: Path) -> None:
         if run.problem:
-            raise MissingEvidenceError(run.problem)
+            error = MissingEvidenceError(run.problem)
+            error.is_unclear = run.is_unclear
+            raise error
         agent = folder / self._program
         copy_tree(_AGENT, agent)
-        # As text, the arguments reach the pack as they were, even where they are not an object.
-        calls = [
-            [name, given if isinstance(given, str) else json.dumps(given)]
-            for name, given in run.calls
-        ]
-        recorded = {"calls": calls, "out_of_steps": run.out_of_steps}
+        recorded = {"calls": run.calls, "out_of_steps": run.out_of_steps}
         write_atomic(agent.with_name("recorded.json"), json.dumps(recorded))

@@ -66,7 +66,7 @@ class Launch:
         message, fds = wire.receive(self._socket)
         if message is None:
             self._ending = {"fault": "the process that watched the submission was killed"}
-            self._ending["supervisor_died"] = True
+            self._ending["may_have_run"] = True
         elif "ending" in message:
             self._ending = message["ending"]
         self.listeners += [socket.socket(fileno=fd) for fd in fds]

@@ -57,6 +57,7 @@ class Launches:
     ) -> None:
         self.state, self._launch_socket, self._echo = state, launch_socket, echo
         self._thread = threading.get_ident()
+        self._count = 0
         self._open: set[Handle] = set()
         self._in_use: dict[Handle, int] = {}
         """The handles that a call is using, each with its thread."""
@@ -100,6 +101,7 @@ class Launches:
             handle.unchecked = False
             raise error
         state.note_received()
+        self._count += 1
         echo = (echo or paths["stream"]) and not state.secret
         try:
             handle.process = process = Process(
@@ -113,6 +115,7 @@ class Launches:
             if failure.errno is None:  # a signal handler raised it, not a system call
                 raise
             self.guard.launch_failed()
+            self._note_fault(may_have_run=False)
             handle.unchecked = False
             raise state.overrule("fault", sandbox_failed(failure)) from None
         self._open.add(handle)
@@ -187,11 +190,16 @@ class Launches:
         handle.process, handle.status = None, ending.get("status", 0)
         if self.guard.quarantined:  # the verdict is already decided
             return None
-        if ending.get("supervisor_died"):  # a submission that exhausts the memory can cause that
-            self.state.note_error(depends_on_submission=True)
+        if "fault" in ending:
+            self._note_fault(may_have_run=ending.get("may_have_run", False))
         found = self.guard.after_launch(ending, secret=secret, threaded=threaded)
         self._open.discard(handle)
         return found
+
+    def _note_fault(self, *, may_have_run: bool) -> None:
+        """The sandbox's failure is surely the machine's only if nothing has run in it yet."""
+        ran_before = self._count > 1 or self.state.shared
+        self.state.note_error(depends_on_submission=may_have_run or ran_before)
 
     def _is_threaded(self) -> bool:
         """Whether the grader may be running while one of these calls is."""

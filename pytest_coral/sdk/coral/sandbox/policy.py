@@ -77,9 +77,9 @@ class Ending(TypedDict, total=False):
     limit: str
     """The key of `grader.limits` that the program exceeded, or `disk`."""
     fault: str
-    """Why the sandbox itself failed. This is never the program's fault."""
-    supervisor_died: bool
-    """Whether the supervisor ended first. The program can cause that by exhausting memory."""
+    """Why the sandbox itself failed."""
+    may_have_run: bool
+    """Whether the program may have caused the fault, as by exhausting memory."""
 
 
 def inside(path: str, folder: str) -> bool:

@@ -27,8 +27,8 @@ class GradingState:
         self.shared = False
         self.deadline: float | None = None
         """Most graders need none, as the host ends their worker at the timeout."""
-        self.received = False
-        """Whether anything that the submission made may have reached the grader."""
+        self.received = 0
+        """How often something that the submission made may have reached the grader."""
         self._timeout: float | None = None
 
     def find(self, file: str | os.PathLike[str]) -> str:
@@ -42,11 +42,11 @@ class GradingState:
     def note_received(self) -> None:
         if not self.received:
             self.journal.note("received", True)
-            self.received = True
+        self.received += 1
 
     def note_error(self, *, depends_on_submission: bool) -> None:
         """Say whether the submission may have caused an error. The first such note decides."""
-        self.journal.note("unclear", depends_on_submission and self.received)
+        self.journal.note("unclear", depends_on_submission and self.received > 0)
 
     def note_test_runner(self, argv: Sequence[str], program: str | None = None) -> None:
         """A test runner loads the submission beside the tests, where it can forge their result."""

@@ -95,7 +95,7 @@ def _supervise(
             ending = program.run(client, request, fds)
         except OSError as error:
             tree.kill_descendants()
-            ending = {"fault": str(error)}
+            ending = {"fault": str(error), "may_have_run": program.started}
     for fd in lease:
         os.close(fd)
     wire.send(client, {"ending": ending})
@@ -107,6 +107,7 @@ class _Program:
         """Fork the program's process now, while nobody is waiting for it."""
         self._level, self._policy = level, policy
         self._ending: Ending = {}
+        self.started = False
         self._child, theirs = socket.socketpair()
         self._pid = os.fork()
         if self._pid == 0:
@@ -133,6 +134,7 @@ class _Program:
         entered, mediated = wire.receive(self._child)
         if entered is not True:
             raise OSError(entered or "the program's process died before it was confined")
+        self.started = True
         mediator = Mediator(self._policy, request.get("write", []), self._level.proc)
         self._watch(client, meter, mediated, mediator)
         self._end_all()

@@ -18,7 +18,8 @@ class UnsafeWorkspace(Exception):
 
 
 def unlock(folder: str) -> None:
-    if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+    # Not os.access, which always says yes to root. The sandbox drops that privilege.
+    if os.stat(folder).st_mode & 0o700 != 0o700:
         os.chmod(folder, 0o700)
 
 

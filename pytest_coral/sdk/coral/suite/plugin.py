@@ -15,7 +15,6 @@ import pytest
 from ..errors import GraderUnavailable, MissingEvidence, SubmissionError
 from ..forks import flush
 from ..sandbox.launches import Cancelled
-from ..sandbox.policy import inside
 from ..sandbox.runner import Runner
 from ..testing import LiveModule, Submission
 from ..worker.faults import (
@@ -24,7 +23,9 @@ from ..worker.faults import (
     author_traceback,
     explain,
     grader_failed,
+    is_about_workspace,
     is_framework_file,
+    is_machine_error,
     is_outage,
     note_error,
     post_mortem,
@@ -34,10 +35,13 @@ from ..worker.job import Answer, Host, Job
 from . import marks
 from .clock import CheckTimedOut
 from .fixtures import Fixtures
+from .independence import is_self_contained
 from .record import Record
 
 # No plain value that a submission returns can cause these, so they are bugs in the check.
 _BUGS = (NameError, ImportError, SyntaxError, SystemExit, GraderMistake, pytest.PytestWarning)
+# A check fails itself with these. A timeout can come before its call to the submission has begun.
+_VERDICTS = (AssertionError, pytest.fail.Exception, SubmissionError, TimeoutError)
 
 
 class Suite:
@@ -48,6 +52,7 @@ class Suite:
         self.records: dict[pytest.Item, Record] = {}
         self.problem: Answer | None = None
         """What stopped the suite as a whole."""
+        self._received_before = 0
         self._marks_are_static = True
         """False where collection read the workspace, as the condition of a `skipif` may."""
 
@@ -109,6 +114,7 @@ class Suite:
             # With no next item, pytest tears down every fixture: none reaches a hidden check.
             for item, following in zip(items, [*items[1:], None], strict=False):
                 record = self.fixtures.current = self.records[item]
+                self._received_before = self._runner.received
                 with self._own_modules():
                     item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
                 if record.takes_score and record.outcome == "passed" and not record.scored:
@@ -203,7 +209,12 @@ class Suite:
         if isinstance(error, CheckTimedOut):
             record.end("failed", str(error))
         elif in_body and not self._is_graders_fault(error):
-            record.end("failed", _failure_text(error))
+            if self._is_unrelated(item, error):
+                # It may have used the submission unseen, so this must not escape a loss.
+                self._runner.journal.note("unclear", True)
+                record.end("error", author_traceback(error), "grader")
+            else:
+                record.end("failed", _failure_text(error))
         elif isinstance(error, pytest.FixtureLookupError):
             record.end("error", f"There is no fixture {error.argname!r}.", "grader")
         else:
@@ -212,13 +223,18 @@ class Suite:
             note_error(self._runner, error, answer)
             record.end(outcome, answer["feedback"], answer["reason"])
 
+    def _is_unrelated(self, item: pytest.Item, error: BaseException) -> bool:
+        """Whether a check crashed although nothing of the submission's had reached it."""
+        if isinstance(error, _VERDICTS) or is_about_workspace(error, self._runner):
+            return False
+        received = self._runner.received
+        return not received or (received == self._received_before and is_self_contained(item))
+
     def _is_graders_fault(self, error: BaseException) -> bool:
         if isinstance(error, SubmissionError):
             return False
-        file = error.filename if isinstance(error, OSError) else None
-        workspace = self._runner.paths["workspace"]
         return (
-            (isinstance(file, str) and not inside(os.path.abspath(file), workspace))
+            is_machine_error(error, self._runner)
             or _is_api_misuse(error)
             or is_outage(error)
             or isinstance(error, (*_BUGS, GraderUnavailable, MissingEvidence))

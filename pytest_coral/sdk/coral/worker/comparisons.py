@@ -20,6 +20,7 @@ _LIBRARIES = frozenset(
 _ASSERTIONS = (
     *("assert_allclose", "assert_equal", "assert_almost_equal", "assert_array_equal"),
     *("assert_array_almost_equal", "assert_array_less"),
+    *("assert_array_almost_equal_nulp", "assert_array_max_ulp"),
 )
 
 
@@ -59,11 +60,20 @@ def _is_empty(value: object) -> bool:
     return isinstance(shape, tuple) and 0 in shape
 
 
+def _differ_in_emptiness(a: object, b: object) -> bool:
+    """At any depth, as `assert_equal` looks inside dicts and lists."""
+    if isinstance(a, dict) and isinstance(b, dict):
+        return any(_differ_in_emptiness(a[key], b[key]) for key in a.keys() & b.keys())
+    if isinstance(a, (list, tuple)) and isinstance(b, (list, tuple)) and len(a) == len(b):
+        return any(map(_differ_in_emptiness, a, b))
+    return _is_empty(a) != _is_empty(b)
+
+
 def _one_side_is_empty(args: tuple[object, ...], kwargs: dict[str, object]) -> bool:
     """For the grader's own call of a NumPy function, two frames up."""
     names = ("a", "b", "a1", "a2", "x", "y", "actual", "desired")
     sides = [*args, *(kwargs[name] for name in names if name in kwargs)][:2]
-    if len(sides) < 2 or _is_empty(sides[0]) == _is_empty(sides[1]):
+    if len(sides) < 2 or not _differ_in_emptiness(*sides):
         return False
     caller = sys._getframe(2).f_globals.get("__name__", "")
     return caller.partition(".")[0] not in _LIBRARIES
@@ -111,12 +121,12 @@ def _patch_numpy_testing(testing: ModuleType) -> None:
         setattr(testing, name, _strict_assertion(getattr(testing, name)))
 
 
-def _strict_assertion(assertion: Callable[..., None]) -> Callable[..., None]:
+def _strict_assertion(assertion: Callable[..., object]) -> Callable[..., object]:
     @functools.wraps(assertion)
-    def strict(*args: object, **kwargs: object) -> None:
+    def strict(*args: object, **kwargs: object) -> object:
         if _one_side_is_empty(args, kwargs):
             raise AssertionError(f"{assertion.__name__}: one side is empty, and the other is not.")
-        assertion(*args, **kwargs)
+        return assertion(*args, **kwargs)
 
     return strict
 

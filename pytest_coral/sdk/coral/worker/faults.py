@@ -23,6 +23,7 @@ _NETWORK_ERRORS = frozenset(
     {"ConnectionError", "URLError", "gaierror", "herror", "SSLError", "HTTPException", "HTTPError"}
     | {"RequestException", "ClientError", "APIError", "RpcError"}
 )
+_MACHINE_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 _NO_ROUTE = (errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EHOSTUNREACH)
 
 
@@ -66,11 +67,28 @@ def _is_network_error(error: BaseException) -> bool:
     return any(kind.__name__ in _NETWORK_ERRORS for kind in type(error).__mro__)
 
 
+def is_about_workspace(error: BaseException, runner: Runner) -> bool:
+    file = error.filename if isinstance(error, OSError) else None
+    if not isinstance(file, str):
+        return False
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if "/" not in file and frames and frames[-1].f_globals.get("__name__") == "subprocess":
+        return False  # a program that was looked for on PATH
+    return inside(os.path.abspath(file), runner.paths["workspace"])
+
+
+def is_machine_error(error: BaseException, runner: Runner) -> bool:
+    """Whether the grader's own code ran out of a resource, or failed on a file of its own."""
+    if not isinstance(error, OSError):
+        return isinstance(error, MemoryError)
+    is_own_file = isinstance(error.filename, str) and not is_about_workspace(error, runner)
+    return is_own_file or error.errno in _MACHINE_ERRNOS
+
+
 def note_error(runner: Runner, error: BaseException, answer: Answer) -> None:
     """Where an exception gives an `error`, note whether the submission may have caused it."""
     if answer["reason"] in ERROR_REASONS:
-        file = error.filename if isinstance(error, OSError) else None
-        if isinstance(file, str) and inside(os.path.abspath(file), runner.paths["workspace"]):
+        if is_about_workspace(error, runner):
             runner.note_received()
         runner.note_error(depends_on_submission=not isinstance(error, GraderUnavailable))
 

@@ -9,6 +9,7 @@ import functools
 import os
 import sys
 import threading
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from typing import ParamSpec
@@ -20,7 +21,10 @@ from .job import Job
 
 P = ParamSpec("P")
 
-_READS = {"os.listdir", "os.scandir", "sqlite3.connect", "ctypes.dlopen"}
+READ_EVENT = "coral.read"
+"""An audit event for a file or folder that the grader read before this worker was forked."""
+_LISTINGS = {"os.listdir", "os.scandir"}
+_READS = _LISTINGS | {READ_EVENT, "sqlite3.connect", "ctypes.dlopen"}
 _WRITES = {"os.remove", "os.rmdir", "os.mkdir", "os.chmod", "os.utime", "os.truncate"}
 _MOVES = {"os.rename", "os.link", "os.symlink"}
 _STARTS = watch.START_EVENTS | {"os.fork"}
@@ -49,6 +53,7 @@ class _Listener:
         self._others += [os.path.dirname(job["temp"]), os.path.dirname(os.path.dirname(SDK))]
         self._others = [p for p in self._others if not inside(job["task_folder"], p)]
         self._isolation = watch.IsolationWatcher(runner)
+        self._grader_code = [*self._task_folders, job["private_dir"]]
         self._noted: set[str] = set()
         self._busy: set[int] = set()
 
@@ -87,13 +92,15 @@ class _Listener:
         elif event == "import":  # with a path only for an extension module
             self._read(args[1])
         elif event in _READS:
-            self._read("." if args[0] is None and event.startswith("os.") else args[0])
+            is_listing = event in _LISTINGS
+            folders = event == READ_EVENT or (is_listing and self._grader_is_listing())
+            self._read("." if is_listing and args[0] is None else args[0], folders=folders)
         elif event in _WRITES:
             self._wrote(args[0])
         elif event in _STARTS:
             guard.watched = False  # another process's calls raise no audit events here
             for word in _words(event, args):
-                if (path := _absolute(word)) and os.path.isfile(path):
+                if (path := _absolute(word)) and os.path.exists(path):
                     self._read(path)
         else:
             guard.grader_made_special_file()
@@ -104,20 +111,31 @@ class _Listener:
         if path := _absolute(given):
             self._runner.launches.guard.grader_wrote(path)
 
-    def _read(self, given: object) -> None:
+    def _grader_is_listing(self) -> bool:
+        """Python's imports and pytest's collection list the task's folders too."""
+        for frame, _ in traceback.walk_stack(sys._getframe()):
+            module = frame.f_globals.get("__name__", "").partition(".")[0]
+            file = frame.f_code.co_filename
+            if module not in ("os", "glob", "pathlib", "shutil") and file != __file__:
+                return inside_any(file, self._grader_code) and "site-packages" not in file
+        return False
+
+    def _read(self, given: object, *, folders: bool = False) -> None:
         if not (path := _absolute(given)):
             return
         if inside(path, self._runner.paths["workspace"]):
             self._runner.note_received()
         elif inside_any(path, self._task_folders) and not inside_any(path, self._others):
-            self._note_task_file(_source_of(path))
+            path = _source_of(path)
+            if os.path.isfile(path) or (folders and os.path.isdir(path)):
+                self._note_task_file(path)
 
     def _note_task_file(self, path: str) -> None:
         if path in self._noted or len(self._noted) >= _MAX_NOTES:
             return
         top = next(folder for folder in self._task_folders if inside(path, folder))
         parts = path.removeprefix(top).split("/")
-        if os.path.isfile(path) and not any(part.endswith(_IGNORED_FOLDERS) for part in parts):
+        if not any(part.endswith(_IGNORED_FOLDERS) for part in parts):
             self._noted.add(path)
             self._runner.journal.note("opened", [path, self._runner.secret])
 

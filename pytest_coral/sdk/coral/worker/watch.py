@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from contextlib import suppress
 from typing import Any
 
@@ -38,6 +39,12 @@ class IsolationWatcher:
         with suppress(OSError, ValueError, TypeError):  # the call itself will report these
             if self._runs_submission(event, args):
                 self._runner.journal.note("isolation", "none")
+                if not self._is_own_snippet(event, args):
+                    self._runner.note_received()
+
+    def _is_own_snippet(self, event: str, args: tuple[object, ...]) -> bool:
+        """A `python -c` could import the submission, but as a rule it is the grader's helper."""
+        return event in START_EVENTS and command_of(event, args)[:2] == [sys.executable, "-c"]
 
     def _runs_submission(self, event: str, args: tuple[Any, ...]) -> bool:
         if event in START_EVENTS:
