@@ -107,6 +107,11 @@ def test_an_engine_that_stops_midway_is_the_machines_fault(engine, sentiment):
     assert (result.verdict, result.fault) == ("error", "machine"), result.feedback
 
 
+def test_a_build_that_prints_a_fault_of_the_machine_is_still_a_loss(engine, sentiment):
+    engine.build_error = "no space left on device"
+    assert grade(sentiment.folder).fault == "unclear"
+
+
 def test_exiting_with_the_engines_own_status_is_still_a_loss(engine, sentiment):
     engine.on_start = lambda _: 125
     assert grade(sentiment.folder).fault == "unclear"

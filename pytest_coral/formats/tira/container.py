@@ -17,6 +17,7 @@ from pytest_coral.formats.tira.card import Card
 from pytest_coral.formats.tira.devcontainer import Devcontainer
 from pytest_coral.formats.tira.relay import RELAY_PORT
 from pytest_coral.formats.tira.software import Folders, Paths, Software, expand, variables
+from pytest_coral.sdk.coral.docker import engine_problem
 from pytest_coral.sdk.coral.text import end_of
 from pytest_coral.tasks.files import SKIPPED_NAMES
 
@@ -34,6 +35,11 @@ class Containers:
     name = "container"
 
     def run_software(self, grading: Evaluation, software: Software, folders: Folders) -> Finished:
+        # Ask now: once the build has begun, the submission's Dockerfile can fake any failure.
+        if problem := engine_problem():
+            grading.runner.note_error(depends_on_submission=False)
+            raise UnavailableError(f"The container back end needs Docker: {problem}")
+        grading.runner.note_received()
         return _run(grading, software, folders, _SOFTWARE_PATHS)
 
     def run_evaluator(self, grading: Evaluation, evaluator: Software, folders: Folders) -> Finished:
@@ -106,10 +112,8 @@ def _run(grading: Evaluation, software: Software, folders: Folders, paths: Paths
         on_start=grading.host.clean_up_with,
     ) as process:
         status = wait(process.poll, log, grading.timeout, grading.limits.output)
-    grading.runner.note_received()
     if status == _ENGINE_FAILED:
         # A command can exit with this status itself, and must not get out of a loss that way.
-        grading.runner.note_error(depends_on_submission=True)
         raise SetupError(f"The container did not start, or exited with {status}:\n{end_of(log)}")
     return Finished(status, end_of(log), image)
 
