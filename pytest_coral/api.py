@@ -5,23 +5,41 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterable, Mapping
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from queue import SimpleQueue
+from typing import Any, Literal, Self
 
+from pytest_coral.engine.cancellation import Cancellation
 from pytest_coral.engine.request import Options
-from pytest_coral.errors import NoScoreError, UsageError
+from pytest_coral.engine.variables import core_count
+from pytest_coral.errors import (
+    GradingAborted,
+    MissingEvidenceError,
+    NoScoreError,
+    UsageError,
+    nearest,
+)
 from pytest_coral.executor import Executor
 from pytest_coral.loading import find_task, format_of, load_task
 from pytest_coral.pipeline import Pipeline
+from pytest_coral.remote.processes import ProcessExecutor
 from pytest_coral.results.history import History
 from pytest_coral.results.model import Result
 from pytest_coral.session.plan import Item
 from pytest_coral.task_format import NoSuchCaseError
 from pytest_coral.tasks.files import Status, status_of
+from pytest_coral.tasks.in_memory import Content, from_files, from_source
 from pytest_coral.tasks.model import Task
-from pytest_coral.tasks.submissions import resolve_submissions
+from pytest_coral.tasks.submissions import SEED, Submission, resolve_submissions
 
 PathText = str | os.PathLike[str]
+Workers = int | Literal["auto"] | None
+
+_ENTRY_KEYS = ("submission", "source", "files", "case")
 
 
 class OpenTask:
@@ -30,10 +48,13 @@ class OpenTask:
     An edit to the task or its grader takes effect at the next grading.
     """
 
-    def __init__(self, task: PathText, options: Options, *, history: bool) -> None:
+    def __init__(
+        self, task: PathText, options: Options, *, history: bool, workers: Workers = None
+    ) -> None:
         self._file = find_task(Path(task)).absolute()
         self._options, self._keeps_history = options, history
-        self._executor = Executor()
+        self._executor = _executor(workers)
+        self._closings = 0
         self._task: Task | None = None
         self._statuses: list[Status | None] = []
         self._process, self._lock = os.getpid(), threading.Lock()
@@ -50,27 +71,88 @@ class OpenTask:
         task = self._pipeline().task
         return [case.name for case in format_of(task).cases(task)]
 
-    def grade(self, submission: PathText | None = None, *, case: str | None = None) -> Result:
-        """Grade a file, a folder or `git:REV`; by default, the seed.
+    def grade(
+        self,
+        submission: PathText | None = None,
+        *,
+        case: str | None = None,
+        source: Content | None = None,
+        files: Mapping[str, Content] | None = None,
+    ) -> Result:
+        """Grade a file, a folder, `git:REV`, a program's text, or files by name; else the seed.
 
         A broken task or submission gives a result. Only a wrong call raises UsageError.
         """
-        specs = [] if submission is None else [os.fspath(submission)]
-        chosen, *others = resolve_submissions(specs, Path.cwd())
-        if others:
-            raise UsageError(f"{submission} matches {len(others) + 1} paths. Grade each in turn.")
+        return self._grade(_submission(submission, source, files), case)
+
+    def grade_many(self, entries: Iterable[PathText | Mapping[str, object] | None]) -> list[Result]:
+        """Grade several at a time. Each entry is a submission, or the keywords of `grade`.
+
+        The results keep their order. An entry for which `grade` would raise gives an `error`.
+        Entries are taken as workers become free, so a generator is never held whole.
+        """
+        if isinstance(entries, str | bytes | os.PathLike | Mapping):
+            raise UsageError("grade_many takes a list of entries. For one, use grade.")
+        cancellation, closings = Cancellation(), self._closings
+        results: dict[int, Result] = {}
+        running: dict[Future[Result], int] = {}
+        ended = SimpleQueue[Future[Result]]()
+
+        def collect() -> None:
+            future = ended.get()
+            results[running.pop(future)] = future.result()
+
         try:
-            pipeline = self._pipeline()
-            format_of(pipeline.task).case(pipeline.task, case)
-        except NoSuchCaseError as error:
-            raise UsageError(f"{error} cases() lists them.") from None
-        except NoScoreError as error:
-            return Item(self._file, None, chosen).result_of(error)
-        return pipeline.grade(chosen, case=case)
+            for index, entry in enumerate(entries):
+                call = partial(self._grade_entry, entry, cancellation, closings)
+                future = self._executor.submit(call)
+                running[future] = index
+                future.add_done_callback(ended.put)
+                if len(running) > 2 * self._executor.threads:
+                    collect()
+            while running:
+                collect()
+        except BaseException:
+            cancellation.cancel()
+            wait([future for future in running if not future.cancel()])
+            raise
+        return [results[index] for index in range(len(results))]
+
+    async def agrade(
+        self,
+        submission: PathText | None = None,
+        *,
+        case: str | None = None,
+        source: Content | None = None,
+        files: Mapping[str, Content] | None = None,
+    ) -> Result:
+        """As `grade`, for asyncio. Cancelling it ends its processes, and stores nothing."""
+        import asyncio
+
+        cancellation, closings = Cancellation(), self._closings
+        future = self._executor.submit(
+            lambda: self._grade(
+                _submission(submission, source, files), case, cancellation, closings
+            )
+        )
+        waiting = asyncio.wrap_future(future)
+        try:
+            return await asyncio.shield(waiting)
+        except asyncio.CancelledError:
+            cancellation.cancel()
+            if not future.cancel():
+                await asyncio.gather(waiting, return_exceptions=True)
+            raise
+
+    def check_case(self, case: str | None) -> None:
+        """Raise UsageError, which names the nearest case, unless `grade` would accept this one."""
+        with suppress(NoScoreError):  # a broken task is reported by its gradings
+            self._pipeline_for(case)
 
     def close(self) -> None:
         """End the warm servers, and any grading that is under way."""
         if self._process == os.getpid():
+            self._closings += 1
             self._executor.release(abort=True)
             with self._lock:
                 if self._history:
@@ -80,6 +162,46 @@ class OpenTask:
     def rest(self) -> None:
         """End the warm servers until the next grading. Gradings that are under way go on."""
         self._executor.release()
+
+    def _grade(
+        self,
+        submission: Submission,
+        case: str | None,
+        cancellation: Cancellation | None = None,
+        closings: int | None = None,
+    ) -> Result:
+        """`closings` is from when the grading was queued: it must not reopen a closed task."""
+        try:
+            if closings not in (None, self._closings):
+                raise GradingAborted
+            pipeline = self._pipeline_for(case)
+        except NoScoreError as error:
+            return Item(self._file, None, submission, case).result_of(error)
+        return replace(pipeline, cancellation=cancellation).grade(submission, case=case)
+
+    def _grade_entry(self, entry: object, cancellation: Cancellation, closings: int) -> Result:
+        keywords: dict[str, Any] = {"submission": entry}  # `_submission` checks the values
+        if isinstance(entry, Mapping):
+            keywords = dict(entry)
+        case = keywords.pop("case", None)
+        try:
+            for key in keywords.keys() - _ENTRY_KEYS:
+                raise UsageError(f"An entry has no key {key!r}.{nearest(str(key), _ENTRY_KEYS)}")
+            return self._grade(_submission(**keywords), case, cancellation, closings)
+        except UsageError as error:
+            named = replace(SEED, name=str(keywords.get("submission") or "entry")[:200])
+            item = Item(self._file, self._task, named, None if case is None else str(case))
+            return item.result_of(MissingEvidenceError(str(error)))
+
+    def _pipeline_for(self, case: str | None) -> Pipeline:
+        if not isinstance(case, str | None):
+            raise UsageError(f"A case is named by a str, not by {case!r}. cases() lists them.")
+        pipeline = self._pipeline()
+        try:
+            format_of(pipeline.task).case(pipeline.task, case)
+        except NoSuchCaseError as error:
+            raise UsageError(f"{error} cases() lists them.") from None
+        return pipeline
 
     def _pipeline(self) -> Pipeline:
         if self._process != os.getpid():  # the database is the parent's
@@ -94,6 +216,39 @@ class OpenTask:
             return Pipeline(
                 self._task, self._executor, self._options, file=self._file, history=self._history
             )
+
+
+def _submission(
+    submission: PathText | None = None,
+    source: Content | None = None,
+    files: Mapping[str, Content] | None = None,
+) -> Submission:
+    if sum(each is not None for each in (submission, source, files)) > 1:
+        raise UsageError("Give only one of submission, source and files.")
+    if source is not None:
+        return from_source(source)
+    if files is not None:
+        return from_files(files)
+    if submission is None:
+        return SEED
+    if not isinstance(submission, str | os.PathLike) or "\0" in os.fspath(submission):
+        raise UsageError(f"A submission is a path, not {submission!r:.80}. For text, use source.")
+    chosen, *others = resolve_submissions([os.fspath(submission)], Path.cwd())
+    if others:
+        raise UsageError(f"{submission} matches {len(others) + 1} paths. Grade each in turn.")
+    return chosen
+
+
+def _executor(workers: Workers) -> Executor:
+    if workers is None:
+        executor = Executor()
+        executor.threads = core_count()
+        return executor
+    if workers == "auto":
+        return ProcessExecutor(core_count())
+    if not isinstance(workers, int) or workers < 1:
+        raise UsageError(f"workers is a number from 1 up, or 'auto', not {workers!r}.")
+    return ProcessExecutor(workers)
 
 
 def _statuses(task: Task) -> list[Status | None]:
@@ -119,8 +274,12 @@ def open_task(
     keep: bool = False,
     history: bool = True,
     coral_dir: PathText = ".coral",
+    workers: Workers = None,
 ) -> OpenTask:
-    """Open a task's folder, or its task.yaml, for many gradings."""
+    """Open a task's folder, or its file, for many gradings.
+
+    With `workers`, that many processes do the work of the gradings. Without, this process does.
+    """
     options = Options(
         args=dict(args or {}),
         tune=tune,
@@ -130,12 +289,13 @@ def open_task(
         keep=keep,
         coral_dir=Path(coral_dir).absolute(),
     )
-    return OpenTask(task, options, history=history)
+    return OpenTask(task, options, history=history, workers=workers)
 
 
 def grade(
     task: PathText, submission: PathText | None = None, *, case: str | None = None, **options: Any
 ) -> Result:
-    """Grade one submission. The options are those of `open_task`."""
+    """Grade one submission. The options are `source`, `files` and those of `open_task`."""
+    source, files = options.pop("source", None), options.pop("files", None)
     with open_task(task, **options) as opened:
-        return opened.grade(submission, case=case)
+        return opened.grade(submission, case=case, source=source, files=files)

@@ -39,6 +39,11 @@ class SetupError(NoScoreError):
     reason = "setup"
 
 
+class GradingAborted(SetupError):
+    def __str__(self) -> str:
+        return "The task was closed during this grading. Grade again."
+
+
 class UnavailableError(NoScoreError):
     """This machine lacks something that the task needs."""
 

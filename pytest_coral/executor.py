@@ -12,6 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Self, TypeVar
 from weakref import WeakSet
 
+from pytest_coral.engine.cancellation import Cancellation
 from pytest_coral.engine.outcome import Outcome
 from pytest_coral.engine.output import Printers
 from pytest_coral.engine.request import Request
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 R = TypeVar("R")
 
-_MIN_WARM_TASKS = 4
+MIN_WARM_TASKS = 4
 
 
 def check_platform() -> None:
@@ -39,9 +40,14 @@ class Executor:
     The engine is imported on first use, as a process that only collects items never needs it.
     """
 
-    def __init__(self, workers: int = 1, printers: Printers | None = None) -> None:
+    def __init__(
+        self, workers: int = 1, printers: Printers | None = None, *, warm_tasks: int | None = None
+    ) -> None:
         """`workers` is how many gradings run at once on this machine, which share its cores."""
         self.workers = workers
+        self.threads = workers
+        """How many calls `submit` runs at once."""
+        self._max_warm = warm_tasks or max(MIN_WARM_TASKS, 2 * workers)
         self.printers = printers or Printers()
         self._cancelled = False
         self._reset()
@@ -61,15 +67,21 @@ class Executor:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def run(self, request: Request, listener: Listener | None = None) -> Outcome:
-        """Grade in the calling thread. Raises CancelledError after `cancel`."""
+    def run(
+        self,
+        request: Request,
+        listener: Listener | None = None,
+        cancellation: Cancellation | None = None,
+    ) -> Outcome:
+        """Grade, and wait for it. Raises CancelledError if it or the executor is cancelled."""
         try:
             check_platform()
         except UnavailableError as error:
             return Outcome(request=request).stopped_by(error)
         from pytest_coral.engine import grading
 
-        outcome = grading.grade(request, self.warm_task(request), listener)
+        warm = self.warm_task(request)
+        outcome = grading.grade(request, warm, listener, cancellation or Cancellation())
         if self._cancelled:
             raise CancelledError
         return outcome
@@ -106,14 +118,14 @@ class Executor:
                 warm = None
             self._warm[key] = warm = warm or WarmTask(request, self.workers, self.printers)
             self._alive.add(warm)
-            while len(self._warm) > max(_MIN_WARM_TASKS, 2 * self.workers):
+            while len(self._warm) > self._max_warm:
                 unwanted.append(self._warm.pop(next(iter(self._warm))))
         for other in unwanted:
             other.release()
         return warm
 
     def submit(self, function: Callable[[], R]) -> Future[R]:
-        """Call a function that grades in one of `workers` threads.
+        """Call a function that grades in one of the executor's threads.
 
         They are daemon threads, so that Ctrl-C never has to wait for a long install.
         """
@@ -129,7 +141,7 @@ class Executor:
         self._reset_after_fork()
         with self._lock:
             self._waiting.append(call)
-            if self._threads < self.workers:
+            if self._threads < self.threads:
                 self._threads += 1
                 threading.Thread(target=self._work, name="coral-grading", daemon=True).start()
         return future
@@ -175,7 +187,7 @@ class Executor:
 
     def _reset_after_fork(self) -> None:
         if self._process != os.getpid():
-            _inherited.append(self._warm)
+            _inherited.append(dict(vars(self)))
             self._reset()
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pytest_coral.engine.cancellation import Cancellation
 from pytest_coral.engine.outcome import Outcome
 from pytest_coral.engine.request import Options, Request
 from pytest_coral.errors import NoScoreError, nearest
@@ -41,6 +42,7 @@ class Pipeline:
     history: History | None = None
     resume: bool = False
     listener: Listener | None = None
+    cancellation: Cancellation | None = None
 
     def grade(self, submission: Submission = SEED, *, case: str | None = None) -> Result:
         """Grade once. A broken task or submission gives a result too."""
@@ -80,7 +82,7 @@ class Pipeline:
         except NoScoreError as error:
             outcome = Outcome(request=request).stopped_by(error)
         if outcome is None:
-            return self.executor.run(request, self.listener)
+            return self.executor.run(request, self.listener, self.cancellation)
         if self.listener:
             self.listener.finished(outcome)
         return outcome

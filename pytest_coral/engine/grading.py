@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Protocol
 
 from pytest_coral.engine import hints, review
+from pytest_coral.engine.cancellation import Cancellation
 from pytest_coral.engine.folders import GradingFolders
-from pytest_coral.engine.installation import GradingAborted
 from pytest_coral.engine.job import make_job
 from pytest_coral.engine.locks import slot
 from pytest_coral.engine.machine import (
@@ -25,7 +25,7 @@ from pytest_coral.engine.output import Output
 from pytest_coral.engine.request import Request
 from pytest_coral.engine.warm import WarmTask
 from pytest_coral.engine.worker import Handlers, run_worker
-from pytest_coral.errors import NoScoreError
+from pytest_coral.errors import GradingAborted, NoScoreError
 from pytest_coral.sdk.coral.worker.job import Answer, Job
 from pytest_coral.tasks.names import display_path
 from pytest_coral.tasks.version import grader_version
@@ -45,14 +45,16 @@ class Listener(Protocol):
         """Called for every outcome, even if the grading never started."""
 
 
-def grade(request: Request, warm: WarmTask, listener: Listener | None = None) -> Outcome:
+def grade(
+    request: Request, warm: WarmTask, listener: Listener | None, cancellation: Cancellation
+) -> Outcome:
     """Grade once. A bad task, a bad submission and a fault of the machine are outcomes too."""
     with ExitStack() as resources:
         grading = _Grading(request, warm, resources)
         try:
             resources.enter_context(slot(request.task))  # first, as files may change while we wait
             grading.prepare()
-            grading.run(listener)
+            grading.run(listener, cancellation)
             outcome = grading.outcome
         except (NoScoreError, OSError) as error:
             outcome = grading.outcome.stopped_by(explain(error))
@@ -116,10 +118,13 @@ class _Grading:
         )
         self.outcome = replace(self.outcome, inputs=inputs)
 
-    def run(self, listener: Listener | None) -> None:
+    def run(self, listener: Listener | None, cancellation: Cancellation) -> None:
         """Write a fresh workspace, and have a worker run the grader on it."""
         request, installation = self._request, self.installation
-        with installation.servers(request, preload=self.packages is None) as servers:
+        with (
+            installation.servers(request, preload=self.packages is None) as servers,
+            cancellation.stopping(servers.ask_to_close),
+        ):
             self.outcome = replace(self.outcome, sandbox=servers.level)
             began = time.monotonic()
             check_room(installation.temp, request.task, self.listing)

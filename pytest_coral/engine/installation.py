@@ -19,17 +19,12 @@ from pytest_coral.engine.private import PrivateFiles
 from pytest_coral.engine.request import Request
 from pytest_coral.engine.servers import LaunchServer, Servers, WorkerServer
 from pytest_coral.engine.temp_folder import TempFolder
-from pytest_coral.errors import SetupError
+from pytest_coral.errors import GradingAborted
 from pytest_coral.sdk.coral.sandbox.policy import Policy, inside_any
 from pytest_coral.tasks.sources import grader_sources, secret_paths
 from pytest_coral.tasks.submissions import Submission
 
 _MAX_IDLE_REPEATS = 8
-
-
-class GradingAborted(SetupError):
-    def __init__(self) -> None:
-        super().__init__("The task was closed during this grading. Grade again.")
 
 
 class _ServerKind(NamedTuple):

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pytest_coral.engine import variables
-from pytest_coral.engine.installation import GradingAborted, Installation
+from pytest_coral.engine.installation import Installation
 from pytest_coral.engine.machine import explain
 from pytest_coral.engine.output import Printers
 from pytest_coral.engine.request import Request
-from pytest_coral.errors import NoScoreError
+from pytest_coral.errors import GradingAborted, NoScoreError
 from pytest_coral.tasks.files import Status, status_of
 from pytest_coral.tasks.version import grader_version
 

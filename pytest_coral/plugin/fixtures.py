@@ -73,11 +73,12 @@ class Coral:
         **options: Any,
     ) -> Result:
         """As `pytest_coral.grade`, with the command line's `--coral-*` options as defaults."""
+        source, files = options.pop("source", None), options.pop("files", None)
         key = repr((os.getcwd(), os.fspath(task), sorted(options.items())))
         if key not in self._open:
             self._open[key] = self._open_task(task, **options)
             self._open[key]._executor = self._executor
-        return self._open[key].grade(submission, case=case)
+        return self._open[key].grade(submission, case=case, source=source, files=files)
 
     def __enter__(self) -> Self:
         return self

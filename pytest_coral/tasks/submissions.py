@@ -17,7 +17,7 @@ class Submission:
     """One thing to grade. Its content is read when it is graded."""
 
     name: str
-    kind: Literal["seed", "file", "folder", "git", "text"]
+    kind: Literal["seed", "file", "folder", "git", "text", "source", "files"]
     path: Path | None = None
     """Absolute: the file, the folder, or the top of the repository."""
     revision: str | None = None
@@ -29,6 +29,8 @@ class Submission:
     """For `text`: what is in that file."""
     sample: int | None = field(default=None, compare=False)
     """Where it is one of several attempts at a case, its number among them, from 0."""
+    files: tuple[tuple[str, str | bytes], ...] = field(default=(), repr=False)
+    """For `source` and `files`: each name with its content."""
 
 
 SEED = Submission("seed", "seed")

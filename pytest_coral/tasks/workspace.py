@@ -12,6 +12,7 @@ from pathlib import Path
 from pytest_coral.errors import InvalidTaskError, RefusedError, SetupError
 from pytest_coral.tasks.entries import Entry, is_covered
 from pytest_coral.tasks.files import bytes_digest
+from pytest_coral.tasks.in_memory import memory_entries
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.screening import check_links
 from pytest_coral.tasks.seed import seed_entries
@@ -86,6 +87,8 @@ def _is_about_source(error: OSError, entry: Entry) -> bool:
 
 def list_workspace(task: Task, submission: Submission, program_file: str | None) -> Listing:
     """List what the grader will see. A submission that may not be graded raises RefusedError."""
+    if submission.files:
+        return _list_from_memory(task, submission, program_file)
     own = _own_entries(task, submission)
     submitted = [own] if isinstance(own, Entry) else (own or {}).values()
     origins = frozenset(entry.origin for entry in submitted)
@@ -100,6 +103,20 @@ def list_workspace(task: Task, submission: Submission, program_file: str | None)
             _put(entries, entry)
         check_links(entries)
     return Listing(tuple(entries[name] for name in sorted(entries)), origins)
+
+
+def _list_from_memory(task: Task, submission: Submission, program_file: str | None) -> Listing:
+    entries = seed_entries(task)
+    for entry in memory_entries(task, submission):
+        if submission.kind == "source":
+            # The program need not be Python: `solution.c` will do where it is the only such file.
+            alike = [name for name in entries if name.startswith("solution.")]
+            name = alike[0] if len(alike) == 1 else entry.name
+            entry = replace(entry, name=choose_program(task, entries, name, program_file))
+        hides_fixed = any(path.startswith(f"{entry.name}/") for path in task.fixed)
+        if not (hides_fixed or is_covered(entry.name, task.fixed)):
+            _put(entries, entry)
+    return Listing(tuple(entries[name] for name in sorted(entries)))
 
 
 def _own_entries(task: Task, submission: Submission) -> dict[str, Entry] | Entry | None:
