@@ -19,6 +19,7 @@ from pytest_coral.tasks.seed import seed_entries
 from pytest_coral.tasks.submissions import Submission
 from pytest_coral.tasks.trees import folder_entries, git_entries, one_file
 
+PATCH_SUFFIXES = (".patch", ".diff")
 # What a path gives when it was removed or replaced after its folder had been listed.
 _CHANGED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL, errno.ENXIO)
 
@@ -92,6 +93,10 @@ def list_workspace(task: Task, submission: Submission, program_file: str | None)
     own = _own_entries(task, submission)
     submitted = [own] if isinstance(own, Entry) else (own or {}).values()
     origins = frozenset(entry.origin for entry in submitted)
+    if isinstance(own, Entry) and _is_patch(task, own.name, program_file):
+        from pytest_coral.tasks.patches import apply_patch
+
+        own = apply_patch(task, seed_entries(task), own)
     if own is None:
         entries = seed_entries(task)
     elif isinstance(own, Entry):
@@ -117,6 +122,15 @@ def _list_from_memory(task: Task, submission: Submission, program_file: str | No
         if not (hides_fixed or is_covered(entry.name, task.fixed)):
             _put(entries, entry)
     return Listing(tuple(entries[name] for name in sorted(entries)))
+
+
+def _is_patch(task: Task, name: str, program_file: str | None) -> bool:
+    """Whether a submitted file is a change to the seed, and not itself the program file."""
+    if not name.endswith(PATCH_SUFFIXES):
+        return False
+    if program_file is None:
+        return not (task.seed and (task.seed / name).is_file())
+    return not str(program_file).endswith(PATCH_SUFFIXES)
 
 
 def _own_entries(task: Task, submission: Submission) -> dict[str, Entry] | Entry | None:
