@@ -23,6 +23,7 @@ PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
         "guides/search-loops.md",
         "reference/options.md",
         "reference/python.md",
+        "reference/sdk.md",
     ],
 )
 def test_the_examples_run(project, usable, page):

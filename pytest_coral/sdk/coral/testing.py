@@ -5,16 +5,18 @@ from __future__ import annotations
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol
 
 from .errors import MissingProgram, SubmissionError
 from .sandbox.conversation import Conversation
 from .sandbox.policy import inside
-from .sandbox.runner import Runner
+from .sandbox.runner import Runner, check_timeout
+from .sandbox.service import Server, serving
 from .text import decode
 
-__all__ = ["Credit", "LiveModule", "SetScore", "Submission", "SubmissionError"]
+__all__ = ["Credit", "LiveModule", "Server", "SetScore", "Submission", "SubmissionError"]
 
 
 class Credit(Protocol):
@@ -50,10 +52,18 @@ class Submission:
         return self._runner.call(self._program(file), function, args, kwargs)
 
     def run_program(
-        self, file: str | Path, *args: object, input: str | bytes | None = None
-    ) -> subprocess.CompletedProcess[str]:
+        self,
+        file: str | Path,
+        *args: object,
+        input: str | bytes | None = None,
+        timeout: float | None = None,
+        cwd: str | Path | None = None,
+        text: bool = True,
+    ) -> subprocess.CompletedProcess[Any]:
         """Run a Python file. A non-zero exit status raises nothing."""
-        return self._runner.run_program(self._program(file), args, input=input)
+        return self._runner.run_program(
+            self._program(file), args, input=input, timeout=timeout, cwd=cwd, text=text
+        )
 
     def run(
         self,
@@ -61,9 +71,30 @@ class Submission:
         input: str | bytes | None = None,
         *,
         env: Mapping[str, str] | None = None,
-    ) -> subprocess.CompletedProcess[str]:
+        timeout: float | None = None,
+        cwd: str | Path | None = None,
+        text: bool = True,
+    ) -> subprocess.CompletedProcess[Any]:
         """Run any command in the workspace. One that does not exist has status 127."""
-        return self._runner.run(argv, input=input, env=env)
+        return self._runner.run(argv, input=input, env=env, timeout=timeout, cwd=cwd, text=text)
+
+    def start(
+        self,
+        argv: Sequence[str | Path],
+        port: int,
+        *,
+        env: Mapping[str, str] | None = None,
+        timeout: float = 30,
+        cwd: str | Path | None = None,
+    ) -> AbstractContextManager[Server]:
+        """Run a server for a `with` block, which begins once it listens on this TCP port."""
+        if not (isinstance(port, int) and 1024 <= port <= 65535):
+            raise ValueError(f"port must be a whole number from 1024 to 65535, not {port!r}")
+        check_timeout(timeout)
+        request = self._runner.command_request(argv, env, cwd)
+        request["env"].setdefault("PYTHONUNBUFFERED", "1")  # so that `output` is up to date
+        request["port"] = port
+        return serving(self._runner.launches, request, timeout)
 
     def module(self, file: str | Path) -> LiveModule:
         """Load a file in one process, which lives as long as the check or fixture that asked."""

@@ -121,11 +121,19 @@ class TaskGrader(ABC):
             return runner.call(file, function, args, kwargs)
 
     def run_program(
-        self, filename: str, *args: str, input: str | bytes | None = None
-    ) -> subprocess.CompletedProcess[str]:
+        self,
+        filename: str,
+        *args: str,
+        input: str | bytes | None = None,
+        timeout: float | None = None,
+        cwd: str | Path | None = None,
+        text: bool = True,
+    ) -> subprocess.CompletedProcess[Any]:
         """Run a Python file of the submission in the sandbox, whatever its exit status."""
         with self._coral_use_runner() as runner:
-            return runner.run_program(filename, args, input=input)
+            return runner.run_program(
+                filename, args, input=input, timeout=timeout, cwd=cwd, text=text
+            )
 
     def get_python_command(self) -> list[str]:
         """The command that starts the submission's Python. Using it makes a result `shared`."""

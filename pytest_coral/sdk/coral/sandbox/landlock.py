@@ -22,7 +22,8 @@ _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 # multiprocessing needs /dev/shm. It cannot be listed, so others' files there cannot be found.
 _SHARED_MEMORY = _READ_FILE | _WRITE_FILE | _TRUNCATE | _MAKE_REG | _REMOVE_FILE
 _SCOPE_ABSTRACT_SOCKETS, _SCOPE_SIGNALS = 1, 2
-_SCOPED_ABI, _UNIX_ABI = 6, 9
+_TCP_ABI, _SCOPED_ABI, _UNIX_ABI = 4, 6, 9
+_BIND_TCP = 1
 _REFER, _RESOLVE_UNIX = 8192, 65536
 _KNOWN_TO_ABI = {1: _REFER - 1, 2: _TRUNCATE - 1}
 
@@ -36,8 +37,8 @@ def abi() -> int:
     return min(version, int(os.environ.get("CORAL_LANDLOCK_ABI", version)))
 
 
-def _ruleset(rights: int, scopes: int) -> int:
-    attributes = struct.pack("QQQ", rights, 0, scopes)
+def _ruleset(rights: int, scopes: int, tcp_rights: int = 0) -> int:
+    attributes = struct.pack("QQQ", rights, tcp_rights, scopes)
     return linux.call("landlock_create_ruleset", attributes, len(attributes), 0)
 
 
@@ -64,7 +65,8 @@ class Landlock(Level):
     def __init__(self, policy: Policy) -> None:
         super().__init__(policy)
         self._ruleset = -1
-        self._rights = self._scopes = 0
+        self._rights = self._scopes = self._tcp_rights = 0
+        self._rules: seccomp.Rules = {}
         self._filter = b""
 
     def open(self) -> None:
@@ -83,10 +85,10 @@ class Landlock(Level):
             rules |= seccomp.socket_rules(network=network, unix="mediated")
         else:
             rules |= seccomp.socket_rules(network=network, unix="closed")
-        self._filter = seccomp.assemble(rules)
+        self._rules, self._filter = rules, seccomp.assemble(rules)
 
     def prepare(self) -> None:
-        self._ruleset = _ruleset(self._rights, self._scopes)
+        self._ruleset = _ruleset(self._rights, self._scopes, self._tcp_rights)
         policy = self._policy
         for paths, rights in (
             ([*policy["read"], "/proc"], _READ),
@@ -98,6 +100,15 @@ class Landlock(Level):
                 self._allow(path, rights)
         for path in policy["listed"]:
             self._add_rule(path, _READ_DIR)
+
+    def expect_server(self) -> bool:
+        network = self._policy["network"]
+        self._filter = seccomp.assemble(self._rules | seccomp.server_rules(network=network))
+        if not network and abi() >= _TCP_ABI:  # so that it cannot even occupy a port of the host's
+            self._tcp_rights = _BIND_TCP
+            os.close(self._ruleset)
+            self.prepare()
+        return True
 
     def enter(self) -> int | None:
         linux.drop_privileges()

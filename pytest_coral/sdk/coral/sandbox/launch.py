@@ -35,7 +35,7 @@ class Launch:
             wire.send(self._socket, {**request, "fds": list(fds)}, list(fds.values()))
         except OSError as error:
             self._ending = {"fault": f"the launch server is gone ({error})"}
-        if request.get("listen") and self._ending is None:
+        if (request.get("listen") or "port" in request) and self._ending is None:
             self._receive()
 
     def fileno(self) -> int:
@@ -57,9 +57,12 @@ class Launch:
         self._socket.close()
         return self._ending
 
-    def stop(self) -> Ending:
+    def ask_to_stop(self) -> None:
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_WR)
+
+    def stop(self) -> Ending:
+        self.ask_to_stop()
         return self.finish()
 
     def _receive(self) -> None:

@@ -31,6 +31,11 @@ class Level:
     def prepare(self) -> None:
         """In the supervisor: do all that can be done before the request is known."""
 
+    def expect_server(self) -> bool:
+        """In the supervisor, if the request has a `port`. Return whether that is on the host's
+        network, where the program needs other rules, and so a new process."""
+        return False
+
     def enter(self) -> int | None:
         """In the program's process, likewise. Return the seccomp listener, if there is one."""
         return None

@@ -28,7 +28,7 @@ class Mediator:
         """`write` holds the launch's own folders. `proc` is a writable mount of /proc."""
         self._policy, self._proc = policy, proc
         self._writable = [*policy["write"], *write]
-        self._handlers: dict[str, Callable[[Syscall], None]] = {
+        self.handlers: dict[str, Callable[[Syscall], None]] = {
             **dict.fromkeys(("chmod", "fchmod", "fchmodat", "utimensat"), self._change_metadata),
             **dict.fromkeys(("rename", "renameat", "renameat2", "link", "linkat"), self._move),
             "truncate": self._truncate,
@@ -40,7 +40,7 @@ class Mediator:
         """Answer the next waiting call."""
         with suppress(OSError):  # the caller was killed while it waited
             call = Syscall(listener)
-            call.handle(self._handlers.get(call.name, _check_target))
+            call.handle(self.handlers.get(call.name, _check_target))
 
     def _may_write(self, path: str) -> bool:
         """Of the writable and the hidden folders that hold a path, the longest decides."""

@@ -39,7 +39,9 @@ class Namespaces(Level):
         super().__init__(policy)
         self._root = policy["staging"]
         self._plan = _plan(policy)
-        self._filter = seccomp.assemble(seccomp.common_rules(gpu=bool(policy["gpu"])))
+        self._rules = seccomp.common_rules(gpu=bool(policy["gpu"]))
+        self._filter = seccomp.assemble(self._rules)
+        self._mediated = bool(policy["gpu"])
         self._covers: list[str] = []
 
     def open(self) -> None:
@@ -94,14 +96,19 @@ class Namespaces(Level):
             with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
                 fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
 
+    def expect_server(self) -> bool:
+        if self._policy["network"]:
+            self._filter = seccomp.assemble(self._rules | seccomp.server_rules(network=True))
+            self._mediated = True
+        return self._policy["network"]
+
     def enter(self) -> int | None:
         self._change_root()
         linux.drop_privileges()
         if self._policy["network"]:
             landlock.close_abstract_sockets()
-        mediated = bool(self._policy["gpu"])
-        listener = seccomp.install(self._filter, mediated=mediated)
-        return listener if mediated else None
+        listener = seccomp.install(self._filter, mediated=self._mediated)
+        return listener if self._mediated else None
 
     def allow_paths(self, request: LaunchRequest) -> list[socket.socket]:
         wanted = [(path, "read") for path in request.get("read", ())]

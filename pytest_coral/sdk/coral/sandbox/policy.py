@@ -68,6 +68,10 @@ class LaunchRequest(TypedDict, total=False):
     """The limit in seconds on it and all that it starts; 0 is none."""
     no_links: bool
     listen: list[int]
+    port: int
+    """The TCP port on which the program will serve a check."""
+    chdir: str
+    """Where the program starts, if not in `cwd`. Failing to get there is its own failure."""
     fds: list[int]
     """The number that each descriptor sent with the request gets in the program."""
 

@@ -11,11 +11,15 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from ..codec.channel import Inbox
 from . import linux
 from .launch import Launch, LaunchSocket
 from .policy import Ending, LaunchRequest
+
+if TYPE_CHECKING:  # the launch server imports this file, and its forks should not have threading
+    from threading import Thread
 
 _CHUNK = 1 << 16
 _MEMFD_FLAGS = 3  # close on exec, and allow seals
@@ -50,6 +54,8 @@ class Process:
         self._channel: socket.socket | None = None
         self._outbox: list[memoryview] = []
         self._inbox = Inbox()
+        self._reader: Thread | None = None
+        self._merged: bytearray | None = None
 
         theirs = {0: _input_file(input) if input else os.open(os.devnull, os.O_RDONLY)}
         for number in (1, 2):
@@ -68,11 +74,24 @@ class Process:
             for fd in theirs.values():
                 os.close(fd)
         self._events.register(self._launch, select.POLLIN)
+        self.listeners = self._launch.listeners
 
     def wait(self, deadline: float | None) -> None:
         """Wait until the program ends or prints too much. Raises TimeoutError at the deadline."""
         while self._step(deadline):
             pass
+
+    def read_in_thread(self, merged: bytearray, on_end: Callable[[], None]) -> None:
+        """Keep adding both streams to `merged`, so that the program never blocks on a full pipe."""
+
+        def read() -> None:
+            self.wait(None)
+            self.kill()  # it may have printed too much
+            on_end()
+
+        self._merged = merged
+        self._reader = import_module("threading").Thread(target=read, daemon=True)
+        self._reader.start()
 
     def exchange(self, pieces: list[memoryview], deadline: float | None) -> object:
         """Send a message and return the reply. Raises Ended, TimeoutError or CodecError."""
@@ -88,6 +107,9 @@ class Process:
     def stop(self) -> Ending:
         """End the program and all that it started, and take the last of its output."""
         if self._ending is None:
+            if self._reader:
+                self._launch.ask_to_stop()
+                self._reader.join()
             self._ending = self._launch.stop()
             for fd in list(self._streams):
                 while self._output_left >= 0 and self._read(fd):
@@ -133,6 +155,8 @@ class Process:
             return False
         self._output_left -= len(data)
         self.output[self._streams[fd]] += data
+        if self._merged is not None:
+            self._merged += data
         if self._echo:
             self._echo(self._streams[fd], data)
         return True

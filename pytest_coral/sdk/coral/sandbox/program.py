@@ -83,6 +83,8 @@ def _run(request: LaunchRequest) -> NoReturn:
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     if not linux.LINUX and (seconds := request.get("cpu_time")):  # with no /proc to measure it
         _lower_limit(resource.RLIMIT_CPU, int(seconds) + 2)
+    if "chdir" in request:
+        _change_folder(request["chdir"])
     if "argv" in request:
         _execute(request["argv"], request["env"])
     os.environ.update(request["env"])
@@ -95,6 +97,14 @@ def _run(request: LaunchRequest) -> NoReturn:
         status = callee.serve(importer)
     forks.flush()
     os._exit(status)
+
+
+def _change_folder(folder: str) -> None:
+    try:
+        os.chdir(folder)
+    except OSError as error:
+        os.write(2, os.fsencode(f"{folder}: {error.strerror}\n"))
+        os._exit(126)
 
 
 def _execute(argv: list[str], env: dict[str, str]) -> NoReturn:

@@ -16,16 +16,35 @@ from .conversation import Conversation
 from .launch import LaunchSocket
 from .launches import Handle, Launches
 from .paths import SandboxPaths, shared_request
-from .policy import BOOT, LaunchRequest
+from .policy import BOOT, LaunchRequest, inside
 from .state import GradingState
 
 
-class Completed(subprocess.CompletedProcess[str]):
+class LaunchTimeout(SubmissionError, subprocess.TimeoutExpired):
+    """A launch ran for longer than its own `timeout`."""
+
+    reason = "timeout"
+
+    def __init__(self, done: Completed, timeout: float) -> None:
+        super().__init__(f"{' '.join(done.args)[:200]} timed out after {timeout:g}s.")
+        self.cmd, self.timeout = done.args, timeout
+        self.output, self.stderr = done.stdout, done.stderr
+
+
+class Completed(subprocess.CompletedProcess[Any]):
+    """Its output is `str`, or `bytes` after `text=False`."""
+
     def check_returncode(self) -> None:
         """Raise SubmissionError, which is the submission's failure, on a non-zero status."""
         if self.returncode:
-            text = f"{self.args[0]} {ending(self.returncode)}\n{cut(self.stderr, 4000)}"
+            errors = self.stderr if isinstance(self.stderr, str) else decode(self.stderr)
+            text = f"{self.args[0]} {ending(self.returncode)}\n{cut(errors, 4000)}"
             raise SubmissionError(text.rstrip())
+
+
+def check_timeout(timeout: object) -> None:
+    if not (isinstance(timeout, (int, float)) and timeout > 0):
+        raise ValueError(f"timeout must be a number of seconds above 0, not {timeout!r}")
 
 
 class Runner(GradingState):
@@ -75,11 +94,21 @@ class Runner(GradingState):
         )
 
     def run_program(
-        self, file: str, args: Sequence[object] = (), *, input: str | bytes | None = None
+        self,
+        file: str,
+        args: Sequence[object] = (),
+        *,
+        input: str | bytes | None = None,
+        timeout: float | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        text: bool = True,
     ) -> Completed:
         self.note_test_runner([os.fspath(file)], self.find(file))
         argv = [os.fspath(file), *map(str, args)]
-        return self._complete("program", argv, {"script": argv}, input)
+        request: LaunchRequest = {"script": argv}
+        if cwd is not None:
+            request = {"script": [self.find(file), *argv[1:]], "chdir": self._find_folder(cwd)}
+        return self._complete("program", argv, request, input, timeout, text=text)
 
     def run(
         self,
@@ -89,24 +118,42 @@ class Runner(GradingState):
         env: Mapping[str, str] | None = None,
         read: Sequence[str | os.PathLike[str]] = (),
         write: Sequence[str | os.PathLike[str]] = (),
+        timeout: float | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        text: bool = True,
     ) -> Completed:
         """Run any command in the workspace. `read` and `write` open more paths to it."""
+        request = self.command_request(argv, env, cwd)
+        request["read"] = [os.path.realpath(path) for path in read]
+        request["write"] = [os.path.realpath(path) for path in write]
+        return self._complete("run", request["argv"], request, input, timeout, text=text)
+
+    def command_request(
+        self,
+        argv: Sequence[object],
+        env: Mapping[str, str] | None,
+        cwd: str | os.PathLike[str] | None,
+    ) -> LaunchRequest:
         if isinstance(argv, str) or not argv:
-            raise TypeError(f"run() takes a list of words, such as ['./main', '3'], not {argv!r}")
+            raise TypeError(f"A command is a list of words, such as ['./main', '3'], not {argv!r}")
         words = list(map(str, argv))
         request: LaunchRequest = {
             "argv": words,
             "env": {str(k): str(v) for k, v in (env or {}).items()},
-            "read": [os.path.realpath(path) for path in read],
-            "write": [os.path.realpath(path) for path in write],
         }
+        if cwd is not None:
+            request["chdir"] = self._find_folder(cwd)
         self.note_test_runner(words)
-        return self._complete("run", words, request, input)
+        return request
 
     def run_script(self, script: str, timeout: float | None) -> Completed:
         argv = [self.paths["python"], "-c", script]
         self.journal.note("isolation", "shared")
-        return self._complete("script", argv, shared_request(self.paths, argv), None, timeout)
+        request = shared_request(self.paths, argv)
+        try:
+            return self._complete("script", argv, request, None, timeout or None)
+        except LaunchTimeout as error:  # graders of this kind catch the standard library's
+            raise subprocess.TimeoutExpired([BOOT, *argv], error.timeout) from None
 
     def shared_command(self) -> list[str]:
         """A command that starts the submission's Python, confined, from anywhere."""
@@ -132,37 +179,56 @@ class Runner(GradingState):
         """End the live processes. A limit that one of them broke is still noted."""
         self.launches.close_all()
 
+    def _find_folder(self, cwd: str | os.PathLike[str]) -> str:
+        workspace = self.paths["workspace"]
+        path = os.path.normpath(os.path.join(workspace, cwd))
+        if not inside(path, workspace):
+            raise ValueError(f"cwd must be a folder in the workspace, such as 'src', not {cwd!r}")
+        if not os.path.isdir(path):
+            self.note_received()
+            raise SubmissionError(
+                f"The submission has no folder {os.path.relpath(path, workspace)}."
+            )
+        return path
+
     def _complete(
         self,
         kind: str,
         argv: list[str],
         request: LaunchRequest,
         input: str | bytes | None,
-        timeout: float | None = None,
+        timeout: float | None,
+        *,
+        text: bool = True,
     ) -> Completed:
         data = input.encode() if isinstance(input, str) else bytes(memoryview(input or b""))
-        own_deadline = time.monotonic() + timeout if timeout else None
+        if timeout is not None:
+            check_timeout(timeout)
         handle = Handle()
 
-        def run() -> dict[int, bytearray]:
+        def run() -> tuple[dict[int, bytearray], bool]:
             process = self.launches.start(handle, request, input=data, echo=False)
+            own_deadline = None if timeout is None else time.monotonic() + timeout
             try:
                 process.wait(min(filter(None, (own_deadline, self.deadline)), default=None))
             except TimeoutError:
-                if timeout and own_deadline and time.monotonic() >= own_deadline:
-                    raise subprocess.TimeoutExpired([BOOT, *argv], timeout) from None
+                if own_deadline and time.monotonic() >= own_deadline:
+                    return process.output, True
                 raise self.out_of_time() from None
-            return process.output
+            return process.output, False
 
-        output, status = self.launches.guarded(handle, run), handle.status
-        done = Completed(argv, status, decode(output[1]), decode(output[2]))
+        (output, is_late), status = self.launches.guarded(handle, run), handle.status
+        convert = decode if text else bytes
+        done = Completed(argv, status, convert(output[1]), convert(output[2]))
+        if is_late:
+            raise LaunchTimeout(done, timeout or 0)
         if status:
-            self.note_refusals(done.stderr)
+            self.note_refusals(decode(output[2]))
             if kind == "program" and not self.secret:
                 self.journal.note("exit", f"{argv[0]} {ending(status)}.")
         if self.trace and not self.secret:
             event: dict[str, object] = {"type": kind, "argv": argv, "status": status}
             if self.paths["trace_stdout"]:
-                event["stdout"] = done.stdout
+                event["stdout"] = decode(output[1])
             self.trace(event)
         return done

@@ -17,6 +17,7 @@ _SET_FILTER, _NEW_LISTENER = 1, 8
 # Without this, older kernels slow a filtered process down with a Spectre mitigation.
 _SPEC_ALLOW = 4
 _X32_CALLS = 0x40000000
+_MSG_FASTOPEN, _TCP_MD5_OPTIONS = 0x20000000, [14, 32]
 _AF_NETLINK, _F_SETOWN, _F_SETOWN_EX, _FIOSETOWN, _SIOCSPGRP = 16, 8, 15, 0x8901, 0x8902
 
 Instruction = tuple[int, int, int, int]
@@ -73,6 +74,22 @@ def socket_rules(*, network: bool, unix: Literal["open", "mediated", "closed"]) 
         "socketpair": streams,
         "connect": _return(_MEDIATE),
     }
+
+
+def server_rules(*, network: bool) -> Rules:
+    """For a server on the host's network, whose port the supervisor provides: see ports.py."""
+    rules = _always(_MEDIATE, "bind")
+    changes_key = _by_argument(2, _TCP_MD5_OPTIONS, _ERRNO | errno.EPERM, _ALLOW)
+    rules["setsockopt"] = _by_argument(1, [socket.IPPROTO_TCP], changes_key, _ALLOW)
+    if network:
+        return rules
+    rules |= socket_rules(network=False, unix="mediated")  # which refuses every TCP connection
+    inet: list[int] = [socket.AF_INET, socket.AF_INET6]
+    rules["socket"] = _by_argument(0, inet, _MEDIATE, rules["socket"])
+    for name, index in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):
+        # With this flag, sending connects.
+        rules[name] = _by_argument(index, [0], _ALLOW, _ERRNO | errno.ENETUNREACH, _MSG_FASTOPEN)
+    return rules
 
 
 def file_rules(abi: int, so_far: Rules) -> Rules:

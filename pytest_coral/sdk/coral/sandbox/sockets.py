@@ -72,7 +72,7 @@ def _connect_unix(call: Syscall, path: bytes, may_write: Callable[[str], bool]) 
     if not path:  # an abstract name, which does not show whose socket it is
         raise OSError(errno.ECONNREFUSED, call.name)
     number = signed(call.args[0])
-    flags = int(_field(f"/proc/{call.pid}/fdinfo/{number}", "flags"), 8)
+    flags = file_flags(call.pid, number)
     with call.open_path(AT_FDCWD, path) as file:
         if not may_write(real_path(file)):
             raise PermissionError(errno.EACCES, call.name)
@@ -106,6 +106,10 @@ def _connect_copy(call: Syscall, address: bytes) -> None:
         with closing_fd(linux.call("pidfd_getfd", process, signed(call.args[0]), 0)) as theirs:
             if _libc.connect(theirs, address, len(address)):
                 raise OSError(ctypes.get_errno(), call.name)
+
+
+def file_flags(pid: int, fd: int) -> int:
+    return int(_field(f"/proc/{pid}/fdinfo/{fd}", "flags"), 8)
 
 
 def _field(path: str, name: str) -> bytes:

@@ -22,6 +22,7 @@ from .mediator import Mediator
 from .meter import INTERVAL, Meter
 from .namespaces import Namespaces
 from .policy import Ending, LaunchRequest, Policy
+from .ports import Port, SharedNetworkPort
 from .program import become_program, close_all_but
 
 
@@ -92,7 +93,16 @@ def _supervise(
     ending: Ending = {"fault": fault} if fault else {}
     if request and not fault:
         try:
-            ending = program.run(client, request, fds)
+            port: Port | None = None
+            if "port" in request and level.expect_server():
+                program.discard()
+                program = _Program(level, policy, [client.fileno(), *lease])
+                port = SharedNetworkPort(
+                    request["port"], policy["level"], network=policy["network"]
+                )
+            elif "port" in request:
+                port = Port(request["port"])
+            ending = program.run(client, request, fds, port)
         except OSError as error:
             tree.kill_descendants()
             ending = {"fault": str(error), "may_have_run": program.started}
@@ -120,9 +130,18 @@ class _Program:
         theirs.close()
         self._woken, _ = tree.wake_on_child_exit()
 
-    def run(self, client: socket.socket, request: LaunchRequest, fds: list[int]) -> Ending:
+    def discard(self) -> None:
+        """End the process before it has been given a program."""
+        self._child.close()
+        os.waitpid(self._pid, 0)
+
+    def run(
+        self, client: socket.socket, request: LaunchRequest, fds: list[int], port: Port | None
+    ) -> Ending:
         listeners = self._level.allow_paths(request)
-        if request.get("listen"):
+        if port:
+            listeners = [port.client_end]
+        if port or request.get("listen"):
             wire.send(client, {"listeners": True}, [each.fileno() for each in listeners])
         meter = Meter(self._policy["limits"], request.get("scratch", []), self._level.in_memory)
         meter.limit_cpu_time(request.get("cpu_time", 0))
@@ -136,21 +155,33 @@ class _Program:
             raise OSError(entered or "the program's process died before it was confined")
         self.started = True
         mediator = Mediator(self._policy, request.get("write", []), self._level.proc)
-        self._watch(client, meter, mediated, mediator)
+        if port:
+            mediator.handlers |= port.handlers
+        self._watch(client, meter, mediated, mediator, port)
         self._end_all()
         return self._ending
 
     def _watch(
-        self, client: socket.socket, meter: Meter, mediated: list[int], mediator: Mediator
+        self,
+        client: socket.socket,
+        meter: Meter,
+        mediated: list[int],
+        mediator: Mediator,
+        port: Port | None,
     ) -> None:
         events = select.poll()
         for fd in (self._woken, client.fileno(), *mediated):
             events.register(fd, select.POLLIN)
+        if port:
+            events.register(port.requests, select.POLLIN)
         due = time.monotonic() + INTERVAL
         while not self._reap(os.WNOHANG):
             for fd, event in events.poll(max(0.0, due - time.monotonic()) * 1000):
                 if fd == self._woken:
                     os.read(self._woken, 4096)
+                elif port and fd == port.requests.fileno():
+                    if not port.answer():
+                        events.unregister(fd)
                 elif fd not in mediated:
                     number, _ = wire.receive(client)
                     if number is None:  # the client asks us to stop, or has died

@@ -15,7 +15,8 @@ import pytest
 from ..errors import GraderUnavailable, MissingEvidence, SubmissionError
 from ..forks import flush
 from ..sandbox.launches import Cancelled
-from ..sandbox.runner import Runner
+from ..sandbox.runner import LaunchTimeout, Runner
+from ..sandbox.service import blame_server
 from ..testing import LiveModule, Submission
 from ..worker.faults import (
     ERROR_REASONS,
@@ -205,8 +206,10 @@ class Suite:
             self._runner.note_error(depends_on_submission=not is_static)
             return
         error = _first_of_group(error)
+        if is_outage(error) or isinstance(error, (ConnectionError, TimeoutError)):
+            error = blame_server(error)
         record.missing_program = getattr(error, "reason", None) == "missing_program"
-        if isinstance(error, CheckTimedOut):
+        if isinstance(error, (CheckTimedOut, LaunchTimeout)):
             record.end("failed", str(error))
         elif in_body and not self._is_graders_fault(error):
             if self._is_unrelated(item, error):
