@@ -90,8 +90,12 @@ class Pipeline:
     def conclude(self, outcomes: Sequence[Outcome]) -> list[Result]:
         """The second step: give the verdict on one submission's repeats, and store the results."""
         pass_score = _pass_score(outcomes[0].request)
-        results = self.gate.judge(list(map(_to_result, outcomes)), pass_score)
-        return list(map(self._store, results, outcomes))
+        ungated = list(map(_to_result, outcomes))
+        results = stored = self.gate.judge(ungated, pass_score)
+        if any(a.score != b.score for a, b in zip(ungated, results, strict=True)):
+            # The baseline was not comparable, so the gate withheld a score that is worth keeping.
+            stored = replace(self.gate, baseline=None).judge(ungated, pass_score)
+        return list(map(self._store, results, stored, outcomes))
 
     def _stored_outcome(self, request: Request) -> Outcome | None:
         if not (self.resume and self.history):
@@ -107,10 +111,10 @@ class Pipeline:
             shared["reason"] = None  # an earlier gate set it, and this run's gate decides anew
         return replace(preview, **shared, more_fields={"pack_run": stored.pack_run})
 
-    def _store(self, result: Result, outcome: Outcome) -> Result:
+    def _store(self, result: Result, stored: Result, outcome: Outcome) -> Result:
         if self.history and outcome.inputs.grader_version:
             try:
-                self.history.add(result, outcome.inputs.listing, outcome.inputs.external_digest)
+                self.history.add(stored, outcome.inputs.listing, outcome.inputs.external_digest)
             except NoScoreError as error:
                 return result.stopped_by(error)
         return result
