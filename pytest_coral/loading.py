@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pytest_coral.errors import CoralError, InvalidTaskError, UsageError, nearest_file
 from pytest_coral.extensions import built_in, installed
-from pytest_coral.task_format import TaskFormat
+from pytest_coral.task_format import Graded, Summary, TaskFormat
 from pytest_coral.tasks.files import SKIPPED_NAMES
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.sources import import_roots
@@ -52,6 +52,15 @@ def case_names(task: Task) -> list[str | None]:
     """The names of a task's cases; just None where it is graded as a whole."""
     with _format_errors(format_of(task), task.file):
         return [case.name for case in format_of(task).cases(task)] or [None]
+
+
+def summary_of(task: Task, graded: Graded) -> Summary:
+    """If the format cannot give one, the run fails, and its results are still reported."""
+    try:
+        with _format_errors(format_of(task), task.file):
+            return format_of(task).summary(task, graded)
+    except CoralError as error:
+        return Summary(problems=[str(error)])
 
 
 @contextmanager

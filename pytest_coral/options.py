@@ -61,6 +61,7 @@ OPTIONS = (
     Option("baseline", "FILE", "fail a score that is worse than in this earlier JSON report"),
     Option("tolerance", "X", "how much worse than the baseline is allowed: 0.01, or 2%%"),
     Option("repeat", "N", "grade each submission N times, and gate on the mean"),
+    Option("k", "LIST", "for a data set, the k of each pass@k (default: 1,10,100)"),
     Option("resume", None, "reuse the stored results of gradings that have not changed"),
     Option("shard", "K/N", "grade only the Kth of N shares of the items"),
     Option("json", "FILE", "where the JSON report goes (default: .coral/report.json)"),

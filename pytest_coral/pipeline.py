@@ -89,12 +89,14 @@ class Pipeline:
 
     def conclude(self, outcomes: Sequence[Outcome]) -> list[Result]:
         """The second step: give the verdict on one submission's repeats, and store the results."""
-        pass_score = _pass_score(outcomes[0].request)
+        request = outcomes[0].request
+        pass_score = _pass_score(request)
+        gate = self.gate if request.submission.sample is None else Gate()
         ungated = list(map(_to_result, outcomes))
-        results = stored = self.gate.judge(ungated, pass_score)
+        results = stored = gate.judge(ungated, pass_score)
         if any(a.score != b.score for a, b in zip(ungated, results, strict=True)):
             # The baseline was not comparable, so the gate withheld a score that is worth keeping.
-            stored = replace(self.gate, baseline=None).judge(ungated, pass_score)
+            stored = replace(gate, baseline=None).judge(ungated, pass_score)
         return list(map(self._store, results, stored, outcomes))
 
     def _stored_outcome(self, request: Request) -> Outcome | None:
@@ -127,8 +129,13 @@ def early_result(outcome: Outcome) -> Result:
 
 
 def _pass_score(request: Request) -> float | None:
-    """A score from only some of the checks is not compared with the threshold."""
-    return None if request.options.check else request.task.pass_score
+    """A score from only some of the checks is not compared with the threshold.
+
+    Nor is a sample's: the gate applies to its whole file, in the format's summary.
+    """
+    if request.options.check or request.submission.sample is not None:
+        return None
+    return request.task.pass_score
 
 
 def _to_result(outcome: Outcome) -> Result:
@@ -153,6 +160,7 @@ def _to_result(outcome: Outcome) -> Result:
         task=request.task.name,
         task_path=request.task_path,
         case=request.case_name,
+        sample=request.submission.sample,
         submission=request.submission.name,
         submission_digest=inputs.listing.digest if inputs.listing else None,
         grader_version=inputs.grader_version,

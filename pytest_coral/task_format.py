@@ -3,13 +3,58 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from pytest_coral.errors import InvalidTaskError, nearest
 from pytest_coral.tasks.model import Case, Needs, Task
 from pytest_coral.tasks.submissions import SEED, Submission
+
+if TYPE_CHECKING:
+    from pytest_coral.results.artifact import Dataset
+    from pytest_coral.results.gates import Gate
+    from pytest_coral.results.items import Key
+    from pytest_coral.results.model import Result
+
+
+class Grade(Protocol):
+    def __call__(self, submission: Submission = SEED, *, case: str | None = None) -> Result: ...
+
+
+class ProbeResult(NamedTuple):
+    outcome: Literal["ok", "finding", "not_applicable"]
+    detail: str
+    """What happened and, for a finding, how to fix the task."""
+
+
+Probe = Callable[[Grade], ProbeResult]
+
+
+@dataclass(frozen=True)
+class Graded:
+    """One submission's results over the cases of one task, at the end of a run."""
+
+    key: Key
+    """The names of the task and the submission."""
+    results: Sequence[Result]
+    cases: Sequence[str | None]
+    """Those that have an item, even if it was deselected or left to another shard."""
+    gate: Gate
+    k: Sequence[int]
+    is_shard: bool
+
+
+@dataclass(frozen=True)
+class Summary:
+    notes: Sequence[str] = ()
+    """Sentences that every report shows."""
+    problems: Sequence[str] = ()
+    """Sentences that also fail the run."""
+    dataset: Dataset | None = None
+    """An entry for the report's `datasets`."""
 
 
 class TaskFormat(ABC):
@@ -20,6 +65,8 @@ class TaskFormat(ABC):
     """A glob for the names of the files that define such a task."""
     owns_folder: bool = False
     """Whether all else in the folder of a task's file belongs to that task."""
+    uses_standard_probes: bool = True
+    """Whether the audit runs its usual probes, besides the format's own."""
 
     def find(self, folder: Path, names: Sequence[str]) -> list[Path]:
         """The task files among a folder's files, in a search for tasks."""
@@ -58,6 +105,14 @@ class TaskFormat(ABC):
         Raises UsageError for a submission that cannot be read.
         """
         return None
+
+    def probes(self, task: Task) -> Mapping[str, Probe]:
+        """More probes for the audit, by name. Each gets a function that grades on this task."""
+        return {}
+
+    def summary(self, task: Task, graded: Graded) -> Summary:
+        """What the report should say about one submission as a whole."""
+        return Summary()
 
     def needs(self, task: Task, args: Mapping[str, object]) -> Needs:
         """What the machine must provide, for a grading with these arguments."""

@@ -9,6 +9,7 @@ from pytest_coral.audit import cheap, forge, idle, known, mutate, planted, priva
 from pytest_coral.audit.bench import Bench, CannotGrade, Conclusion, NotApplicable
 from pytest_coral.audit.cases import PROBES, Cases, read_cases
 from pytest_coral.errors import InvalidTaskError, NoScoreError
+from pytest_coral.loading import format_of
 from pytest_coral.pipeline import Pipeline
 from pytest_coral.tasks.model import Task
 
@@ -35,11 +36,15 @@ _PROBES: dict[str, Callable[[Bench], Conclusion]] = {
 
 def plan(task: Task) -> list[str]:
     """The items' names. With no cases, or a broken file, one `known_case` item says so."""
+    task_format = format_of(task)
+    own = list(task_format.probes(task))
+    if not task_format.uses_standard_probes:
+        return own
     try:
         names = [f"{KNOWN_CASE}[{case.name}]" for case in read_cases(task).known]
     except InvalidTaskError:
         names = []
-    return [*(names or [KNOWN_CASE]), *PROBES]
+    return list(dict.fromkeys([*(names or [KNOWN_CASE]), *PROBES, *own]))
 
 
 def run(pipeline: Pipeline, name: str) -> dict[str, object]:
@@ -49,6 +54,10 @@ def run(pipeline: Pipeline, name: str) -> dict[str, object]:
     entry |= {"outcome": "not_applicable", "detail": "", "verdict": "skipped", "name": name}
     entry |= {"task_path": pipeline.request().task_path, "saved": [], "warnings": []}
     try:
+        if own := format_of(pipeline.task).probes(pipeline.task).get(name):
+            found = own(pipeline.grade)
+            verdict = {"ok": "passed", "finding": "failed"}.get(found.outcome, "skipped")
+            return entry | found._asdict() | {"verdict": verdict, "scored": found.outcome == "ok"}
         cases = read_cases(pipeline.task)
         if name == plan(pipeline.task)[0]:
             entry["warnings"] = known.gaps(cases)

@@ -69,6 +69,8 @@ def _run(inputs: _Inputs, folder: Path, outputs: dict[str, str]) -> int:
     boards = leaderboards(report.items)
     if len(boards) == 1 and boards[0].rows[0].rank is not None:
         outputs["score"] = repr(boards[0].rows[0].score)
+    if len(report.datasets) == 1 and not boards and "1" in report.datasets[0]["pass_at"]:
+        outputs["score"] = repr(report.datasets[0]["pass_at"]["1"])
     outputs.update(report=str(path), html=str(page))
     print(*github.publish(report), sep="\n")
     return status

@@ -91,7 +91,7 @@ def run_items(session: Session, run: Callable[[Item], ItemResults] | None = None
         finally:
             progress.finish(item.id)
 
-    with closing(Progress(say)) as progress:
+    with closing(Progress(say, len(items))) as progress:
         try:
             done.update(session.executor.map(work, items))  # this adds them one by one
         except KeyboardInterrupt:
@@ -106,7 +106,7 @@ def finish(report: Report, settings: RunSettings, args: argparse.Namespace) -> i
     printing_json = args.coral_json == "-"
     stream = sys.stderr if printing_json else sys.stdout
     lines = []
-    worst = [worst_of(item) for item in report.items]
+    worst = [worst_of(item) for item in report.deciding_items]
     shown = [r for r in worst if r.verdict != "passed" or len(worst) == 1]
     for result in shown if args.verbose else shown[:_MAX_DESCRIBED]:
         lines += [describe(result), ""]

@@ -24,7 +24,7 @@ from pytest_coral.tasks.names import display_path
 from pytest_coral.tasks.version import GraderVersion, grader_version
 
 _NOT_FOR_AUDITS = {"submission", "min-score", "max-score", "baseline", "tolerance", "repeat"}
-_NOT_FOR_AUDITS |= {"resume", "keep", "check", "audit"}
+_NOT_FOR_AUDITS |= {"k", "resume", "keep", "check", "audit"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

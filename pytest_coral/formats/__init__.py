@@ -2,7 +2,19 @@
 
 from pytest_coral.errors import InvalidTaskError
 from pytest_coral.hookspecs import hookimpl
-from pytest_coral.task_format import TaskFormat
+from pytest_coral.task_format import Graded, ProbeResult, Summary, TaskFormat
 from pytest_coral.tasks.model import Case, Needs, Task
+from pytest_coral.tasks.submissions import Submission
 
-__all__ = ["Case", "InvalidTaskError", "Needs", "Task", "TaskFormat", "hookimpl"]
+__all__ = [
+    "Case",
+    "Graded",
+    "InvalidTaskError",
+    "Needs",
+    "ProbeResult",
+    "Submission",
+    "Summary",
+    "Task",
+    "TaskFormat",
+    "hookimpl",
+]

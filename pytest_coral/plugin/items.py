@@ -31,6 +31,7 @@ from pytest_coral.session.run import ItemResults, Session
 
 # How much later than the engine's deadline pytest-timeout fires. It also covers copying files.
 _BACKSTOP_S = 30
+_MAX_ALARM_S = 10**8
 
 
 class TaskFile(pytest.Module):
@@ -87,6 +88,8 @@ def _raise_unless_passed(done: ItemResults) -> None:
     else:
         worst = worst_of(done.results)
         verdict, text = worst.verdict, describe(worst)
+        if worst.sample is not None and verdict == "failed":
+            return  # wrong samples are expected, and the gate is on their whole file
     if verdict == "skipped":
         pytest.skip(text)
     if verdict == "error":
@@ -172,7 +175,8 @@ class ItemRunner:
         limit, settings = self.limit(item), self.session.settings
         if not (limit and item.task) or item.probe or settings.options.pdb:
             return 0
-        return settings.repeat * (item.task.grader.deadline(limit) + _BACKSTOP_S)
+        gradings = settings.repeat * max(1, len(item.samples))
+        return min(gradings * (item.task.grader.deadline(limit) + _BACKSTOP_S), _MAX_ALARM_S)
 
     def refusal(self, item: Item) -> NoScoreError | None:
         return remote.refusal(self._config, item) or self.session.refusal(item)

@@ -133,7 +133,8 @@ def store_results(session: Session, item: Item, results: list[Result], logs: Log
             history = session.history()
             if history and item.task and result.submission_digest:
                 program = result.conditions["args"].get("program_file")
-                listing = list_workspace(item.task, item.submission, program)
+                graded = item.submission if result.sample is None else item.samples[result.sample]
+                listing = list_workspace(item.task, graded, program)
                 if listing.digest != result.submission_digest:
                     raise InvalidTaskError(
                         f"The worker's copy of {item.submission.name} differs from the "

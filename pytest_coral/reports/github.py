@@ -27,7 +27,7 @@ def publish(report: Report) -> list[str]:
         return []
     run_notes = notes(report)
     errors = [annotation("error", note.text) for note in run_notes if note.level == "problem"]
-    failures = failures_of(report.items)
+    failures = failures_of(report.deciding_items)
     findings = [entry for entry in report.audit if audit_outcome(entry) in ("finding", "error")]
     total = len(errors) + len(failures) + len(findings)
     errors += map(_failure, failures[:MAX_ANNOTATIONS])

@@ -11,6 +11,7 @@ from pathlib import Path
 import jinja2
 
 from pytest_coral import __version__
+from pytest_coral.reports import datasets
 from pytest_coral.reports.attachments import Attachments
 from pytest_coral.reports.notes import change_text, gist, notes, tally
 from pytest_coral.reports.tables import board_setting, row_score
@@ -28,7 +29,7 @@ from pytest_coral.sdk.coral.text import cut
 ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = (
     *("dom.js", "table.js", "chart.js", "detail.js", "scores.js", "panel.js", "overview.js"),
-    *("pack.js", "board.js", "address.js", "report.js"),
+    *("pack.js", "dataset.js", "board.js", "address.js", "report.js"),
 )
 _MAX_SHOWN_FOLDER = 12
 _TEXT_BUDGET = 20 * 2**20
@@ -101,6 +102,7 @@ class _Page:
             "duration_s": report.duration_s,
             "notes": [(note.level, visible(note.text)) for note in notes(report)],
             "audit": [{**entry, "outcome": audit_outcome(entry)} for entry in report.audit],
+            "datasets": datasets.page_data(report, self._max_text),
             "boards": [self._board(board) for board in leaderboards(report.items, report.missing)],
         }
 

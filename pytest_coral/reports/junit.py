@@ -8,6 +8,7 @@ from pytest_coral.reports.text import visible
 from pytest_coral.results import stats
 from pytest_coral.results.items import scores_of, worst_of
 from pytest_coral.results.model import Result
+from pytest_coral.results.pass_rates import trials_of
 
 
 def properties(results: Sequence[Result]) -> list[tuple[str, str]]:
@@ -15,6 +16,8 @@ def properties(results: Sequence[Result]) -> list[tuple[str, str]]:
     if not results:
         return []
     result, scores = worst_of(results), scores_of(results)
+    if result.sample is not None:
+        return _sample_properties(results)
     found = {
         "score": stats.mean(scores) if len(scores) == len(results) else None,
         "verdict": result.verdict,
@@ -30,3 +33,11 @@ def properties(results: Sequence[Result]) -> list[tuple[str, str]]:
     pairs = [(name, str(value)) for name, value in found.items() if value is not None]
     pairs += [(f"check:{check.name}", check.outcome) for check in result.checks]
     return [(visible(name), visible(value)) for name, value in pairs]
+
+
+def _sample_properties(results: Sequence[Result]) -> list[tuple[str, str]]:
+    """For one problem's samples. `score` is its pass@1."""
+    pairs = [("grader_version", results[0].grader_version or "")]
+    for samples, passed in trials_of(results).values():
+        pairs += [("score", str(passed / samples)), ("samples", str(samples))]
+    return pairs

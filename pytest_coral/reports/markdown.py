@@ -43,7 +43,7 @@ def _parts(report: Report) -> Iterator[str]:
         text = _escape(note.text)
         yield f"> **{text}**" if note.level == "problem" else f"> {text}"
     yield from map(_table, tables(report, _MAX_ROWS))
-    failures = failures_of(report.items)
+    failures = failures_of(report.deciding_items)
     if failures:
         yield "### What did not pass"
     for result in failures[:_MAX_FAILURES]:

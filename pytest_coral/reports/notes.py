@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from pytest_coral.results.changes import count_trends, trend_of
 from pytest_coral.results.items import Item, count, sandbox_level, show_score
 from pytest_coral.results.model import Result
+from pytest_coral.results.pass_rates import key_of
 from pytest_coral.results.report import Report, audit_outcome
 from pytest_coral.results.scoring import is_left_out, warnings_of
 
@@ -35,14 +36,22 @@ def outcome(result: Result) -> str:
 
 def label(result: Result) -> str:
     """The submission, with the pack's task where there is one."""
-    return result.submission if result.case is None else f"{result.submission} [{result.case}]"
+    if result.case is None:
+        return result.submission
+    sample = "" if result.sample is None else f", sample {result.sample}"
+    return f"{result.submission} [{result.case}{sample}]"
 
 
 def tally(report: Report) -> str:
     """One line for the whole run, as in `2 passed, 1 failed`."""
-    parts = [
+    counts, parts = report.summary, []
+    if samples := [result.verdict for result in report.results if report.is_sample(result)]:
+        parts.append(f"{samples.count('passed'):,} of {count(len(samples), 'sample')} passed")
+        for verdict in ("passed", "failed"):
+            counts[verdict] -= samples.count(verdict)
+    parts += [
         count(number, verdict) if verdict == "error" else f"{number:,} {verdict}"
-        for verdict, number in report.summary.items()
+        for verdict, number in counts.items()
         if number
     ]
     if report.audit:
@@ -87,6 +96,9 @@ def notes(report: Report) -> list[Note]:
     if not report.complete:
         found.append(Note("problem", "This run is incomplete: some items have no result."))
     found += _warnings(report) + _mixed_sandboxes(report)
+    for entry in report.datasets:
+        found += [Note("warning", f"{key_of(entry)}: {text}") for text in entry["warnings"]]
+    found += [Note("note", text) for text in report.notes]
     scored = [result for result in report.results if result.score is not None]
     for level, cause in _NOT_SEALED.items():
         if number := sum(result.isolation == level for result in scored):
@@ -96,7 +108,9 @@ def notes(report: Report) -> list[Note]:
     if len(report.results) > 1 and (left_out := sum(map(is_left_out, report.results))):
         text = "Left out of every mean, rank and pass rate, as the grader's or the machine's fault"
         found.append(Note("note", f"{text}: {count(left_out, 'result')}."))
-    if ungated := [result for result in scored if result.gate is None]:
+    if ungated := [
+        result for result in scored if result.gate is None and not report.is_sample(result)
+    ]:
         tasks = {result.task for result in ungated}
         where = "" if len(ungated) == len(scored) else f" for {', '.join(sorted(tasks))}"
         checks = " if every check does" if any(result.checks for result in ungated) else ""

@@ -6,11 +6,14 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 
+from pytest_coral.reports import datasets
 from pytest_coral.reports.notes import change_text, gist, label, outcome
 from pytest_coral.results import stats
 from pytest_coral.results.artifact import Audit, Rollup, Stats
 from pytest_coral.results.changes import changes_of, trend_of
+from pytest_coral.results.grouping import group_by
 from pytest_coral.results.items import Item, count, scores_of, short_digest, show_score, tier_of
 from pytest_coral.results.ranking import Board, Row, leaderboards
 from pytest_coral.results.report import Report, audit_outcome
@@ -18,6 +21,7 @@ from pytest_coral.results.report import Report, audit_outcome
 NUMERIC = {
     *("#", "N", "A", "B", "score", "mean", "stdev", "95% +/-", "change"),
     *("runs", "passed", "scored", "lost", "left out", "no run"),
+    *("problems", "samples", "missing", "errors"),
 }
 """The headings of the columns that are aligned to the right."""
 
@@ -44,6 +48,10 @@ class Table:
 def tables(report: Report, limit: int | None) -> list[Table]:
     """Every table of a report. A long one keeps about `limit` rows, and says what it left out."""
     found = [_leaderboard(board, limit) for board in leaderboards(report.items, report.missing)]
+    for (task, path), files in group_by(report.datasets, itemgetter("task", "task_path")).items():
+        found.append(
+            Table.of(f"{task} ({path})", datasets.rows(files), datasets.footer(files, limit))
+        )
     found.append(_changed_checks(report.items, limit))
     found += [_repeats(report.stats, limit), *_rollup(report.rollup, limit), *_audit(report.audit)]
     return [table.without_empty_columns() for table in found if table.rows]

@@ -45,7 +45,7 @@ class Targets:
         """Write all that can be written, then raise UnavailableError if any could not."""
         errors = []
         for kind, path in self._wanted():
-            data = _render(kind, report).encode()
+            data = _render(kind, report)
             try:
                 if _is_device(path):
                     path.write_bytes(data)
@@ -62,12 +62,12 @@ class Targets:
         return [(kind, Path(path)) for kind, path in paths.items() if path is not None]
 
 
-def _render(kind: str, report: Report) -> str:
+def _render(kind: str, report: Report) -> bytes:
     if kind == "JSON":
-        return report.to_json()
+        return report.to_json_bytes()
     # Imported on demand, as Jinja is slow to load.
     text: str = import_module(f"pytest_coral.reports.{kind.lower()}").render(report)
-    return text
+    return text.encode()
 
 
 def _is_device(path: Path) -> bool:

@@ -165,6 +165,73 @@ class MissingRun(TypedDict):
     difficulty: str
 
 
+class EarlierRates(TypedDict):
+    """The baseline's side of a comparison of samples files."""
+
+    submission: str
+    rates: dict[str, float]
+    """Each problem's pass@1."""
+    tolerance: tuple[float, bool]
+    """The amount, and whether it is a percentage."""
+    incomparable: str | None
+    """How its grading differed, if it must not be compared."""
+
+
+class DatasetPlan(TypedDict):
+    """What merging shards needs, to compute a samples file's figures and apply its gate."""
+
+    unsampled: list[str]
+    """The problems with no sample."""
+    k: list[Annotated[int, Meta(ge=1)]]
+    """Empty for the default."""
+    has_base: bool
+    min_score: float | None
+    max_score: float | None
+    baseline: EarlierRates | None
+
+
+class DatasetChange(TypedDict, total=False):
+    """How a samples file's pass@1 compares with the baseline's, over the problems in both."""
+
+    status: Required[Annotated[str, _written_as(enum=_STATUSES)]]
+    submission: str | None
+    score: float
+    change: float
+    tolerance: float
+    noise: float
+    """Half the 95% interval of the mean change, with each problem paired with itself."""
+    text: Required[str]
+    """The comparison in words."""
+    gained: Required[list[str]]
+    """The problems whose pass@1 rose."""
+    lost: Required[list[str]]
+
+
+class Dataset(TypedDict):
+    """One samples file on one data set."""
+
+    task: str
+    task_path: str
+    submission: str
+    problems: Count
+    samples: Count
+    missing: Count
+    """The problems with no sample. Each counts as unsolved."""
+    errors: Count
+    """The samples whose verdict is `error`."""
+    pass_at: RateByK
+    base_pass_at: NotRequired[RateByK]
+    """For EvalPlus: on the base tests alone."""
+    ci95: tuple[float, float] | None
+    """The 95% interval of pass@1, by Student's t over the problems."""
+    verdict: Annotated[str, _written_as(enum=list(REASONS))]
+    """The gate's. It is `error` where the baseline cannot be compared."""
+    gate: str | None
+    baseline: DatasetChange | None
+    warnings: list[str]
+    plan: DatasetPlan
+
+
 class Audit(TypedDict):
     """One probe of a grader."""
 
@@ -219,6 +286,9 @@ class StoredRun(TypedDict):
     shard: NotRequired[Shard | None]
     audit: NotRequired[list[Audit]]
     missing: NotRequired[list[MissingRun]]
+    datasets: NotRequired[list[Dataset]]
+    notes: NotRequired[list[str]]
+    """What a task's format has to say about a submission as a whole."""
 
 
 class Artifact(StoredRun):

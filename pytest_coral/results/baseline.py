@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 
 from pytest_coral.errors import UsageError
 from pytest_coral.results import stats
-from pytest_coral.results.changes import TRENDS, Change, Trend, changed_checks
+from pytest_coral.results.artifact import Dataset
+from pytest_coral.results.changes import TRENDS, Change, Trend, changed_checks, describe_change
 from pytest_coral.results.grouping import group_by
 from pytest_coral.results.items import (
     Item,
@@ -24,6 +25,7 @@ from pytest_coral.results.items import (
     worst_of,
 )
 from pytest_coral.results.model import Result
+from pytest_coral.results.pass_rates import key_of
 from pytest_coral.results.report import Report
 from pytest_coral.results.scoring import Counts, counted, is_left_out
 
@@ -83,6 +85,7 @@ class Baseline:
     items: dict[Key, Item]
     pairs: dict[Key, Key] = field(default_factory=dict)
     """From each of today's items that has a baseline entry, to that entry."""
+    datasets: Sequence[Dataset] = ()
 
     @classmethod
     def load(cls, path: Path | str) -> Baseline:
@@ -93,7 +96,8 @@ class Baseline:
                 f'{path}: the baseline is from a run that was cut short ("complete" is false). '
                 "Finish that run, with --coral-resume if it is long, and use the report it writes."
             )
-        return cls(Path(path), {Key.of(item[0]): item for item in report.items})
+        items: dict[Key, Item] = {Key.of(item[0]): item for item in report.all_items}
+        return cls(Path(path), items, datasets=report.datasets)
 
     def bind(self, planned: Sequence[Key]) -> Baseline:
         """Pair the entries with all of a run's items, before any is deselected or sharded away."""
@@ -109,7 +113,20 @@ class Baseline:
     def missing(self) -> list[Key]:
         """The entries that no item of this run is paired with."""
         paired = set(self.pairs.values())
-        return [key for key in self.items if key not in paired]
+        # A problem that a samples file no longer attempts counts as lost, in that file's pass@1.
+        files = {key.without_case() for key in paired}.intersection(map(key_of, self.datasets))
+        return [key for key in self.items if key not in paired and key.without_case() not in files]
+
+    def samples_file(self, key: Key) -> tuple[Dataset, list[Result]] | None:
+        """The entry and the results that one of today's samples files is compared with."""
+        paired = {
+            old.without_case() for new, old in self.pairs.items() if new.without_case() == key
+        }
+        for entry in self.datasets:
+            if (old := key_of(entry)) in paired:
+                items = (item for name, item in self.items.items() if name.without_case() == old)
+                return entry, [result for item in items for result in item]
+        return None
 
     def compare(self, item: Item, tolerance: Tolerance) -> Comparison:
         key = self.pairs.get(Key.of(item[0]))
@@ -184,7 +201,7 @@ def _compare_scores(old: Item, new: Item, tolerance: Tolerance) -> Comparison:
     status: Status = "better" if loss < 0 else "same"
     if loss > 0:
         status = "regressed" if loss > max(allowed + rounding, noise) else "tolerated"
-    text = _describe(status, shown, abs(loss), allowed, noise)
+    text = describe_change(status, shown, abs(loss), allowed, noise)
     change, tolerated, chance = map(stats.finite, (score - base, allowed, noise))
     return Comparison(status, text, name, base, change, tolerated, chance, warning)
 
@@ -213,16 +230,3 @@ def _other_conditions(old: dict[str, object], new: dict[str, object]) -> str | N
         if old.get(name) != new.get(name)
     ]
     return f"{OTHER_CONDITIONS}: {'; '.join(changes)}." if changes else None
-
-
-def _describe(status: Status, base: str, size: float, allowed: float, noise: float) -> str:
-    if status == "same":
-        return f"equal to the baseline {base}"
-    word = "better" if status == "better" else "worse"
-    text = f"{word} than the baseline {base} by {size:.4g}"
-    limit = f"the noise of {noise:.4g}" if noise > allowed else f"the tolerance of {allowed:.4g}"
-    if status == "better":
-        return f"{text}, within the noise of {noise:.4g}" if size <= noise else text
-    if status == "tolerated":
-        return f"{text}, within {limit}"
-    return f"{text}, more than {limit}" if allowed or noise else text

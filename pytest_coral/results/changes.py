@@ -90,3 +90,16 @@ def _summary(outcomes: list[str]) -> str:
     if len(set(outcomes)) == 1:
         return outcomes[0]
     return "; ".join(f"{outcomes.count(word)} {word}" for word in sorted(set(outcomes)))
+
+
+def describe_change(status: str, base: str, size: float, allowed: float, noise: float) -> str:
+    if status == "same":
+        return f"equal to the baseline {base}"
+    word = "better" if status == "better" else "worse"
+    text = f"{word} than the baseline {base} by {size:.4g}"
+    limit = f"the noise of {noise:.4g}" if noise > allowed else f"the tolerance of {allowed:.4g}"
+    if status == "better":
+        return f"{text}, within the noise of {noise:.4g}" if size <= noise else text
+    if status == "tolerated":
+        return f"{text}, within {limit}"
+    return f"{text}, more than {limit}" if allowed or noise else text

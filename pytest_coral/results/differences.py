@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pytest_coral.errors import UsageError
-from pytest_coral.results import stats
+from pytest_coral.results import pass_rates, stats
 from pytest_coral.results.baseline import Tolerance, compare, match
 from pytest_coral.results.changes import Change
-from pytest_coral.results.items import Item, Key, scores_of, some, worst_of
+from pytest_coral.results.items import Item, Key, scores_of, some, why_runs_incomparable, worst_of
 from pytest_coral.results.report import Report
 from pytest_coral.results.scoring import UNCLEAR_WARNING, Counts, counted
 
@@ -36,11 +36,11 @@ class Difference:
 def differences(old: Report, new: Report, tolerance: Tolerance) -> list[Difference]:
     """The new report's items, then those that only the old one has."""
     before, now = ({Key.of(item[0]): item for item in report.items} for report in (old, new))
-    pairs = match(before, now)
-    if not pairs:
+    pairs, files = match(before, now), _samples_files(old, new, tolerance)
+    if not (pairs or any(each.old_submission for each in files)):
         raise UsageError(
-            f"The reports have nothing in common: the first has {some(before)}, and the second "
-            f"{some(now)}. Results match by the names of the task and the submission."
+            f"The reports have nothing in common: the first has {_names(old)}, and the second "
+            f"{_names(new)}. Results match by the names of the task and the submission."
         )
     found = [
         _difference(before[pairs[key]], item, tolerance)
@@ -49,11 +49,48 @@ def differences(old: Report, new: Report, tolerance: Tolerance) -> list[Differen
         for key, item in now.items()
     ]
     paired = set(pairs.values())
-    return found + [
-        Difference(key, "missing", "only in A", before=_mean(item), before_counts=Counts.of(item))
-        for key, item in before.items()
-        if key not in paired
-    ]
+    return (
+        files
+        + found
+        + [
+            Difference(
+                key, "missing", "only in A", before=_mean(item), before_counts=Counts.of(item)
+            )
+            for key, item in before.items()
+            if key not in paired
+        ]
+    )
+
+
+def _names(report: Report) -> str:
+    return some([*map(pass_rates.key_of, report.datasets), *(Key.of(i[0]) for i in report.items)])
+
+
+def _samples_files(old: Report, new: Report, tolerance: Tolerance) -> list[Difference]:
+    """Each is compared as a whole, by its pass@1."""
+    before, now = ({pass_rates.key_of(e): e for e in report.datasets} for report in (old, new))
+    old_results, new_results = (pass_rates.by_file(report.results) for report in (old, new))
+    pairs = match(before, now)
+    found = [Difference(key, "new", "only in B") for key in now if key not in pairs]
+    for key, old_key in pairs.items():
+        earlier, later = old_results.get(old_key, []), new_results.get(key, [])
+        change = pass_rates.compare(
+            pass_rates.rates_of(earlier, before[old_key]["plan"]["unsampled"]),
+            pass_rates.rates_of(later, now[key]["plan"]["unsampled"]),
+            *tolerance,
+            why_incomparable=why_runs_incomparable(earlier, later),
+        )
+        moved = [Change(name, "lower", "higher") for name in change["gained"]]
+        moved += [Change(name, "higher", "lower") for name in change["lost"]]
+        score, amount = change.get("score"), change.get("change")
+        after = None if score is None or amount is None else score + amount
+        text = f"pass@1 is {change['text']}"
+        difference = Difference(
+            key, change["status"], text, old_key.submission, score, after, amount
+        )
+        found.append(replace(difference, checks=moved, errors=now[key]["errors"]))
+    unpaired = [key for key in before if key not in pairs.values()]
+    return found + [Difference(key, "missing", "only in A") for key in unpaired]
 
 
 def _difference(old: Item, new: Item, tolerance: Tolerance) -> Difference:

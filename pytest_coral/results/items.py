@@ -9,7 +9,7 @@ from pytest_coral.results.grouping import group_by
 from pytest_coral.results.model import Result, Verdict
 
 Item = Sequence[Result]
-"""One item's results, a repeat each. It is never empty."""
+"""One item's results: one for each repeat, of each sample if it has those. It is never empty."""
 
 OTHER_SANDBOX = "The sandbox level differs from the earlier result's"
 
@@ -75,8 +75,9 @@ def group_items(results: Iterable[Result]) -> list[list[Result]]:
 
 
 def _continues(last: Result, result: Result) -> bool:
+    is_later = (result.sample or 0, result.repeat) > (last.sample or 0, last.repeat)
     versions = {last.grader_version, result.grader_version} - {None}
-    return result.repeat > last.repeat and len(versions) < 2
+    return is_later and len(versions) < 2
 
 
 def scores_of(results: Iterable[Result]) -> list[float]:
@@ -115,6 +116,12 @@ def why_incomparable(old: Result, new: Result) -> str | None:
     if old.score is not None and new.score is not None and tiers[0] != tiers[1]:
         return f"at another tier ({tiers[0]}, now {tiers[1]})"
     return None
+
+
+def why_runs_incomparable(old: Sequence[Result], new: Sequence[Result]) -> str | None:
+    """The same for two runs over many cases, judged by a result of each that was graded."""
+    sides = [next((r for r in run if r.verdict != "error"), None) for run in (old, new)]
+    return why_incomparable(sides[0], sides[1]) if sides[0] and sides[1] else None
 
 
 def sandbox_change(old: Result, new: Result) -> str | None:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from pytest_coral.results.items import Key, missing_problems, some, why_incomparable
 from pytest_coral.results.logs import find_logs
 from pytest_coral.results.model import Result
+from pytest_coral.results.pass_rates import gate_problems, merge_shards
 from pytest_coral.results.report import Report
 
 _MAX_NAMED_SHARDS = 20
@@ -37,8 +38,10 @@ def merge(paths: Sequence[Path]) -> Report:
     missing = list(_missing(list(shards)))
     problems = [*missing, *_duplicated(shards), *_mismatched(parts)]
     reports = [source.report for source in parts + unsharded]
-    interleaved = chain(*zip_longest(*(part.report.items for part in parts), fillvalue=[]))
+    interleaved = chain(*zip_longest(*(part.report.all_items for part in parts), fillvalue=[]))
     results = [result for item in interleaved for result in item]
+    datasets = merge_shards([entry for part in parts for entry in part.report.datasets], results)
+    problems += gate_problems(datasets)
     results += [result for source in unsharded for result in source.report.results]
     slowest = max((part.report.duration_s for part in parts), default=0)
     # One report may hold the runs that another lacks.
@@ -55,6 +58,8 @@ def merge(paths: Sequence[Path]) -> Report:
         audit=[entry for report in reports for entry in report.audit],
         problems=list(dict.fromkeys(problems + missing_problems(no_run))),
         missing=no_run,
+        datasets=datasets + [entry for source in unsharded for entry in source.report.datasets],
+        notes=list(dict.fromkeys(text for report in reports for text in report.notes)),
     )
 
 
@@ -93,7 +98,7 @@ def _duplicated(shards: dict[tuple[int, int], list[_Source]]) -> Iterator[str]:
 
 def _mismatched(parts: Sequence[_Source]) -> Iterator[str]:
     """Shards that planned different items, or used different graders, do not add up to a run."""
-    times = Counter(Key.of(item[0]) for part in parts for item in part.report.items)
+    times = Counter(Key.of(item[0]) for part in parts for item in part.report.all_items)
     if duplicated := [key for key, number in times.items() if number > 1]:
         yield f"More than one shard graded {some(duplicated)}. Give every shard the same options."
     first: dict[tuple[str, str], tuple[Path, Result]] = {}

@@ -52,7 +52,9 @@ class Result:
     task_path: str
     """The task's folder, relative to the working folder where it lies under it."""
     case: str | None = None
-    """A pack's task_id."""
+    """A pack's or a data set's task_id."""
+    sample: int | None = None
+    """Which of a samples file's attempts at that problem this is, from 0."""
     submission: str
     submission_digest: str | None = None
     """The names, modes and content of the workspace; None if it was never read."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_coral import __version__
-from pytest_coral.results.artifact import SCHEMA, Audit, Rollup, Stats
+from pytest_coral.results.artifact import SCHEMA, Audit, Dataset, Rollup, Stats
 from pytest_coral.results.items import Missing, group_items
 from pytest_coral.results.model import Result
 from pytest_coral.results.reading import read_artifact
@@ -36,11 +37,27 @@ class Report:
     """What fails the run but belongs to no item, such as a baseline entry with no result."""
     missing: Sequence[Missing] = field(default_factory=list)
     """The tasks of a pack for which an agent has no recorded run."""
+    datasets: Sequence[Dataset] = field(default_factory=list)
+    notes: Sequence[str] = field(default_factory=list)
+
+    @cached_property
+    def all_items(self) -> list[list[Result]]:
+        """The results, with each item's repeats and samples together."""
+        return group_items(self.results)
 
     @cached_property
     def items(self) -> list[list[Result]]:
-        """The results, with each item's repeats together."""
-        return group_items(self.results)
+        """The items that are ranked and gated one by one: not those that `datasets` sums up."""
+        return [item for item in self.all_items if not self.is_sample(item[0])]
+
+    @cached_property
+    def deciding_items(self) -> list[list[Result]]:
+        """The items that can fail the run. A wrong sample cannot, but an error in one does."""
+        errors = [r for r in self.results if self.is_sample(r) and r.verdict == "error"]
+        return self.items + group_items(errors)
+
+    def is_sample(self, result: Result) -> bool:
+        return result.sample is not None and bool(self.datasets)
 
     @property
     def summary(self) -> dict[str, int]:
@@ -58,17 +75,21 @@ class Report:
     @property
     def exit_status(self) -> int:
         """0 for passed, 1 for failed, and 3 where there is an error or a result is missing."""
-        summary = self.summary
         outcomes = set(map(audit_outcome, self.audit))
-        if summary["error"] or "error" in outcomes:
+        outcomes |= {result.verdict for item in self.deciding_items for result in item}
+        outcomes |= {entry["verdict"] for entry in self.datasets}
+        if "error" in outcomes:
             return 3
-        if summary["failed"] or "finding" in outcomes:
+        if outcomes & {"failed", "finding"}:
             return 1  # Stopping at the first failure leaves a run incomplete, but not in doubt.
         if not self.complete:
             return 3
         return 1 if self.problems else 0
 
     def to_dict(self) -> dict[str, Any]:
+        return self._to_dict([result.to_dict() for result in self.results])
+
+    def _to_dict(self, results: list[dict[str, Any]]) -> dict[str, Any]:
         return {
             "schema": SCHEMA,
             "tool": {"name": "pytest-coral", "version": __version__},
@@ -78,16 +99,29 @@ class Report:
             "summary": self.summary,
             "problems": list(self.problems),
             "shard": self.shard and {"index": self.shard[0], "count": self.shard[1]},
-            "results": [result.to_dict() for result in self.results],
+            "results": results,
             "missing": [each._asdict() for each in self.missing],
             "stats": self.stats,
             "rollup": self.rollup,
+            "datasets": list(self.datasets),
+            "notes": list(self.notes),
             "audit": list(self.audit),
         }
 
     def to_json(self) -> str:
-        indent = 2 if len(self.results) <= _MAX_INDENTED else None
-        return strict_json(self.to_dict(), indent) + "\n"
+        return self.to_json_bytes().decode()
+
+    def to_json_bytes(self) -> bytes:
+        """A long report is encoded a result at a time, which takes far less memory."""
+        if len(self.results) <= _MAX_INDENTED:
+            return f"{strict_json(self.to_dict(), 2)}\n".encode()
+        head, key, tail = strict_json(self._to_dict([])).partition('"results": [')
+        out = io.BytesIO()
+        out.write(f"{head}{key}".encode())
+        for index, result in enumerate(self.results):
+            out.write(f"{', ' if index else ''}{strict_json(result.to_dict())}".encode())
+        out.write(f"{tail}\n".encode())
+        return out.getvalue()
 
     @classmethod
     def load(cls, path: Path | str, *, what: str = "report") -> Report:
@@ -103,6 +137,8 @@ class Report:
             shard=(shard["index"], shard["count"]) if shard else None,
             problems=data.get("problems", []),
             missing=[Missing(*map(run.get, Missing._fields)) for run in data.get("missing", ())],
+            datasets=data.get("datasets", []),
+            notes=data.get("notes", []),
         )
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_coral.errors import NoScoreError, UsageError
-from pytest_coral.loading import case_names, load_task
+from pytest_coral.loading import case_names, format_of, load_task
 from pytest_coral.results.items import Key
 from pytest_coral.results.model import Result
 from pytest_coral.results.times import timestamp
@@ -26,6 +27,8 @@ class Item:
     probe: str | None = None
     problem: NoScoreError | None = None
     """Why the task could not be read."""
+    samples: Sequence[Submission] = ()
+    """The submission's attempts at this case, if it is a file of many. They are what is graded."""
 
     @property
     def name(self) -> str:
@@ -63,4 +66,12 @@ def plan_task(file: Path, settings: RunSettings) -> list[Item]:
         from pytest_coral.audit import probes
 
         return [Item(file, task, SEED, probe=name) for name in probes.plan(task)]
-    return [Item(file, task, each, case) for each in settings.submissions for case in cases]
+    items = []
+    for submission in settings.submissions:
+        samples = format_of(task).samples(task, submission)
+        if samples is None:
+            items += [Item(file, task, submission, case) for case in cases]
+        else:
+            attempted = {case: own for case, own in samples.items() if own}
+            items += [Item(file, task, submission, c, samples=attempted[c]) for c in attempted]
+    return items

@@ -13,17 +13,20 @@ from typing import Self, cast
 
 from pytest_coral.errors import CoralError, NoScoreError
 from pytest_coral.executor import Executor
-from pytest_coral.loading import distinct
+from pytest_coral.loading import distinct, summary_of
 from pytest_coral.pipeline import Pipeline
 from pytest_coral.reports.write import Targets
 from pytest_coral.results.artifact import Audit
+from pytest_coral.results.grouping import group_by
 from pytest_coral.results.history import History
 from pytest_coral.results.items import some
 from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report
 from pytest_coral.results.times import timestamp
 from pytest_coral.session.plan import Item, plan_task
+from pytest_coral.session.samples import grade_samples
 from pytest_coral.session.settings import RunSettings
+from pytest_coral.task_format import Graded, Summary
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,8 @@ class Session:
             from pytest_coral.audit import probes
 
             return ItemResults(audit=probes.run(pipeline, item.probe))
+        if item.samples:
+            return ItemResults(grade_samples(pipeline, item, self.settings.repeat))
         outcomes = []
         try:
             for repeat in range(1, self.settings.repeat + 1):
@@ -132,12 +137,17 @@ class Session:
 
     def fail(self, item: Item, error: NoScoreError) -> ItemResults:
         """What an item gives that never reached the pipeline."""
+        if item.samples:
+            return ItemResults(
+                [replace(item.result_of(error), sample=s.sample) for s in item.samples]
+            )
         return ItemResults(self._gate.judge([item.result_of(error)], None))
 
     def report(self, done: Mapping[Item, ItemResults], expected: Sequence[Item]) -> Report:
         """The report, in the order of the plan, whatever order the items ended in."""
         ordered = [done[item] for item in self.items if item in done]
-        problems = []
+        summaries = self._summaries(done, expected)
+        problems = [text for summary in summaries for text in summary.problems]
         whole = len(expected) == len(self.items) and not self.settings.shard
         missing = self._gate.baseline.missing() if self._gate.baseline else []
         if whole and missing:
@@ -150,7 +160,25 @@ class Session:
             audit=[cast(Audit, each.audit) for each in ordered if each.audit],
             shard=self.settings.shard,
             problems=problems,
+            datasets=[summary.dataset for summary in summaries if summary.dataset],
+            notes=[text for summary in summaries for text in summary.notes],
         )
+
+    def _summaries(
+        self, done: Mapping[Item, ItemResults], expected: Sequence[Item]
+    ) -> list[Summary]:
+        """What each task's format has to say about each submission."""
+        summaries, wanted, settings = [], set(expected), self.settings
+        for items in group_by(self.items, lambda item: (item.file, item.submission.name)).values():
+            first = items[0]
+            if first.task and not first.probe and not wanted.isdisjoint(items):
+                results = [
+                    result for item in items if item in done for result in done[item].results
+                ]
+                key, cases = first.key.without_case(), [item.case for item in items]
+                graded = Graded(key, results, cases, self._gate, settings.k, bool(settings.shard))
+                summaries.append(summary_of(first.task, graded))
+        return summaries
 
     def close(self) -> None:
         self.executor.close()

@@ -32,6 +32,7 @@ class RunSettings:
     shard: tuple[int, int] | None = None
     audit: bool = False
     locked: bool = False
+    k: tuple[int, ...] = ()
 
 
 def read_settings(
@@ -81,6 +82,7 @@ def read_settings(
         shard=_shard(values["shard"]) if get("shard") else None,
         audit=bool(get("audit")),
         locked=bool(get("locked")),
+        k=_ks(values["k"]) if get("k") else (),
     )
 
 
@@ -110,6 +112,12 @@ def _repeat(text: str | None) -> int:
     if text is not None and not (str(text).strip().isdecimal() and int(text) > 0):
         raise UsageError(f"The number of repeats must be 1 or more, not {text!r}.")
     return int(text or 1)
+
+
+def _ks(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[1-9]\d{0,8}(,[1-9]\d{0,8})*", text.replace(" ", "")):
+        raise UsageError(f"k is a list of whole numbers from 1, such as 1,10,100, not {text!r}.")
+    return tuple(sorted(set(map(int, text.replace(" ", "").split(",")))))
 
 
 def _shard(text: str) -> tuple[int, int]:

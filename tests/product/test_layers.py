@@ -12,7 +12,8 @@ SOURCE = REPOSITORY / "pytest_coral"
 LAYERS = [
     {"data", "errors", "options", "sdk"},
     {"tasks"},
-    {"results", "task_format"},
+    {"results"},
+    {"task_format"},
     {"hooks"},
     {"hookspecs"},
     {"extensions"},

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from pytest_coral.errors import InvalidTaskError, UsageError
 from pytest_coral.extensions import installed
 from pytest_coral.hookspecs import hookimpl
-from pytest_coral.task_format import TaskFormat, no_such_case
+from pytest_coral.task_format import Graded, Probe, Summary, TaskFormat, no_such_case
 from pytest_coral.tasks.load import read_task_yaml
 from pytest_coral.tasks.model import Case, GraderSpec, Task
 from pytest_coral.tasks.submissions import Submission
@@ -34,6 +34,7 @@ class DatasetFormat(TaskFormat):
     """A problems file is a task only where it is named: a search would find samples files too."""
 
     name = "dataset"
+    uses_standard_probes = False
 
     def claims(self, file: Path) -> bool:
         if _PROBLEMS_FILE.fullmatch(file.name):
@@ -49,6 +50,8 @@ class DatasetFormat(TaskFormat):
             task = Task(file, match[1], rule_files=(file.resolve(),), owns_folder=False)
         else:
             task = read_task_yaml(file)
+        if task.direction != "maximize":
+            raise InvalidTaskError(f"{file}: a higher pass@1 is better. Remove grader.direction.")
         kind, written = problems_of(task).format, task.document.get("grader") or {}
         timeout = max(_WALL_SECONDS, round(_WALL_PER_CPU_SECOND * task.limits.cpu_time))
         if "cpu_time" not in (written.get("limits") or {}):
@@ -93,6 +96,16 @@ class DatasetFormat(TaskFormat):
         if submission.kind != "file" or submission.path is None:
             raise UsageError(f"{submission.name} is not a file. {task.name} takes a samples file.")
         return read_samples(submission.name, submission.path, problems)
+
+    def probes(self, task: Task) -> dict[str, Probe]:
+        from pytest_coral.formats.datasets.probes import probes
+
+        return probes(problems_of(task))
+
+    def summary(self, task: Task, graded: Graded) -> Summary:
+        from pytest_coral.formats.datasets.summary import summarize
+
+        return summarize(task, problems_of(task), graded)
 
 
 def problems_of(task: Task) -> Problems:

@@ -120,6 +120,7 @@
         report.notes.map(([level, text]) => el("p", { class: `note ${level}` }, text)),
       ),
     audit && card("Audit", audit.element),
+    report.datasets.map(Coral.dataset),
     tasks && card("Tasks", tasks.element),
     stage,
   );
