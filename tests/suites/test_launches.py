@@ -264,6 +264,19 @@ def test_limits_fixed_files_and_outages_while_a_server_lives(project):
         assert {code: grade_with(args={"code": code}).reason for code in reasons} == reasons
 
 
+@pytest.mark.needs("sandbox")
+def test_a_check_follows_its_servers_redirect(project):
+    checks = """
+    def test_it(submission):
+        with start(submission) as server, socket.socket() as closed:
+            closed.bind(("127.0.0.1", 0))
+            url = "http://{}:{}".format(*closed.getsockname())
+            ask(server, f"self.send_response(302), self.send_header('Location', '{url}')")
+    """
+    result = grade(project.suite(ASK + checks, seed=SERVER))
+    assert (result.reason, result.fault) == ("unavailable", "unclear")
+
+
 def test_with_no_sandbox_a_server_is_unavailable(project):
     checks = """
     def test_it(submission):
