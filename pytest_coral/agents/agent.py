@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pytest_coral.agents.folders import AgentFolders
 from pytest_coral.agents.instructions import prompt
 from pytest_coral.agents.restarts import Backoff
+from pytest_coral.agents.runtimes.launch import Launch
 from pytest_coral.agents.runtimes.registry import find_runtime
 from pytest_coral.agents.settings import AgentSettings
 from pytest_coral.agents.state import AgentState, RunState
@@ -45,6 +46,7 @@ class Agent:
         """When to start the process or, once it has been interrupted, when to kill it."""
         self.level: str | None = None
         self.failure = ""
+        self._secrets: tuple[str, ...] = ()
 
     @property
     def is_running(self) -> bool:
@@ -75,6 +77,8 @@ class Agent:
             self.notices.append(f"You were silent for {timeout:g} seconds, and were interrupted.")
             self.state.state, self.deadline = "stalled", now + GRACE_SECONDS
             self.interrupt()
+        elif transcript.status == "rate_limited":
+            self.state.state = "rate_limited"  # The program is retrying by itself.
         else:
             self.state.state = "evaluating" if pending else "working"
 
@@ -91,9 +95,13 @@ class Agent:
         if self.state.state != "failed":
             self.state.state = "stopped"
 
+    def _launch(self, text: str) -> Launch:
+        return self._folders.launch(self._settings, self._runtime, text, self.state.session)
+
     def _start(self, last: Attempt | None) -> None:
         text = prompt(self._instructions, last, self.notices)
-        launch = self._folders.launch(self._settings, self._runtime, text, self.state.session)
+        launch = self._launch(text)
+        self._secrets = launch.secrets
         log = self._folders.run.log(self.state.id)
         transcript = Transcript(log, self._runtime, launch.redact, self.state)
         try:
@@ -101,7 +109,7 @@ class Agent:
         finally:
             transcript.start()
         self._process, self.level, self.notices = (process, transcript), process.level, []
-        if self.state.state != "waiting":
+        if self.state.state not in ("waiting", "rate_limited"):
             self.state.restarts += 1
         self.state.state = "working"
 
@@ -109,12 +117,13 @@ class Agent:
         stalled, name = self.state.state == "stalled", self.state.id
         self.end()
         if transcript.fatal:
-            self.state.state = "failed"
-            raise UnavailableError(
-                f"{self._runtime.name} cannot work for {name}. It says: {transcript.fatal}\nLog in"
-                " or set its key, then run `coral resume`."
-            )
-        now, crashed = time.monotonic(), status != 0 and not stalled
+            self._fail_unless_login_changed(transcript.fatal)
+            status = 0
+        elif transcript.status == "rate_limited":
+            self._wait_for_limit(transcript.retry_at)
+            return
+        expected = stalled or transcript.status == "finished"
+        now, crashed = time.monotonic(), status != 0 and not expected
         self.state.state, wait = self._backoff.exited(clean=not crashed, now=now)
         self.deadline = now + wait
         if self._backoff.crashes_in_a_row > 1:
@@ -128,3 +137,20 @@ class Agent:
         elif crashed:
             verb = "is paused for" if self.state.state == "paused" else "starts again in"
             self._announce(f"{name} {ended}, and {verb} {wait:g}s.")
+
+    def _fail_unless_login_changed(self, message: str) -> None:
+        """The user may have renewed the login since the agent was given its copy."""
+        launch = self._launch("")
+        if set(launch.secrets) == set(self._secrets):
+            self.state.state = "failed"
+            raise UnavailableError(
+                f"{self._runtime.name} cannot work for {self.state.id}. It says: {message}\n"
+                f"{launch.login_hint}. Then run `coral resume`."
+            )
+
+    def _wait_for_limit(self, retry_at: float | None) -> None:
+        wait = self._backoff.rate_limited(retry_at and retry_at - time.time())
+        self.state.state, self.deadline = "rate_limited", time.monotonic() + wait
+        until = time.strftime("%H:%M:%S UTC", time.gmtime(time.time() + wait))
+        self.state.activity = f"Waiting until {until}. {self.state.activity}"
+        self._announce(f"{self.state.id} is rate limited. {self.state.activity}")

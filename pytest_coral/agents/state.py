@@ -26,7 +26,7 @@ class AgentState:
     runtime: str
     model: str | None = None
     state: str = "waiting"
-    """waiting, working, evaluating, stalled, restarting, paused, failed or stopped."""
+    """waiting, working, evaluating, rate_limited, stalled, restarting, paused, failed, stopped."""
     restarts: int = 0
     session: str | None = None
     activity: str = ""
@@ -50,6 +50,8 @@ class RunState:
     stop: dict[str, int | float | None] = field(default_factory=dict)
     agents: list[AgentState] = field(default_factory=list)
     sandbox: str | None = None
+    unconfined: bool = False
+    """Agents run with no sandbox. Until one has started, neither this nor `sandbox` is set."""
     dashboard: str | None = None
     pid: int | None = None
 

@@ -26,6 +26,8 @@ class Transcript:
         self._log, self._runtime, self._redact, self._state = log, runtime, redact, state
         self.last_output_at = time.monotonic()
         self.fatal: str | None = None
+        self.status: str | None = None
+        self.retry_at: float | None = None
         self.last_lines: deque[str] = deque(maxlen=8)
         self._reader, self.writer = os.pipe()
         self._thread = threading.Thread(target=self._follow, name="coral-transcript", daemon=True)
@@ -60,6 +62,9 @@ class Transcript:
         for event in map(self._runtime.read_line, text.split("\n")):
             self._state.session = event.session or self._state.session
             self.fatal = event.fatal or self.fatal
+            if event.status not in (None, self.status):
+                self.status, self.retry_at = event.status, None
+            self.retry_at = event.retry_at or self.retry_at
             if event.text.strip():
                 self._state.activity = event.text.strip()[:500]
                 self.last_lines.append(self._state.activity)

@@ -18,6 +18,9 @@ class ModelServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
         self.other_hosts = []
+        self.refresh_tokens = []
+        self.limit = None
+        """While this is an error and its headers, every request gets them with status 429."""
 
     def proxy_settings(self):
         names = {"HTTP_PROXY": self.url, "HTTPS_PROXY": self.url, "NO_PROXY": "127.0.0.1"}
@@ -39,9 +42,15 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path == "/oauth/token":
+            self.server.refresh_tokens.append(request["refresh_token"])
+            return self.answer(400, "application/json", json.dumps({"error": "invalid_grant"}))
         if KEY not in (self.headers["x-api-key"], (self.headers["Authorization"] or "")[7:]):
             error = {"type": "authentication_error", "message": "This key is not valid."}
             return self.answer(401, "application/json", json.dumps({"error": error}))
+        if limit := self.server.limit:
+            error, headers = limit
+            return self.answer(429, "application/json", json.dumps({"error": error}), headers)
         self.server.requests.append(request)
         number = len(self.server.requests)
         script = messages if "messages" in request else responses
@@ -49,10 +58,12 @@ class Handler(BaseHTTPRequestHandler):
         stream = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
         return self.answer(200, "text/event-stream", stream)
 
-    def answer(self, status, kind, text):
+    def answer(self, status, kind, text, headers=()):
         self.send_response(status)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(text.encode())))
+        for name, value in dict(headers).items():
+            self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(text.encode())
 

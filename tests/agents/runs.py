@@ -9,8 +9,12 @@ import textwrap
 import yaml
 
 from tests.machine import needs
-from tests.project import processes_marked
+from tests.project import eventually, processes_marked
 
+SCREENS = {
+    "desktop": {"viewport": {"width": 1400, "height": 900}},
+    "phone": {"viewport": {"width": 390, "height": 780}, "is_mobile": True, "has_touch": True},
+}
 PRELUDE = """
 import json, os, subprocess, sys, time
 from pathlib import Path
@@ -67,18 +71,21 @@ class Runs:
     def start(self, *words, **options):
         return self.project.coral("start", "-c", "t/task.yaml", *words, timeout=100, **options)
 
-    def start_bare(self, *words, **env):
-        """Start with these variables alone, so that no login of this machine's can be used."""
+    def start_bare(self, *words, wait=True, **env):
+        """Start with only these variables, so that no login of this machine's can be used."""
         env = {"HOME": self.project.root, "CORAL_CACHE_DIR": os.environ["CORAL_CACHE_DIR"], **env}
-        command = [sys.executable, "-m", "pytest_coral", "start", "-c", "t", "--skip-seed", *words]
+        words = ["start", "-c", "t", "--skip-seed", *words]
+        if not wait:
+            return self.background(*words, env=env, inherit=False)
+        command = [sys.executable, "-m", "pytest_coral", *words]
         return self.project.run("env", "-i", *(f"{k}={v}" for k, v in env.items()), *command)
 
-    def background(self, *words, env=None):
+    def background(self, *words, env=None, inherit=True):
         """Run a command that does not return by itself. It is killed when the test ends."""
         process = subprocess.Popen(
             [sys.executable, "-m", "pytest_coral", *words],
             cwd=self.project.root,
-            env={**os.environ, **(env or {})},
+            env={**(os.environ if inherit else {}), **(env or {})},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -98,6 +105,14 @@ class Runs:
         """Read from the file, since asking by command twenty times a second is slow."""
         file = self.public / "state.json"
         return json.loads(file.read_text()) if file.exists() else {"state": None, "agents": []}
+
+    def agent(self):
+        """The state of the first agent."""
+        return next(iter(self.state()["agents"]), {"state": None, "activity": ""})
+
+    def dashboard(self):
+        """The address of the dashboard, once it is served."""
+        return eventually(lambda: self.state().get("dashboard"))
 
     def attempts(self):
         found = [json.loads(file.read_text()) for file in self.public.glob("attempts/*.json")]

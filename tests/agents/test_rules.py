@@ -70,6 +70,14 @@ def test_three_crashes_in_thirty_seconds_pause_an_agent_and_nine_end_it():
     assert backoff.exited(clean=False, now=2000)[0] == "failed"
 
 
+def test_the_wait_for_a_limit_doubles_or_lasts_until_its_reset_and_never_ends_the_agent():
+    backoff = Backoff(RestartRules())
+    waits = [backoff.rate_limited(None) for _ in range(2000)]
+    assert (waits[:3], waits[-1]) == ([5, 10, 20], 300)
+    assert backoff.exited(clean=False, now=0) == ("restarting", 0.5)
+    assert [backoff.rate_limited(reset) for reset in (-60, 900, 10**6)] == [5, 900, 3600]
+
+
 def test_a_plateau_counts_from_the_last_improvement():
     beats = [Heartbeat("stuck", 2, True, "Change.")]
     statuses = ["crashed", "crashed", "improved", "baseline", "regressed", "timeout", "regressed"]
@@ -85,19 +93,19 @@ def test_any_line_of_output_can_be_read(runtime, line):
 
 
 def test_an_agent_gets_copies_of_settings_and_can_write_only_the_login(project):
-    settings = project.write("user/.claude/settings.json", "{}")
+    settings = project.write("user/.config/opencode/opencode.json", "")
     login = project.write(
-        "user/.claude/.credentials.json", '{"a": {"accessToken": "made-up-token"}}'
+        "user/.local/share/opencode/auth.json", '{"a": {"accessToken": "made-up-token"}}'
     )
-    project.write("bin/claude", "#!/bin/sh\n").chmod(0o755)
+    project.write("bin/opencode", "#!/bin/sh\n").chmod(0o755)
     environ = {"HOME": str(project.root / "user"), "PATH": str(project.root / "bin"), "OTHER": "1"}
     workspace, home = project.root / "copy", project.root / "home"
     turn = Turn(prompt="Go.", workspace=workspace, base=project.root, environ=environ)
-    launch = prepare_launch(find_runtime("claude_code"), turn, home)
+    launch = prepare_launch(find_runtime("opencode"), turn, home)
     assert launch.write == (workspace, home, login)
     assert "OTHER" not in launch.env
-    assert (home / ".claude/.credentials.json").resolve() == login
-    assert not (home / ".claude/settings.json").samefile(settings)
+    assert (home / ".local/share/opencode/auth.json").resolve() == login
+    assert not (home / ".config/opencode/opencode.json").samefile(settings)
     assert launch.redact("Bearer made-up-token") == "Bearer [redacted]"
 
 

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from pytest_coral.agents.runtimes.logins import login_copy
 from pytest_coral.agents.runtimes.protocol import Event, Invocation, Turn, json_object, text_at
 from pytest_coral.data import dig
 
 # Nobody is there to answer a prompt, and our sandbox already confines the agent.
 _TOOLS = "Bash,Read,Edit,Write,Glob,Grep,WebFetch,WebSearch"
 _FATAL = ("authentication_failed", "billing_error")
+_LOGIN_HINT = (
+    "Set ANTHROPIC_API_KEY, or start `claude` yourself to log in or to renew your login, which an"
+    " agent cannot do. For a long run, put a token from `claude setup-token` in"
+    " CLAUDE_CODE_OAUTH_TOKEN"
+)
 
 
 class ClaudeCode:
@@ -52,7 +58,8 @@ class ClaudeCode:
                 ".claude/settings.json": config / "settings.json",
                 ".claude.json": turn.user_folder("CLAUDE_CONFIG_DIR", "") / ".claude.json",
             },
-            credentials={".claude/.credentials.json": config / ".credentials.json"},
+            files=login_copy(".claude/.credentials.json", config / ".credentials.json"),
+            login_hint=_LOGIN_HINT,
             endpoint=str(base_url or "https://api.anthropic.com"),
         )
 
@@ -60,17 +67,26 @@ class ClaudeCode:
         data = json_object(line)
         if data is None:
             return Event(line, fatal=line if "Please run /login" in line else None)
+        session, kind = text_at(data, "session_id") or None, data.get("type")
+        if data.get("subtype") == "error_max_turns":
+            return Event("Reached agents.max_turns.", session, status="finished")
+        if kind == "rate_limit_event" and dig(data, "rate_limit_info", "status") == "rejected":
+            reset = dig(data, "rate_limit_info", "resetsAt")
+            retry_at = reset if isinstance(reset, int | float) else None
+            return Event("", session, status="rate_limited", retry_at=retry_at)
+        error, blocks = data.get("error"), dig(data, "message", "content")
+        text, is_fatal = "", error in _FATAL
         if data.get("subtype") == "api_retry":
-            text = f"The API answers {data.get('error_status')}: {data.get('error')}"
-            # It retries a bad key for minutes, and only the first tries may renew a token.
-            hopeless = data.get("error") in _FATAL and data.get("attempt") not in (1, 2)
-            return Event(text, fatal=text if hopeless else None)
-        text, blocks = "", dig(data, "message", "content")
-        if data.get("type") == "assistant" and isinstance(blocks, list):
+            text = f"The API answers {data.get('error_status')}: {error}"
+            # It retries a bad key for minutes. The first two tries may yet succeed.
+            is_fatal = is_fatal and data.get("attempt") not in (1, 2)
+        elif kind == "assistant" and isinstance(blocks, list):
             text = "\n".join(filter(None, map(_describe, blocks)))
-        error = data.get("error")
-        fatal = (text or str(error)) if error in _FATAL else None
-        return Event(text, text_at(data, "session_id") or None, fatal)
+        if is_fatal:
+            return Event(text, session, fatal=text or str(error))
+        if error == "rate_limit" or data.get("api_error_status") == 429:
+            return Event(text, session, status="rate_limited")
+        return Event(text, session, status="working" if text else None)
 
 
 def _describe(block: object) -> str:

@@ -3,9 +3,21 @@
 from __future__ import annotations
 
 import json
+import re
 from pathlib import Path
 
+from pytest_coral.agents.runtimes.logins import login_copy
 from pytest_coral.agents.runtimes.protocol import Event, Invocation, Turn, json_object, text_at
+
+# `codex exec --json` gives only the text of an error. An exceeded quota is a billing problem.
+_FATAL = re.compile(
+    "401 Unauthorized|Missing environment variable|token could not be refreshed|Quota exceeded"
+)
+_LIMIT = re.compile("429 Too Many Requests|hit your usage limit|rate limit", re.IGNORECASE)
+_LOGIN_HINT = (
+    "Check OPENAI_API_KEY and its billing, or start `codex` yourself to log in or to renew your"
+    " login, which an agent cannot do"
+)
 
 
 class Codex:
@@ -34,7 +46,8 @@ class Codex:
             env={"CODEX_API_KEY": key} if key and not logged_in else {},
             read=(Path("/etc/codex"),),  # An administrator's rules still apply.
             settings={".codex/config.toml": config / "config.toml"},
-            credentials={".codex/auth.json": config / "auth.json"},
+            files=login_copy(".codex/auth.json", config / "auth.json"),
+            login_hint=_LOGIN_HINT,
             endpoint=str(base_url or _default_endpoint(config / "auth.json")),
         )
 
@@ -45,13 +58,13 @@ class Codex:
                 return Event()
             return Event(line, fatal=line if "Not logged in" in line else None)
         if problem := text_at(data, "error", "message") or text_at(data, "message"):
-            refused = "401 Unauthorized" in problem or "Missing environment variable" in problem
-            if refused and "Reconnecting" not in problem:
+            if _FATAL.search(problem) and "Reconnecting" not in problem:
                 return Event(problem, fatal=problem)
-            return Event(problem)
+            return Event(problem, status="rate_limited" if _LIMIT.search(problem) else "working")
         if data.get("type") == "item.started":
-            return Event(text_at(data, "item", "command"))
-        return Event(text_at(data, "item", "text"), text_at(data, "thread_id") or None)
+            return Event(text_at(data, "item", "command"), status="working")
+        text, session = text_at(data, "item", "text"), text_at(data, "thread_id") or None
+        return Event(text, session, status="working" if text else None)
 
 
 def _default_endpoint(login: Path) -> str:

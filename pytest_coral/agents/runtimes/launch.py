@@ -32,6 +32,7 @@ class Launch:
     write: tuple[Path, ...]
     """The workspace, the home, and the login files."""
     secrets: tuple[str, ...]
+    login_hint: str
 
     def redact(self, text: str) -> str:
         """The text without the credentials that the agent was started with."""
@@ -56,12 +57,15 @@ def prepare_launch(runtime: Runtime, turn: Turn, home: Path, path: Sequence[Path
     env |= {"GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1", **invocation.env}
     logins = [file for file in invocation.credentials.values() if file.is_file()]
     certificates = [Path(env[name]) for name in _CERTIFICATES if os.path.exists(env.get(name, ""))]
+    copied = [file for file in invocation.settings.values() if file.is_file()]
+    texts = [file.read_text(errors="replace") for file in (*logins, *copied)]
     return Launch(
         argv=[program, *invocation.argv[1:]],
         env=env,
         read=(*installed, *invocation.read, *certificates, *_paths(turn, "read")),
         write=(turn.workspace, home, *logins, *_paths(turn, "write")),
-        secrets=_secrets(env, [*logins, *invocation.settings.values()]),
+        secrets=_secrets(env, [*texts, *invocation.files.values()]),
+        login_hint=invocation.login_hint,
     )
 
 
@@ -127,6 +131,8 @@ def _prepare_home(home: Path, invocation: Invocation, search_path: str) -> None:
         for name, source in invocation.settings.items():
             if source.is_file():
                 folder.write(name, source.read_bytes())
+        for name, text in invocation.files.items():
+            folder.write(name, text.encode())
         for name, source in invocation.credentials.items():
             if source.is_file() and not _is_renewed(folder, name, source):
                 folder.link(name, source)
@@ -160,10 +166,9 @@ def _paths(turn: Turn, key: str) -> list[Path]:
     return paths
 
 
-def _secrets(env: dict[str, str], files: list[Path]) -> tuple[str, ...]:
+def _secrets(env: dict[str, str], texts: list[str]) -> tuple[str, ...]:
     """The values in the environment and JSON files whose names suggest a secret, longest first."""
-    tables: list[Mapping[str, object] | None] = [env]
-    tables += [json_object(file.read_text(errors="replace")) for file in files if file.is_file()]
+    tables: list[Mapping[str, object] | None] = [env, *map(json_object, texts)]
     found = set()
     while tables:
         for name, value in (tables.pop() or {}).items():

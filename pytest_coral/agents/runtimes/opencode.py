@@ -53,8 +53,12 @@ class OpenCode:
         session = text_at(data, "sessionID") or None
         if kind := text_at(data, "error", "name"):
             problem = text_at(data, "error", "data", "message") or kind
-            refused = kind == "ProviderAuthError" or dig(data, "error", "data", "statusCode") == 401
-            return Event(problem, session, problem if refused else None)
+            code = dig(data, "error", "data", "statusCode")
+            if kind == "ProviderAuthError" or code == 401:
+                return Event(problem, session, fatal=problem)
+            return Event(problem, session, status="rate_limited" if code == 429 else "working")
         if tool := text_at(data, "part", "tool"):
-            return Event(f"{tool}: {text_at(data, 'part', 'state', 'title')}", session)
+            return Event(
+                f"{tool}: {text_at(data, 'part', 'state', 'title')}", session, status="working"
+            )
         return Event(text_at(data, "part", "text"), session)

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from pytest_coral.data import dig
 
@@ -53,7 +53,12 @@ class Invocation:
     """The user's files to copy, by their name in the agent's home. Settings can hold commands,
     so an agent never gets to write the originals."""
     credentials: Mapping[str, Path] = field(default_factory=dict)
-    """The user's files to link there, and to leave writable: a login renews its own token."""
+    """The user's files to link there, and to leave writable. Use this only if the program saves a
+    renewed token by writing through the link: otherwise the user's own login would stop working."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """Text to write there, by name."""
+    login_hint: str = "Log in, set its key or check its billing"
+    """What to tell a user whose program reports a `fatal` fault."""
     endpoint: str | None = None
     """The base URL of the model, where it is known."""
 
@@ -67,6 +72,11 @@ class Event:
     session: str | None = None
     fatal: str | None = None
     """The program's own words for a fault that no restart will fix, such as a missing login."""
+    status: Literal["working", "rate_limited", "finished"] | None = None
+    """Holds until a later line gives another. An exit while `rate_limited` is a wait, and an exit
+    while `finished` is a normal end, whatever the exit status."""
+    retry_at: float | None = None
+    """When the provider's limit ends, in seconds since the epoch."""
 
 
 class Runtime(Protocol):
