@@ -63,6 +63,7 @@ class Supervisor:
         self.state = replace(
             run.state(), state="starting", reason="", pid=os.getpid(), stop=asdict(settings.stop)
         )
+        self.state.sandbox, self.state.unconfined = None, False
         for agent in self.state.agents:
             agent.state = "stopped"  # A supervisor that was killed could not record this.
 
@@ -150,7 +151,6 @@ class Supervisor:
         state, agents = self.state, self._agents.values()
         state.state = "running"
         origin = time.monotonic() - state.elapsed_s
-        warned = False
         while True:
             state.elapsed_s = round(time.monotonic() - origin, 3)
             for attempt in queue.advance():
@@ -164,8 +164,8 @@ class Supervisor:
                 agent.poll(next(iter(queue.pending(agent.state.id)), None))
                 if agent.state.state != "waiting":
                     state.sandbox = agent.level
-            if not (state.sandbox or warned):
-                warned = True
+            if not (state.sandbox or state.unconfined):
+                state.unconfined = True
                 self._display.announce(_UNCONFINED)
             if all(agent.failure for agent in agents) and not queue.pending():
                 raise UnavailableError(f"no agent can work. {next(iter(agents)).failure}")

@@ -50,7 +50,8 @@ def supervise(
         if args.ui or settings.ui:
             from pytest_coral.agents.dashboard.server import serving
 
-            url = stack.enter_context(serving(run, args.host, args.port, browse=not args.no_open))
+            server = serving(run, args.host, args.port, browse=not args.no_open, linger=True)
+            url = stack.enter_context(server)
             supervisor.state.dashboard = url
             display.announce(f"Dashboard: {url}")
         supervisor.supervise(args.instruction)

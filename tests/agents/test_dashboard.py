@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import shutil
 from urllib.parse import urlsplit
 
 import pytest
@@ -85,37 +84,35 @@ def test_coral_ui_serves_the_same_run_and_explains_a_port_that_is_taken(run):
 
 
 @pytest.mark.peers
-def test_a_new_attempt_appears_without_a_reload_and_text_stays_text(run):
-    from playwright.sync_api import expect, sync_playwright
+def test_a_new_attempt_appears_without_a_reload_and_text_stays_text(run, browser):
+    from playwright.sync_api import expect
 
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        problems, loads = [], []
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("load", lambda _: loads.append(1))
-        page.goto(run.state()["dashboard"])
-        expect.set_options(timeout=60_000)
-        rows = page.get_by_role("table", name="Attempts").locator("tbody tr")
-        details = page.get_by_role("region", name="Details")
-        expect(rows).to_have_count(1)
-        expect(details.get_by_role("heading", level=2)).to_have_text(MARKUP)
-        expect(details.locator(".added")).to_contain_text("<script>")
-        details.get_by_text("steps.txt").click()
-        expect(details.get_by_text("every step")).to_be_visible()
-        assert page.locator("main img, main script").count() == 0
+    page = browser.new_page()
+    problems, loads = [], []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("load", lambda _: loads.append(1))
+    page.goto(run.state()["dashboard"])
+    rows = page.get_by_role("table", name="Attempts").locator("tbody tr")
+    details = page.get_by_role("region", name="Details")
+    expect(rows).to_have_count(1)
+    expect(details.get_by_role("heading", level=2)).to_have_text(MARKUP)
+    expect(details.locator(".added")).to_contain_text("<script>")
+    details.get_by_text("steps.txt").click()
+    expect(details.get_by_text("every step")).to_be_visible()
+    assert page.locator("main img, main script").count() == 0
 
-        (run.public / "notes" / "go").touch()
-        expect(rows.first).to_contain_text("3.25")
-        expect(details).to_contain_text("+1.25 from its parent")
-        expect(page.locator(".tile .value").first).to_have_text("3.25")
-        assert "V" in page.locator(".chart .best").get_attribute("d")
+    (run.public / "notes" / "go").touch()
+    expect(rows.first).to_contain_text("3.25")
+    expect(details).to_contain_text("+1.25 from its parent")
+    expect(page.locator(".tile .value").first).to_have_text("3.25")
+    assert "V" in page.locator(".chart .best").get_attribute("d")
 
-        page.locator("button.agent").click()
-        expect(details.locator(".transcript")).to_contain_text(MARKUP)
-        assert page.locator("main img, main script").count() == 0
-        page.get_by_role("button", name="Notes and skills (1)").click()
-        page.get_by_role("cell", name="An idea").click()
-        expect(details.locator(".page")).to_contain_text(MARKUP)
-        assert page.locator("main img, main script").count() == 0
-        assert (page.title(), problems, loads) == ("3.25 · t", [], [1])
+    page.locator("button.agent").click()
+    expect(details.locator(".transcript")).to_contain_text(MARKUP)
+    assert page.locator("main img, main script").count() == 0
+    page.get_by_role("button", name="Notes and skills (1)").click()
+    page.get_by_role("cell", name="An idea").click()
+    expect(details.locator(".page")).to_contain_text(MARKUP)
+    assert page.locator("main img, main script").count() == 0
+    assert (page.title(), problems, loads) == ("3.25 · t", [], [1])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import time
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import asdict
 from pathlib import Path
@@ -56,6 +57,7 @@ def make_app(run: AgentRun, hosts: Collection[str]) -> Starlette:
             return PlainTextResponse("The dashboard does not answer to this host name.", 400)
         try:
             response = await serve(request)
+            request.app.state.last_request_at = time.monotonic()
         except CoralError as error:
             response = PlainTextResponse(str(error), 500)
         response.headers.update(_HEADERS)
@@ -76,9 +78,11 @@ def make_app(run: AgentRun, hosts: Collection[str]) -> Starlette:
         Mount("/shared", StaticFiles(directory=SHARED_ASSETS)),
         Mount("/assets", StaticFiles(directory=_ASSETS)),
     ]
-    return Starlette(
+    app = Starlette(
         routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=check_request)]
     )
+    app.state.last_request_at = None
+    return app
 
 
 def _json(request: Request, data: object) -> Response:

@@ -6,9 +6,10 @@ import errno
 import socket
 import sys
 import threading
+import time
 import webbrowser
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import uvicorn
 
@@ -18,19 +19,25 @@ from pytest_coral.errors import UsageError
 
 DEFAULT_PORT = 8420
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+_LINGER_SECONDS = 3
+"""An open page asks for news every second, and must still learn how the run ended."""
+_OPEN_PAGE_SECONDS = 10
 
 
 @contextmanager
-def serving(run: AgentRun, host: str, port: int | None, *, browse: bool) -> Iterator[str]:
-    """Yields the page's address."""
+def serving(
+    run: AgentRun, host: str, port: int | None, *, browse: bool, linger: bool = False
+) -> Iterator[str]:
+    """Yields the page's address. With `linger`, an open page gets time to see the run's end."""
     name = f"[{host}]" if ":" in host else host.lower()
     if name in ("", "0.0.0.0", "[::]"):
         raise UsageError("--host must be the one address or name that you will browse to.")
     with _listen(host, port) as listener:
         if name not in _LOOPBACK:
             print(f"warning: whoever can reach {host} can read this run.", file=sys.stderr)
+        app = make_app(run, {name, *_LOOPBACK})
         config = uvicorn.Config(
-            make_app(run, {name, *_LOOPBACK}),
+            app,
             log_level="error",
             lifespan="off",
             ws="none",
@@ -45,6 +52,10 @@ def serving(run: AgentRun, host: str, port: int | None, *, browse: bool) -> Iter
                 _browse(url)
             yield url
         finally:
+            asked_at = app.state.last_request_at
+            if linger and asked_at and time.monotonic() - asked_at < _OPEN_PAGE_SECONDS:
+                with suppress(KeyboardInterrupt):
+                    time.sleep(_LINGER_SECONDS)
             server.should_exit = True
             thread.join()
 

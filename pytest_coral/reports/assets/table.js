@@ -12,8 +12,8 @@
  * facet?:   {label, value(row)}: a drop-down filter.
  * toggles?: [{label, test(row)}]: buttons that each keep only the rows that pass their test.
  * onSelect?(row): makes rows choosable. onOpen?(row) follows a click or Enter.
- * Returns {element, update(rows), select(row), restrict({label, test, onClear})}. `restrict`
- * replaces every filter by one toggle, which goes away when it is switched off.
+ * Returns {element, update(rows), select(row), mark(row), restrict({label, test, onClear})}.
+ * `restrict` replaces every filter by one toggle, which goes away when it is switched off.
  */
 Coral.table = ({
   label,
@@ -32,6 +32,7 @@ Coral.table = ({
   const state = { column: null, descending: false, page: 0, chosen: undefined };
   const active = new Set();
   let shown = rows;
+  let drawn = [];
 
   const box =
     search &&
@@ -137,8 +138,9 @@ Coral.table = ({
     draw();
   }
 
-  function draw() {
-    const focused = body.contains(document.activeElement);
+  /** The focus stays on its row, and the page does not scroll, unless `toChosen` moves both. */
+  function draw(toChosen = false) {
+    const focused = drawn[[...body.children].indexOf(document.activeElement)];
     const first = state.page * pageSize;
     const page = shown.slice(first, first + pageSize);
     const chosen = page.findIndex((row) => key(row) === state.chosen);
@@ -147,7 +149,11 @@ Coral.table = ({
       body,
       page.map((row, index) => line(row, index === chosen, index === stop)),
     );
-    if (focused) body.children[stop]?.focus();
+    drawn = page;
+    if (focused) {
+      const same = toChosen ? -1 : page.findIndex((row) => key(row) === key(focused));
+      body.children[same < 0 ? stop : same]?.focus({ preventScroll: !toChosen });
+    }
     const [from, to, all] = [first + 1, first + page.length, shown.length].map((n) =>
       n.toLocaleString("en"),
     );
@@ -205,8 +211,14 @@ Coral.table = ({
     state.chosen = key(row);
     const place = shown.findIndex((other) => key(other) === state.chosen);
     if (place >= 0) state.page = Math.floor(place / pageSize);
-    draw();
+    draw(true);
     onSelect(row);
+  }
+
+  /** Highlight a row, or none, without turning to its page. */
+  function mark(row) {
+    state.chosen = row && key(row);
+    draw();
   }
 
   function update(newRows) {
@@ -228,5 +240,5 @@ Coral.table = ({
   }
 
   update(rows);
-  return { element, update, select, restrict };
+  return { element, update, select, mark, restrict };
 };

@@ -1,235 +1,109 @@
-// The page of a run. It asks for news every second, and redraws only what has changed.
+// The page of a run. It asks for news every second, and shows what the address selects.
 "use strict";
 
 (() => {
-  const { el, put, card, tile, number, panels } = Coral;
-  const LIVE = ["starting", "running", "stopping"];
-  const seen = new Map();
-  let run;
-  let attempts = [];
-  let pages = [];
-  /** What the inspector shows: {attempt}, {agent} or {page}. Until the user picks, the best attempt. */
-  let chosen = null;
-  let isFollowing = true;
-  let inspected;
+  const { el, put, address, api, panels } = Coral;
+  const POLL_MS = 1000;
+  let run, attempts, pages;
+  let isConnected = true;
+  /** The user's last choice, while the inspector is still fetching it. */
+  let showing = Promise.resolve();
 
-  const heading = el("header");
-  const trouble = el("p", { class: "note warning", role: "alert", hidden: true });
-  const tiles = el("div", { class: "tiles" });
-  const agents = el("div", { class: "agents" });
-  const agentButtons = new Map();
-  const inspector = el("section", { class: "card stack sticky inspector", "aria-label": "Details" },
-    el("p", { class: "muted" }, "The first attempt will show here."));
-  const chart = Coral.chart({ label: "Best score over time", height: 280, onSelect: (point) => open(point.row) });
-  const gainsOnly = el("input", { type: "checkbox", onchange: () => run && drawChart() });
-  const pageKey = (page) => `${page.kind}/${page.name}`;
-  const clock = (time) => new Date(time).toLocaleTimeString([], { hourCycle: "h23" });
-
-  const board = Coral.table({
-    label: "Attempts", rows: [], pageSize: 15, key: (row) => row.commit,
-    search: (row) => `${row.commit} ${row.agent} ${row.status} ${row.title}`,
-    facet: { label: "Agent", value: (row) => row.agent },
-    onSelect: (row) => choose({ attempt: row.commit }),
-    columns: [
-      { title: "#", class: "number", value: (row) => row.rank },
-      { title: "Score", class: "number", value: (row) => row.score, cell: (row) => number(row.score), descending: true },
-      { title: "Status", value: (row) => row.status, cell: (row) => panels.status(row.status) },
-      { title: "Agent", value: (row) => row.agent, cell: (row) => panels.who(row.agent) },
-      { title: "Change", class: "fill", value: (row) => row.title },
-      { title: "Sent", value: (row) => row.time, cell: (row) => clock(row.time), descending: true },
-    ],
+  const onAttempt = (attempt) => open({ attempt });
+  const onAgent = (agent) => open({ view: address.read().view, agent });
+  const alert = el("p", { class: "note warning alert", role: "alert", hidden: true });
+  const summary = Coral.summary({ onAttempt, onAgent });
+  const progress = Coral.progress({ onAttempt });
+  const inspector = Coral.inspector({ onAttempt });
+  const lists = Coral.lists({
+    onSelect: navigate,
+    onOpen: () => showing.then(inspector.reveal),
+    onView: (view) => navigate({ ...address.read(), view }, false),
   });
-  const library = Coral.table({
-    label: "Notes and skills", rows: [], pageSize: 15, key: pageKey,
-    search: (page) => `${page.name} ${page.author} ${page.text}`,
-    onSelect: (page) => choose({ page: pageKey(page) }),
-    columns: [
-      { title: "Name", class: "name", value: (page) => page.name },
-      { title: "Kind", value: (page) => page.kind },
-      { title: "Author", class: "name", value: (page) => page.author },
-      { title: "Title", class: "fill", value: (page) => page.title },
-      { title: "Changed", value: (page) => page.modified, cell: (page) => clock(page.modified), descending: true },
-    ],
-  });
-  const tabs = new Map([board, library].map((table) =>
-    [table, el("button", { type: "button", onclick: () => showTab(table) })]));
 
-  function showTab(wanted) {
-    for (const [table, button] of tabs) {
-      table.element.hidden = table !== wanted;
-      button.setAttribute("aria-pressed", table === wanted);
+  /** What the address names. If it names nothing in this run, the best attempt. */
+  function selection() {
+    const place = address.read();
+    const row = attempts.find((other) => other.commit === place.attempt);
+    if (row) return { row };
+    if (run.agents.some((agent) => agent.id === place.agent)) return { agent: place.agent };
+    const page = pages.find((other) => lists.pageKey(other) === place.page);
+    return page ? { page } : { row: attempts[0], isDefault: true };
+  }
+
+  function showSelection(turnTo) {
+    const selected = selection();
+    lists.show(address.read().view, selected, turnTo);
+    progress.mark(selected.row?.commit);
+  }
+
+  function followAddress(turnTo = true) {
+    if (!run) return;
+    showSelection(turnTo);
+    summary.update(run, selection().agent, isConnected);
+    showing = inspector.show(selection(), attempts, false).catch(showProblem);
+  }
+
+  function navigate(place, turnTo) {
+    address.go(place);
+    followAddress(turnTo);
+  }
+
+  function open(place) {
+    navigate(place);
+    showing.then(inspector.reveal);
+  }
+
+  function showProblem(error) {
+    isConnected = !(error instanceof api.Unreachable);
+    let text = error.message;
+    if (!isConnected && run && panels.hasEnded(run)) {
+      text = "The run has ended, and its server has stopped. Run `coral ui` to browse it again.";
+    } else if (!isConnected) {
+      text = "The server does not answer, so this page may be out of date. It keeps trying.";
     }
+    if (alert.textContent !== text) put(alert, text);
+    alert.hidden = false;
+    if (run) summary.update(run, selection().agent, isConnected);
   }
 
-  function open(row) {
-    showTab(board);
-    board.select(row);
-  }
-
-  function choose(choice) {
-    [chosen, isFollowing] = [choice, false];
-    chart.mark((point) => point.row.commit === choice.attempt);
-    drawAgents();
-    inspect().catch(complain);
-  }
-
-  async function get(path) {
-    const response = await fetch(`api/${path}`);
-    if (!response.ok) throw new Error(await response.text());
-    return response.text();
-  }
-
-  /** The parsed answer, or null where it is the same as the last time. */
-  async function news(path) {
-    const text = await get(path);
-    const isNew = seen.get(path) !== text;
-    seen.set(path, text);
-    return isNew ? JSON.parse(text) : null;
-  }
-
-  /** Redraws only when `version` changes, so that what the user has opened or scrolled stays. */
-  async function inspect() {
-    const choice = chosen;
-    const row = attempts.find((other) => other.commit === choice?.attempt);
-    const page = pages.find((other) => pageKey(other) === choice?.page);
-    const lines = choice?.agent && (await get(`agents/${choice.agent}`));
-    const version = JSON.stringify([choice, row?.status, page, lines]);
-    if (version === inspected) return;
-    const data = row && JSON.parse(await get(`attempts/${row.commit}`));
-    if (choice !== chosen) return;
-    inspected = version;
-    if (row) put(inspector, panels.attempt(data, row, attempts.find((a) => a.commit === data.parent_hash), open));
-    if (page) put(inspector, panels.page(page));
-    if (lines) drawTranscript(choice.agent, JSON.parse(lines));
-  }
-
-  function drawTranscript(agent, lines) {
-    const old = inspector.querySelector(".transcript");
-    const isReading = old?.dataset.agent === agent && old.scrollTop + old.clientHeight < old.scrollHeight - 8;
-    const place = isReading ? old.scrollTop : Number.MAX_SAFE_INTEGER;
-    const log = el("pre", { class: "transcript", tabindex: 0, "data-agent": agent },
-      lines.length ? lines.map((line) => el("span", {}, line)) : "Nothing said yet.");
-    put(inspector, el("h2", {}, "What ", panels.who(agent), " said and did"), log);
-    log.scrollTop = Math.min(place, log.scrollHeight);
-  }
-
-  function drawAgents() {
-    for (const agent of run.agents) {
-      if (!agentButtons.has(agent.id)) {
-        const button = el("button", { type: "button", class: "agent", onclick: () => choose({ agent: agent.id }) });
-        agentButtons.set(agent.id, agents.appendChild(button));
-      }
-      const button = agentButtons.get(agent.id);
-      const version = JSON.stringify(agent);
-      if (button.version !== version) put(button, panels.agentLine(agent)).version = version;
-      button.setAttribute("aria-pressed", chosen?.agent === agent.id);
-    }
-  }
-
-  function limited(element, used, limit) {
-    if (limit) element.append(Coral.bar(Math.min(1, used / limit)));
-    return element;
-  }
-
-  function drawSummary() {
-    const { best, seed_score: seed, stop } = run;
-    const gain = best && seed != null ? best.score - seed : null;
-    const isBetter = gain && gain > 0 === (run.direction === "maximize");
-    const others = [[run.pending, "pending"], [run.attempts - run.real_attempts, "in tune mode"]];
-    document.title = [best && number(best.score), run.task].filter(Boolean).join(" · ");
-    put(heading,
-      el("div", { class: "row" }, el("h1", {}, run.task), panels.status(run.state, "large")),
-      el("p", { class: "muted" }, [
-        `Run ${run.run}`, `${run.direction === "maximize" ? "higher" : "lower"} is better`,
-        run.agents.length && (run.sandbox ? `agents confined by ${run.sandbox}` : "agents not confined"), run.reason,
-      ].filter(Boolean).join(" · ")));
-    put(tiles,
-      tile("Best score", number(best?.score), best ? `${best.agent_id}, ${panels.short(best.commit_hash)}` : "none yet"),
-      tile("Against the seed", gain == null ? "–" : Coral.signed(gain),
-        seed == null ? "the seed has no score" : `the seed scores ${number(seed)}`, isBetter ? "good" : ""),
-      limited(
-        tile("Attempts", run.real_attempts.toLocaleString("en"),
-          [stop.max_real_attempts && `of ${stop.max_real_attempts}`, ...others.map(([n, what]) => n && `${n} ${what}`)]
-            .filter(Boolean).join(" · ") || "no limit"),
-        run.real_attempts, stop.max_real_attempts),
-      limited(
-        tile("Running time", Coral.duration(run.elapsed_s),
-          stop.max_seconds ? `of ${Coral.duration(stop.max_seconds)}` : `since ${Coral.when(run.started_at)}`),
-        run.elapsed_s, stop.max_seconds));
-    drawAgents();
-  }
-
-  /** Only where it lies near the scores: from afar it would flatten every line. */
-  function seedRule(points) {
-    const scores = points.map((point) => point.y).filter((y) => y != null).sort((a, b) => a - b);
-    const [seed, low, high] = [run.seed_score, scores[0], scores.at(-1)];
-    const isFar = high > low && Math.max(low - seed, seed - high) > high - low;
-    return seed == null || isFar ? undefined : { y: seed, label: "seed" };
-  }
-
-  function drawChart() {
-    const plotted = attempts
-      .filter((row) => !gainsOnly.checked || row.status === "improved")
-      .filter((row) => row.rank || (row.real && row.score == null && row.status !== "pending"))
-      .map((row) => ({ x: Date.parse(row.time), y: row.score, label: `${row.agent}, ${panels.short(row.commit)}`, row }))
-      .sort((a, b) => a.x - b.x);
-    chart.update({
-      time: true,
-      minimize: run.direction === "minimize",
-      rule: seedRule(plotted),
-      series: run.agents.map(({ id }) => ({ name: id, points: plotted.filter((point) => point.row.agent === id) })),
-    });
-  }
-
-  function drawAttempts() {
-    drawChart();
-    put(tabs.get(board), `Leaderboard (${attempts.length.toLocaleString("en")})`);
-    board.update(attempts);
-    if (isFollowing && attempts.length && chosen?.attempt !== attempts[0].commit) {
-      board.select(attempts[0]);
-      isFollowing = true;
-    }
-  }
-
-  function complain(error) {
-    const isGone = error instanceof TypeError;
-    put(trouble, isGone ? "The server has stopped, so this page no longer changes. `coral ui` serves the run again." : error.message);
-    trouble.hidden = false;
-  }
+  const identity = (state) => JSON.stringify([state.task, state.run, state.started_at]);
 
   async function refresh() {
-    try {
-      const [newRun, newAttempts, newPages] = await Promise.all(["run", "attempts", "pages"].map(news));
-      const stateChanged = newRun && newRun.state !== run?.state;
-      [run, attempts, pages] = [newRun ?? run, newAttempts ?? attempts, newPages ?? pages];
-      if (newRun) drawSummary();
-      if (newAttempts || stateChanged) drawAttempts();
-      if (newPages) {
-        put(tabs.get(library), `Notes and skills (${pages.length.toLocaleString("en")})`);
-        library.update(pages);
-      }
-      await inspect();
-      trouble.hidden = true;
-    } catch (error) {
-      seen.clear();
-      complain(error);
+    // The state comes first, so that the lists of a run that has ended are complete.
+    const newRun = await api.get("run");
+    if (run && identity(newRun) !== identity(run)) return address.reset();
+    const [newAttempts, newPages] = await Promise.all([api.get("attempts"), api.get("pages")]);
+    const isFirst = !run;
+    const hasNews = newAttempts !== attempts || newPages !== pages || newRun.state !== run.state;
+    [run, attempts, pages, isConnected] = [newRun, newAttempts, newPages, true];
+    summary.update(run, selection().agent, isConnected);
+    if (hasNews) {
+      lists.update(attempts, pages);
+      progress.update(run, attempts);
+      showSelection(isFirst);
     }
-    setTimeout(refresh, !run || LIVE.includes(run.state) ? 1000 : 3000);
+    await showing;
+    await inspector.show(selection(), attempts, true);
+    if (panels.hasEnded(run)) await inspector.prefetch(attempts[0]);
+    if (isFirst && !selection().isDefault) inspector.reveal();
+    alert.hidden = true;
+  }
+
+  async function poll() {
+    await refresh().catch(showProblem);
+    setTimeout(poll, POLL_MS);
   }
 
   put(document.getElementById("tools"), Coral.themeButton());
-  put(document.querySelector("main"),
-    trouble, heading, tiles,
-    el("div", { class: "split level" },
-      el("section", { class: "card stack tight" },
-        el("div", { class: "row apart" },
-          el("h2", {}, "Best score over time"), el("label", { class: "muted" }, gainsOnly, " Improvements only")),
-        chart.element),
-      card("Agents", agents)),
-    el("div", { class: "split" },
-      el("section", { class: "card stack tight" },
-        el("div", { class: "row tabs" }, [...tabs.values()]), board.element, library.element),
-      inspector));
-  showTab(board);
-  refresh();
+  put(
+    document.querySelector("main"),
+    alert,
+    summary.elements,
+    el("div", { class: "split level" }, progress.element, Coral.card("Agents", summary.agents)),
+    el("div", { class: "split" }, lists.element, inspector.element),
+  );
+  lists.show(address.read().view, {}, false);
+  addEventListener("popstate", () => followAddress());
+  poll();
 })();
