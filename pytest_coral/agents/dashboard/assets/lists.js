@@ -33,7 +33,7 @@ Coral.lists = ({ onSelect, onOpen, onView }) => {
       column("Status", "status", panels.status),
       column("Agent", "agent", panels.who),
       column("Change", "title", null, { class: "fill" }),
-      column("Sent", "time", clock, { descending: true }),
+      column("Sent", "time", clock, { class: "optional", descending: true }),
     ],
   });
   const library = Coral.table({
@@ -49,7 +49,7 @@ Coral.lists = ({ onSelect, onOpen, onView }) => {
       column("Kind", "kind"),
       column("Author", "author", null, { class: "name" }),
       column("Title", "title", null, { class: "fill" }),
-      column("Changed", "modified", clock, { descending: true }),
+      column("Changed", "modified", clock, { class: "optional", descending: true }),
     ],
   });
   const tab = (view) => el("button", { type: "button", onclick: () => onView(view) });
