@@ -13,9 +13,10 @@ if TYPE_CHECKING:
     from pytest_coral.errors import CoralError
     from pytest_coral.results.model import Check, Result
     from pytest_coral.results.report import Report
+    from pytest_coral.rewards import Reward
 
 __version__ = "0.1.0"
-__all__ = ["Check", "CoralError", "OpenTask", "Report", "Result", "grade", "open_task"]
+__all__ = ["Check", "CoralError", "OpenTask", "Report", "Result", "Reward", "grade", "open_task"]
 
 _HOMES = {
     "Check": "results.model",
@@ -23,6 +24,7 @@ _HOMES = {
     "OpenTask": "api",
     "Report": "results.report",
     "Result": "results.model",
+    "Reward": "rewards",
     "grade": "api",
     "open_task": "api",
 }

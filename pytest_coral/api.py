@@ -53,7 +53,7 @@ class OpenTask:
     ) -> None:
         self._file = find_task(Path(task)).absolute()
         self._options, self._keeps_history = options, history
-        self._executor = _executor(workers)
+        self._executor = make_executor(workers)
         self._closings = 0
         self._task: Task | None = None
         self._statuses: list[Status | None] = []
@@ -239,7 +239,7 @@ def _submission(
     return chosen
 
 
-def _executor(workers: Workers) -> Executor:
+def make_executor(workers: Workers) -> Executor:
     if workers is None:
         executor = Executor()
         executor.threads = core_count()

@@ -20,7 +20,7 @@ def extract_code(reply: str, *, language: str = "python", defines: str | None = 
     """
     if "```" not in reply and "~~~" not in reply:
         return reply
-    if language == "python" and _is_python(reply):
+    if language == "python" and is_python(reply):
         return reply
     blocks = list(re.finditer(_BLOCK, reply))
     labelled = [_code(block) for block in blocks if block["tag"].lower() in _TAGS[language]]
@@ -40,7 +40,7 @@ def _code(block: re.Match[str]) -> str:
     return "\n".join(line.removeprefix(block["indent"] or "") for line in lines)
 
 
-def _is_python(text: str) -> bool:
+def is_python(text: str) -> bool:
     """Whether it is a program, or the body of a function."""
     for source in (text, f"def function():\n{text}"):
         try:
