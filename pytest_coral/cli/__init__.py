@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -57,6 +59,9 @@ _SUMMARIES = {name: text for group in COMMANDS.values() for name, text in group.
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0 for passed, 1 failed, 2 a usage error and 3 an `error`."""
+    if argv is None:  # the process is ours, and searching its modules for garbage wastes 50 ms
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     name, *rest = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     if name in ("-h", "--help", "--version"):
         print(f"pytest-coral {__version__}" if name == "--version" else _overview())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -86,6 +85,8 @@ def _settings(env: Mapping[str, str], cwd: Path) -> list[object]:
 
 
 def _read(file: Path) -> object:
+    import tomllib
+
     with suppress(OSError, ValueError, KeyError, TypeError):  # uv reports a broken file itself
         document = tomllib.loads(file.read_text("utf-8"))
         return document["tool"]["uv"] if file.name == "pyproject.toml" else document

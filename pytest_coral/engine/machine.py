@@ -68,15 +68,18 @@ def check_open_files() -> None:
             f"Too many open files: this machine allows a process {soft}, and grading needs "
             f"{_MIN_OPEN_FILES}. {fix}."
         )
+    opened = []
     try:
-        with ExitStack() as opened:
-            for _ in range(_SPARE_OPEN_FILES):
-                opened.callback(os.close, os.open(os.devnull, os.O_RDONLY))
+        for _ in range(_SPARE_OPEN_FILES):
+            opened.append(os.open(os.devnull, os.O_RDONLY))
     except OSError as error:
         raise SetupError(
             f"{error.strerror}: this process may have {soft} open, and has too few left to grade. "
             f"{fix}, or run fewer gradings at once."
         ) from None
+    finally:
+        for fd in opened:
+            os.close(fd)
 
 
 def explain(error: NoScoreError | OSError) -> NoScoreError:

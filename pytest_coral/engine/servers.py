@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import pickle
 import socket
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -145,6 +144,8 @@ class WorkerServer(_Server):
         setup = {"grader": task.grader.module}
         module, slow = "coral.worker.server", False
         if task.grader.in_host_python:
+            import pickle
+
             # Under this name, the server shares the SDK's classes with the code that it imports.
             module, slow = f"pytest_coral.sdk.{module}", True
             setup["task"] = pickle.dumps(task).hex()

@@ -102,7 +102,7 @@ def _without_relative_entries(env: dict[str, str]) -> dict[str, str]:
     for name, value in env.items():
         if name in _LIBRARY_LISTS:  # a bare name is searched for, and not in the working folder
             entries = [e for e in re.split("[: ]", value) if e and e.find("/") <= 0]
-        elif any(fnmatchcase(name, pattern) for pattern in _SEARCH_PATHS):
+        elif _matches(name, _SEARCH_PATHS):
             separators = "[:;]" if name == "LD_LIBRARY_PATH" else ":"
             entries = [entry for entry in re.split(separators, value) if os.path.isabs(entry)]
         else:
@@ -111,6 +111,11 @@ def _without_relative_entries(env: dict[str, str]) -> dict[str, str]:
         if entries:
             cleaned[name] = os.pathsep.join(entries)
     return cleaned
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    """Most patterns are plain names, for which fnmatch would compile a regular expression each."""
+    return any(name == p if p.isidentifier() else fnmatchcase(name, p) for p in patterns)
 
 
 def for_submission(
@@ -141,7 +146,7 @@ def passed_on(
         patterns += _FOR_NETWORK
     if gpu:
         patterns += _FOR_GPU
-    chosen = {k: v for k, v in host.items() if any(fnmatchcase(k, p) for p in patterns)}
+    chosen = {k: v for k, v in host.items() if _matches(k, patterns)}
     for name in (*_NOT_FOR_WORKERS, "PYTHONPATH", "PYTHONHOME", "PYTHONHASHSEED", "PATH"):
         chosen.pop(name, None)  # these are ours to set
     return chosen

@@ -8,8 +8,8 @@ from pathlib import Path
 
 def display_path(path: Path) -> str:
     """A path relative to the working folder if it is inside it. Links are not resolved."""
-    full = Path(os.path.abspath(path))
-    return str(full.relative_to(Path.cwd())) if full.is_relative_to(Path.cwd()) else str(full)
+    full, here = os.path.abspath(path), os.getcwd()
+    return "." if full == here else full.removeprefix(os.path.join(here, ""))
 
 
 def item_name(submission: str, case: str | None) -> str:

@@ -3,8 +3,6 @@
 The docstring under a key is what an editor shows for it.
 """
 
-from __future__ import annotations
-
 from typing import Annotated, Literal
 
 from msgspec import field

@@ -73,8 +73,10 @@ class PackGrader:
         pack = self._pack
         if pack is None or not is_current(pack):
             pack = load_pack(self._task)
-        if not is_current(pack):
-            raise SetupError(f"The task {name!r} was edited during its grading. Grade it again.")
+            if not is_current(pack):
+                raise SetupError(
+                    f"The task {name!r} was edited during its grading. Grade it again."
+                )
         return pack, pack.tasks[name]
 
 

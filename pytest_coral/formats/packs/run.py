@@ -20,6 +20,7 @@ from pytest_coral.formats.packs.model import Call, Pack, PackTask
 from pytest_coral.formats.packs.world import ToolEvent, World
 
 MAX_ARGUMENT_LENGTH = 2**16
+_ENCODER = json.JSONEncoder(allow_nan=False)
 
 
 class PackRun:
@@ -168,7 +169,7 @@ def _read_arguments(given: object) -> tuple[object, str | None]:
 
 def _plain(value: object) -> Any:
     """A copy as JSON data, so that no code which is handed a value can change the log."""
-    return json.loads(json.dumps(value, allow_nan=False))
+    return json.loads(_ENCODER.encode(value))
 
 
 @contextlib.contextmanager

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import socket
 import threading
-from typing import Any, Protocol, TypedDict
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict
 
 from .. import wire
 from ..sandbox.paths import SandboxPaths
-from ..sandbox.runner import Runner
+
+if TYPE_CHECKING:  # the host imports this module, and has no use for the runner
+    from ..sandbox.runner import Runner
 
 
 class Job(TypedDict):
