@@ -35,16 +35,20 @@ class PackGrader:
     def __init__(self, task: Task) -> None:
         self._task = task
         self._pack: Pack | None = None
+        self._digests: dict[str, str] = {}
+        self._world: World | None = None
 
     def warm_up(self) -> None:
         """Load the pack and its most used snapshots once, for all the workers."""
         with suppress(NoScoreError):  # `grade` loads it again, and reports this
             self._pack = pack = load_pack(self._task)
+            self._digests = {name: task.digest for name, task in pack.tasks.items()}
             uses = Counter(task.snapshot for task in pack.tasks.values())
             for snapshot, _ in uses.most_common(_PRELOADED_SNAPSHOTS):
-                _ = snapshot.digest  # it is cached
                 with closing(World(pack.names.tables)) as world:
                     world.load(snapshot)
+            self._world = World(pack.names.tables)  # it is in memory, so each fork has its own
+            self._world.sql("SELECT * FROM sqlite_master")  # this parses the schema
 
     def grade(self, job: Job, runner: Runner, host: Host) -> Answer:
         task = None
@@ -52,7 +56,7 @@ class PackGrader:
             pack, task = self._find(job)
             for path in sorted(read_at_import):
                 sys.audit(READ_EVENT, path)
-            return _grade(pack, task, job, runner)
+            return _grade(pack, task, job, runner, self._world if pack is self._pack else None)
         except GraderUnavailable as error:
             return {"reason": "unavailable", "feedback": str(error)}
         except NoScoreError as error:
@@ -66,14 +70,10 @@ class PackGrader:
     def _find(self, job: Job) -> tuple[Pack, PackTask]:
         """The task as the host saw it. Its data may have been edited since `warm_up`."""
         name = job["case"] or ""
-
-        def is_current(pack: Pack) -> bool:
-            return name in pack.tasks and pack.tasks[name].digest == job["case_digest"]
-
         pack = self._pack
-        if pack is None or not is_current(pack):
+        if pack is None or name not in self._digests or self._digests[name] != job["case_digest"]:
             pack = load_pack(self._task)
-            if not is_current(pack):
+            if name not in pack.tasks or pack.tasks[name].digest != job["case_digest"]:
                 raise SetupError(
                     f"The task {name!r} was edited during its grading. Grade it again."
                 )
@@ -83,7 +83,7 @@ class PackGrader:
 make_grader = PackGrader
 
 
-def _grade(pack: Pack, task: PackTask, job: Job, runner: Runner) -> Answer:
+def _grade(pack: Pack, task: PackTask, job: Job, runner: Runner, world: World | None) -> Answer:
     # The events of a pack are its tool calls, and not the call that starts the agent.
     send, runner.trace = runner.trace, None
 
@@ -95,7 +95,7 @@ def _grade(pack: Pack, task: PackTask, job: Job, runner: Runner) -> Answer:
     budget = TimeBudget(job["runner_timeout"] or 0)
     with ExitStack() as stack:
         with budget.spending():
-            run = stack.enter_context(PackRun(pack, task, trace))
+            run = stack.enter_context(PackRun(pack, task, trace, world))
         runner.start_clock(job["runner_timeout"])
         stop = _let_agent_act(run, job, runner, budget)
         with budget.spending():

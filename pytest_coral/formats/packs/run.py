@@ -31,11 +31,13 @@ class PackRun:
         pack: Pack,
         task: PackTask,
         observe: Callable[[dict[str, object]], object] | None = None,
+        world: World | None = None,
     ) -> None:
+        """`world` is an empty one that was made ahead of time."""
         self.pack = pack
         self.task = task
         self.names = pack.names
-        self.world = World(pack.names.tables)
+        self.world = world or World(pack.names.tables)
         self.trace: list[dict[str, object]] = []
         """The events as they are kept for review and shown in reports."""
         self.ended = False

@@ -63,6 +63,8 @@ class Importer:
             return self._loaded[path]
         if source is None:
             module = self._import_member(path) or self._import_alone(path)
+        elif _file_of(self._ours.get(name := f"coral.{_stem(path)}")) == path:
+            module = self._ours[name]  # the server has imported it
         elif inside(os.path.realpath(path), os.path.realpath(SDK)):
             with self.standard_library():
                 module = _execute(path, source, "")

@@ -41,6 +41,7 @@ def main(control_fd: str) -> None:
         return
     with short_link(policy):
         level = supervisor.open_level(policy)
+        preload(["coral.pack_agent"])  # or each run of an agent would compile it
         warnings = preload(setup["preload"])
         hello: dict[str, object] = {"level": policy["level"], "policy": policy}
         hello |= {"problems": problems, "warnings": warnings}
