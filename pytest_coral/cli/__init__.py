@@ -60,7 +60,7 @@ _SUMMARIES = {name: text for group in COMMANDS.values() for name, text in group.
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0 for passed, 1 failed, 2 a usage error and 3 an `error`."""
     if argv is None:  # the process is ours, and searching its modules for garbage wastes 50 ms
-        gc.set_threshold(20_000)
+        gc.set_threshold(100_000)
         atexit.register(gc.freeze)
     name, *rest = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     if name in ("-h", "--help", "--version"):

@@ -86,10 +86,7 @@ make_grader = PackGrader
 def _grade(pack: Pack, task: PackTask, job: Job, runner: Runner, world: World | None) -> Answer:
     # The events of a pack are its tool calls, and not the call that starts the agent.
     send, runner.trace = runner.trace, None
-
-    def trace(event: dict[str, object]) -> None:
-        if send:
-            send({"type": "tool", **event})
+    trace = (lambda event: send({"type": "tool", **event})) if send else None
 
     # The pack's code has as much time as the agent, and uses none of the agent's.
     budget = TimeBudget(job["runner_timeout"] or 0)
