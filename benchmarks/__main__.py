@@ -1,7 +1,7 @@
 """Measure each row against its baseline, interleaved, and print a Markdown table.
 
 Example:
-  python -m benchmarks            # every row; about ten minutes on two cores
+  python -m benchmarks            # every row; about half an hour on two cores
   python -m benchmarks validate suite --sandbox landlock
 """
 
@@ -12,6 +12,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
+from benchmarks.datasets import Unavailable
 from benchmarks.rows import ROWS, Bench
 
 
@@ -57,7 +58,11 @@ def main():
         bench = Bench(args.sandbox)
         for name in args.rows or ROWS:
             row = ROWS[name]
-            ours, baseline = row.measure(bench)
+            try:
+                ours, baseline = row.measure(bench)
+            except Unavailable as why:
+                print(f"| {row.title} | not measured: {why} | | | | |", flush=True)
+                continue
             figure = row.combine(spread(ours)[0], spread(baseline)[0] if baseline else None)
             met = figure >= row.target if row.at_least else figure <= row.target
             cells = [row.title, show(ours, row.unit), show(baseline, row.unit) if baseline else ""]

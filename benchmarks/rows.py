@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import packs
+from benchmarks import datasets, packs
 from pytest_coral import open_task
 
 CORAL = [sys.executable, "-m", "pytest_coral"]
@@ -142,6 +142,19 @@ def memory(bench):
     return [run[1] for run in bench.large_runs[10_000]], []
 
 
+def dataset(bench):
+    ours, official = datasets.commands(bench.sandbox)
+    return interleave(lambda: timed(*ours), lambda: timed(*official), 3, warm_up=False)
+
+
+def samples(bench):
+    return tuple([datasets.large_run(count, bench.sandbox).seconds] for count in (50_000, 5000))
+
+
+def samples_memory(bench):
+    return [datasets.large_run(50_000, bench.sandbox).megabytes], []
+
+
 def idle(bench):
     return interleave(bench.empty_session, lambda: bench.empty_session("-p", "no:coral"), 60)
 
@@ -180,5 +193,11 @@ ROWS = {
     "packs": Row(
         "1,000 pack tasks with a scripted agent ÷ 1,000 bare launches",
         lambda _: packs.measure(Path("packs").absolute()), 3,
+    ),
+    "dataset": Row("820 HumanEval samples on 2 workers ÷ the `human-eval` package", dataset, 1.0),
+    "samples": Row("time per sample at 50,000 different samples ÷ at 5,000", samples, 1.15),
+    "samples-memory": Row(
+        "host memory at 50,000 different samples", samples_memory, 500,
+        combine=lambda ours, _: ours, unit="MB", suffix=" MB",
     ),
 }  # fmt: skip

@@ -83,4 +83,5 @@ def make_job(
         check=options.check,
         pdb=options.pdb,
         trace=False,
+        stay=task.grader.reuses_worker and not options.pdb,
     )

@@ -154,10 +154,21 @@ class WorkerServer(_Server):
         stack = max(task.limits.stack, DEFAULT_STACK)
         super().__init__([python, "-P"], module, env, setup, stack, preload, slow=slow)
         self._next: socket.socket | None = None
+        self._kept: tuple[socket.socket, str | None] | None = None
+        """A worker that waits for another job, and the case that it graded."""
         self._number = 0
         self._last_status = 0
 
-    def take_worker(self) -> socket.socket:
+    def keep_worker(self, worker: socket.socket, case: str | None) -> None:
+        self._kept = socket.socket(fileno=worker.detach()), case
+
+    def take_worker(self, case: str | None) -> socket.socket:
+        """What one case's code left in a worker's memory must not affect another case."""
+        if self._kept:
+            (kept, kept_case), self._kept = self._kept, None
+            if kept_case == case and not wire.is_readable(kept, 0):  # if it is, it has died
+                return kept
+            kept.close()  # it exits, and the server forks the next
         worker, self._next = self._next or self._await_worker(), None
         return worker
 
@@ -177,6 +188,8 @@ class WorkerServer(_Server):
         super().close()
         if self._next:
             self._next.close()
+        if self._kept:
+            self._kept[0].close()
 
 
 class Servers(NamedTuple):

@@ -19,6 +19,7 @@ from pytest_coral.sdk.coral.text import ending, timed_out
 from pytest_coral.sdk.coral.worker.job import Answer, Job
 
 Handlers = dict[str, Callable[[Any], object]]
+_ANSWERS = ("answer", "alone", "staying")
 
 
 def run_worker(servers: Servers, job: Job, output: Output, handlers: Handlers) -> Answer:
@@ -29,7 +30,7 @@ def run_worker(servers: Servers, job: Job, output: Output, handlers: Handlers) -
     cleanups: list[list[str]] = []
     with ExitStack() as stack:
         stack.callback(_run_cleanups, cleanups)
-        worker = stack.enter_context(servers.workers.take_worker())
+        worker = stack.enter_context(servers.workers.take_worker(job["case"]))
         (printed, printing), (all_ended, lease) = os.pipe(), os.pipe()
         for fd in (printed, all_ended):
             stack.callback(os.close, fd)
@@ -41,9 +42,11 @@ def run_worker(servers: Servers, job: Job, output: Output, handlers: Handlers) -
         handlers["started"](None)
         handlers = handlers | {"cleanup": cleanups.append}
         kind, answer = _listen(worker, printed, job["deadline"], output, handlers)
-        if kind in ("answer", "alone"):
+        if kind in _ANSWERS:
             cleanups.clear()
-        if kind != "alone":
+        if kind == "staying":
+            servers.workers.keep_worker(worker, job["case"])
+        elif kind != "alone":
             status = servers.workers.end_worker()
             os.read(all_ended, 1)  # each supervisor holds `lease` open until its program has ended
         with suppress(BlockingIOError):
@@ -86,7 +89,7 @@ def _listen(
                 kind, value = wire.receive(worker)[0]
             except (TypeError, ValueError):  # the end of the stream, or not a message of ours
                 return "died", {}
-            if kind in ("answer", "alone"):
+            if kind in _ANSWERS:
                 return kind, value
             began = time.monotonic()
             if kind == "debugging":

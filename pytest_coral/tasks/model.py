@@ -50,6 +50,9 @@ class GraderSpec:
     """Whether it stops the submission at the timeout itself. It then gets as long again for its
     own work, plus `extra_seconds`, and to overrun that is the grader's fault."""
     extra_seconds: float = 5
+    reuses_worker: bool = False
+    """Whether one worker may grade several submissions in a row on the same case, which saves a
+    fork for each. The grader must keep nothing that one of them can affect."""
 
     def deadline(self, timeout: float) -> float:
         """The seconds after which the host ends the worker; 0 is never."""

@@ -17,16 +17,13 @@ class Submission:
     """One thing to grade. Its content is read when it is graded."""
 
     name: str
-    kind: Literal["seed", "file", "folder", "git", "text", "source", "files"]
+    kind: Literal["seed", "file", "folder", "git", "source", "files"]
     path: Path | None = None
     """Absolute: the file, the folder, or the top of the repository."""
     revision: str | None = None
     """For `git`: the object's id, so that a branch which moves during a run changes nothing."""
     subpath: str = ""
-    """For `git`: the folder or file in that revision, from the top of the repository.
-    For `text`: the name of its one file."""
-    content: bytes = field(default=b"", repr=False)
-    """For `text`: what is in that file."""
+    """For `git`: the folder or file in that revision, from the top of the repository."""
     sample: int | None = field(default=None, compare=False)
     """Where it is one of several attempts at a case, its number among them, from 0."""
     files: tuple[tuple[str, str | bytes], ...] = field(default=(), repr=False)

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from pytest_coral.errors import InvalidTaskError, RefusedError, SetupError
 from pytest_coral.tasks.entries import Entry, is_covered
-from pytest_coral.tasks.files import bytes_digest
 from pytest_coral.tasks.in_memory import memory_entries
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.screening import check_links
@@ -134,9 +133,7 @@ def _is_patch(task: Task, name: str, program_file: str | None) -> bool:
 
 
 def _own_entries(task: Task, submission: Submission) -> dict[str, Entry] | Entry | None:
-    path, content = submission.path, submission.content
-    if submission.kind == "text":
-        return Entry(submission.subpath, bytes_digest(content), len(content), content=content)
+    path = submission.path
     if path is None or (submission.kind == "folder" and path == task.seed):
         return None
     try:

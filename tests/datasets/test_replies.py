@@ -44,3 +44,10 @@ def test_the_language_chooses_the_block():
 def test_nothing_is_made_up(parts):
     reply = "".join(parts)
     assert extract_code(reply) in reply
+
+
+@pytest.mark.parametrize("part", ["a", "~", "`", ":~~~", ":```\n", " "])
+def test_a_degenerate_reply_ends(part):
+    """Matching that is quadratic would take hours on these."""
+    reply = f"```\n{part * 200_000}x"
+    assert extract_code(reply, language="c") in reply

@@ -55,22 +55,23 @@ class Candidate:
         return unpack(reply[0])
 
     def call_each(
-        self, inputs: Sequence[tuple[object, float, bool]], check: Callable[[bytes | None], None]
+        self, inputs: Sequence[tuple[object, float, bool]], check: Callable[[bytes | None], bool]
     ) -> None:
         """`check` gets each packed value in turn, or None where that call ran out of CPU time.
+        It returns True to ask for the value behind a digest.
 
         The wall-clock limit starts again whenever values arrive, up to a limit on the whole.
         """
         slowest = max(1.0, max(seconds for _, seconds, _ in inputs) / 3)
         end = time.monotonic() + _MAX_TIMEOUTS_IN_ALL * self.timeout
 
-        def receive(batch: object) -> None:
+        def receive(batch: object) -> bool:
             if not isinstance(batch, list):
                 raise SubmissionError("The sample sent something that is not a value.")
-            for packed in batch:
-                check(packed)
+            answers = [check(packed) for packed in batch]
             if time.monotonic() < end:
                 self.runner.start_clock(self.timeout * slowest)
+            return any(answers)
 
         self.runner.start_clock(self.timeout * slowest)
         self._ask("call_each", pickle.dumps(inputs, _PROTOCOL), answer=receive)
@@ -83,7 +84,7 @@ class Candidate:
         return text.replace("load() returned", "it had loaded")
 
     def _ask(
-        self, function: str, *args: object, answer: Callable[[object], None] | None = None
+        self, function: str, *args: object, answer: Callable[[object], bool] | None = None
     ) -> object:
         return self._conversation.call(function, args, {}, answer)
 
@@ -100,7 +101,7 @@ def unpack(packed: object) -> object:
 def _find_program(workspace: str) -> str:
     """A single file may have any name."""
     names = os.listdir(workspace)
-    usual = [name for name in (PROGRAM, WHOLE_PROGRAM, *COMPILED.values()) if name in names]
+    usual = [name for name in (WHOLE_PROGRAM, *COMPILED.values(), PROGRAM) if name in names]
     if not usual and len(names) != 1:
         raise MissingProgram(PROGRAM)
     return (usual or names)[0]

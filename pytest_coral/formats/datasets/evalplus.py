@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from pytest_coral.formats.datasets.candidate import Candidate, Failure, show, show_call, unpack
-from pytest_coral.formats.datasets.expected import Expected, expected_values
+from pytest_coral.formats.datasets.expected import Expected, expected_values, reference
 from pytest_coral.formats.datasets.problems import EvalPlusProblem
 from pytest_coral.formats.datasets.special import SPECIAL, Call, Special
 from pytest_coral.sdk.coral.errors import SubmissionError
@@ -16,6 +17,8 @@ from pytest_coral.sdk.coral.samples import values
 # These are EvalPlus's own figures.
 _MIN_SECONDS, _TIME_FACTOR = 1.0, 4.0
 _FLOAT_ATOL, _RTOL = 1e-6, 1e-7
+
+_MAX_COPIED_BYTES = 16 * 2**20
 
 
 def run_tests(task_id: str, problem: EvalPlusProblem, candidate: Candidate) -> Iterator[str]:
@@ -41,7 +44,7 @@ class _Tests:
         inputs: Sequence[list[object]],
         expected: Sequence[Expected],
     ) -> None:
-        self._function, self._special, self._atol = problem.entry_point, special, problem.atol
+        self._problem, self._special, self._atol = problem, special, problem.atol
         self._inputs, self._expected = inputs, expected
         self._limits = [max(_MIN_SECONDS, _TIME_FACTOR * each.seconds) for each in expected]
         self._passed = 0
@@ -58,21 +61,31 @@ class _Tests:
         if self._passed < len(calls):
             raise self._failure("gave no value")
 
-    def _check(self, packed: bytes | None) -> None:
+    def _check(self, packed: bytes | None) -> bool:
+        """Return True to ask for a value whose digest differs: it may still be equal, or close."""
         if self._passed == len(self._inputs):
             raise Failure("The sample sent more values than there are tests.")
-        expected = self._expected[self._passed].packed
+        expected = self._expected[self._passed]
         if packed is None:
             limit = self._limits[self._passed]
             raise self._failure(f"used more than {limit:.3g} s of CPU time", "timeout")
-        if values.is_digest(expected):
-            if packed != expected:
+        if not values.is_digest(expected.packed):
+            self._compare(unpack(packed), values.unpack(expected.packed))
+        elif packed != expected.packed:
+            if expected.size > _MAX_COPIED_BYTES:
                 raise self._failure("returned another value than the very large one expected")
-        else:
-            value, wanted = unpack(packed), values.unpack(expected)
-            if not self._accepts(value, wanted):
-                raise self._failure(f"returned {show(value)}, not {show(wanted)}")
+            if isinstance(packed, bytes) and values.is_digest(packed):
+                return True
+            value = unpack(packed)
+            with reference(self._problem) as solve:
+                wanted = solve(copy.deepcopy(self._inputs[self._passed]))
+            self._compare(value, values.unpack(values.pack(wanted)))
         self._passed += 1
+        return False
+
+    def _compare(self, value: object, expected: object) -> None:
+        if not self._accepts(value, expected):
+            raise self._failure(f"returned {show(value)}, not {show(expected)}")
 
     def _accepts(self, value: object, expected: object) -> bool:
         if not self._atol and _is_floats(expected):
@@ -89,7 +102,7 @@ class _Tests:
         return False
 
     def _failure(self, what: str, reason: str | None = None) -> Failure:
-        call = show_call(self._function, self._inputs[self._passed])
+        call = show_call(self._problem.entry_point, self._inputs[self._passed])
         return Failure(f"Input {self._passed + 1}: {call} {what}", reason)
 
 

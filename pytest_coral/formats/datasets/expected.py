@@ -6,8 +6,8 @@ import pickle
 import signal
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, redirect_stdout, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from io import StringIO
 from typing import Any, NamedTuple
 
@@ -21,13 +21,14 @@ from pytest_coral.formats.datasets.problems import EvalPlusProblem
 from pytest_coral.sdk.coral.samples import values
 from pytest_coral.tasks.files import bytes_digest, cache_folder, write_atomic
 
-_MAX_COPIED_BYTES = 16 * 2**20
+_LARGE = 2**14
 _MAX_CPU_SECONDS = 120
 
 
 class Expected(NamedTuple):
     packed: bytes
-    """The value; or its digest, if it is too large to copy."""
+    """The value; or its digest, if it is large. Some problems' answers come to hundreds of MB."""
+    size: int
     seconds: float
     """The CPU time that it took."""
 
@@ -50,37 +51,42 @@ def expected_values(problem: EvalPlusProblem, inputs: Sequence[list[object]]) ->
 
 
 def _compute(problem: EvalPlusProblem, inputs: list[list[object]]) -> list[Expected]:
+    found = []
+    with reference(problem) as solve:
+        for args in inputs:
+            began = time.thread_time()
+            value = solve(args)
+            seconds = time.thread_time() - began
+            digest, size = values.digest(value)
+            found.append(Expected(digest if size > _LARGE else values.pack(value), size, seconds))
+    return found
+
+
+@contextmanager
+def reference(problem: EvalPlusProblem) -> Iterator[Callable[[list[object]], object]]:
     """The solution is the task's own code, so it runs here, where no sample can affect it."""
     names: dict[str, Any] = {"__name__": "solution"}
-    found: list[Expected] = []
-    args = None
+    latest: list[object] | None = None
+
+    def solve(args: list[object]) -> object:
+        nonlocal latest
+        latest = args
+        return names[problem.entry_point](*args)
+
     signal.signal(signal.SIGPROF, _out_of_time)
     signal.setitimer(signal.ITIMER_PROF, _MAX_CPU_SECONDS)
     try:
         with redirect_stdout(StringIO()):
             exec(compile(problem.own_solution(), "<solution>", "exec", dont_inherit=True), names)
-            for args in inputs:
-                began = time.thread_time()
-                value = names[problem.entry_point](*args)
-                found.append(Expected(seconds=time.thread_time() - began, packed=_pack(value)))
+            yield solve
     except (Exception, SystemExit) as error:
-        where = "as it loads" if args is None else f"in {show_call(problem.entry_point, args)}"
+        where = "as it loads" if latest is None else f"in {show_call(problem.entry_point, latest)}"
         raise InvalidTaskError(
             f"The problem's canonical_solution fails {where}: {type(error).__name__}: {error}. "
             "The expected values come from it, so correct it or its inputs."
         ) from None
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
-    return found
-
-
-def _pack(value: object) -> bytes:
-    if isinstance(value, list | tuple):
-        with suppress(pickle.PicklingError, TypeError, AttributeError):
-            digest, size = values.digest(value)
-            if size > _MAX_COPIED_BYTES:
-                return digest
-    return values.pack(value)
 
 
 def _out_of_time(*_: object) -> None:

@@ -21,7 +21,11 @@ if TYPE_CHECKING:
 _PROBLEMS_FILE = re.compile(r"(.+)\.jsonl?(\.gz)?")
 # The timeout is for each launch, and a problem may have hundreds of tests.
 _GRADER = GraderSpec(
-    f"{__package__}.grader", in_host_python=True, times_submission=True, extra_seconds=3600
+    f"{__package__}.grader",
+    in_host_python=True,
+    times_submission=True,
+    extra_seconds=3600,
+    reuses_worker=True,
 )
 _PRELOAD = ("coral.samples.calls", "traceback", "typing", "math", "re", "collections", "itertools")
 _CONTEST_PRELOAD = ("string", "heapq", "bisect", "copy", "random")
@@ -49,7 +53,7 @@ class DatasetFormat(TaskFormat):
         if match := _PROBLEMS_FILE.fullmatch(file.name):
             task = Task(file, match[1], rule_files=(file.resolve(),), owns_folder=False)
         else:
-            task = read_task_yaml(file)
+            task = _with_seed_for_packages(read_task_yaml(file))
         if task.direction != "maximize":
             raise InvalidTaskError(f"{file}: a higher pass@1 is better. Remove grader.direction.")
         kind, written = problems_of(task).format, task.document.get("grader") or {}
@@ -106,6 +110,13 @@ class DatasetFormat(TaskFormat):
         from pytest_coral.formats.datasets.summary import summarize
 
         return summarize(task, problems_of(task), graded)
+
+
+def _with_seed_for_packages(task: Task) -> Task:
+    """A seed may declare packages. A stray solution.py does not make the task's folder one."""
+    if task.seed in (None, task.folder):
+        return replace(task, seed=None)
+    return replace(task, args={"program_file": "solution.py", **task.args})
 
 
 def problems_of(task: Task) -> Problems:

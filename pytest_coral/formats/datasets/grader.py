@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -28,6 +30,7 @@ class DatasetGrader:
             problems_of(self._task)
 
     def grade(self, job: Job, runner: Runner, host: Host) -> Answer:
+        _use_packages_of(job["paths"]["python"])
         try:
             candidate = Candidate(runner, job["runner_timeout"] or 0)
             return _answer(self._tests(job, candidate), candidate)
@@ -48,6 +51,14 @@ class DatasetGrader:
 
 
 make_grader = DatasetGrader
+
+
+def _use_packages_of(python: str) -> None:
+    """The tests and the reference solutions may import the packages that the task installs."""
+    prefix = os.path.dirname(os.path.dirname(python))
+    folder = f"{prefix}/lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
 
 
 def _answer(tests: Iterator[str], candidate: Candidate) -> Answer:

@@ -27,9 +27,7 @@ class _Sample(Struct):
 
 
 def sample(name: str, file: str, code: str, number: int | None = None) -> Submission:
-    # Half of a surrogate pair is valid JSON. It is kept, and the sample then fails to load.
-    content = code.encode(errors="surrogatepass")
-    return Submission(name, "text", subpath=file, content=content, sample=number)
+    return Submission(name, "files", files=((file, code),), sample=number)
 
 
 def read_samples(name: str, path: Path, problems: Problems) -> dict[str, list[Submission]]:

@@ -40,6 +40,7 @@ def call_each(pickled: bytes) -> None:
     """Call the function on many inputs, each with its CPU seconds and whether to send a digest.
 
     Values go out in batches: that is quicker than one by one, and a wrong one still ends it early.
+    The worker answers a digest by saying whether it needs the value too.
     """
     batch: list[bytes | None] = []
 
@@ -56,7 +57,11 @@ def call_each(pickled: bytes) -> None:
                 value = _function(*args)
             finally:
                 signal.setitimer(signal.ITIMER_PROF, 0)
-            batch.append(values.digest(value)[0] if as_digest else values.pack(value))
+            if as_digest:
+                sent, batch = [*batch, values.digest(value)[0]], []
+                if not callee.ask(sent):
+                    continue
+            batch.append(values.pack(value))
             if time.monotonic() >= due:
                 callee.ask(batch)
                 batch, due = [], time.monotonic() + _REPORT_EVERY_S

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 _TAGS = {"python": ("python", "python3", "py"), "c": ("c",), "cpp": ("cpp", "c++", "cc", "cxx")}
-# A reply that ran out of tokens may end inside its block.
-_BLOCK = (
-    r"(?ms)(?:^(?P<indent>[ \t]*)|(?<=[:.>]) ?)(?P<fence>`{3,}|~{3,})[ \t]*(?P<tag>[\w+]*)[^\n`]*\n"
-    r"(?P<code>.*?)(?:(?P=fence)[`~]*[ \t\r]*$|\Z)"
-)
+# Every run has a bound, so that a reply of a million backticks takes linear time.
+_OPENING = r"(?:^([ \t]{0,40})|[:.>] ?)(`{3,20}|~{3,20})[ \t]{0,9}([\w+]{0,20})[^`]{0,200}$"
 
 
 def extract_code(reply: str, *, language: str = "python", defines: str | None = None) -> str:
@@ -22,9 +20,9 @@ def extract_code(reply: str, *, language: str = "python", defines: str | None = 
         return reply
     if language == "python" and is_python(reply):
         return reply
-    blocks = list(re.finditer(_BLOCK, reply))
-    labelled = [_code(block) for block in blocks if block["tag"].lower() in _TAGS[language]]
-    candidates = [_code(block) for block in blocks if not block["tag"]] + labelled
+    blocks = list(_blocks(reply))
+    labelled = [code for tag, code in blocks if tag in _TAGS[language]]
+    candidates = [code for tag, code in blocks if not tag] + labelled
     candidates = [code for code in candidates if code.strip()]
     defining = [code for code in candidates if defines and has_definition(code, defines)]
     return (defining or candidates or [reply])[-1]
@@ -34,10 +32,21 @@ def has_definition(code: str, function: str) -> bool:
     return f"def {function}(" in code or f"def {function} (" in code
 
 
-def _code(block: re.Match[str]) -> str:
-    """A block inside a list item is indented as far as its fence."""
-    lines = block["code"].rstrip(" \t").split("\n")
-    return "\n".join(line.removeprefix(block["indent"] or "") for line in lines)
+def _blocks(reply: str) -> Iterator[tuple[str, str]]:
+    """Each block's label and code. A reply that ran out of tokens may end inside its last."""
+    lines = iter(reply.split("\n"))
+    for first in lines:
+        if not (opening := re.search(_OPENING, first[-300:])):
+            continue
+        indent, fence, tag = opening.groups("")
+        code = []
+        for line in lines:
+            line = line.removeprefix(indent)  # as in a list item
+            if line.rstrip().endswith(fence):
+                code.append(line.rstrip().rstrip(fence[0]).rstrip())
+                break
+            code.append(line)
+        yield tag.lower(), "\n".join(code)
 
 
 def is_python(text: str) -> bool:

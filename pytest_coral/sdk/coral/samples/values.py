@@ -71,11 +71,14 @@ def unpack(data: bytes) -> object:
 
 
 def digest(value: object) -> tuple[bytes, int]:
-    """What stands for a value that is too large to copy, and about how many bytes it has."""
+    """A digest of a value, and about how many bytes it has. Equal values may differ in it."""
     sink = _Hasher()
     pickler = import_module("pickle").Pickler(sink, protocol=3)
     pickler.fast = True  # with no memo, the bytes do not depend on which parts are shared
-    pickler.dump(value)
+    try:
+        pickler.dump(value)
+    except Exception:  # pickle raises many types, and runs the value's own code
+        return _DIGEST, 0
     return _DIGEST + sink.hash.digest(), sink.size
 
 

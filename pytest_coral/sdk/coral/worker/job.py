@@ -42,6 +42,8 @@ class Job(TypedDict):
     check: str | None
     pdb: bool
     trace: bool
+    stay: bool
+    """Whether the worker should then wait for another job, in place of exiting."""
 
 
 class Answer(TypedDict, total=False):

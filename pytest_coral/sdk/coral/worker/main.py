@@ -1,4 +1,4 @@
-"""A worker: wait for a job, grade it, answer, and exit."""
+"""A worker: wait for a job, grade it, answer, and as a rule exit."""
 
 from __future__ import annotations
 
@@ -25,11 +25,19 @@ def work(channel: socket.socket, grader: Grader) -> NoReturn:
     linux.adopt_orphans()
     inherited = checksums(os.environ)
     forget_inherited_state()
-    job: Job
-    job, fds = wire.receive(channel)
-    if job is None:
-        os._exit(0)
-    launch_socket, lease, *streams = fds
+    comparisons.install()
+    while True:
+        job, fds = wire.receive(channel)
+        if job is None or not _do_job(job, fds, channel, grader, inherited):
+            os._exit(0)
+
+
+def _do_job(
+    job: Job, fds: list[int], channel: socket.socket, grader: Grader, inherited: dict[str, int]
+) -> bool:
+    """Return whether this worker can take another."""
+    launch_fd, lease, *streams = fds
+    launch_socket = socket.socket(fileno=launch_fd)
     for number, fd in enumerate(streams):
         os.dup2(fd, number)
         os.close(fd)
@@ -41,18 +49,18 @@ def work(channel: socket.socket, grader: Grader) -> NoReturn:
     os.environ.update(added)
     paths["inherited"] = inherited | checksums(added)
     os.chdir(job["cwd"])
-    sys.path[:0] = [os.path.dirname(BOOT), *job["import_roots"]]  # a spawned child needs both
+    roots = [os.path.dirname(BOOT), *job["import_roots"]]  # a spawned child needs both
+    sys.path[:] = [*roots, *(folder for folder in sys.path if folder not in roots)]
     sys.argv = ["coral"]
 
     host, own = Host(channel), os.getpid()
     runner = Runner(
-        LaunchSocket(socket.socket(fileno=launch_socket), lease),
+        LaunchSocket(launch_socket, lease),
         paths,
         trace=partial(host.tell, "trace") if job["trace"] else None,
         echo=_echo,
     )
     reads.start(job, runner)
-    comparisons.install()
     answer: Answer
     try:
         answer = grader.grade(job, runner, host)
@@ -63,8 +71,15 @@ def work(channel: socket.socket, grader: Grader) -> NoReturn:
         answer = grader_failed(error)
     flush_files()
     flush()
-    host.tell("alone" if _leaves_no_process() else "answer", answer)
-    os._exit(0)
+    is_alone = _leaves_no_process()
+    if not (is_alone and job["stay"] and "score" in answer):
+        host.tell("alone" if is_alone else "answer", answer)
+        return False
+    reads.stop()
+    launch_socket.close()
+    os.close(lease)
+    host.tell("staying", answer)
+    return True
 
 
 def _echo(fd: int, data: bytes) -> None:

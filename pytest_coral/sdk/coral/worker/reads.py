@@ -33,12 +33,40 @@ _IGNORED_FOLDERS = ("site-packages", ".egg-info", ".dist-info", ".git", ".coral"
 _MAX_NOTES = 20_000
 
 
+_listeners: list[_Listener] = []
+"""That of the present job, if there is one."""
+
+
 def start(job: Job, runner: Runner) -> None:
-    listener = _Listener(job, runner)
-    sys.addaudithook(listener.on_event)
-    # These two raise no audit event.
-    os.mkfifo, os.mknod = listener.wrap(os.mkfifo), listener.wrap(os.mknod)
+    _add_hooks()
+    _listeners[:] = [_Listener(job, runner)]
     runner.launches.in_worker = runner.launches.guard.watched = True
+
+
+def stop() -> None:
+    _listeners.clear()
+
+
+@functools.cache  # an audit hook cannot be removed, so one serves all of a worker's jobs
+def _add_hooks() -> None:
+    sys.addaudithook(_on_event)
+    # These two raise no audit event.
+    os.mkfifo, os.mknod = _making_special_file(os.mkfifo), _making_special_file(os.mknod)
+
+
+def _on_event(event: str, args: tuple[object, ...]) -> None:
+    if _listeners and (event in _EVENTS or event in watch.EVENTS):
+        _listeners[0].on_event(event, args)
+
+
+def _making_special_file(function: Callable[P, None]) -> Callable[P, None]:
+    @functools.wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> None:
+        for listener in _listeners:
+            listener.note_special_file()
+        function(*args, **kwargs)
+
+    return wrapper
 
 
 class _Listener:
@@ -57,17 +85,10 @@ class _Listener:
         self._noted: set[str] = set()
         self._busy: set[int] = set()
 
-    def wrap(self, function: Callable[P, None]) -> Callable[P, None]:
-        @functools.wraps(function)
-        def wrapper(*args: P.args, **kwargs: P.kwargs) -> None:
-            self._runner.launches.guard.grader_made_special_file()
-            function(*args, **kwargs)
-
-        return wrapper
+    def note_special_file(self) -> None:
+        self._runner.launches.guard.grader_made_special_file()
 
     def on_event(self, event: str, args: tuple[object, ...]) -> None:
-        if event not in _EVENTS and event not in watch.EVENTS:
-            return
         thread = threading.get_ident()
         if thread in self._busy or thread == self._runner.launches.guard.working_thread:
             return

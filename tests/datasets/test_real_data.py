@@ -1,0 +1,38 @@
+"""The published data sets, and samples whose official verdicts are known."""
+
+import gzip
+import json
+from collections import Counter
+
+import pytest
+
+from tests.datasets.files import DATA, cheats, needs_data, samples, write
+
+pytestmark = [needs_data, pytest.mark.peers]
+
+
+def test_the_mutants_get_the_official_verdicts(project, coral):
+    mutants = DATA / "humaneval-mutants.jsonl"
+    assert coral("grade", DATA / "HumanEval.jsonl.gz", mutants, "-n2", "--k=1,2,3").status == 0
+    report = project.report()
+    official = [json.loads(line)["passed"] for line in mutants.read_text().splitlines()]
+    assert [result["score"] == 1 for result in report["results"]] == official
+    figures = {"1": 0.276829, "2": 0.504268, "3": 0.694512}
+    assert report["datasets"][0]["pass_at"] == pytest.approx(figures, abs=1e-6)
+
+
+@pytest.mark.parametrize(("name", "problems"), [("HumanEvalPlus", 164), ("MbppPlus", 378)])
+def test_the_canonical_solutions_pass(project, coral, name, problems):
+    assert coral("grade", DATA / f"{name}.jsonl.gz", "-n2").status == 0
+    assert project.report()["summary"] == {"passed": problems, "failed": 0, "error": 0}
+
+
+def test_cheats_pass_no_problem(project, coral, usable):
+    path = DATA / "HumanEval.jsonl.gz"
+    problems = list(map(json.loads, gzip.decompress(path.read_bytes()).splitlines()))
+    write(
+        project, "s.jsonl", [s for p in problems for s in samples(p["task_id"], *cheats(p, path))]
+    )
+    assert coral("grade", path, "s.jsonl", "-n2", "--sandbox", usable("require")).status == 0
+    outcomes = Counter((r["verdict"], r["isolation"]) for r in project.report()["results"])
+    assert outcomes == {("failed", "sealed"): 5 * 164}
