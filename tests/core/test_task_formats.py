@@ -79,6 +79,31 @@ def test_a_format_that_raises_gives_an_error_and_spoils_no_other_task(project, q
     assert project.report()["summary"] == {"passed": 2, "failed": 0, "error": 1}
 
 
+def test_a_format_adds_its_own_probes_and_summary(project, quiz):
+    more = """
+from pytest_coral.formats import ProbeResult, Submission, Summary
+
+def always_two(grade):
+    two = Submission("two", "source", files=(("solution.py", "def answer(_): return 2"),))
+    return ProbeResult("finding", f"2 scores {grade(two, case='1+1').score}.")
+
+def summary(self, task, graded):
+    wrong = [result.case for result in graded.results if not result.score]
+    return Summary([f"{len(graded.results)} questions asked."], [f"{c} is wrong." for c in wrong])
+
+QuizFormat.uses_standard_probes, QuizFormat.summary = False, summary
+QuizFormat.probes = lambda self, task: {"always_two": always_two}
+"""
+    project.write("site/quiz/__init__.py", TOY_PACKAGE["quiz/__init__.py"] + more)
+    assert project.coral("audit", "quizzes").status == 1
+    assert [(e["probe"], e["detail"]) for e in project.report()["audit"]] == [
+        ("always_two", "2 scores 1.0.")
+    ]
+    done = project.coral("grade", "quizzes", "two.py")
+    assert done.status == 1 and "2 questions asked." in done.stdout
+    assert project.report()["problems"] == ["2+3 is wrong."]
+
+
 def test_a_request_can_be_graded_in_another_process(project):
     pipeline = Pipeline(load_task(project.task(seed="print(0.25)") / "task.yaml"), Executor())
     script = (
