@@ -5,17 +5,19 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pytest
 
-from pytest_coral.api import OpenTask, PathText, open_task
 from pytest_coral.executor import Executor
 from pytest_coral.pipeline import Pipeline
 from pytest_coral.plugin.items import RUNNER, GradingItem
 from pytest_coral.plugin.values import option_values, pytest_timeout
 from pytest_coral.results.model import Result
 from pytest_coral.session.settings import parse_argument
+
+if TYPE_CHECKING:
+    from pytest_coral.api import OpenTask, PathText
 
 
 class GraderFixtures:
@@ -50,6 +52,8 @@ class Coral:
     """What the `coral` fixture gives. The tasks that were used last stay warm."""
 
     def __init__(self, config: pytest.Config) -> None:
+        from pytest_coral.api import open_task
+
         values = option_values(config, config.option)
         self._open_task = partial(
             open_task,

@@ -21,9 +21,9 @@ from .faults import grader_failed
 from .job import Answer, Grader, Host, Job
 
 
-def work(channel: socket.socket, grader: Grader) -> NoReturn:
+def work(channel: socket.socket, grader: Grader, inherited: dict[str, int]) -> NoReturn:
+    """`inherited` has a checksum of each of the server's environment variables."""
     linux.adopt_orphans()
-    inherited = checksums(os.environ)
     forget_inherited_state()
     comparisons.install()
     while True:

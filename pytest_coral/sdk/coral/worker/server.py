@@ -8,14 +8,16 @@ import select
 import signal
 import socket
 import sys
+from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 
 from .. import wire
 from ..forks import preload, safe_to_fork
 from ..sandbox import linux, tree
+from ..sandbox.paths import checksums
 from . import main as worker
-from .job import Grader
 
 
 def main(control_fd: str) -> None:
@@ -37,6 +39,7 @@ def main(control_fd: str) -> None:
         os._exit(0)  # a plain exit would wait for those threads
     find_spec("_")  # this lists each folder on the path, once for all workers
     sys.dont_write_bytecode = True  # leave nothing in the task's folder, and nothing stale
+    work = partial(worker.work, grader=grader, inherited=checksums(os.environ))
     gc.freeze()
     woken, wake = tree.wake_on_child_exit()
     status: int | None = 0
@@ -45,14 +48,18 @@ def main(control_fd: str) -> None:
         while status is not None:
             number += 1
             hello = {"number": number, "last_status": status}
-            status = _run_worker(control, woken, wake, hello, grader)
+            status = _run_worker(control, woken, wake, hello, work)
     finally:
         tree.kill_descendants()
         os._exit(0)
 
 
 def _run_worker(
-    control: socket.socket, woken: int, wake: int, hello: dict[str, int], grader: Grader
+    control: socket.socket,
+    woken: int,
+    wake: int,
+    hello: dict[str, int],
+    work: Callable[[socket.socket], object],
 ) -> int | None:
     """Fork a worker, hand it to the host, and in the end kill all that is left of it.
 
@@ -67,7 +74,7 @@ def _run_worker(
             for fd in (control.detach(), theirs.detach(), woken, wake):
                 os.close(fd)
             os.setsid()
-            worker.work(ours, grader)
+            work(ours)
         finally:
             os._exit(1)
     ours.close()
