@@ -124,7 +124,7 @@ class Installation:
         with self._lock:
             if self._aborted:
                 raise GradingAborted
-            servers = self._take_idle(kind) or self._start(kind)
+            servers = self._take_idle(kind, request.case_name) or self._start(kind)
             self._busy.append(servers)
         reusable = False
         try:
@@ -140,8 +140,10 @@ class Installation:
             if not reusable:
                 servers.close()
 
-    def _take_idle(self, wanted: _ServerKind) -> Servers | None:
-        for servers, kind in reversed(list(self._idle.items())):
+    def _take_idle(self, wanted: _ServerKind, case: str | None) -> Servers | None:
+        """Prefer those with a worker that waits for this case, and then the last used."""
+        idle = sorted(self._idle.items(), key=lambda pair: pair[0].workers.has_kept(case))
+        for servers, kind in reversed(idle):
             if kind == wanted:
                 del self._idle[servers]
                 if servers.alive():

@@ -162,6 +162,9 @@ class WorkerServer(_Server):
     def keep_worker(self, worker: socket.socket, case: str | None) -> None:
         self._kept = socket.socket(fileno=worker.detach()), case
 
+    def has_kept(self, case: str | None) -> bool:
+        return self._kept is not None and self._kept[1] == case
+
     def take_worker(self, case: str | None) -> socket.socket:
         """What one case's code left in a worker's memory must not affect another case."""
         if self._kept:

@@ -6,6 +6,8 @@ import random
 import traceback
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
+from types import CodeType
 from typing import Any
 
 from pytest_coral.errors import InvalidTaskError
@@ -60,7 +62,7 @@ def run_tests(problem: HumanEvalProblem, candidate: Candidate, repeat: int) -> I
     try:
         _run_prompt(problem, names)
         names[problem.entry_point] = proxy
-        exec(compile(problem.test, _TEST_FILE, "exec", dont_inherit=True, optimize=0), names)
+        exec(_compile(problem.test, _TEST_FILE), names)
         names["check"](proxy)
     except _Ended:
         pass
@@ -78,12 +80,16 @@ def run_tests(problem: HumanEvalProblem, candidate: Candidate, repeat: int) -> I
     proxy.load()  # even where the test calls nothing, the sample must load
 
 
+@cache  # the worker stays for the problem's next sample
+def _compile(source: str, file: str) -> CodeType:
+    return compile(source, file, "exec", dont_inherit=True, optimize=0)
+
+
 def _run_prompt(problem: HumanEvalProblem, names: dict[str, Any]) -> None:
     """Tests may use the prompt's imports and helper functions."""
     for ending in (problem.canonical_solution or "", "", "\n    pass"):
         with suppress(SyntaxError):
-            code = compile(problem.prompt + ending, "<prompt>", "exec", dont_inherit=True)
-            exec(code, names)
+            exec(_compile(problem.prompt + ending, "<prompt>"), names)
             return
 
 

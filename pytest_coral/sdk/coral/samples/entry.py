@@ -1,5 +1,4 @@
-"""The file that the worker starts. It is compiled at each launch, so the rest is in modules that
-the launch server has already imported."""
+"""The file that the worker starts: as a script for a program, and else for its three functions."""
 
 import sys
 from typing import TYPE_CHECKING

@@ -63,7 +63,7 @@ class Importer:
             return self._loaded[path]
         if source is None:
             module = self._import_member(path) or self._import_alone(path)
-        elif _file_of(self._ours.get(name := f"coral.{_stem(path)}")) == path:
+        elif _file_of(self._ours.get(name := _name_in_sdk(path))) == path:
             module = self._ours[name]  # the server has imported it
         elif inside(os.path.realpath(path), os.path.realpath(SDK)):
             with self.standard_library():
@@ -130,6 +130,10 @@ def _execute(path: str, source: str | bytes, package: str) -> types.ModuleType:
 
 def _stem(path: str) -> str:
     return os.path.splitext(os.path.basename(path))[0]
+
+
+def _name_in_sdk(path: str) -> str:
+    return "coral." + path.removeprefix(SDK).removesuffix(".py").replace(os.sep, ".")
 
 
 def _top(name: str) -> str:
