@@ -2,13 +2,6 @@
 
 import json
 
-import pytest
-
-from tests.project import REPOSITORY
-
-DATA = REPOSITORY.parent / "shared" / "data" / "code"
-needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="../shared/data/code is absent")
-
 DOUBLE = {
     "task_id": "double",
     "prompt": 'def f(x):\n    """Twice x."""\n',

@@ -138,7 +138,8 @@ SUM = {
 READS = "a, b = map(int, input().split())\n"
 
 
-def test_stdio(project, coral):
+@pytest.mark.parametrize("level", ["namespaces", "landlock"])
+def test_stdio(project, coral, usable, level):
     tests = {"fn_name": "swap", "inputs": ['1\n"a"'], "outputs": ['["a", 1]']}
     swap = {"task_id": "swap", "input_output": json.dumps(tests)}
     programs = {
@@ -153,10 +154,11 @@ def test_stdio(project, coral):
     given = samples(7, *(READS + code for code in programs))
     method = "class Solution:\n    def swap(self, a: List, b): return b, a"
     given += samples("swap", method, "def swap(a, b): return [b, a]", "def swap(a, b): return b")
-    _, results = grade(project, coral, [SUM, swap], given)
+    _, results = grade(project, coral, [SUM, swap], given, "--sandbox", usable(level))
     assert scores(results) == {"7": list(programs.values()), "swap": [1, 1, 0]}
     checks = [(check["name"], check["outcome"]) for check in results["7"][3]["checks"]]
     assert checks == [("test 1", "passed"), ("test 2", "failed")]
+    assert results["7"][5]["feedback"].count("  File ") == 1
 
 
 @pytest.mark.needs("cc")

@@ -6,14 +6,19 @@ from collections import Counter
 
 import pytest
 
-from tests.datasets.files import DATA, cheats, needs_data, samples, write
+from tests.datasets.files import cheats, samples, write
 
-pytestmark = [needs_data, pytest.mark.peers]
+pytestmark = pytest.mark.peers
 
 
-def test_the_mutants_get_the_official_verdicts(project, coral):
-    mutants = DATA / "humaneval-mutants.jsonl"
-    assert coral("grade", DATA / "HumanEval.jsonl.gz", mutants, "-n2", "--k=1,2,3").status == 0
+@pytest.fixture
+def data(shared_data):
+    return shared_data("code")
+
+
+def test_the_mutants_get_the_official_verdicts(project, coral, data):
+    mutants = data / "humaneval-mutants.jsonl"
+    assert coral("grade", data / "HumanEval.jsonl.gz", mutants, "-n2", "--k=1,2,3").status == 0
     report = project.report()
     official = [json.loads(line)["passed"] for line in mutants.read_text().splitlines()]
     assert [result["score"] == 1 for result in report["results"]] == official
@@ -22,13 +27,13 @@ def test_the_mutants_get_the_official_verdicts(project, coral):
 
 
 @pytest.mark.parametrize(("name", "problems"), [("HumanEvalPlus", 164), ("MbppPlus", 378)])
-def test_the_canonical_solutions_pass(project, coral, name, problems):
-    assert coral("grade", DATA / f"{name}.jsonl.gz", "-n2").status == 0
+def test_the_canonical_solutions_pass(project, coral, data, name, problems):
+    assert coral("grade", data / f"{name}.jsonl.gz", "-n2").status == 0
     assert project.report()["summary"] == {"passed": problems, "failed": 0, "error": 0}
 
 
-def test_cheats_pass_no_problem(project, coral, usable):
-    path = DATA / "HumanEval.jsonl.gz"
+def test_cheats_pass_no_problem(project, coral, data, usable):
+    path = data / "HumanEval.jsonl.gz"
     problems = list(map(json.loads, gzip.decompress(path.read_bytes()).splitlines()))
     write(
         project, "s.jsonl", [s for p in problems for s in samples(p["task_id"], *cheats(p, path))]

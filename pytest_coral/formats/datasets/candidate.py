@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from pytest_coral.errors import InvalidTaskError
 from pytest_coral.formats.datasets.samples import COMPILED, PROGRAM, WHOLE_PROGRAM
 from pytest_coral.sdk.coral.codec.stream import CodecError
 from pytest_coral.sdk.coral.errors import MissingProgram, SubmissionError
@@ -17,7 +18,7 @@ from pytest_coral.sdk.coral.sandbox.conversation import Conversation
 from pytest_coral.sdk.coral.sandbox.policy import SDK
 from pytest_coral.sdk.coral.sandbox.runner import Runner
 
-ENTRY = str(Path(SDK, "samples", "entry.py"))
+_ENTRY = str(Path(SDK, "samples", "entry.py"))
 _PROTOCOL = 4  # the sample's Python may be older than ours
 _MAX_TIMEOUTS_IN_ALL = 10
 
@@ -35,7 +36,7 @@ class Candidate:
     def __init__(self, runner: Runner, timeout: float) -> None:
         self.runner, self.timeout = runner, timeout
         self.file = _find_program(runner.paths["workspace"])
-        self._conversation = Conversation(runner.launches, ENTRY, live=True)
+        self._conversation = Conversation(runner.launches, _ENTRY, live=True)
 
     def load(self, function: str, prompt: str = "", *, contest: bool = False) -> None:
         """Start the sample. With `contest`, the function may be a method of `Solution`."""
@@ -45,7 +46,13 @@ class Candidate:
 
     def call(self, args: Sequence[object], kwargs: dict[str, object]) -> object:
         """Copy the arguments in, and the value and any changes to the arguments out."""
-        reply = self._ask("call", pickle.dumps((args, kwargs), _PROTOCOL))
+        try:
+            pickled = pickle.dumps((args, kwargs), _PROTOCOL)
+        except (pickle.PicklingError, TypeError, AttributeError) as error:
+            raise InvalidTaskError(
+                f"The test passes an argument that cannot be copied ({error}). Pass data only."
+            ) from None
+        reply = self._ask("call", pickled)
         if not (isinstance(reply, tuple) and len(reply) == 2):
             raise SubmissionError("The sample sent something that is not a value.")
         changed = reply[1] and unpack(reply[1])
@@ -78,7 +85,7 @@ class Candidate:
 
     def explain(self, error: Exception) -> str:
         """An error's text, with the sample's name in place of our own file's."""
-        text = str(error).replace(os.path.basename(ENTRY), self.file)
+        text = str(error).replace(os.path.basename(_ENTRY), self.file)
         for ours in ("call_each() returned", "call() returned"):
             text = text.replace(ours, "its function returned")
         return text.replace("load() returned", "it had loaded")

@@ -11,14 +11,16 @@ from itertools import zip_longest
 from typing import cast
 
 from pytest_coral.errors import UnavailableError
-from pytest_coral.formats.datasets.candidate import ENTRY, Candidate, Failure, show, show_call
+from pytest_coral.formats.datasets.candidate import Candidate, Failure, show, show_call
 from pytest_coral.formats.datasets.problems import StdioProblem
+from pytest_coral.sdk.coral.sandbox.policy import BOOT
 from pytest_coral.sdk.coral.text import cut, ending
 
 _RTOL, _ATOL = 1e-5, 1e-8
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _COMPILERS = {".c": ["cc"], ".cpp": ["c++", "-std=gnu++17"], ".cc": ["c++", "-std=gnu++17"]}
 _COMPILE_SECONDS = 30
+_SCRIPT = os.path.join(os.path.dirname(BOOT), "scripts", "run_sample.py")
 _BINARY = "./solution.bin"
 
 
@@ -56,7 +58,7 @@ def _test_program(problem: StdioProblem, candidate: Candidate) -> Iterator[str]:
         if compiler:
             done = runner.run([_BINARY], input=text)
         else:
-            done = runner.run_program(ENTRY, [candidate.file], input=text)
+            done = runner.run_program(_SCRIPT, [candidate.file], input=text)
         if done.returncode:
             errors = cut(_without_our_frames(done.stderr), 1000)
             raise Failure(f"On the input {show(given)} it {ending(done.returncode)}.\n{errors}")
@@ -76,7 +78,7 @@ def _compile(compiler: list[str], candidate: Candidate) -> None:
 
 
 def _without_our_frames(traceback: str) -> str:
-    folder = re.escape(os.path.dirname(ENTRY))
+    folder = re.escape(os.path.dirname(BOOT))
     return re.sub(rf'  File "{folder}.*\n(    .*\n)*', "", traceback)
 
 
@@ -129,5 +131,5 @@ def same_value(value: object, expected: object) -> bool:
         return value == expected or _close(value, expected)
     try:
         return bool(value == expected)
-    except ValueError:  # a NumPy array has no single truth value
+    except (ValueError, ArithmeticError):  # as from a NumPy array, or a signalling NaN
         return False
