@@ -56,6 +56,8 @@ class LaunchRequest(TypedDict, total=False):
 
     argv: list[str]
     script: list[str]
+    proxy: bool
+    """Whether the calls on descriptor 3 are those of `coral.proxy`."""
     cwd: str
     env: dict[str, str]
     read: list[str]

@@ -104,6 +104,29 @@ class Process:
         self._events.unregister(self._channel)
         return self._inbox.value()
 
+    def take_channel(self, echo: Callable[[int, bytes], None]) -> socket.socket:
+        """For a caller with a protocol of its own, which calls `wait_for_data` before each read."""
+        assert self._channel is not None
+        self._channel.setblocking(True)
+        self._echo, self._events = echo, select.poll()
+        # The channel is polled first, so that output which was written before a reply is seen.
+        for fd in (self._channel.fileno(), *self._streams, self._launch.fileno()):
+            self._events.register(fd, select.POLLIN)
+        return self._channel
+
+    def wait_for_data(self) -> bool:
+        """Gather output until the channel can be read. False if the program ends or floods."""
+        assert self._channel is not None
+        while self._room >= 0:
+            ready = dict(self._events.poll())
+            for fd in ready.keys() & self._streams.keys():
+                self._read(fd)
+            if self._channel.fileno() in ready:
+                return True
+            if self._launch.fileno() in ready:
+                break
+        return False
+
     def stop(self) -> Ending:
         """End the program and all that it started, and take the last of its output."""
         if self._ending is None:

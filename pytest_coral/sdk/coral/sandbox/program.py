@@ -18,6 +18,7 @@ import sys
 import types
 from collections.abc import Collection
 from contextlib import suppress
+from importlib import import_module
 from importlib.machinery import ModuleSpec
 from typing import NoReturn
 
@@ -92,6 +93,8 @@ def _run(request: LaunchRequest) -> NoReturn:
     importer = Importer(request["cwd"])
     if "script" in request:
         status = _run_script(request["script"], importer)
+    elif request.get("proxy"):
+        status = import_module("..proxy.server", __package__).serve(importer, request["cwd"])
     else:
         importer.search_first(request["cwd"])
         status = callee.serve(importer)
