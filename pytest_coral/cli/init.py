@@ -1,6 +1,7 @@
 """Start a new task, which works as it is.
 
-Example:
+Examples:
+  coral init mytask --from ../myproject
   coral init mytask --template suite && coral validate mytask
 """
 
@@ -10,6 +11,8 @@ import argparse
 import json
 import re
 import shlex
+import shutil
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -25,20 +28,41 @@ _WRITERS = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", help="the folder to make; its last part names the task")
-    parser.add_argument(
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument(
+        "--from",
+        dest="project",
+        metavar="PROJECT",
+        help="a Python project, whose own tests become the grader",
+    )
+    source.add_argument(
         "--template",
         choices=["class", "suite", *_WRITERS],
         default="class",
         help="a TaskGrader class (the default), a test suite, a task pack or a TIRA dataset",
+    )
+    parser.add_argument(
+        "--imports",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="with --from: a module that submissions provide (default: those the tests import)",
+    )
+    parser.add_argument(
+        "--tests", metavar="PATH", help="with --from: the project's test folder or file"
     )
 
 
 def run(args: argparse.Namespace) -> int:
     folder = Path(args.name)
     name = folder.resolve().name
+    if args.project is None and (args.imports or args.tests):
+        raise UsageError("--imports and --tests describe a project. Name it with --from PROJECT.")
     try:
         need_new_folder(folder)
-        if args.template in _WRITERS:
+        if args.project is not None:
+            _write_from_project(args, folder, name)
+        elif args.template in _WRITERS:
             import_module(_WRITERS[args.template]).write(folder, name)
         else:
             _write(_TEMPLATES / args.template, folder, name)
@@ -49,6 +73,32 @@ def run(args: argparse.Namespace) -> int:
     command = "tira check" if args.template == "tira" else "validate"
     print(f"Made the task {name} in {folder}. Next: coral {command} {shlex.quote(args.name)}")
     return 0
+
+
+def _write_from_project(args: argparse.Namespace, folder: Path, name: str) -> None:
+    from pytest_coral.project.layout import Project
+    from pytest_coral.project.make import make_task
+
+    imports = [module for given in args.imports for module in given.split(",")]
+    project, existed = Project.find(args.project, args.tests, imports), folder.exists()
+    try:
+        summary = make_task(project, folder, name, partial(print, flush=True))
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        if existed:
+            folder.mkdir(exist_ok=True)
+        raise
+    total = summary.sealed + summary.shared
+    print(f"{summary.sealed} of {total} checks are sealed ({100 * summary.sealed // total}%).")
+    if summary.shared:
+        print(f"{summary.shared} must run beside the submission, and are named in grader.shared.")
+    if summary.skipped:
+        print(f"{summary.skipped} skipped or xfailed, and left out of the score.")
+    if failing := summary.deselected:
+        shown = ", ".join(failing[:3]) + (", ..." if len(failing) > 3 else "")
+        print(f"{len(failing)} deselected, for failing on the project itself: {shown}")
+    for warning in summary.warnings:
+        print(f"Warning: {warning}")
 
 
 def _write(template: Path, folder: Path, name: str) -> None:

@@ -34,6 +34,7 @@ class GradingFolders:
         self.hidden = root / "hidden"
         self.journal = root / "journal"
         self.listing = listing
+        self._more_workspaces: list[Path] = []
         listing.write(self.workspace)
         self.submission_temp.mkdir()
         self.worker_temp.mkdir()
@@ -45,8 +46,9 @@ class GradingFolders:
             file.write_text(json.dumps(attempt))
 
     def for_hidden_checks(self) -> tuple[str, str]:
-        """A second workspace and temp folder, untouched by the submission."""
-        folder = self.hidden
+        """Another workspace and temp folder, untouched by the submission."""
+        folder = self.hidden / str(len(self._more_workspaces))
+        self._more_workspaces.append(folder / "workspace")
         self.listing.write(folder / "workspace")
         (folder / "tmp").mkdir()
         return str(folder / "workspace"), str(folder / "tmp")
@@ -58,8 +60,11 @@ class GradingFolders:
         """Where the submission can have written. A `shared` launch has the grader's folders too."""
         yield from (self.workspace, self.submission_temp, self.hidden)
         yield self.workspace.with_suffix(".rejected")  # where the guard moves an unsafe one
-        if "isolation" in self.notes():
+        notes = self.notes()
+        if "isolation" in notes:
             yield from (self.worker_temp, self.logs)
+        elif "proxy" in notes:
+            yield self.worker_temp / "checks"
 
     def keep_logs(self, coral_dir: Path) -> Path | None:
         """Move the logs to a folder named after their content, so that reports are repeatable."""
@@ -97,7 +102,7 @@ class GradingFolders:
 
     def replacements(self, logs: Path | None) -> list[tuple[str, str]]:
         """Temp paths, and what a reader should see in their place."""
-        pairs = [(f"{self.hidden}/workspace/", ""), (f"{self.workspace}/", "")]
+        pairs = [(f"{folder}/", "") for folder in (*self._more_workspaces, self.workspace)]
         pairs.append((f"{self.private}/eval/", "eval/"))
         if logs:
             pairs.append((str(self.logs), str(logs)))

@@ -5,10 +5,11 @@ from __future__ import annotations
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from pytest_coral.engine import hints, review
+from pytest_coral.engine import hints, reference, review
 from pytest_coral.engine.cancellation import Cancellation
 from pytest_coral.engine.folders import GradingFolders
 from pytest_coral.engine.job import make_job
@@ -26,6 +27,7 @@ from pytest_coral.engine.request import Request
 from pytest_coral.engine.warm import WarmTask
 from pytest_coral.engine.worker import Handlers, run_worker
 from pytest_coral.errors import GradingAborted, NoScoreError
+from pytest_coral.sdk.coral.suite.settings import ReferenceRun
 from pytest_coral.sdk.coral.worker.job import Answer, Job
 from pytest_coral.tasks.names import display_path
 from pytest_coral.tasks.version import grader_version
@@ -54,6 +56,9 @@ def grade(
         try:
             resources.enter_context(slot(request.task))  # first, as files may change while we wait
             grading.prepare()
+            if request.task.suite.reference:
+                run = partial(grade_reference, request, warm, cancellation)
+                grading.reference = reference.find(request, grading.outcome.inputs, run)
             grading.run(listener, cancellation)
             outcome = grading.outcome
         except (NoScoreError, OSError) as error:
@@ -63,6 +68,21 @@ def grade(
         if listener:
             listener.finished(outcome)
     return outcome
+
+
+def grade_reference(
+    request: Request, warm: WarmTask, cancellation: Cancellation | None = None
+) -> tuple[Outcome, ReferenceRun | None]:
+    """Run a suite on its task's reference, in place of the request's submission."""
+    with ExitStack() as resources:
+        grading = _Grading(reference.request_for(request), warm, resources)
+        grading.is_reference = True
+        try:
+            grading.prepare()
+            grading.run(None, cancellation)
+        except NoScoreError as error:
+            return grading.outcome.stopped_by(error), None
+    return grading.outcome, grading.reference
 
 
 def preview(request: Request, warm: WarmTask) -> Outcome | None:
@@ -94,6 +114,9 @@ class _Grading:
     def __init__(self, request: Request, warm: WarmTask, resources: ExitStack) -> None:
         self.outcome = Outcome(request=request)
         self._request, self._warm, self._resources = request, warm, resources
+        self.is_reference = False
+        self.reference: ReferenceRun | None = None
+        """What the suite did on the reference: this grading's input, or else its output."""
 
     def prepare(self) -> None:
         """Digest the grader and the submission, and find or build their environments."""
@@ -136,7 +159,9 @@ class _Grading:
                     listener.started(request, folders.workspace)
                 job = make_job(request, installation, servers, folders, self.packages)
                 job["trace"] = listener is not None
-                output = Output(self._warm.printers.output)
+                job["suite"]["is_reference"] = self.is_reference
+                job["suite"]["reference"] = self.reference
+                output = Output(None if self.is_reference else self._warm.printers.output)
                 with (
                     watch_disk(installation.temp, request.task, folders, servers.close),
                     installation.private_files.lend(folders.private),
@@ -156,6 +181,7 @@ class _Grading:
         handlers: Handlers = {
             "started": lambda _: self.installation.temp.tidy(),
             "workspace": lambda _: folders.for_hidden_checks(),
+            "reference": partial(setattr, self, "reference"),
             "requirements": lambda _: environments.requirements(self.listing),
         }
         if listener:

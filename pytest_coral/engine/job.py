@@ -11,7 +11,9 @@ from pytest_coral.engine.installation import Installation
 from pytest_coral.engine.request import Request
 from pytest_coral.engine.servers import Servers
 from pytest_coral.sdk.coral.sandbox.paths import SandboxPaths
+from pytest_coral.sdk.coral.suite.settings import SuiteSettings
 from pytest_coral.sdk.coral.worker.job import Job
+from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.sources import import_roots
 
 
@@ -73,6 +75,17 @@ def make_job(
         sandbox=options.sandbox,
         submitted_packages=request.needs.submitted_packages,
         tests=str(task.tests) if task.tests else None,
+        suite=SuiteSettings(
+            imports=list(task.suite.imports),
+            mandatory=list(task.suite.mandatory),
+            hidden=list(task.suite.hidden),
+            weights=list(task.suite.weights),
+            shared=list(task.suite.shared),
+            pytest_args=list(task.suite.pytest_args),
+            not_tests=_not_tests(task),
+            is_reference=False,
+            reference=None,
+        ),
         task_folder=str(task.folder),
         cwd=os.getcwd() if task.grader.in_host_python else str(folders.workspace),
         import_roots=[str(root) for root in import_roots(task) if needs_roots],
@@ -85,3 +98,10 @@ def make_job(
         trace=False,
         stay=task.grader.reuses_worker and not options.pdb,
     )
+
+
+def _not_tests(task: Task) -> list[str]:
+    if not (task.tests and (task.suite.imports or task.suite.reference)):
+        return []
+    solutions = filter(None, [task.seed, task.suite.reference])
+    return [str(path) for path in solutions if not task.tests.is_relative_to(path)]

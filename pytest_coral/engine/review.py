@@ -12,6 +12,7 @@ from pytest_coral.errors import InvalidTaskError
 from pytest_coral.results.model import REASONS, Check, Isolation
 from pytest_coral.sdk.coral.sandbox.journal import Notes
 from pytest_coral.sdk.coral.sandbox.policy import inside_any
+from pytest_coral.sdk.coral.suite.settings import SHARED_CHECKS
 from pytest_coral.sdk.coral.worker.job import Answer
 from pytest_coral.tasks.files import cache_folder
 from pytest_coral.tasks.version import grader_version
@@ -42,6 +43,14 @@ def review(started: Outcome, answer: Answer, notes: Notes) -> Outcome:
     )
     if "own_sandbox" in answer:
         outcome = replace(outcome, isolation="sealed", sandbox=answer["own_sandbox"])
+    # Checks of `grader.shared` run last, so they weaken no other.
+    others = {"isolation": [note for note in notes.get("isolation", ()) if note != SHARED_CHECKS]}
+    usual = "sealed" if "own_sandbox" in answer else _isolation(others, started.sandbox)
+    checks = [
+        replace(check, isolation=outcome.isolation if check.isolation else usual)
+        for check in outcome.checks
+    ]
+    outcome = replace(outcome, checks=checks)
     outcome = _override(outcome, notes) or _check_score(outcome, notes)
     if outcome.reason in REASONS["error"]:
         outcome = replace(outcome, is_unclear=_is_unclear(outcome.reason, notes))

@@ -40,6 +40,8 @@ class Check:
     mandatory: bool = False
     hidden: bool = False
     message: str | None = None
+    isolation: Isolation | None = None
+    """What held for this check. None in a result that was stored without it."""
 
 
 @dataclass(frozen=True, kw_only=True)

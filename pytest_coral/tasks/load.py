@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from pytest_coral.errors import nearest_file
 from pytest_coral.tasks.layers import TaskLayers
-from pytest_coral.tasks.model import SUITE, GraderSpec, Limits, SandboxSettings, Task
+from pytest_coral.tasks.model import IMPORTING_SUITE, SUITE, GraderSpec, Limits, SandboxSettings, SuiteKeys, Task
 from pytest_coral.tasks.task_yaml import SandboxSection, TaskYaml
 
 TASK_FILE = "task.yaml"
@@ -34,7 +34,8 @@ def read_task_yaml(file: Path | str, overrides: Mapping[str, object] | None = No
         description=about.description,
         tips=about.tips,
         format=_format(layers, folder),
-        grader=SUITE if grader.tests else GraderSpec(),
+        grader=_grader(layers.settings),
+        suite=_suite(layers, folder),
         seed=seed,
         entrypoint=grader.entrypoint,
         tests=_existing(layers, folder, "grader.tests", grader.tests),
@@ -103,6 +104,35 @@ def _problems_file(layers: TaskLayers, folder: Path) -> tuple[Path, ...]:
     dataset = layers.settings.dataset
     file = _existing(layers, folder, "dataset.problems", dataset.problems if dataset else None)
     return (file,) if file else ()
+
+
+def _grader(settings: TaskYaml) -> GraderSpec:
+    if settings.grader.imports or settings.grader.reference:
+        return IMPORTING_SUITE
+    return SUITE if settings.grader.tests else GraderSpec()
+
+
+def _suite(layers: TaskLayers, folder: Path) -> SuiteKeys:
+    grader = layers.settings.grader
+    for key in (f"grader.{name}" for name in vars(SuiteKeys()) if getattr(grader, name)):
+        if not grader.tests:
+            raise layers.error(key, f"{key} is for a test suite. Set grader.tests, or remove it.")
+    if grader.shared and not grader.imports:
+        message = "grader.shared is for tests that import the submission. Set grader.imports."
+        raise layers.error("grader.shared", message)
+    reference = _existing(layers, folder, "grader.reference", grader.reference)
+    if reference and folder.is_relative_to(reference):
+        message = "grader.reference holds the whole task. Name the solution's own file or folder."
+        raise layers.error("grader.reference", message)
+    return SuiteKeys(
+        imports=tuple(dict.fromkeys(grader.imports)),
+        reference=reference,
+        mandatory=tuple(grader.mandatory),
+        hidden=tuple(grader.hidden),
+        weights=tuple((key, n if n % 1 else int(n)) for key, n in grader.weights.items()),
+        shared=tuple(grader.shared),
+        pytest_args=tuple(grader.pytest_args),
+    )
 
 
 def _seed(settings: TaskYaml, folder: Path) -> Path | None:

@@ -62,6 +62,20 @@ class GraderSpec:
 
 
 SUITE = GraderSpec(".suite.run", packages=("pytest>=8.2",))
+IMPORTING_SUITE = GraderSpec(".suite.importing", packages=SUITE.packages)
+
+
+@dataclass(frozen=True)
+class SuiteKeys:
+    """The keys under `grader` that only a test suite has, beside `tests`."""
+
+    imports: tuple[str, ...] = ()
+    reference: Path | None = None
+    mandatory: tuple[str, ...] = ()
+    hidden: tuple[str, ...] = ()
+    weights: tuple[tuple[str, float], ...] = ()
+    shared: tuple[str, ...] = ()
+    pytest_args: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -104,6 +118,7 @@ class Task:
     entrypoint: str | None = None
     """`package.module:Class`. A `class` task without one has `Grader` in `eval/grader.py`."""
     tests: Path | None = None
+    suite: SuiteKeys = SuiteKeys()
     setup: tuple[str, ...] = ()
     timeout: float = 300
     """Seconds, as an int where it is whole; 0 is no limit."""

@@ -43,6 +43,8 @@ class Layout:
         self.case_submissions = list(self._case_submissions())
         self._not_code = {*self.config_files, *self.case_submissions, results_folder(task)}
         self._not_code |= {f"{self.folder}/docs", f"{self.folder}/seed", *map(str, task.data_files)}
+        if task.suite.reference:
+            self._not_code.add(str(task.suite.reference))
         if task.seed and not task.folder.is_relative_to(task.seed):
             self._not_code.add(str(task.seed))
         else:
@@ -163,6 +165,8 @@ def secret_paths(task: Task, survey: Survey) -> tuple[Path, ...]:
     layout = Layout(task, survey)
     named = [task.tests, task.cases, task.folder / LOCK_FILE, *task.private]
     named += [*task.rule_files, *task.data_files]
+    if task.suite.reference and not layout.is_public(str(task.suite.reference)):
+        named.append(task.suite.reference)
     paths = [part for path in named if path for part in layout.expand(str(path))]
     paths += [path for path in layout.code() if not layout.is_public(path)]
     for path in layout.case_submissions:

@@ -63,6 +63,20 @@ class GraderSection(Record):
     """The TaskGrader class, as package.module:Class."""
     tests: values.PathName | None = None
     """A file or folder of pytest checks, in place of entrypoint."""
+    imports: values.TopLevelModules = field(default_factory=list)
+    """The modules that the tests import from the submission."""
+    reference: values.PathName | None = None
+    """A submission that is known to be right."""
+    mandatory: values.Patterns = field(default_factory=list)
+    """Patterns of the test ids that must pass for there to be a score."""
+    hidden: values.Patterns = field(default_factory=list)
+    """Patterns of the test ids whose feedback is only a name and an outcome."""
+    weights: values.Weights = field(default_factory=dict)
+    """Each test's share of the score, by pattern; 1 by default."""
+    shared: values.Patterns = field(default_factory=list)
+    """Patterns of the test ids that run in the sandbox, beside the submission."""
+    pytest_args: values.Words = field(default_factory=list)
+    """More arguments for the pytest that runs the tests."""
     setup: values.Commands = field(default_factory=list)
     """Shell commands that fill the grader's environment."""
     timeout: values.Seconds = Task.timeout

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import shlex
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
@@ -117,6 +118,27 @@ def _direction(value: object) -> str:
     return word
 
 
+def _identifier(value: object) -> str:
+    if not (name := _word(value)).isidentifier():
+        raise ValueError(value)
+    return name
+
+
+def _weights(value: object) -> dict[str, float]:
+    if not isinstance(value, dict):
+        raise ValueError(value)
+    weights = {_word(pattern): _number(weight) for pattern, weight in value.items()}
+    if min(weights.values(), default=0) < 0:
+        raise ValueError(value)
+    return weights
+
+
+def _words(value: object) -> list[str]:
+    """A list of arguments, or one line that is split as a shell would."""
+    words = value if isinstance(value, list | tuple) else shlex.split(_text(value))
+    return [_command(word) for word in words]
+
+
 def _entrypoint(value: object) -> str:
     module, _, name = _word(value).partition(":")
     return f"{_dotted(module)}:{_dotted(name)}"
@@ -183,6 +205,19 @@ Commands = Annotated[
 Paths = Annotated[list[str], _list_of("a list of paths", _word)]
 Names = Annotated[list[str], _list_of("a list of names, such as [docker, gcc]", _word)]
 Modules = Annotated[list[str], _list_of("a list of module names, such as [numpy]", _dotted)]
+TopLevelModules = Annotated[
+    list[str], _list_of("a list of top-level module names, such as [mypackage]", _identifier)
+]
+Patterns = Annotated[
+    list[str], _list_of('a list of patterns in quotes, such as ["*::test_edge*"]', _word)
+]
+Weights = Annotated[
+    dict[str, float],
+    accepts('patterns with numbers of 0 or more, such as {"*::test_large*": 3}', _weights),
+]
+Words = Annotated[
+    list[str], accepts('a list of arguments, such as ["-k", "not slow"]', _words, type=["array", "string"])
+]
 Variables = Annotated[
     list[str], _list_of("a list of variables' names, such as [OMP_NUM_THREADS]", _variable)
 ]

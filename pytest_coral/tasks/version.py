@@ -58,7 +58,7 @@ def grader_version(task: Task, survey: Survey) -> GraderVersion:
         add(path, _name(task, path), layout.code_files(path))
     for path in map(str, task.private):
         add(path, _name(task, path), survey.files(path, layout.config_files.__contains__))
-    for path in map(str, task.rule_files):
+    for path in map(str, filter(None, [*task.rule_files, task.suite.reference])):
         add(path, _name(task, path), layout.code_files(path))
     for name in task.fixed:
         add(f"{task.seed}/{name}", f"seed/{name}", survey.files(f"{task.seed}/{name}"))
@@ -116,6 +116,8 @@ def _settings(task: Task) -> dict[str, object]:
         "dataset.format": task.document.get("dataset", {}).get("format"),
         "tira": task.document.get("tira"),
     }
+    for name, value in asdict(task.suite).items():
+        settings[f"grader.{name}"] = _name(task, value) if isinstance(value, Path) else value or None
     for name, limit in asdict(task.limits).items():
         settings[f"grader.limits.{name}"] = None if limit == defaults[name] else limit
     settings = {key: value for key, value in settings.items() if value not in (None, [])}

@@ -181,6 +181,11 @@ def choose_program(task: Task, seed: dict[str, Entry], name: str, program_file: 
             )
         return chosen
     files = [entry.name for entry in seed.values() if not entry.is_dir and not entry.fixed]
+    modules = [f"{module}.py" for module in task.suite.imports]
+    if name not in files and len(modules) == 1 and name.endswith(".py"):
+        is_new = not any(file.endswith(".py") for file in files)
+        if is_new or (modules[0] in files and name not in map(os.path.basename, files)):
+            return modules[0]
     if name in files or not (files or is_covered(name, task.fixed)):
         return name
     programs = sorted(file for file in files if file.endswith(".py"))

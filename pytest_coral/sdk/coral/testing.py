@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol
@@ -34,8 +34,8 @@ class SetScore(Protocol):
 class Submission:
     """The `submission` fixture. Everything that it runs is in the sandbox."""
 
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
+    def __init__(self, runner: Runner, importer: Callable[[str], Any] | None = None) -> None:
+        self._runner, self._importer = runner, importer
         self._modules: dict[str, LiveModule] = {}
 
     def __repr__(self) -> str:
@@ -109,6 +109,13 @@ class Submission:
             listed = functions if isinstance(functions, list) else []
             self._modules[name] = LiveModule(conversation, Path(name).stem, listed)
         return self._modules[name]
+
+    def import_module(self, name: str) -> Any:
+        """A proxy of a module in the workspace or its `src/`, whose objects stay in the sandbox."""
+        if not (isinstance(name, str) and all(part.isidentifier() for part in name.split("."))):
+            raise TypeError(f"import_module() takes a name such as 'package.module', not {name!r}")
+        assert self._importer
+        return self._importer(name)
 
     def read(self, path: str | Path) -> str:
         """The text of a file in the workspace, with bytes that are not UTF-8 replaced."""

@@ -9,7 +9,7 @@ import threading
 from contextlib import suppress
 
 from ..sandbox.launches import Handle
-from ..sandbox.policy import Request
+from ..sandbox.policy import LaunchRequest
 from ..sandbox.runner import Runner
 from ..text import cut, decode, ending
 
@@ -17,12 +17,12 @@ from ..text import cut, decode, ending
 class SandboxProcess:
     def __init__(self, runner: Runner, shared_folder: str) -> None:
         """It can use `shared_folder`, which holds the checks' temporary files."""
-        self.workspace = runner.site["workspace"]
+        self.workspace = runner.paths["workspace"]
         self.is_muted = False
         self._runner, self._handle = runner, Handle(live=True)
         self._reading = threading.RLock()
         self._decoders = {fd: codecs.getincrementaldecoder("utf-8")("replace") for fd in (1, 2)}
-        request: Request = {"proxy": True, "write": [shared_folder]}
+        request: LaunchRequest = {"proxy": True, "write": [shared_folder]}
         runner.journal.note("proxy", True)
 
         def start() -> None:
@@ -42,7 +42,7 @@ class SandboxProcess:
 
     def after_call(self) -> None:
         """Have the guard look at the fixed files, before the check can read them."""
-        if self._runner.site["fixed"]:
+        if self._runner.paths["fixed"]:
             self._runner.launches.guarded(self._handle, lambda: setattr(self._handle, "keep", True))
 
     def stop(self) -> str:

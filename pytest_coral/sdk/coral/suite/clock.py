@@ -24,6 +24,9 @@ class Clock:
         self._launches = launches
         self._time_left = self._started = 0.0
 
+    def pytest_addoption(self, parser: pytest.Parser) -> None:
+        parser.addini("timeout", "The seconds that each check gets.", default="0")
+
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._time_left = marks.timeout_of(item, item.name)

@@ -19,13 +19,13 @@ MARKS = {
 }
 
 
-def record_for(item: pytest.Item) -> Record:
+def record_for(item: pytest.Item, *, catch_typos: bool) -> Record:
     hidden = item.get_closest_marker("hidden") is not None
     name = item.nodeid.partition("::")[2] or item.name
     if hidden:
         name = name.partition("[")[0]
     for mark in item.iter_markers():
-        if mark.name in MARKS:
+        if mark.name in MARKS or not catch_typos:
             continue
         if close := difflib.get_close_matches(mark.name, MARKS, 1, 0.8):
             raise GraderMistake(f"{name} has the mark {mark.name!r}. Did you mean {close[0]!r}?")
@@ -36,7 +36,7 @@ def record_for(item: pytest.Item) -> Record:
 
 
 def timeout_of(item: pytest.Item, name: str) -> float:
-    return _number(item, "timeout", name, default=0)
+    return _number(item, "timeout", name, default=float(item.config.getini("timeout") or 0))
 
 
 def _takes_our_score(item: pytest.Item) -> bool:

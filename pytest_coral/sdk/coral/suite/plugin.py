@@ -8,7 +8,8 @@ import sys
 import threading
 import traceback
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING
 
 import pytest
 
@@ -38,6 +39,10 @@ from .clock import CheckTimedOut
 from .fixtures import Fixtures
 from .independence import is_self_contained
 from .record import Record
+from .selection import Selection, name_checks
+
+if TYPE_CHECKING:
+    from ..proxy.client import Client
 
 # No plain value that a submission returns can cause these, so they are bugs in the check.
 _BUGS = (NameError, ImportError, SyntaxError, SystemExit, GraderMistake, pytest.PytestWarning)
@@ -46,23 +51,62 @@ _VERDICTS = (AssertionError, pytest.fail.Exception, SubmissionError, TimeoutErro
 
 
 class Suite:
-    def __init__(self, job: Job, runner: Runner, host: Host) -> None:
+    def __init__(self, job: Job, runner: Runner, host: Host, selection: Selection) -> None:
         self._job, self._runner, self._host = job, runner, host
-        self._submission = Submission(runner)
+        self._selection, self._settings = selection, selection.settings
+        self._submission = Submission(runner, lambda name: self.client().import_module(name))
+        self._client: Client | None = None
+        self._modules_at_start: set[str] | None = None
+        self.shared_temp = os.path.join(job["temp"], "checks")
+        """It holds each `tmp_path`. The process behind the proxy can use it too."""
+        os.mkdir(self.shared_temp)
         self.fixtures = Fixtures(job, self._submission)
         self.records: dict[pytest.Item, Record] = {}
+        self.other_records: list[Record] = []
+        """Those of the checks that pytest did not collect here."""
+        self.stopped_early = False
         self.problem: Answer | None = None
         """What stopped the suite as a whole."""
         self._received_before = 0
         self._marks_are_static = True
         """False where collection read the workspace, as the condition of a `skipif` may."""
 
+    def client(self) -> Client:
+        if self._client is None:
+            from ..proxy.client import Client
+            from ..proxy.process import SandboxProcess
+
+            self._client = Client(lambda: SandboxProcess(self._runner, self.shared_temp))
+            if self._modules_at_start is not None:
+                self._client.end_of_collection()
+        return self._client
+
+    def all_records(self) -> list[Record]:
+        """In the order in which they run."""
+        records = [*self.records.values(), *self.other_records]
+        return sorted(records, key=lambda record: (record.shared, record.hidden))
+
+    def finish(self, arguments: list[str]) -> Answer | None:
+        """Called after pytest. Return the answer, if it is not the sum of the records."""
+        return self.problem
+
+    def stopped_by(self, error: BaseException) -> Answer:
+        """The answer for an exception that ended pytest before any check ran."""
+        return grader_failed(error)
+
+    def warnings(self) -> list[str]:
+        return []
+
     def pytest_configure(self, config: pytest.Config) -> None:
+        if config.option.maxfail and self._settings["pytest_args"]:
+            raise pytest.UsageError("A score needs every check: take -x out of grader.pytest_args.")
         for line in marks.MARKS.values():
             config.addinivalue_line("markers", line)
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_make_collect_report(self) -> Generator[None, pytest.CollectReport, object]:
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, object]:
         report = yield
         if report.skipped:
             why = report.longrepr[2] if isinstance(report.longrepr, tuple) else ""
@@ -79,7 +123,7 @@ class Suite:
 
     def pytest_pycollect_makeitem(
         self, collector: pytest.Module | pytest.Class, name: str, obj: object
-    ) -> None:
+    ) -> list[pytest.Item] | None:
         """Refuse a test class with an __init__, which pytest would skip with only a warning."""
         if isinstance(obj, type) and collector.istestclass(obj, name) and not hasattr(obj, "setUp"):
             has_checks = any(
@@ -87,45 +131,104 @@ class Suite:
             )
             if has_checks and obj.__init__ is not object.__init__:  # type: ignore[misc]
                 raise GraderMistake(f"pytest cannot collect {name}, as it has an __init__.")
+        return None
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.problem = grader_failed(excinfo.value)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Iterator[None]:
-        records = {item: marks.record_for(item) for item in items}
-        marks.check_suite(list(records.values()), self._job["config"]["direction"])
+        marks.check_suite(list(map(self._record_for, items)), self._job["config"]["direction"])
         yield
         # Marks are read again, as the suite's conftest.py may have added some.
-        records = {item: marks.record_for(item) for item in items}
-        items.sort(key=lambda item: records[item].hidden)
+        records = self._choose({item: self._record_for(item) for item in items})
+        items[:] = sorted(records, key=lambda item: records[item].hidden)
         self.records = {item: records[item] for item in items}
+        name_checks(self.all_records(), with_files=bool(self._settings["imports"]))
+        self._check_patterns()
+
+    def _record_for(self, item: pytest.Item) -> Record:
+        record = marks.record_for(item, catch_typos=not self._settings["imports"])
+        record.id = self._selection.id_of(item)
+        return self._selection.apply(record)
+
+    def _choose(self, records: dict[pytest.Item, Record]) -> dict[pytest.Item, Record]:
+        return records
+
+    def _check_patterns(self) -> None:
+        if not self.problem:
+            try:
+                self._selection.check_patterns()
+            except GraderMistake as error:
+                self._runner.note_error(depends_on_submission=False)
+                self.problem = grader_failed(error)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         if self.problem:
             return True
         self._marks_are_static = not self._runner.received
+        self._modules_at_start = set(sys.modules)
+        if self._client:
+            self._client.end_of_collection()
         threading.excepthook = self._thread_failed
         sets_score = any(record.takes_score for record in self.records.values())
         for hidden in (False, True):
-            items = [item for item, record in self.records.items() if record.hidden == hidden]
+            items = [
+                item
+                for item, record in self.records.items()
+                if record.hidden == hidden and not (record.shared or record.is_left_out)
+            ]
             if hidden and items:
                 self._start_hidden_checks()
             # With no next item, pytest tears down every fixture: none reaches a hidden check.
             for item, following in zip(items, [*items[1:], None], strict=False):
                 record = self.fixtures.current = self.records[item]
                 self._received_before = self._runner.received
+                self._before_check(record)
                 with self._own_modules():
                     item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+                self._after_check(item, record)
                 if record.takes_score and record.outcome == "passed" and not record.scored:
                     record.end("error", "It takes `score` and never calls it.", "grader")
                 if record.outcome == "error":
                     self._runner.note_error(depends_on_submission=True)
                 lost = sets_score and record.mandatory and record.outcome == "failed"
                 if lost or self._runner.overruled or session.shouldstop or session.shouldfail:
+                    self.stopped_early = True
                     return True
         return True
+
+    def _before_check(self, record: Record) -> None:
+        pass
+
+    def _after_check(self, item: pytest.Item, record: Record) -> None:
+        if self._client is None:
+            return
+        if failure := self._client.take_failure():
+            record.end("failed", str(failure))
+        if self._client.is_broken:
+            # Fixtures of a wider scope may hold objects of the process that has ended.
+            with suppress(BaseException):
+                item.session._setupstate.teardown_exact(None)
+            self._restart_proxy()
+
+    def _restart_proxy(self) -> None:
+        if self._client:
+            self._client.take_failure()
+            with suppress(SubmissionError, GraderUnavailable):  # the runner has noted these
+                self._client.reset()
+            # So may the suite's modules that a check has imported. They are imported again.
+            for name in sys.modules.keys() - (self._modules_at_start or sys.modules.keys()):
+                file = object.__getattribute__(sys.modules[name], "__dict__").get("__file__")
+                if file and inside(file, str(self._selection.folder)):
+                    del sys.modules[name]
+
+    def _move_to_new_workspace(self, *, secret: bool) -> None:
+        self._restart_proxy()
+        self._runner.move(*self._host.ask("workspace"))
+        os.chdir(self._runner.paths["workspace"])
+        self._runner.secret = secret
 
     def _thread_failed(self, details: threading.ExceptHookArgs) -> None:
         """An exception in a thread that a check started fails that check."""
@@ -136,9 +239,7 @@ class Suite:
 
     def _start_hidden_checks(self) -> None:
         """Hidden checks get a workspace of their own, and nothing that they print is kept."""
-        self._runner.move(*self._host.ask("workspace"))
-        os.chdir(self._runner.paths["workspace"])
-        self._runner.secret = True
+        self._move_to_new_workspace(secret=True)
         flush()
         with open(os.devnull, "w") as nowhere:
             os.dup2(nowhere.fileno(), 1)
@@ -199,13 +300,33 @@ class Suite:
     ) -> None:
         unittest = sys.modules.get("unittest")
         skips = (pytest.skip.Exception, pytest.xfail.Exception, getattr(unittest, "SkipTest", ()))
-        if isinstance(error, skips) or _expects_failure(item):
-            text = f"A skipped or xfailed check is no evidence. {error}"
-            record.end("skipped", text.strip(), "missing_evidence")
-            is_static = self._marks_are_static and _is_skipped_by_mark(item, error)
-            self._runner.note_error(depends_on_submission=not is_static)
-            return
-        error = _first_of_group(error)
+        if isinstance(error, skips) or self._expects_failure(item):
+            self._record_skip(item, record, error)
+        elif isinstance(error, CheckTimedOut):
+            record.end("failed", str(error))
+        else:
+            self._record_error(item, record, _first_of_group(error), in_body=in_body)
+
+    def _expects_failure(self, item: pytest.Item) -> bool:
+        marks = item.iter_markers("xfail")
+        return any(any(mark.args or [mark.kwargs.get("condition", True)]) for mark in marks)
+
+    def _record_skip(self, item: pytest.Item, record: Record, error: BaseException) -> None:
+        text = f"A skipped or xfailed check is no evidence. {error}"
+        record.end("skipped", text.strip(), "missing_evidence")
+        is_static = self._marks_are_static and is_skipped_by_mark(item, error)
+        self._runner.note_error(depends_on_submission=not is_static)
+
+    def _record_error(
+        self, item: pytest.Item, record: Record, error: BaseException, *, in_body: bool
+    ) -> None:
+        if self._client and self._client.requests:
+            from .tracebacks import format_failure, is_about_proxy
+
+            if is_about_proxy(error):
+                record.missing_program = is_missing_module(error)
+                record.end("failed", format_failure(error))
+                return
         if is_outage(error) or isinstance(error, (ConnectionError, TimeoutError)):
             error = blame_server(error)
         record.missing_program = getattr(error, "reason", None) == "missing_program"
@@ -251,7 +372,7 @@ def _is_api_misuse(error: BaseException) -> bool:
     return raised_by_sdk(error) or str(error).startswith("async def functions are not natively")
 
 
-def _is_skipped_by_mark(item: pytest.Item, error: BaseException) -> bool:
+def is_skipped_by_mark(item: pytest.Item, error: BaseException) -> bool:
     """Whether the check is skipped for every submission alike, before its own code runs."""
     owners = (getattr(item, "cls", None), getattr(item, "obj", None))
     if any(getattr(owner, "__unittest_skip__", False) for owner in owners):
@@ -262,17 +383,14 @@ def _is_skipped_by_mark(item: pytest.Item, error: BaseException) -> bool:
     )
 
 
-def _expects_failure(item: pytest.Item) -> bool:
-    conditions = (
-        mark.args or [mark.kwargs.get("condition", True)] for mark in item.iter_markers("xfail")
-    )
-    return any(map(any, conditions))
+def is_missing_module(error: BaseException) -> bool:
+    return isinstance(error, ModuleNotFoundError) and str(error).endswith("in the submission")
 
 
 def _first_of_group(error: BaseException) -> BaseException:
     """Hypothesis raises a group where it finds several failures, and one is enough to fix."""
-    while type(error).__name__.endswith(("ExceptionGroup", "FlakyFailure")):
-        error = error.exceptions[0]  # type: ignore[attr-defined]
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
     return error
 
 

@@ -14,7 +14,7 @@ MAX_SHOWN = 20
 _GRADERS_FAULTS = ("unavailable", "grader", "missing_evidence")
 
 
-@dataclass
+@dataclass(eq=False)
 class Record:
     name: str
     weight: float
@@ -28,6 +28,15 @@ class Record:
     """Set where this check leaves the submission with no score."""
     missing_program: bool = False
     scored: Answer = field(default_factory=Answer)
+    id: str = ""
+    """Its test id, relative to `grader.tests`."""
+    shared: bool = False
+    is_left_out: bool = False
+
+    def leave_out(self, why: str) -> None:
+        """It is skipped for every submission, so it has no part in the score."""
+        self.outcome, self.reason, self.weight, self.is_left_out = "skipped", None, 0, True
+        self.message = None if self.hidden else cut(why, MAX_MESSAGE)
 
     def end(self, outcome: str, message: str, reason: str | None = None) -> None:
         """Record what went wrong. The first problem is kept, unless a later one is an error."""
@@ -46,15 +55,23 @@ class Record:
 
     def to_dict(self) -> dict[str, object]:
         names = ("name", "weight", "credit", "mandatory", "hidden", "message")
-        return {"outcome": self.outcome or "skipped", **{n: getattr(self, n) for n in names}}
+        fields = {"outcome": self.outcome or "skipped", **{n: getattr(self, n) for n in names}}
+        return fields | {"isolation": "shared" if self.shared and not self.is_left_out else None}
 
 
 def add_up(records: list[Record]) -> Answer:
     answer: Answer = {"checks": [record.to_dict() for record in records]}
+    left_out = sum(record.is_left_out for record in records)
+    records = [record for record in records if not record.is_left_out]
+    if not records:
+        text = "Every check is skipped or expected to fail, so there is nothing to score."
+        return {**answer, "reason": "missing_evidence", "feedback": text}
     reason = _reason(records)
     scorer = next((record for record in records if record.takes_score), None)
     passed = sum(record.outcome == "passed" for record in records)
     lines = [f"{passed} of {len(records)} checks passed.", *_problems(records)]
+    if left_out:
+        lines[0] += f" The score leaves out {left_out} that every submission skips."
     if reason:
         if reason in _GRADERS_FAULTS:
             names = [r.name for r in records if r.outcome in (None, "skipped", "error")]

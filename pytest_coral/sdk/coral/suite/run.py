@@ -6,36 +6,23 @@ import io
 import os
 import sys
 from collections.abc import Generator, Iterator
-from contextlib import redirect_stderr, redirect_stdout, suppress
-from importlib import import_module
+from contextlib import redirect_stderr, redirect_stdout
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
 from ..sandbox.runner import Runner
-from ..worker.faults import GraderMistake, grader_failed
+from ..worker.faults import GraderMistake
 from ..worker.job import Answer, Host, Job
+from .arguments import base_arguments, set_up_hypothesis
 from .clock import Clock
 from .plugin import Suite
 from .record import add_up
+from .selection import Selection
 
-_UNUSED_PLUGINS = (
-    "cacheprovider doctest junitxml pastebin stepwise faulthandler unraisableexception "
-    "threadexception setuponly setupplan"
-)
 # With CI set, pytest words its comparisons differently, and feedback should not depend on that.
 _SETTINGS = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_THEME", "CI", "BUILD_NUMBER")
-
-
-def _arguments(root: str) -> list[str]:
-    unused = [f"-pno:{name}" for name in _UNUSED_PLUGINS.split()]
-    return [
-        *("-c", os.devnull, f"--rootdir={root}", f"--confcutdir={root}", "--color=no", "-qq"),
-        *("--capture=no", "--tb=no", "--no-summary", "-o", "python_files=check*.py test_*.py"),
-        *("-o", "verbosity_assertions=0", "-o", "norecursedirs=__pycache__ .*", *unused),
-        # A check that returns its verdict, or asserts a tuple, cannot fail.
-        *("-W", "error::pytest.PytestReturnNotNoneWarning", "-W", "error:assertion is always true"),
-    ]
 
 
 def warm_up() -> None:
@@ -45,7 +32,7 @@ def warm_up() -> None:
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     here = os.path.dirname(__file__)
     with redirect_stdout(io.StringIO()):
-        pytest.main([*_arguments(here), here])
+        pytest.main([*base_arguments(has_imports=False), *_rooted_at(here), here])
 
 
 class _Quiet:
@@ -59,7 +46,7 @@ class _Quiet:
     def pytest_load_initial_conftests(self) -> Iterator[None]:
         try:
             yield
-        except Exception as error:
+        except BaseException as error:
             self.conftest_error = error.__cause__ or error
             raise
 
@@ -69,45 +56,47 @@ class _Quiet:
             return (yield)
 
 
-def grade(job: Job, runner: Runner, host: Host) -> Answer:
-    tests = Path(job["tests"] or "")
+def grade(job: Job, runner: Runner, host: Host, kind: type[Suite] = Suite) -> Answer:
+    tests, settings = Path(job["tests"] or ""), job["suite"]
     folder = tests if tests.is_dir() else tests.parent
     root = job["task_folder"] if folder.is_relative_to(job["task_folder"]) else str(folder)
-    sources = list(tests.rglob("*.py")) if tests.is_dir() else [tests, *folder.glob("conftest.py")]
-    arguments = [*_arguments(root), f"--basetemp={job['temp']}/pytest", str(tests)]
-    if any(b"hypothesis" in source.read_bytes() for source in sources):
-        arguments += _set_up_hypothesis(job)
+    selection = Selection(settings, tests, root)
+    common = [*base_arguments(has_imports=bool(settings["imports"])), *selection.pytest_args]
     if job["check"]:
-        arguments += ["-k", job["check"]]
+        common = _narrowed(common, job["check"])
     if job["tune"]:
         runner.journal.note("tune", "The checks may have used a cheaper evaluation.")
-    suite, quiet = Suite(job, runner, host), _Quiet()
-    with redirect_stdout(io.StringIO()), redirect_stderr(quiet.text):
-        status = pytest.main(
-            arguments, plugins=[suite, suite.fixtures, Clock(runner.launches), quiet]
-        )
+    suite, quiet = kind(job, runner, host, selection), _Quiet()
+    arguments = [*common, *_rooted_at(root), f"--basetemp={suite.shared_temp}/pytest", str(tests)]
+    sources = list(tests.rglob("*.py")) if tests.is_dir() else [tests, *folder.glob("conftest.py")]
+    if any(b"hypothesis" in source.read_bytes() for source in sources):
+        arguments += set_up_hypothesis(job["temp"])
+    if selection.is_left_to_sandbox("every file"):
+        arguments.append("--noconftest")
+    plugins = [selection, suite, suite.fixtures, Clock(runner.launches), quiet]
+    try:
+        with redirect_stdout(io.StringIO()), redirect_stderr(quiet.text):
+            status = pytest.main(arguments, plugins=plugins)
+    except (Exception, SystemExit) as error:  # pytest lets these out of a plugin or a test file
+        return suite.stopped_by(error)
     if quiet.conftest_error:
-        return grader_failed(quiet.conftest_error)
-    if suite.problem:
-        return suite.problem
-    if status == pytest.ExitCode.USAGE_ERROR:
+        return suite.stopped_by(quiet.conftest_error)
+    if status == pytest.ExitCode.USAGE_ERROR and not suite.problem:
         raise GraderMistake(f"pytest refused to run the checks. {quiet.text.getvalue().strip()}")
-    if not suite.records:
+    if answer := suite.finish(common):
+        return answer
+    if not (records := suite.all_records()):
         found = f"No check matches {job['check']!r}" if job["check"] else "No checks were found"
         text = f"{found} in {tests.name}. A check is a test_* function in check*.py or test_*.py."
         return {"reason": "missing_evidence", "feedback": text}
-    return add_up(list(suite.records.values()))
+    return {**add_up(records), "warnings": suite.warnings()}
 
 
-def _set_up_hypothesis(job: Job) -> list[str]:
-    """A score must not depend on luck, on earlier gradings, or on how long a launch takes."""
-    os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = os.path.join(job["temp"], "hypothesis")
-    with suppress(ImportError):  # the check's own import will report it
-        settings = import_module("hypothesis").settings
-        slow = import_module("hypothesis").HealthCheck.too_slow
-        settings.register_profile(
-            "coral", deadline=None, derandomize=True, database=None, suppress_health_check=[slow]
-        )
-        settings.load_profile("coral")
-        return ["-p", "_hypothesis_pytestplugin"]
-    return []
+def _rooted_at(root: str) -> list[str]:
+    return [f"--rootdir={root}", f"--confcutdir={root}"]
+
+
+def _narrowed(arguments: list[str], expression: str) -> list[str]:
+    """A second `-k` would replace the task's own."""
+    own = [value for option, value in pairwise(arguments) if option == "-k"]
+    return [*arguments, "-k", " and ".join(f"({part})" for part in [*own[-1:], expression])]

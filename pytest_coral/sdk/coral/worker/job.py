@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypedDict
 
 from .. import wire
 from ..sandbox.paths import SandboxPaths
+from ..suite.settings import SuiteSettings
 
 if TYPE_CHECKING:  # the host imports this module, and has no use for the runner
     from ..sandbox.runner import Runner
@@ -33,6 +34,7 @@ class Job(TypedDict):
     """Whether the packages that the submission declares were installed for it."""
     cwd: str
     tests: str | None
+    suite: SuiteSettings
     task_folder: str
     import_roots: list[str]
     private_dir: str

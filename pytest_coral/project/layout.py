@@ -1,0 +1,254 @@
+"""Find a project's package, its tests and what they need. Its files are read, and never run."""
+
+from __future__ import annotations
+
+import ast
+import configparser
+import os
+import re
+import sys
+import tomllib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from pytest_coral.data import dig
+from pytest_coral.errors import UsageError, nearest, nearest_file
+from pytest_coral.tasks.files import SKIPPED_NAMES
+
+_TEST_FOLDERS = ("tests", "test", "testing")
+_TEST_FILES = ("test_*.py", "*_test.py")
+_NOT_THE_PACKAGE = {"setup", "conftest", "noxfile", "docs", "doc", *_TEST_FOLDERS}
+_NOT_COPIED = {*SKIPPED_NAMES, ".tox", ".nox", "node_modules", "uv.lock", "uv.toml"}
+# The rest of a project's pytest settings are about reports, or about where its files lie.
+_KEPT_SETTINGS = (
+    *("python_files", "python_classes", "python_functions", "filterwarnings", "xfail_strict"),
+    *("usefixtures", "timeout", "asyncio_mode"),
+)
+_PLUGINS = {
+    r"\bmocker\b": ("pytest-mock", "pytest_mock"),
+    r"mark\.asyncio|pytest_asyncio": ("pytest-asyncio", "asyncio"),
+    r"mark\.anyio": ("anyio", "anyio"),
+}
+"""By a sign that the tests use it: a plugin's package, and its name for `-p`."""
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    tests: list[Path]
+    """One folder, or else files that lie side by side."""
+    given_imports: Sequence[str]
+
+    @classmethod
+    def find(cls, folder: str, tests: str | None, imports: Sequence[str]) -> Project:
+        root = Path(os.path.realpath(folder))
+        if not root.is_dir():
+            raise UsageError(
+                f"--from takes a project's folder, and {folder} is not one.{nearest_file(root)}"
+            )
+        return cls(root, _given_tests(root, tests) if tests else _find_tests(root), imports)
+
+    def files(self, folder: Path) -> Iterator[Path]:
+        """The files under a folder. A link counts as its target, if that is in the project."""
+        for parent, folders, names in os.walk(folder):
+            folders[:] = sorted(
+                name
+                for name in folders
+                if name not in _NOT_COPIED and not Path(parent, name, "pyvenv.cfg").exists()
+            )
+            for path in (Path(parent, name) for name in sorted(names) if name not in _NOT_COPIED):
+                if path.is_file() and path.resolve().is_relative_to(self.root):
+                    yield path
+
+    @cached_property
+    def test_files(self) -> list[Path]:
+        if self.tests[0].is_dir():
+            return list(self.files(self.tests[0]))
+        conftest = self.tests[0].with_name("conftest.py")
+        return [*self.tests, *filter(self._is_own_file, [conftest])]
+
+    @property
+    def conftest_above(self) -> Path | None:
+        conftest = self.root / "conftest.py"
+        return conftest if conftest not in self.test_files and self._is_own_file(conftest) else None
+
+    @cached_property
+    def imports(self) -> list[str]:
+        """The project's top-level modules that its tests import."""
+        candidates = [*self.root.iterdir(), *self.root.glob("src/*")]
+        modules = {
+            path.stem
+            for path in candidates
+            if path not in self.tests and (path.suffix == ".py" or any(path.glob("*.py")))
+        }
+        for name in self.given_imports:
+            if name not in modules or not name.isidentifier():
+                raise UsageError(
+                    f"--imports names {name}, which is no top-level module in {self.root} or its "
+                    f"src/.{nearest(name, modules)}"
+                )
+        found = sorted((modules - _NOT_THE_PACKAGE - self._own_modules) & self._imported)
+        if not (self.given_imports or found):
+            raise UsageError(
+                f"The tests of {self.root} import no module that lies in it or in its src/. "
+                "Name the package with --imports."
+            )
+        return list(self.given_imports or found)
+
+    def pytest_args(self) -> list[str]:
+        settings = {k: v for k, v in _pytest_settings(self.root).items() if k in _KEPT_SETTINGS}
+        if not self.tests[0].is_dir():
+            names = [path.name for path in self.tests]
+            if not all(any(fnmatch(name, each) for each in _TEST_FILES) for name in names):
+                settings["python_files"] = " ".join(names)
+        args = [word for _, name in self._plugins() for word in ("-p", name)]
+        return args + [word for key, value in settings.items() for word in ("-o", f"{key}={value}")]
+
+    def test_packages(self) -> list[str]:
+        """What to install for the tests. None, where this Python already has all of it."""
+        installed = metadata.packages_distributions()
+        declared = {canonicalize_name(r.name): r.name for r in _plain(self._all_requirements())}
+        wanted = {package for package, _ in self._plugins()}
+        ours = {*sys.stdlib_module_names, *self.imports, *self._own_modules, "pytest", "_pytest"}
+        for module in self._imported - ours:
+            # Only what the project declares is installed by a guess at its name.
+            guesses = map(canonicalize_name, (module, f"py{module}", f"python-{module}"))
+            wanted.update(installed.get(module) or [declared[g] for g in guesses if g in declared])
+        wanted = {name for name in wanted if canonicalize_name(name) not in ("coral", "pytest-coral")}
+        present = {canonicalize_name(name) for names in installed.values() for name in names}
+        return [] if set(map(canonicalize_name, wanted)) <= present else sorted(wanted)
+
+    def safe_pyproject(self) -> str | None:
+        """A pyproject.toml in place of the project's, if installing by that would run its code."""
+        document, text = _read_toml(self.root / "pyproject.toml"), ""
+        with suppress(OSError):
+            text = (self.root / "pyproject.toml").read_text("utf-8", "replace")
+        listed = _texts(dig(document, "project", "dependencies"))
+        is_dynamic = "dependencies" in str(dig(document, "project", "dynamic"))
+        needed = _plain(listed or self._built_requirements())
+        is_broken = bool(text.strip()) and not document
+        if len(needed) == len(listed) and not (is_dynamic or is_broken or "[tool.uv" in text):
+            return None
+        lines = "".join(f"    {str(each)!r},\n" for each in needed)
+        return f'[project]\nname = "submission"\nversion = "0"\ndependencies = [\n{lines}]\n'
+
+    def _is_own_file(self, path: Path) -> bool:
+        return path.is_file() and path.resolve().is_relative_to(self.root)
+
+    @cached_property
+    def _sources(self) -> list[bytes]:
+        files = [*self.test_files, *filter(None, [self.conftest_above])]
+        return [file.read_bytes() for file in files if file.suffix == ".py"]
+
+    @cached_property
+    def _own_modules(self) -> set[str]:
+        folder = self.tests[0] if self.tests[0].is_dir() else self.tests[0].parent
+        top = {path.relative_to(folder).parts[0].removesuffix(".py") for path in self.test_files}
+        return {name for name in top if not (folder / name).is_dir()} | {self.tests[0].name}
+
+    @cached_property
+    def _imported(self) -> set[str]:
+        names: list[str] = []
+        for source in self._sources:
+            with suppress(SyntaxError, ValueError, RecursionError):
+                for node in ast.walk(ast.parse(source)):
+                    if isinstance(node, ast.Import):
+                        names += [alias.name for alias in node.names]
+                    elif isinstance(node, ast.ImportFrom) and not node.level:
+                        names.append(node.module or "")
+        return {name.partition(".")[0] for name in names}
+
+    def _plugins(self) -> list[tuple[str, str]]:
+        text = b"\n".join(self._sources).decode(errors="replace")
+        if "asyncio_mode" in _pytest_settings(self.root):
+            text += "pytest_asyncio"
+        return [plugin for sign, plugin in _PLUGINS.items() if re.search(sign, text)]
+
+    def _built_requirements(self) -> list[str]:
+        """Those in a source distribution's PKG-INFO, less its extras."""
+        with suppress(OSError):
+            text = (self.root / "PKG-INFO").read_text("utf-8", "replace").partition("\n\n")[0]
+            return [r for r in re.findall(r"(?m)^Requires-Dist: (.*)", text) if "extra ==" not in r]
+        return []
+
+    def _all_requirements(self) -> list[str]:
+        document = _read_toml(self.root / "pyproject.toml")
+        groups = [dig(document, "project", "optional-dependencies"), document.get("dependency-groups")]
+        lists = [each for group in groups if isinstance(group, dict) for each in group.values()]
+        texts = [text for each in lists for text in _texts(each)]
+        for file in filter(self._is_own_file, self.root.glob("*requirements*.txt")):
+            texts += file.read_text("utf-8", "replace").splitlines()
+        return [*texts, *_texts(dig(document, "project", "dependencies")), *self._built_requirements()]
+
+
+def _given_tests(root: Path, name: str) -> list[Path]:
+    path = Path(os.path.realpath(root / name if (root / name).exists() else name))
+    if not (path.exists() and path.is_relative_to(root)):
+        raise UsageError(f"--tests names {name}, which is not in {root}.{nearest_file(root / name)}")
+    return _loose_tests(root) or _find_tests(root) if path == root else [path]
+
+
+def _loose_tests(root: Path) -> list[Path]:
+    patterns = (*_TEST_FILES, "test.py", "tests.py")
+    return sorted({p for pattern in patterns for p in root.glob(pattern) if not p.is_symlink()})
+
+
+def _find_tests(root: Path) -> list[Path]:
+    def has_tests(folder: Path) -> bool:
+        is_own = folder.is_dir() and not folder.is_symlink()
+        return is_own and any(any(folder.rglob(pattern)) for pattern in (*_TEST_FILES, "test*.py"))
+
+    beside = [root / name for name in _TEST_FOLDERS]
+    nested = [p for top in ("*", "src/*") for n in _TEST_FOLDERS for p in sorted(root.glob(f"{top}/{n}"))]
+    found = [*filter(has_tests, beside)][:1] or _loose_tests(root) or [*filter(has_tests, nested)][:1]
+    if not found:
+        raise UsageError(f"No tests were found in {root}. Name their file or folder with --tests.")
+    return found
+
+
+def _read_toml(path: Path) -> dict[str, object]:
+    with suppress(OSError, ValueError, RecursionError):
+        if path.is_file():
+            return tomllib.loads(path.read_text("utf-8"))
+    return {}
+
+
+def _pytest_settings(root: Path) -> dict[str, str]:
+    table = dig(_read_toml(root / "pyproject.toml"), "tool", "pytest")
+    if isinstance(table, dict) and not any(root.glob("*pytest.ini")):
+        table = table.get("ini_options", table)
+        return {
+            key: "\n".join(map(str, value)) if isinstance(value, list) else str(value)
+            for key, value in table.items()
+        }
+    for name in ("pytest.ini", ".pytest.ini", "tox.ini", "setup.cfg"):
+        parser = configparser.ConfigParser(interpolation=None)
+        with suppress(configparser.Error, ValueError):
+            parser.read(filter(Path.is_file, [root / name]), "utf-8")
+        for section in filter(parser.has_section, ("pytest", "tool:pytest")):
+            return {key: value.strip() for key, value in parser[section].items()}
+    return {}
+
+
+def _texts(value: object) -> list[str]:
+    return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []
+
+
+def _plain(texts: Iterable[str]) -> list[Requirement]:
+    """The requirements that name a published package, and no file or address."""
+    found = []
+    for text in texts:
+        with suppress(InvalidRequirement):
+            requirement = Requirement(text.partition(" #")[0])
+            if not requirement.url:
+                requirement.name = canonicalize_name(requirement.name)  # `x.tar.gz` names a file
+                found.append(requirement)
+    return found

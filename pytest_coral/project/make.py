@@ -1,0 +1,189 @@
+"""Write a project's task, and find out by trial which of its checks can be sealed."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+import tempfile
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+from pytest_coral.engine.grading import grade_reference
+from pytest_coral.engine.outcome import Outcome
+from pytest_coral.engine.request import Options, Request
+from pytest_coral.errors import UsageError
+from pytest_coral.executor import Executor, check_platform
+from pytest_coral.project.layout import Project
+from pytest_coral.sdk.coral.suite.settings import ReferenceRun, escape, matches
+from pytest_coral.sdk.coral.text import cut
+from pytest_coral.tasks.load import TASK_FILE, read_task_yaml
+from pytest_coral.tasks.model import Needs
+
+_TRIAL_SECONDS = 20
+"""For each check of a trial, so that one which hangs behind the proxy is shared."""
+_MAX_TRIALS = 6
+
+
+@dataclass
+class Summary:
+    imports: list[str]
+    sealed: int = 0
+    shared: int = 0
+    skipped: int = 0
+    deselected: list[str] = field(default_factory=list)
+    """The ids of the checks, and the files, that fail on the project itself."""
+    warnings: list[str] = field(default_factory=list)
+
+
+def make_task(project: Project, folder: Path, name: str, say: Callable[[str], None]) -> Summary:
+    """`folder` is new or empty. If this raises, it may be half-filled."""
+    check_platform()
+    with Executor() as executor, tempfile.TemporaryDirectory() as scratch:
+        maker = _Maker(project, folder, name, executor, Path(scratch))
+        maker.copy_files()
+        say("Running the tests beside the project, in the sandbox.")
+        plain = maker.trial(["*"])
+        if plain is None or not _ids(plain, "passed"):
+            raise UsageError(f"No test of {project.root} passes. {cut(maker.outcome.feedback, 3000)}")
+        maker.deselected = [*plain["not_collected"], *_ids(plain, "failed")]
+        say("Running them again, with the project behind the proxy.")
+        return maker.settle(plain)
+
+
+class _Maker:
+    def __init__(
+        self, project: Project, folder: Path, name: str, executor: Executor, scratch: Path
+    ) -> None:
+        self._project, self._folder, self._name = project, folder, name
+        self._executor, self._scratch = executor, scratch
+        first = project.tests[0]
+        is_usable = first.is_dir() and first.name not in ("seed", "reference", "eval", "grader")
+        self._tests = first.name if is_usable else "tests"
+        self._packages, self._pytest_args = project.test_packages(), project.pytest_args()
+        self.deselected: list[str] = []
+        self.outcome: Outcome
+
+    def copy_files(self) -> None:
+        """The seed gets no tests, as a submission that can read them can learn their answers."""
+        project, folder = self._project, self._folder.resolve()
+        home = project.tests[0] if project.tests[0].is_dir() else project.tests[0].parent
+        tests = {path: self._tests / path.relative_to(home) for path in project.test_files}
+        if project.conftest_above:
+            tests[project.conftest_above] = Path("conftest.py")
+        others = [p for p in project.files(project.root) if not p.is_relative_to(folder)]
+        copies = list(tests.items()) + [
+            (path, solution / path.relative_to(project.root))
+            for solution in ("seed", "reference")
+            for path in others
+            if path not in tests
+        ]
+        for source, target in copies:
+            (folder / target).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, folder / target)
+            (folder / target).chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
+        if pyproject := project.safe_pyproject():
+            for solution in ("seed", "reference"):
+                (folder / solution / "pyproject.toml").write_text(pyproject)
+
+    def settle(self, plain: ReferenceRun) -> Summary:
+        """Share what fails behind the proxy, until every check that is left passes."""
+        shared: set[str] = set()
+        whole_files: set[str] = set()
+        everything = set(_ids(plain, "passed"))
+        for _ in range(_MAX_TRIALS):
+            wanted = everything.difference(self.deselected)
+            patterns = _patterns(shared & wanted, whole_files, plain["checks"].keys())
+            run = self.trial(patterns)
+            if run is None:  # a conftest.py cannot load, or the proxy is too slow
+                whole_files = set(map(_file, plain["checks"]))
+                continue
+            strangers = run["checks"].keys() - plain["checks"].keys()
+            lost = wanted.difference(_ids(run, "passed"))
+            failing = set(_ids(run, "failed")) - wanted - strangers
+            if not (lost or strangers or failing or run["not_collected"]):
+                return self._finish(run, patterns)
+            missing = (wanted - run["checks"].keys()) | strangers
+            # What fails though it is shared depends on a check that now runs elsewhere.
+            stubborn = {test_id for test_id in lost if matches(test_id, patterns)}
+            self.deselected += sorted({i for i in stubborn if _file(i) in whole_files} | failing)
+            whole_files |= {*run["not_collected"], *map(_file, missing | stubborn)}
+            shared |= lost
+        raise UsageError(
+            f"The tests of {self._project.root} give other results each time. "
+            f"{cut(self.outcome.feedback, 3000)}"
+        )
+
+    def trial(self, shared: list[str]) -> ReferenceRun | None:
+        """None where the suite as a whole did not run."""
+        self._write(shared, ["-o", f"timeout={_TRIAL_SECONDS}"])
+        task = read_task_yaml(self._folder / TASK_FILE)
+        options = Options(coral_dir=self._scratch)
+        request = Request(task=task, file=task.file, needs=Needs(), options=options)
+        self.outcome, run = grade_reference(request, self._executor.warm_task(request))
+        if self.outcome.reason in ("setup", "unavailable", "invalid_task"):
+            raise UsageError(
+                f"The tests of {self._project.root} cannot be run. "
+                f"{cut(self.outcome.feedback, 3000)}"
+            )
+        return run
+
+    def _finish(self, run: ReferenceRun, patterns: list[str]) -> Summary:
+        self._write(patterns, [])
+        passing = _ids(run, "passed")
+        shared = sum(matches(test_id, patterns) for test_id in passing)
+        return Summary(
+            imports=self._project.imports,
+            sealed=len(passing) - shared,
+            shared=shared,
+            skipped=len(_ids(run, "skipped")),
+            deselected=self.deselected,
+            warnings=self.outcome.warnings,
+        )
+
+    def _write(self, shared: list[str], first_args: list[str]) -> None:
+        imports = self._project.imports
+        deselect = [f"--deselect={self._tests}/{test_id}" for test_id in self.deselected]
+        grader = {
+            "tests": self._tests,
+            "imports": imports,
+            "reference": "reference",
+            "setup": [f"uv pip install {shlex.join(self._packages)}"] if self._packages else [],
+            "shared": shared,
+            "pytest_args": [*first_args, *self._pytest_args, *deselect],
+        }
+        about = {"name": self._name, "description": f"Make the tests of {', '.join(imports)} pass."}
+        document = {"task": about, "grader": {key: value for key, value in grader.items() if value}}
+        text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=1000)
+        (self._folder / TASK_FILE).write_text(text, "utf-8")
+
+
+def _ids(run: ReferenceRun, outcome: str) -> list[str]:
+    outcomes = ("failed", "error") if outcome == "failed" else (outcome,)
+    return [test_id for test_id, check in run["checks"].items() if check["outcome"] in outcomes]
+
+
+def _file(test_id: str) -> str:
+    return test_id.partition("::")[0]
+
+
+def _patterns(shared: set[str], whole_files: set[str], every_id: Collection[str]) -> list[str]:
+    """Few patterns that match the shared checks, and no other."""
+    files = {_file(test_id) for test_id in every_id}
+    if whole_files >= files:
+        return ["*"]
+    patterns = [f"{escape(file)}::*" for file in sorted(whole_files & files)]
+    for test_id in sorted(shared):
+        function = test_id.partition("[")[0]
+        name = function.rpartition("::")[2]
+        if not matches(test_id, patterns):
+            for pattern in (f"*::{name}", f"{escape(_file(test_id))}::*::{name}", escape(function)):
+                covered = {each for each in every_id if matches(each, [pattern])}
+                if len(covered) > 1 and test_id in covered and covered <= shared:
+                    break
+            else:
+                pattern = escape(test_id)
+            patterns.append(pattern)
+    return patterns
