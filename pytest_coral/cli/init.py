@@ -91,7 +91,9 @@ def _write_from_project(args: argparse.Namespace, folder: Path, name: str) -> No
     total = summary.sealed + summary.shared
     print(f"{summary.sealed} of {total} checks are sealed ({100 * summary.sealed // total}%).")
     if summary.shared:
-        print(f"{summary.shared} must run beside the submission, and are named in grader.shared.")
+        print(f"{summary.shared} run beside the submission, and are named in grader.shared.")
+    if summary.slow:
+        print(f"{summary.slow} of those are there only for speed, as they make thousands of calls.")
     if summary.skipped:
         print(f"{summary.skipped} skipped or xfailed, and left out of the score.")
     if failing := summary.deselected:

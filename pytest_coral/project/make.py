@@ -25,6 +25,8 @@ from pytest_coral.tasks.model import Needs
 _TRIAL_SECONDS = 20
 """For each check of a trial, so that one which hangs behind the proxy is shared."""
 _MAX_TRIALS = 6
+_MAX_MESSAGES = 1500
+"""A check that needs more is slow behind the proxy. It is shared only if others must be."""
 
 
 @dataclass
@@ -32,6 +34,8 @@ class Summary:
     imports: list[str]
     sealed: int = 0
     shared: int = 0
+    slow: int = 0
+    """How many of the shared checks would pass sealed, but slowly."""
     skipped: int = 0
     deselected: list[str] = field(default_factory=list)
     """The ids of the checks, and the files, that fail on the project itself."""
@@ -65,6 +69,7 @@ class _Maker:
         self._packages, self._pytest_args = project.test_packages(), project.pytest_args()
         self.deselected: list[str] = []
         self.outcome: Outcome
+        self._slow: set[str] = set()
 
     def copy_files(self) -> None:
         """The seed gets no tests, as a submission that can read them can learn their answers."""
@@ -103,6 +108,10 @@ class _Maker:
             strangers = run["checks"].keys() - plain["checks"].keys()
             lost = wanted.difference(_ids(run, "passed"))
             failing = set(_ids(run, "failed")) - wanted - strangers
+            chatty = {i for i, check in run["checks"].items() if check["messages"] > _MAX_MESSAGES}
+            if lost or patterns:
+                self._slow |= (chatty & wanted) - lost
+                lost |= chatty & wanted
             if not (lost or strangers or failing or run["not_collected"]):
                 return self._finish(run, patterns)
             missing = (wanted - run["checks"].keys()) | strangers
@@ -138,6 +147,7 @@ class _Maker:
             imports=self._project.imports,
             sealed=len(passing) - shared,
             shared=shared,
+            slow=len(self._slow),
             skipped=len(_ids(run, "skipped")),
             deselected=self.deselected,
             warnings=self.outcome.warnings,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import types
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NoReturn
 
 from . import classes, names, operations
@@ -44,7 +45,12 @@ def _is_off_limits(value: object) -> bool:
     if cls is types.MethodType:
         owner = value.__self__  # type: ignore[attr-defined]
         return not (classes.is_proxy(owner) or isinstance(owner, type)) and _is_off_limits(owner)
-    is_tool = any(base.__module__.partition(".")[0] in _TOOLS for base in mro_of(cls)[:-1])
+    return _is_class_off_limits(cls)
+
+
+@cache
+def _is_class_off_limits(cls: type) -> bool:
+    is_tool = any(base.__module__.partition(".")[0] in _TOOLS for base in mro_of(cls))
     is_tool |= cls.__module__.startswith("asyncio.") and cls.__name__.endswith("EventLoop")
     return issubclass(cls, _INTERNALS) or (is_tool and cls is not Awaiting)
 

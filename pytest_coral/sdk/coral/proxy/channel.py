@@ -73,6 +73,7 @@ def _no_object(_: object) -> None:
 
 _to_text = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 _from_text = json.JSONDecoder(parse_int=_short_integer, object_hook=_no_object).raw_decode
+_from_short_text = json.JSONDecoder(object_hook=_no_object).raw_decode
 
 
 def pack(message: Message) -> bytes:
@@ -85,7 +86,8 @@ def unpack(data: bytes | bytearray) -> Message:
     if len(data) > MAX_LISTS and data.count(b"[") > MAX_LISTS:
         raise ProtocolError(f"a message holds more than {MAX_LISTS:,} containers")
     try:
-        fields, _ = _from_text(data.decode("utf-8", "surrogatepass"))
+        parse = _from_text if len(data) > 1000 else _from_short_text
+        fields, _ = parse(data.decode("utf-8", "surrogatepass"))
     except (ValueError, RecursionError) as error:
         raise ProtocolError(f"a message cannot be parsed ({error})") from None
     if type(fields) is not list or list(map(type, fields)) != _FIELD_TYPES:

@@ -121,6 +121,7 @@ class Client(Peer):
             self.sent, self.received = len(saved.messages), saved.received
             self._log = None if self._log is None else list(saved.messages)
             self._exceptions.clear()
+            self._to_forget.clear()
             self._surroundings.resend()
             self.is_broken = False
 

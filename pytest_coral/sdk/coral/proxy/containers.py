@@ -126,12 +126,12 @@ class Links:
         self._sign, self._count = sign, 0
         self.by_number: dict[int, Link] = {}
         self.by_identity: dict[int, Link] = {}
-        self._leaving: deque[tuple[int, list[int]]] = deque()
+        self.leaving: deque[tuple[int, list[int]]] = deque()
         """Links that we ended, each with the number of the message that said so."""
 
     def copy(self) -> Links:
         other = Links(self._sign)
-        other._count, other._leaving = self._count, self._leaving.copy()
+        other._count, other.leaving = self._count, self.leaving.copy()
         for number, link in self.by_number.items():
             twin = other.by_number[number] = Link(number, link.container, link.kind)
             twin.items = link.items
@@ -172,13 +172,13 @@ class Links:
                     break
         numbers = [link.number for link in ended]
         if numbers:
-            self._leaving.append((message, numbers))
+            self.leaving.append((message, numbers))
         return numbers
 
     def forget(self, unlinked: list[int], acknowledged: int) -> None:
         """Another thread's message may mention a link until its sender has heard that it ended."""
-        while self._leaving and self._leaving[0][0] <= acknowledged:
-            unlinked = unlinked + self._leaving.popleft()[1]
+        while self.leaving and self.leaving[0][0] <= acknowledged:
+            unlinked = unlinked + self.leaving.popleft()[1]
         for number in unlinked:
             link = self.by_number.pop(number, None)
             if link and self.by_identity.get(id(link.container)) is link:

@@ -32,7 +32,7 @@ Ask = Callable[..., Any]
 
 def altered(value: Any) -> Any:
     """A value of the same shape with every part changed, so that no honest `==` accepts both."""
-    if isinstance(value, dict) and value and names.name_of(type(value)):
+    if isinstance(value, dict) and value and names.type_name(type(value)):
         twin = value.copy()
         for key, item in value.items():
             twin[key] = altered(item)
@@ -45,7 +45,7 @@ def altered(value: Any) -> Any:
 
 
 def _altered_leaf(value: Any) -> object:
-    name, offset = names.name_of(type(value)), _random.choice(_OFFSETS)
+    name, offset = names.type_name(type(value)), _random.choice(_OFFSETS)
     if name == "bool":
         return not value
     if name == "str":
@@ -98,7 +98,7 @@ class Comparisons:
             # The plain value decides. The submission's method can only say that they differ.
             answer = getattr(names.find(base), name)(proxy, other)
             return ask(other) if answer is yes else answer
-        if not is_plain(other) and names.name_of(type(other)) not in ("tuple", "list", "dict"):
+        if not is_plain(other) and names.type_name(type(other)) not in ("tuple", "list", "dict"):
             answer = ask(other)
             if _says(answer, yes) and self._accepts_unlike(proxy, other, ask, yes):
                 self._false_claim(proxy, answer, "equal a decoy")
@@ -159,7 +159,7 @@ class Comparisons:
     def _distance(self, name: str, proxy: Any, other: Any, ask: Ask) -> Any:
         """`abs(x - y) < tolerance`, and `assertAlmostEqual`, leave the answer to `x.__sub__`."""
         answer = ask(other)
-        if names.name_of(type(other)) in ("int", "float", "complex", "Decimal", "Fraction"):
+        if names.type_name(type(other)) in ("int", "float", "complex", "Decimal", "Fraction"):
 
             def is_near(value: object) -> bool:
                 distance = abs(ask(value))

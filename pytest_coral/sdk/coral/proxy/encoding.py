@@ -74,7 +74,7 @@ class Encoder:
             raise ProtocolError("an object is used whose process has ended")
         if cls is TypeOf:
             return self._class(value.cls)
-        name = names.name_of(cls)
+        name = names.type_name(cls)
         if name in CONTAINER_TYPES:
             empty = CONTAINER_TYPES[name].arguments
             return ["link", self._link(value, name, lambda: [name, *self.each(empty(value))])]

@@ -112,5 +112,7 @@ class Proxies:
             self._unused.append(handle)
 
     def take_released(self) -> list[tuple[int, int]]:
+        if not self._unused:
+            return []
         unused = [self._unused.popleft() for _ in range(len(self._unused))]
         return [(handle.number, handle.times_received) for handle in unused]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from functools import cache
 from importlib import import_module
 
 _INTERFACES = {
@@ -72,6 +73,11 @@ def name_of(value: object) -> str | None:
         for module in _unseen & sys.modules.keys():
             _learn(module)
     return _names.get(id(value))
+
+
+@cache
+def type_name(cls: type) -> str | None:
+    return name_of(cls)
 
 
 def _learn(module: str) -> None:

@@ -47,6 +47,9 @@ class Peer(ABC):
         self._conversations = itertools.count(sign, sign)
         self._sending = threading.Lock()
         self._decoder = Decoder(self)
+        self._decoding = 0
+        """Decoding may make requests. Until it ends, all that its message mentions must stay."""
+        self._to_forget: list[Message] = []
         self._plain_bases: dict[type, str | None] = {}
         self._exceptions: deque[Handle] = deque()
 
@@ -146,8 +149,9 @@ class Peer(ABC):
             unlinked: list[int] = []
             if links.by_identity:
                 changed = list(links.changed(in_callback=in_callback))
-                trim = not in_callback and kind in operations.OPERATIONS
-                unlinked = links.end_unused(self.sent, in_callback=in_callback, trim=trim)
+                if not self._decoding:
+                    trim = not in_callback and kind in operations.OPERATIONS
+                    unlinked = links.end_unused(self.sent, in_callback=in_callback, trim=trim)
             encoder = Encoder(self)
             message = Message(
                 conversation,
@@ -168,18 +172,32 @@ class Peer(ABC):
         message = channel.receive(conversation)
         thread.is_busy = False
         self.received += 1
-        if message.containers:
-            decoder.containers(message)
-        values = decoder.each(message.values)
-        events = decoder.each(message.events) if message.events else []
-        with self._sending:
-            thread.is_busy = True
-            self.links.forget(message.unlinked, message.acknowledged)
-            unused = [self.exports.release(*handle) for handle in message.released]
-            thread.is_busy = False
+        self._decoding += 1
+        try:
+            if message.containers:
+                decoder.containers(message)
+            values = decoder.each(message.values)
+            events = decoder.each(message.events) if message.events else []
+        finally:
+            self._decoding -= 1
+        if message.unlinked or message.released:
+            self._to_forget.append(message)
+        unused = None
+        if not self._decoding and (self._to_forget or self.links.leaving):
+            unused = self._forget(message.acknowledged)
         channel.decoded(conversation)
         del unused  # only now, as a finalizer may make a request
         return message.kind, values, self.sort_events(events) if events else events
+
+    def _forget(self, acknowledged: int) -> list[object]:
+        """Drop the links and the exports that the other process has done with."""
+        with self._sending:
+            self.thread.is_busy = True
+            messages, self._to_forget = self._to_forget, []
+            self.links.forget([number for m in messages for number in m.unlinked], acknowledged)
+            unused = [self.exports.release(*handle) for m in messages for handle in m.released]
+            self.thread.is_busy = False
+        return unused
 
     # What proxies ask of their peer
 

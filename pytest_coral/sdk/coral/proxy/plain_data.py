@@ -27,7 +27,7 @@ def _leaves(value: object) -> Iterator[object]:
         if type(value) in _SCALARS or id(value) in seen:
             continue
         seen.add(id(value))
-        name = names.name_of(type(value))
+        name = names.type_name(type(value))
         if name in CONTAINER_TYPES:
             waiting += CONTAINER_TYPES[name].read(value)
         elif name in ("tuple", "frozenset"):
@@ -50,7 +50,7 @@ def _holds_proxy(value: object) -> bool:
 
 def rebuild(value: Any, change: Callable[[Any], object], depth: int = 0) -> Any:
     """Copy a container, with `change` applied to all in it that is not a container."""
-    name = names.name_of(type(value))
+    name = names.type_name(type(value))
     if depth > 50 or not (name in CONTAINER_TYPES or name in ("tuple", "frozenset")):
         return change(value)
     if name == "bytearray":
@@ -148,7 +148,7 @@ class PlainDataRule:
         return value
 
     def review_in_place(self, argument: object, position: int) -> None:
-        name = names.name_of(type(argument))
+        name = names.type_name(type(argument))
         if name in CONTAINER_TYPES:
             items = CONTAINER_TYPES[name].read(argument)
             if (allowed := self.review(f"argument {position}", items)) is not items:

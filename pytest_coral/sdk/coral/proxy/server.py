@@ -31,7 +31,11 @@ class _Socket:
         self._channel = channel
 
     def send(self, data: bytes) -> None:
-        flush()  # what was printed must arrive before the reply
+        try:  # what was printed must arrive before the reply
+            sys.stdout.flush()
+            sys.stderr.flush()
+        except (AttributeError, OSError, ValueError):
+            flush()
         self._channel.sendall(data)
 
     def receive(self) -> bytes:

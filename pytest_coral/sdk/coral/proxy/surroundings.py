@@ -76,10 +76,13 @@ class WorkerSurroundings:
             self._patched = patched
             pairs = enumerate(zip(patched, self._unpatched, strict=True))
             events.append(("patches", tuple((n, now) for n, (now, was) in pairs if now is not was)))
-        with suppress(OSError):  # a check may have deleted the folder
-            if (folder := _getcwd()) != self._folder:
-                self._folder = folder
-                events.append(("folder", folder))
+        try:
+            folder = _getcwd()
+        except OSError:  # a check has deleted it
+            folder = self._folder
+        if folder != self._folder:
+            self._folder = folder
+            events.append(("folder", folder))
         if (coroutines.running_loop() is not None) != self._has_loop:
             self._has_loop = not self._has_loop
             events.append(("loop", self._has_loop))
@@ -136,7 +139,8 @@ class SandboxSurroundings:
 
     def take_events(self) -> list[Event]:
         self.set_up_logging()
-        return [self._events.pop(0) for _ in range(len(self._events))]
+        events, self._events = self._events, []
+        return events
 
     def adopt(self, name: str, state: Any) -> None:
         if name == "variables":

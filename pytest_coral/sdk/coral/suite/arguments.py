@@ -7,7 +7,7 @@ from contextlib import suppress
 from importlib import import_module
 
 _UNUSED_PLUGINS = (
-    "cacheprovider doctest junitxml pastebin stepwise faulthandler unraisableexception "
+    "cacheprovider junitxml pastebin stepwise faulthandler unraisableexception "
     "threadexception setuponly setupplan"
 )
 
@@ -22,6 +22,7 @@ def base_arguments(*, has_imports: bool) -> list[str]:
         return [*arguments, "-o", "python_files=check*.py test_*.py *_test.py"]
     return [
         *arguments,
+        "-pno:doctest",
         *("-o", "python_files=check*.py test_*.py", "-o", "norecursedirs=__pycache__ .*"),
         # A check that returns its verdict, or asserts a tuple, cannot fail.
         *("-W", "error::pytest.PytestReturnNotNoneWarning", "-W", "error:assertion is always true"),

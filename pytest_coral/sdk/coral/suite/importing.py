@@ -56,6 +56,7 @@ class ImportingSuite(Suite):
         self._collection_errors: dict[str, Answer] = {}
         self._warnings: list[str] = []
         self._equals_lookalikes = False
+        self._sent_before = 0
         if self._imports:
             tempfile.tempdir = os.environ["TMPDIR"] = self.shared_temp
             self._take_over_imports()
@@ -95,12 +96,13 @@ class ImportingSuite(Suite):
         self._equals_lookalikes |= self._is_reference
         return self._equals_lookalikes
 
-    def _learn(self, record: Record, plain: list[str]) -> None:
+    def _learn(self, record: Record, plain: list[str], messages: int) -> None:
         self._learned["checks"][record.id] = ReferenceCheck(
             outcome=record.outcome or "failed",
             weight=record.weight,
             mandatory=record.mandatory,
             hidden=record.hidden,
+            messages=messages,
             plain=plain,
             equals_lookalikes=self._equals_lookalikes,
         )
@@ -254,6 +256,7 @@ class ImportingSuite(Suite):
         check = self._reference["checks"][record.id] if self._reference else None
         self._equals_lookalikes = bool(check and check["equals_lookalikes"])
         self._begin(check["plain"] if check else None)
+        self._sent_before = self.client().sent
 
     def _after_check(self, item: pytest.Item, record: Record) -> None:
         super()._after_check(item, record)
@@ -264,7 +267,8 @@ class ImportingSuite(Suite):
         if expects_failure and self._has_own_marks(item, record):
             record.leave_out("It is expected to fail.")
         if self._is_reference:
-            self._learn(record, self.client().plain_data.learned())
+            client = self.client()
+            self._learn(record, client.plain_data.learned(), client.sent - self._sent_before)
 
     def _has_own_marks(self, item: pytest.Item, record: Record) -> bool:
         if self._is_reference or self._reference:
@@ -343,7 +347,7 @@ class ImportingSuite(Suite):
     def _finish_reference(self, records: list[Record]) -> Answer | None:
         for record in records:
             if record.id not in self._learned["checks"]:
-                self._learn(record, [])
+                self._learn(record, [], 0)
         self._learned["not_collected"] = sorted(self._collection_errors)
         self._host.tell("reference", self._learned)
         if self._collection_errors:

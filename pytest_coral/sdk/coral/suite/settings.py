@@ -17,6 +17,8 @@ class ReferenceCheck(TypedDict):
     weight: float
     mandatory: bool
     hidden: bool
+    messages: int
+    """How many the proxy sent for it."""
     plain: list[str]
     """The places at which the reference gave the check plain data."""
     equals_lookalikes: bool

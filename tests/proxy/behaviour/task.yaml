@@ -1,0 +1,5 @@
+task:
+  name: behaviour
+grader:
+  tests: tests
+  imports: [zoo]
