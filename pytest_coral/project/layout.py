@@ -122,7 +122,9 @@ class Project:
             # Only what the project declares is installed by a guess at its name.
             guesses = map(canonicalize_name, (module, f"py{module}", f"python-{module}"))
             wanted.update(installed.get(module) or [declared[g] for g in guesses if g in declared])
-        wanted = {name for name in wanted if canonicalize_name(name) not in ("coral", "pytest-coral")}
+        wanted = {
+            name for name in wanted if canonicalize_name(name) not in ("coral", "pytest-coral")
+        }
         present = {canonicalize_name(name) for names in installed.values() for name in names}
         return [] if set(map(canonicalize_name, wanted)) <= present else sorted(wanted)
 
@@ -181,18 +183,27 @@ class Project:
 
     def _all_requirements(self) -> list[str]:
         document = _read_toml(self.root / "pyproject.toml")
-        groups = [dig(document, "project", "optional-dependencies"), document.get("dependency-groups")]
+        groups = [
+            dig(document, "project", "optional-dependencies"),
+            document.get("dependency-groups"),
+        ]
         lists = [each for group in groups if isinstance(group, dict) for each in group.values()]
         texts = [text for each in lists for text in _texts(each)]
         for file in filter(self._is_own_file, self.root.glob("*requirements*.txt")):
             texts += file.read_text("utf-8", "replace").splitlines()
-        return [*texts, *_texts(dig(document, "project", "dependencies")), *self._built_requirements()]
+        return [
+            *texts,
+            *_texts(dig(document, "project", "dependencies")),
+            *self._built_requirements(),
+        ]
 
 
 def _given_tests(root: Path, name: str) -> list[Path]:
     path = Path(os.path.realpath(root / name if (root / name).exists() else name))
     if not (path.exists() and path.is_relative_to(root)):
-        raise UsageError(f"--tests names {name}, which is not in {root}.{nearest_file(root / name)}")
+        raise UsageError(
+            f"--tests names {name}, which is not in {root}.{nearest_file(root / name)}"
+        )
     return _loose_tests(root) or _find_tests(root) if path == root else [path]
 
 
@@ -207,8 +218,12 @@ def _find_tests(root: Path) -> list[Path]:
         return is_own and any(any(folder.rglob(pattern)) for pattern in (*_TEST_FILES, "test*.py"))
 
     beside = [root / name for name in _TEST_FOLDERS]
-    nested = [p for top in ("*", "src/*") for n in _TEST_FOLDERS for p in sorted(root.glob(f"{top}/{n}"))]
-    found = [*filter(has_tests, beside)][:1] or _loose_tests(root) or [*filter(has_tests, nested)][:1]
+    nested = [
+        p for top in ("*", "src/*") for n in _TEST_FOLDERS for p in sorted(root.glob(f"{top}/{n}"))
+    ]
+    found = (
+        [*filter(has_tests, beside)][:1] or _loose_tests(root) or [*filter(has_tests, nested)][:1]
+    )
     if not found:
         raise UsageError(f"No tests were found in {root}. Name their file or folder with --tests.")
     return found
@@ -232,7 +247,7 @@ def _pytest_settings(root: Path) -> dict[str, str]:
     for name in ("pytest.ini", ".pytest.ini", "tox.ini", "setup.cfg"):
         parser = configparser.ConfigParser(interpolation=None)
         with suppress(configparser.Error, ValueError):
-            parser.read(filter(Path.is_file, [root / name]), "utf-8")
+            parser.read([root / name] if (root / name).is_file() else [], "utf-8")
         for section in filter(parser.has_section, ("pytest", "tool:pytest")):
             return {key: value.strip() for key, value in parser[section].items()}
     return {}

@@ -51,7 +51,9 @@ def make_task(project: Project, folder: Path, name: str, say: Callable[[str], No
         say("Running the tests beside the project, in the sandbox.")
         plain = maker.trial(["*"])
         if plain is None or not _ids(plain, "passed"):
-            raise UsageError(f"No test of {project.root} passes. {cut(maker.outcome.feedback, 3000)}")
+            raise UsageError(
+                f"No test of {project.root} passes. {cut(maker.outcome.feedback, 3000)}"
+            )
         maker.deselected = [*plain["not_collected"], *_ids(plain, "failed")]
         say("Running them again, with the project behind the proxy.")
         return maker.settle(plain)

@@ -10,7 +10,15 @@ from msgspec.structs import asdict
 
 from pytest_coral.errors import nearest_file
 from pytest_coral.tasks.layers import TaskLayers
-from pytest_coral.tasks.model import IMPORTING_SUITE, SUITE, GraderSpec, Limits, SandboxSettings, SuiteKeys, Task
+from pytest_coral.tasks.model import (
+    IMPORTING_SUITE,
+    SUITE,
+    GraderSpec,
+    Limits,
+    SandboxSettings,
+    SuiteKeys,
+    Task,
+)
 from pytest_coral.tasks.task_yaml import SandboxSection, TaskYaml
 
 TASK_FILE = "task.yaml"

@@ -216,7 +216,8 @@ Weights = Annotated[
     accepts('patterns with numbers of 0 or more, such as {"*::test_large*": 3}', _weights),
 ]
 Words = Annotated[
-    list[str], accepts('a list of arguments, such as ["-k", "not slow"]', _words, type=["array", "string"])
+    list[str],
+    accepts('a list of arguments, such as ["-k", "not slow"]', _words, type=["array", "string"]),
 ]
 Variables = Annotated[
     list[str], _list_of("a list of variables' names, such as [OMP_NUM_THREADS]", _variable)

@@ -18,11 +18,25 @@ from .handles import Exports
 LABELS = frozenset({"__name__", "__qualname__", "__doc__", "__module__"})
 """Decorators copy these."""
 RECORD_PARTS = frozenset(
-    "_fields _asdict _replace _field_defaults __dataclass_fields__ _field_type __match_args__ "
-    "__isabstractmethod__".split()
+    [
+        "_fields",
+        "_asdict",
+        "_replace",
+        "_field_defaults",
+        "__dataclass_fields__",
+        "_field_type",
+        "__match_args__",
+        "__isabstractmethod__",
+    ]
 )
 """Public in effect: named tuples and data classes are read through them."""
-_INTERNALS = (types.FrameType, types.CodeType, types.TracebackType, types.CellType, types.ModuleType)
+_INTERNALS = (
+    types.FrameType,
+    types.CodeType,
+    types.TracebackType,
+    types.CellType,
+    types.ModuleType,
+)
 _RUNNING = (types.GeneratorType, types.CoroutineType, types.AsyncGeneratorType)
 _TOOLS = frozenset({"_pytest", "pytest", "pluggy", __name__.partition(".")[0]})
 _ENUM_METHODS = ("__iter__", "__reversed__", "__len__", "__getitem__", "__contains__")
@@ -41,7 +55,7 @@ def is_test_class(cls: type) -> bool:
 
 
 def _is_off_limits(value: object) -> bool:
-    cls = type(value)
+    cls: Any = type(value)
     if cls is types.MethodType:
         owner = value.__self__  # type: ignore[attr-defined]
         return not (classes.is_proxy(owner) or isinstance(owner, type)) and _is_off_limits(owner)
@@ -164,7 +178,8 @@ class Access:
         self, owner: type, name: str, target: object, args: Any, kwargs: operations.Pairs
     ) -> object:
         if name in ("__setattr__", "__delattr__"):
-            return self._set(target, *args)
+            self._set(target, *args)
+            return None
         if name not in names.SPECIAL_METHODS:
             self._refuse(name)
         return operations.special(type(self._given(target)), name, target, args, kwargs)
@@ -177,7 +192,9 @@ class Access:
 
         parameters, returns = operations.signature(self._given(function))
         return (
-            tuple((n, kind, (None,) * len(default), known(a)) for n, kind, default, a in parameters),
+            tuple(
+                (n, kind, (None,) * len(default), known(a)) for n, kind, default, a in parameters
+            ),
             known(returns),
         )
 

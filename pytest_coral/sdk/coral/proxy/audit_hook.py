@@ -21,7 +21,8 @@ from .classes import INFO, is_proxy
 _STARTS = frozenset(
     {"subprocess.Popen", "os.exec", "os.posix_spawn", "os.system", "os.fork", "os.forkpty"}
 )
-_EVENTS = _STARTS | {"exec", "compile", "import", "ctypes.dlopen", "pickle.find_class"}
+_EVENTS = _STARTS | {"open", "compile", "import", "ctypes.dlopen", "pickle.find_class"}
+_LOADERS = ("<frozen importlib", "runpy", "zipimport")
 _IN_A_REPR = (
     *(ast.Expression, ast.Constant, ast.Tuple, ast.List, ast.Set, ast.Dict, ast.Call, ast.keyword),
     *(ast.UnaryOp, ast.BinOp, ast.unaryop, ast.operator, ast.Load, ast.Name, ast.Attribute),
@@ -36,32 +37,45 @@ class NotSealed(PermissionError):
 
 def install(tests: str, writable: Callable[[], list[str]]) -> None:
     """`writable` gives the folders in which the submission can put files."""
-    is_parsing = False
+    hook = _Hook(tests, writable)
+    sys.path_hooks.insert(0, hook.find_no_modules)
+    sys.addaudithook(hook.hear)
 
-    def hear(event: str, args: tuple[Any, ...]) -> None:
-        nonlocal is_parsing
-        if event not in _EVENTS or is_parsing:
+
+class _NoModules:
+    def find_spec(self, *_: object, **__: object) -> None:
+        return None
+
+
+class _Hook:
+    def __init__(self, tests: str, writable: Callable[[], list[str]]) -> None:
+        self._tests, self._writable = tests, writable
+
+    def find_no_modules(self, folder: str) -> _NoModules:
+        """Test files often put the working folder, which is the workspace, on `sys.path`."""
+        if os.path.isabs(folder) and not self._is_writable(folder):
+            raise ImportError  # which leaves it to the next hook
+        return _NoModules()
+
+    def hear(self, event: str, args: tuple[Any, ...]) -> None:
+        if event not in _EVENTS:
             return
         if event in _STARTS:
             raise NotSealed("start a process")
+        caller = sys._getframe(1).f_code.co_filename
         if event == "pickle.find_class":
-            if not _may_unpickle(*args, tests):
+            if not _may_unpickle(args[0], args[1], self._tests):
                 raise NotSealed(f"unpickle {args[0]}.{args[1]}")
         elif event == "compile":
-            frame, source = sys._getframe(1), args[0]
-            if inside(frame.f_code.co_filename, tests) and isinstance(source, str | bytes):
-                is_parsing = True
-                try:
-                    _check_source(os.fsdecode(source), frame)
-                finally:
-                    is_parsing = False
-        else:
-            file = getattr(args[0], "co_filename", None) if event == "exec" else args[event == "import"]
-            is_file = isinstance(file, str) and not file.startswith("<")
-            if is_file and inside_any(path := os.path.abspath(file), writable()) and os.path.isfile(path):
+            if inside(caller, self._tests) and isinstance(args[0], str | bytes):
+                _check_source(os.fsdecode(args[0]), sys._getframe(1))
+        elif event != "open" or any(loader in caller for loader in _LOADERS):
+            file = args[event == "import"]  # that of a native module
+            if isinstance(file, str | bytes | os.PathLike) and self._is_writable(file):
                 raise NotSealed("run a file that the submission can write")
 
-    sys.addaudithook(hear)
+    def _is_writable(self, path: str | bytes | os.PathLike[str]) -> bool:
+        return inside_any(os.path.realpath(os.fsdecode(path)), self._writable())
 
 
 def _may_unpickle(module: str, name: str, tests: str) -> bool:
@@ -76,7 +90,12 @@ def _may_unpickle(module: str, name: str, tests: str) -> bool:
 
 
 def _is_value_type(value: object) -> bool:
-    return value is not None and names.name_of(value) not in (None, "type", "partial", "FunctionType")
+    return value is not None and names.name_of(value) not in (
+        None,
+        "type",
+        "partial",
+        "FunctionType",
+    )
 
 
 def _check_source(source: str, frame: types.FrameType) -> None:

@@ -21,10 +21,36 @@ if TYPE_CHECKING:
 
 MISSING = object()
 _LOCAL_ON_CLASSES = frozenset(
-    "__name__ __qualname__ __module__ __doc__ __mro__ __bases__ __base__ __dict__ __class__ mro "
-    "__subclasses__ __flags__ __weakrefoffset__ __subclasshook__ __subclasscheck__ __call__ "
-    "__instancecheck__ __copy__ __deepcopy__ __reduce_ex__ __class_getitem__ __mro_entries__ "
-    "__getattribute__ __setattr__ __delattr__ __typing_subst__ __origin__ __parameters__".split()
+    [
+        "__name__",
+        "__qualname__",
+        "__module__",
+        "__doc__",
+        "__mro__",
+        "__bases__",
+        "__base__",
+        "__dict__",
+        "__class__",
+        "mro",
+        "__subclasses__",
+        "__flags__",
+        "__weakrefoffset__",
+        "__subclasshook__",
+        "__subclasscheck__",
+        "__call__",
+        "__instancecheck__",
+        "__copy__",
+        "__deepcopy__",
+        "__reduce_ex__",
+        "__class_getitem__",
+        "__mro_entries__",
+        "__getattribute__",
+        "__setattr__",
+        "__delattr__",
+        "__typing_subst__",
+        "__origin__",
+        "__parameters__",
+    ]
 )
 _NOT_INHERITED = frozenset({"__dict__", "__weakref__", "__abstractmethods__", "_abc_impl"})
 _REGISTERED = "Mapping MutableMapping Sequence MutableSequence Set MutableSet"
@@ -241,7 +267,7 @@ class EnumProxyClass(ProxyClass, enum.EnumType):
         raise AttributeError(name)
 
     @classmethod
-    def __prepare__(cls, *_: object, **__: object) -> Any:  # type: ignore[override]
+    def __prepare__(cls, *_: object, **__: object) -> Any:
         return {}
 
 

@@ -142,8 +142,8 @@ class Client(Peer):
         with self._lock:
             if self._sandbox:
                 return
+            self._sandbox = sandbox = self._launch()
             try:
-                self._sandbox = sandbox = self._launch()
                 self.connect(_Logged(sandbox, self._remember))
                 sandbox.is_muted, arrived = True, 0
                 saved = self._checkpoint

@@ -68,10 +68,10 @@ def _write_bytearray(array: bytearray, items: list[bytes]) -> None:
 
 def _write_array(array: Any, items: list[bytes]) -> None:
     if array.flags.writeable and items[0] != array.tobytes():
-        from ..codec.arrays import put_together
+        from ..codec.arrays import rebuild
 
         description = ("array", array.shape, False, array.dtype.str)
-        array[...] = put_together(description, memoryview(items[0]))
+        array[...] = rebuild(description, memoryview(items[0]))
 
 
 _DICT = _mapping(dict)
@@ -187,7 +187,9 @@ class Links:
     def _to_compare(self, in_callback: bool) -> list[Link]:
         """A sort calls its key for each item, and must not compare the whole list each time."""
         links = self.by_identity.values()
-        if in_callback and (len(links) > MAX_ITEMS // 100 or sum(map(Link.size, links)) > MAX_ITEMS):
+        if in_callback and (
+            len(links) > MAX_ITEMS // 100 or sum(map(Link.size, links)) > MAX_ITEMS
+        ):
             recent = islice(reversed(links), _RECENT_LINKS)
             return [link for link in recent if link.size() < MAX_ITEMS // _RECENT_LINKS]
         return list(links)

@@ -80,8 +80,8 @@ class Encoder:
             return ["link", self._link(value, name, lambda: [name, *self.each(empty(value))])]
         if name in VALUE_TYPES:
             return [name, *self.each(VALUE_TYPES[name].take_apart(value), depth)]
-        if name := names.name_of(value):
-            return ["name", name]
+        if known_as := names.name_of(value):
+            return ["name", known_as]
         if (replacement := peer.substitute(value)) is not value:
             return self.each([replacement], depth)[0]
         return peer.encode_by_name(value) or self._by_handle(value, depth)

@@ -109,7 +109,9 @@ def frames_of(traceback: TracebackType | None) -> tuple[tuple[object, ...], ...]
     frames = []
     while traceback:
         code = traceback.tb_frame.f_code
-        is_importlib = code.co_filename.startswith("<frozen import") or code.co_name == "import_module"
+        is_importlib = (
+            code.co_filename.startswith("<frozen import") or code.co_name == "import_module"
+        )
         if not (code.co_filename.startswith(FOLDER) or is_importlib):
             frames.append((code.co_filename, traceback.tb_lineno or 0, code.co_name))
         traceback = traceback.tb_next

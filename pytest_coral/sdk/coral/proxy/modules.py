@@ -18,7 +18,16 @@ if TYPE_CHECKING:
 _LOCAL = frozenset({"__name__", "__spec__", "__loader__", "__path__", "__class__"})
 _STAR_IMPORTS = ("IMPORT_STAR", "CALL_INTRINSIC_1")
 # In a test file or a conftest.py, pytest and unittest act on names that start so.
-_HOOKS = ("pytest", "setup_", "teardown_", "setUp", "tearDown", "collect_ignore", "load_tests", "__")
+_HOOKS = (
+    "pytest",
+    "setup_",
+    "teardown_",
+    "setUp",
+    "tearDown",
+    "collect_ignore",
+    "load_tests",
+    "__",
+)
 
 
 def new_module(client: Client, name: str) -> types.ModuleType:

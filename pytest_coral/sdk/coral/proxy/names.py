@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from functools import cache
 from importlib import import_module
 
 _INTERFACES = {
@@ -59,6 +58,7 @@ SPECIAL_METHODS = frozenset(
 """The methods that Python looks up on a class, which a proxy's class must therefore define."""
 
 _names: dict[int, str] = {}
+_type_names: dict[type, str] = {}
 _unseen = set(_MODULES.values())
 
 
@@ -75,9 +75,11 @@ def name_of(value: object) -> str | None:
     return _names.get(id(value))
 
 
-@cache
-def type_name(cls: type) -> str | None:
-    return name_of(cls)
+def type_name(cls: type) -> str:
+    """The name of a type that is listed here, or else an empty string."""
+    if cls not in _type_names:
+        _type_names[cls] = name_of(cls) or ""
+    return _type_names[cls]
 
 
 def _learn(module: str) -> None:

@@ -35,7 +35,9 @@ def _leaves(value: object) -> Iterator[object]:
         elif name == "MappingProxyType":
             waiting += [*value, *value.values()]  # type: ignore[attr-defined, misc]
         elif name not in VALUE_TYPES or name in _HOLD_CODE:
-            is_array = not is_proxy(value) and type(value).__module__.startswith(("numpy", "pandas"))
+            is_array = not is_proxy(value) and type(value).__module__.startswith(
+                ("numpy", "pandas")
+            )
             if not is_array:
                 yield value
 

@@ -135,7 +135,7 @@ class SandboxSurroundings:
         self._levels_to_set: dict[str, int] | None = None
         self._forwards_logs = False
         warnings.simplefilter("always")  # the check's own filters decide
-        warnings.showwarning = self._note_warning
+        warnings.showwarning = self._note_warning  # type: ignore[assignment]
 
     def take_events(self) -> list[Event]:
         self.set_up_logging()

@@ -117,7 +117,7 @@ class Process:
     def wait_for_data(self) -> bool:
         """Gather output until the channel can be read. False if the program ends or floods."""
         assert self._channel is not None
-        while self._room >= 0:
+        while self._output_left >= 0:
             ready = dict(self._events.poll())
             for fd in ready.keys() & self._streams.keys():
                 self._read(fd)

@@ -137,9 +137,9 @@ class ImportingSuite(Suite):
         if not self._imports:
             return super().pytest_pycollect_makeitem(collector, name, obj)
         is_class = issubclass(type(obj), type) and obj in INFO
-        if is_class and INFO[obj].is_subclass_of_ours and collector.classnamefilter(name):  # type: ignore[index]
-            if any(key.startswith("test") for key in vars(obj)):
-                raise TypeError(f"{name} cannot inherit from the submission's class. {HINT}")
+        is_ours = is_class and INFO[obj].is_subclass_of_ours  # type: ignore[index]
+        if is_ours and collector.classnamefilter(name) and any(k[:4] == "test" for k in vars(obj)):
+            raise TypeError(f"{name} cannot inherit from the submission's class. {HINT}")
         return [] if is_class or is_proxy(obj) else None
 
     def pytest_exception_interact(self, node: object, call: pytest.CallInfo[object]) -> None:
@@ -207,7 +207,10 @@ class ImportingSuite(Suite):
                 record = Record("", 1, False, False, takes_score=False, id=test_id)
                 self.other_records.append(record)
             record.weight, record.mandatory = check["weight"], check["mandatory"]
-            record.hidden, record.shared = check["hidden"], matches(test_id, self._settings["shared"])
+            record.hidden, record.shared = (
+                check["hidden"],
+                matches(test_id, self._settings["shared"]),
+            )
             if check["outcome"] == "skipped":
                 record.leave_out("It is skipped on the reference too.")
             elif test_id not in collected and not is_shared:
@@ -232,7 +235,9 @@ class ImportingSuite(Suite):
             "With grader.reference, each would have its own."
             for function in sizes
         ]
-        found = {tuple(test_id.partition("[")[0].split("::")[:2]) for test_id in self._selection.found}
+        found = {
+            tuple(test_id.partition("[")[0].split("::")[:2]) for test_id in self._selection.found
+        }
         for path in self._selection.files:
             file = os.path.relpath(path, self._selection.folder)
             is_plain = b"\nif " not in (source := path.read_bytes()) and b"\ntry" not in source
@@ -367,7 +372,9 @@ class ImportingSuite(Suite):
         for batch in batches:
             self._move_to_new_workspace(secret=any(record.hidden for record in batch))
             ids, private = [record.id for record in batch], self._job["config"]["private"]
-            reports = run_shared(self._runner, self._selection, arguments, private, ids, whole_files)
+            reports = run_shared(
+                self._runner, self._selection, arguments, private, ids, whole_files
+            )
             if self._is_reference:
                 batch = batch + self._discover(reports, whole_files)
             for record in batch:
@@ -378,11 +385,16 @@ class ImportingSuite(Suite):
         records = []
         for test_id, report in reports.items():
             if report["outcome"] == "not collected":
-                self._collection_errors[test_id] = {"reason": "crashed", "feedback": report["message"]}
+                self._collection_errors[test_id] = {
+                    "reason": "crashed",
+                    "feedback": report["message"],
+                }
             elif test_id.partition("::")[0] in files:
                 weight = report.get("weight", 1)
                 marks = (report.get("mandatory", False), report.get("hidden", False))
-                record = Record("", weight if weight % 1 else int(weight), *marks, False, id=test_id)
+                record = Record(
+                    "", weight if weight % 1 else int(weight), *marks, False, id=test_id
+                )
                 records.append(self._selection.apply(record))
         self._selection.found.update(record.id for record in records)
         self.other_records += records

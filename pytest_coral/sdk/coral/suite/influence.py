@@ -132,7 +132,9 @@ class SourceFile:
                 return False
             cases = writers[0].value
         is_display = isinstance(cases, ast.List | ast.Tuple)
-        return is_display and not any(isinstance(e, ast.Starred) for e in ast.iter_child_nodes(cases))
+        return is_display and not any(
+            isinstance(e, ast.Starred) for e in ast.iter_child_nodes(cases)
+        )
 
     def _is_source(self, module: str) -> bool:
         return module.partition(".")[0] in self._packages or module in self.sources
@@ -144,7 +146,9 @@ class SourceFile:
             return False
         if _called_name(call).endswith("skipif"):
             return not self.names.isdisjoint(re.findall(r"\w+", first.value))
-        return bool(re.search("import|find_spec", _called_name(call))) and self._is_source(first.value)
+        return bool(re.search("import|find_spec", _called_name(call))) and self._is_source(
+            first.value
+        )
 
 
 def _called_name(node: ast.expr) -> str:
@@ -155,8 +159,8 @@ def _skip_parts(decorator: ast.expr) -> Iterable[ast.AST]:
     """The parts of a decorator that decide whether its check is skipped."""
     name = _called_name(decorator) or ast.unparse(decorator)
     if name.endswith("parametrize"):
-        marks = [k.value for k in ast.walk(decorator) if isinstance(k, ast.keyword) and k.arg == "marks"]
-        return marks
+        keywords = (node for node in ast.walk(decorator) if isinstance(node, ast.keyword))
+        return [keyword.value for keyword in keywords if keyword.arg == "marks"]
     is_library = name.startswith(("pytest.", "mock.", "unittest.", "patch"))
     return [decorator] if _SKIPS.search(name) or not is_library else []
 

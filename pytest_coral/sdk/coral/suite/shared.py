@@ -153,9 +153,9 @@ def _without_other_checks(source: bytes, wanted: set[str]) -> bytes:
     except SyntaxError:
         return source
     lines = source.splitlines(keepends=True)
-    scopes = [tree, *(node for node in tree.body if isinstance(node, ast.ClassDef))]
+    bodies = [tree.body, *(node.body for node in tree.body if isinstance(node, ast.ClassDef))]
     used = {getattr(node, "id", None) or getattr(node, "attr", None) for node in ast.walk(tree)}
-    for node in (node for scope in scopes for node in scope.body):
+    for node in (node for body in bodies for node in body):
         if isinstance(node, _FUNCTIONS) and node.name.startswith("test"):
             if node.name in wanted or node.name in used:
                 continue

@@ -27,7 +27,9 @@ def main() -> None:
     sys.dont_write_bytecode = True
     folders = [os.path.abspath("src"), os.getcwd()]
     # For the programs that the checks start, as if the package were installed.
-    os.environ["PYTHONPATH"] = os.pathsep.join([*folders, os.environ.get("PYTHONPATH", "")]).strip(":")
+    os.environ["PYTHONPATH"] = os.pathsep.join([*folders, os.environ.get("PYTHONPATH", "")]).strip(
+        ":"
+    )
     for name in plan["imports"]:
         if not PathFinder.find_spec(name, folders):
             sys.modules[name] = None  # type: ignore[assignment]  # or an installed one might answer
