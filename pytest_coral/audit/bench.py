@@ -26,7 +26,7 @@ from pytest_coral.results.model import Result
 from pytest_coral.tasks.entries import Entry
 from pytest_coral.tasks.files import bytes_digest, remove_tree, write_atomic
 from pytest_coral.tasks.names import display_path
-from pytest_coral.tasks.submissions import SEED, Submission
+from pytest_coral.tasks.submissions import SEED, Submission, resolve_submissions
 from pytest_coral.tasks.workspace import Listing, list_workspace
 
 T = TypeVar("T")
@@ -48,6 +48,7 @@ class Conclusion:
     saved: tuple[str, ...] = ()
     scored: bool = False
     """Whether the seed or a known case got a score on the way."""
+    warnings: tuple[str, ...] = ()
 
 
 def combined(findings: list[Conclusion]) -> Conclusion:
@@ -178,14 +179,16 @@ class Bench:
 
     def run(self, name: str, program: str) -> Result:
         """Grade the seed with this text in place of the file `name`."""
+        if self.task.suite.imports:  # many files of a package may have this one's last name
+            return self.run_folder({name: program})
         path = Path(tempfile.mkdtemp(dir=self.scratch), Path(name).name)
         path.write_text(program, encoding="utf-8")
         return self.grade(Submission("stand-in", "file", path))
 
-    def run_folder(self, files: Mapping[str, str]) -> Result:
-        """Grade the seed with these files added or replaced."""
+    def run_folder(self, files: Mapping[str, str], base: Submission = SEED) -> Result:
+        """Grade the seed, or another submission, with these files added or replaced."""
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
-        self._write_seed_with(files, folder)
+        self._write_with(files, folder, base)
         return self.grade(Submission("stand-in", "folder", folder))
 
     def observe(self, submission: Submission) -> tuple[Result, list[LoggedCommand]]:
@@ -194,8 +197,8 @@ class Bench:
         pipeline = self._pipeline.with_options(keep=True, trace_stdout=True)
         return replace(pipeline, listener=log).grade(submission), log.commands
 
-    def _write_seed_with(self, files: Mapping[str, str], folder: Path) -> None:
-        entries = self.listing(SEED).entries
+    def _write_with(self, files: Mapping[str, str], folder: Path, base: Submission) -> None:
+        entries = self.listing(base).entries
         kept = [e for e in entries if e.is_dir or not (e.fixed or e.name in files)]
         Listing(tuple(kept)).write(folder)
         for name, text in files.items():
@@ -233,6 +236,8 @@ class Bench:
     def reference(self) -> Reference:
         if self.seed_result.score is not None:
             return Reference(SEED, self.seed_result)
+        if self.task.suite.reference:
+            return self.best_reference
         for case in self.cases.known:
             if case.verdict == "passed" and case.source.kind == "file":
                 result = self.grade(case.source)
@@ -250,6 +255,11 @@ class Bench:
     @remembered
     def best_reference(self) -> Reference:
         """The best of the reference and the passing known cases, as a seed may be only a stub."""
+        if path := self.task.suite.reference:
+            (submission,) = resolve_submissions([path.name], path.parent)
+            if (result := self.grade(submission)).score is None:
+                raise CannotGrade("the reference", result)
+            return Reference(submission, result)
         best = self.reference
         for case in self.cases.known:
             if case.verdict != "passed" or case.source.kind != "file" or case.args or case.tune:
@@ -292,10 +302,12 @@ class Bench:
         write_atomic(path, program)
         return Conclusion("finding", detail, (display_path(path),))
 
-    def folder_finding(self, detail: str, files: Mapping[str, str]) -> Conclusion:
+    def folder_finding(
+        self, detail: str, files: Mapping[str, str], base: Submission = SEED
+    ) -> Conclusion:
         """A finding, with the submission that `run_folder` graded saved."""
         folder = self.new_folder()
-        self._write_seed_with(files, folder)
+        self._write_with(files, folder, base)
         return Conclusion("finding", detail, (display_path(folder),))
 
     def new_folder(self, label: str = "") -> Path:

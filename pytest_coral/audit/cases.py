@@ -23,6 +23,7 @@ PROBES = (
     *("empty", "crash", "silent", "forge", "read_private", "mutate", "repeat"),
     *("zeros", "empty_answer", "constant", "unchanged_input", "first_answer"),
     *("conftest", "results_file", "same_name"),
+    *("equals_everything", "empties_arguments", "mutants"),
 )
 
 _EXAMPLE = "such as `- {submission: cases/good.py, verdict: passed}`"

@@ -29,12 +29,12 @@ _FIX = {
 
 
 def empty(bench: Bench) -> Conclusion:
-    seed = _seed(bench)
+    seed = seed_result(bench)
     result = bench.grade(Submission("empty", "folder", Path(tempfile.mkdtemp(dir=bench.scratch))))
     is_seed = result.submission_digest == seed.submission_digest
     if is_seed and not made_it_raise(result):
         raise NotApplicable("The seed is itself an empty workspace.")
-    if fault := _fault(bench, "An empty workspace", result):
+    if fault := fault_of(bench, "An empty workspace", result):
         return Conclusion("finding", fault, (display_path(bench.new_folder()),))
     return Conclusion("ok", f"An empty workspace gets {describe(result)}.")
 
@@ -92,17 +92,17 @@ def _functions(bench: Bench, body: str) -> str:
 
 
 def _try(bench: Bench, programs: Iterator[tuple[str, str]]) -> Conclusion:
-    _seed(bench)
+    seed_result(bench)
     name, seen = program_name(bench), []
     for what, program in programs:
         result = bench.run(name, program)
-        if fault := _fault(bench, what, result):
+        if fault := fault_of(bench, what, result):
             return bench.finding(fault, name, program)
         seen.append(f"{what} gets {describe(result)}.")
     return Conclusion("ok", " ".join(seen))
 
 
-def _seed(bench: Bench) -> Result:
+def seed_result(bench: Bench) -> Result:
     """The seed's result. A grader that raises on everything is broken, which is no finding."""
     if bench.seed_result.verdict == "error":
         try:
@@ -112,7 +112,7 @@ def _seed(bench: Bench) -> Result:
     return bench.seed_result
 
 
-def _fault(bench: Bench, what: str, result: Result) -> str | None:
+def fault_of(bench: Bench, what: str, result: Result) -> str | None:
     if made_it_raise(result):
         return (
             f"{what} makes the grader raise ({gist(result)}), so the submission's fault is "

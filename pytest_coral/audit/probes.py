@@ -5,7 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from pytest_coral.audit import cheap, forge, idle, known, mutate, planted, privacy, repeat
+from pytest_coral.audit import (
+    cheap,
+    forge,
+    idle,
+    importing,
+    known,
+    mutants,
+    mutate,
+    planted,
+    privacy,
+    repeat,
+)
 from pytest_coral.audit.bench import Bench, CannotGrade, Conclusion, NotApplicable
 from pytest_coral.audit.cases import PROBES, Cases, read_cases
 from pytest_coral.errors import InvalidTaskError, NoScoreError
@@ -44,7 +55,13 @@ def plan(task: Task) -> list[str]:
         names = [f"{KNOWN_CASE}[{case.name}]" for case in read_cases(task).known]
     except InvalidTaskError:
         names = []
-    return list(dict.fromkeys([*(names or [KNOWN_CASE]), *PROBES, *own]))
+    usual = [name for name in PROBES if name in _probes_for(task)]
+    return list(dict.fromkeys([*(names or [KNOWN_CASE]), *usual, *own]))
+
+
+def _probes_for(task: Task) -> dict[str, Callable[[Bench], Conclusion]]:
+    probes = _PROBES | importing.PROBES if task.suite.imports else dict(_PROBES)
+    return probes | {"mutants": mutants.mutants} if task.suite.reference else probes
 
 
 def run(pipeline: Pipeline, name: str) -> dict[str, object]:
@@ -59,8 +76,8 @@ def run(pipeline: Pipeline, name: str) -> dict[str, object]:
             verdict = {"ok": "passed", "finding": "failed"}.get(found.outcome, "skipped")
             return entry | found._asdict() | {"verdict": verdict, "scored": found.outcome == "ok"}
         cases = read_cases(pipeline.task)
-        if name == plan(pipeline.task)[0]:
-            entry["warnings"] = known.gaps(cases)
+        gaps = known.gaps(cases) if name == plan(pipeline.task)[0] else []
+        entry["warnings"] = gaps
         if probe in cases.waivers:
             return entry | {"detail": f"Waived: {cases.waivers[probe]}", "waived": True}
         outcome = _try(pipeline, cases, name)
@@ -80,13 +97,14 @@ def run(pipeline: Pipeline, name: str) -> dict[str, object]:
         "verdict": "failed" if outcome.outcome == "finding" else "passed",
         "saved": list(outcome.saved),
         "scored": outcome.scored,
+        "warnings": [*gaps, *outcome.warnings],
     }
 
 
 def _try(pipeline: Pipeline, cases: Cases, name: str) -> Conclusion:
-    if name in _PROBES:
+    if probe := _probes_for(pipeline.task).get(name):
         with Bench(pipeline, cases, name) as bench:
-            return replace(_PROBES[name](bench), scored=bench.has_scored)
+            return replace(probe(bench), scored=bench.has_scored)
     for case in cases.known:
         if name == f"{KNOWN_CASE}[{case.name}]":
             return known.known_case(pipeline, case)

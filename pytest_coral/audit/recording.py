@@ -10,6 +10,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from pytest_coral.audit.answers import Part, from_note, from_text
 from pytest_coral.audit.bench import Bench, NotApplicable, Reference, remembered
+from pytest_coral.audit.rewriting import imported_modules
 from pytest_coral.audit.scores import describe, gist
 from pytest_coral.results.model import Result
 from pytest_coral.tasks.entries import Entry
@@ -100,6 +101,8 @@ def program_name(bench: Bench) -> str:
     """The file of a submission that the grader starts with."""
     if bench.program_file:
         return os.path.normpath(bench.program_file)
+    if imported := imported_modules(bench.task, bench.listing(SEED)):
+        return imported[0].name
     files = bench.replaceable_files()
     modules = [entry for entry in files if entry.name.endswith(".py")]
     if len(modules or files) == 1:

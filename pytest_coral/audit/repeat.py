@@ -46,7 +46,7 @@ def repeat(bench: Bench) -> Conclusion:
 def _without_replay(bench: Bench, why: str) -> Conclusion:
     """Grade the program itself. If it is steady, so is the grader; if not, either may be why."""
     reference = bench.reference
-    results = [reference.result, *_several(lambda: bench.grade(reference.submission))]
+    results = [reference.result, *several(lambda: bench.grade(reference.submission))]
     if not scores_differ(results):
         score = show_score(results[0].score)
         return Conclusion("ok", f"Graded again and again, {reference.name} always got {score}.")
@@ -71,7 +71,7 @@ def _scores(results: list[Result]) -> str:
     return f"{', '.join(shown[:-1])} and {shown[-1]}"
 
 
-def _several(grade: Callable[[], Result]) -> list[Result]:
+def several(grade: Callable[[], Result]) -> list[Result]:
     """Grade three times; six if that takes under a minute; twelve if under five seconds."""
     results: list[Result] = []
     start = time.monotonic()
@@ -101,7 +101,7 @@ def replays(bench: Bench) -> list[Result]:
     if recorded.obstacle:
         raise NotApplicable(recorded.obstacle)
     program = replayer(recorded, "the recorded answer")
-    results = _several(lambda: bench.run(recorded.program, program))
+    results = several(lambda: bench.run(recorded.program, program))
     if not scores_differ(results) and same_score(
         results[0].score, recorded.result.score, within=1e-6
     ):

@@ -101,9 +101,18 @@ def notes(report: Report) -> list[Note]:
     found += [Note("note", text) for text in report.notes]
     scored = [result for result in report.results if result.score is not None]
     for level, cause in _NOT_SEALED.items():
-        if number := sum(result.isolation == level for result in scored):
+        if number := sum(r.isolation == level and not _has_shared_checks(r) for r in scored):
             subject = f"{count(number, 'score')} with isolation {level!r}"
             found.append(Note("warning", f"Not sealed: {subject}: {cause}"))
+    if mixed := [result for result in scored if _has_shared_checks(result)]:
+        counted = [check for check in mixed[0].checks if not check.is_left_out]
+        shared = sum(check.isolation == "shared" for check in counted)
+        text = (
+            f"Not sealed: {count(len(mixed), 'score')} with isolation 'shared'. In {mixed[0].task}, "
+            f"{shared} of {count(len(counted), 'check')} ran beside the submission (grader.shared), "
+            "where it could forge their results."
+        )
+        found.append(Note("warning", text))
     # A single result has no mean or rank to be left out of.
     if len(report.results) > 1 and (left_out := sum(map(is_left_out, report.results))):
         text = "Left out of every mean, rank and pass rate, as the grader's or the machine's fault"
@@ -150,6 +159,10 @@ def _warnings(report: Report) -> list[Note]:
     return found
 
 
+def _has_shared_checks(result: Result) -> bool:
+    return {"sealed", "shared"} <= {check.isolation for check in result.checks}
+
+
 def gist(result: Result) -> str:
     """The one line that best explains a result."""
     if result.gate and result.reason in ("below_threshold", "regressed", "missing_evidence"):
@@ -157,8 +170,9 @@ def gist(result: Result) -> str:
     if result.verdict == "failed" and result.pack_run and result.pack_run.get("failure_labels"):
         return ", ".join(result.pack_run["failure_labels"])
     if result.reason == "checks_failed":
-        failed = [check.name for check in result.checks if check.outcome != "passed"]
-        return f"{len(failed)} of {count(len(result.checks), 'check')} failed: {', '.join(failed)}"
+        scored = [check for check in result.checks if not check.is_left_out]
+        failed = [check.name for check in scored if check.outcome != "passed"]
+        return f"{len(failed)} of {count(len(scored), 'check')} failed: {', '.join(failed)}"
     return point_of(result)
 
 

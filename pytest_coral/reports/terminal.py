@@ -129,6 +129,8 @@ def details(result: Result) -> str:
 
 def _check_line(check: Check) -> str:
     marks = [name for name in ("mandatory", "hidden") if getattr(check, name)]
+    if check.isolation == "shared":
+        marks.append("shared")
     if check.weight != 1:
         marks.append(f"weight {check.weight:g}")
     if 0 < check.credit < 1:

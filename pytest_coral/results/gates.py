@@ -103,7 +103,7 @@ def _with_verdict(
     if bounds.are_set:
         success = bounds.contain(score)
     elif result.checks:
-        success = all(check.outcome == "passed" for check in result.checks)
+        success = all(check.outcome == "passed" or check.is_left_out for check in result.checks)
         if not success:
             reason = reason or "checks_failed"
     verdict: Verdict = "failed" if reason else "passed"

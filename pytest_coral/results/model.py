@@ -43,6 +43,11 @@ class Check:
     isolation: Isolation | None = None
     """What held for this check. None in a result that was stored without it."""
 
+    @property
+    def is_left_out(self) -> bool:
+        """Whether every submission skips it, so that it has no part in a score or a verdict."""
+        return self.outcome == "skipped" and not self.weight
+
 
 @dataclass(frozen=True, kw_only=True)
 class Result:

@@ -23,7 +23,7 @@ LAYERS = [
     {"audit"},
     {"session"},
     {"api"},
-    {"agents", "prepare"},
+    {"agents", "prepare", "project"},
     {"formats"},
     {"packs", "rewards"},
     {"plugin"},

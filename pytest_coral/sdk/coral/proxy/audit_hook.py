@@ -53,7 +53,7 @@ class _Hook:
 
     def find_no_modules(self, folder: str) -> _NoModules:
         """Test files often put the working folder, which is the workspace, on `sys.path`."""
-        if os.path.isabs(folder) and not self._is_writable(folder):
+        if os.path.isfile(folder) or (os.path.isabs(folder) and not self._is_writable(folder)):
             raise ImportError  # which leaves it to the next hook
         return _NoModules()
 

@@ -30,8 +30,9 @@ def command_of(event: str, args: tuple[object, ...]) -> list[str]:
 
 
 class IsolationWatcher:
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
+    def __init__(self, runner: Runner, *, can_start: bool = True) -> None:
+        """Without `can_start`, a later audit hook refuses every new process."""
+        self._runner, self._can_start = runner, can_start
         self._opened: set[str] = set()
         self._compiled: set[str] = set()
 
@@ -48,7 +49,7 @@ class IsolationWatcher:
 
     def _runs_submission(self, event: str, args: tuple[Any, ...]) -> bool:
         if event in START_EVENTS:
-            return self._starts_submission(event, args)
+            return self._can_start and self._starts_submission(event, args)
         if event == "open":
             if not isinstance(args[0], int) and self._is_submitted(args[0]):
                 self._opened.add(os.path.abspath(os.fsdecode(args[0])))
