@@ -15,7 +15,7 @@ from pytest_coral.audit.scores import describe, gist
 from pytest_coral.results.model import Result
 from pytest_coral.tasks.entries import Entry
 from pytest_coral.tasks.files import copy_tree, remove_tree, write_atomic
-from pytest_coral.tasks.submissions import Submission
+from pytest_coral.tasks.submissions import SEED, Submission
 
 PROGRAMS = Path(__file__).parent / "programs"
 

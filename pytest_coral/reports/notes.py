@@ -108,9 +108,9 @@ def notes(report: Report) -> list[Note]:
         counted = [check for check in mixed[0].checks if not check.is_left_out]
         shared = sum(check.isolation == "shared" for check in counted)
         text = (
-            f"Not sealed: {count(len(mixed), 'score')} with isolation 'shared'. In {mixed[0].task}, "
-            f"{shared} of {count(len(counted), 'check')} ran beside the submission (grader.shared), "
-            "where it could forge their results."
+            f"Not sealed: {count(len(mixed), 'score')} with isolation 'shared'. In "
+            f"{mixed[0].task}, {shared} of {count(len(counted), 'check')} ran beside the "
+            "submission (grader.shared), where it could forge their results."
         )
         found.append(Note("warning", text))
     # A single result has no mean or rank to be left out of.

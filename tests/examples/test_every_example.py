@@ -11,6 +11,7 @@ from tests.machine import needs
 from tests.project import EXAMPLES
 
 LIGHT = ["address_update", "c_intervals", "circle_packing", "erdos", "kernel_builder"]
+LIGHT += ["room_bookings"]
 HEAVY = ["mnist", "spaceship_titanic", "stanford_covid_vaccine", "kernel_engineering"]
 NEEDS = {"c_intervals": ["cc"], "circle_packing": ["index"], "erdos": ["index"]}
 

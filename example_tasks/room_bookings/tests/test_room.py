@@ -29,3 +29,4 @@ def test_a_cancelled_slot_is_free(room):
 
 def test_gaps(room):
     assert spans(room.gaps(Slot(0, 240))) == [(0, 30), (60, 120), (180, 240)]
+    assert spans(room.gaps(Slot(30, 100))) == [(60, 100)]
