@@ -92,4 +92,4 @@ def test_the_sdk_needs_only_the_standard_library():
         and not name.startswith(("pytest_coral.sdk.", "coral"))
         and name.partition(".")[0] not in sys.stdlib_module_names
     }
-    assert foreign == {("suite", "pytest"), ("harbor", "harbor")}
+    assert foreign == {("suite", "pytest"), ("suite", "_pytest"), ("harbor", "harbor")}

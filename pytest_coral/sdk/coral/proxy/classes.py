@@ -10,14 +10,13 @@ import abc
 import enum
 import sys
 import types
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, Protocol
 
 from . import containers, names, values
 from .exceptions import HINT
 
-if TYPE_CHECKING:
-    from .peer import Peer
+Args = tuple[object, ...]
 
 MISSING = object()
 _LOCAL_ON_CLASSES = frozenset(
@@ -60,8 +59,41 @@ mro_of: Callable[[type], tuple[type, ...]] = type.__dict__["__mro__"].__get__
 vars_of: Callable[[type], types.MappingProxyType[str, Any]] = type.__dict__["__dict__"].__get__
 
 
+class Connection(Protocol):
+    """What proxies need of `peer.Peer`."""
+
+    replaced: dict[object, object]
+    """The attributes of classes that were patched, by the stand-in that each had."""
+
+    def request(self, operation: str, *args: object) -> Any: ...
+
+    def call(self, function: object, args: Args, kwargs: Mapping[str, object]) -> Any: ...
+
+    def call_special(
+        self, owner: type, name: str, proxy: object, args: Args, kwargs: Mapping[str, object]
+    ) -> Any: ...
+
+    def get_attribute(self, proxy: object, name: str) -> Any: ...
+
+    def before_truth_test(self, proxy: object) -> None: ...
+
+    def reduce(self, proxy: object, protocol: int) -> Args: ...
+
+    def create_subclass(
+        self,
+        subclass: type,
+        bases: tuple[type, ...],
+        attributes: dict[str, object],
+        keywords: dict[str, object],
+    ) -> None: ...
+
+    def may_raise(self, cls: type) -> bool: ...
+
+    def find_same_class(self, known_as: str | None, module: str, name: str) -> type | None: ...
+
+
 class ClassInfo(NamedTuple):
-    peer: Peer
+    peer: Connection
     plain_base: str | None
     """The name of the plain type that it inherits from."""
     appears_as: type | None = None
@@ -320,7 +352,7 @@ def describe(
 
 
 def build(
-    peer: Peer,
+    peer: Connection,
     naming: tuple[str, str, str],
     doc: str | None,
     bases: tuple[type, ...],

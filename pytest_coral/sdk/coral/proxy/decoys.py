@@ -10,15 +10,14 @@ import re
 import string
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from contextlib import AbstractContextManager
+from typing import Any, NoReturn, Protocol
 
 from . import names
 from .classes import INFO, MISSING, is_proxy, lookup
 from .exceptions import ProxyFailure
+from .handles import Proxies
 from .plain_data import NotPlain, is_plain, rebuild
-
-if TYPE_CHECKING:
-    from .client import Client
 
 _DECOYS = 3
 # Primes, so that arithmetic modulo a round number cannot take a decoy for the real value.
@@ -28,6 +27,17 @@ _MATCHERS = ("_pytest.", "unittest.mock")
 _random = random.SystemRandom()  # a check may seed or patch the ordinary one
 
 Ask = Callable[..., Any]
+
+
+class Client(Protocol):
+    proxies: Proxies
+    excuse_lookalike: Callable[[], bool]
+
+    def request(self, operation: str, *args: object) -> Any: ...
+
+    def asking_decoy(self) -> AbstractContextManager[None]: ...
+
+    def false_claim(self, name: str, claim: str) -> NoReturn: ...
 
 
 def altered(value: Any) -> Any:

@@ -19,16 +19,14 @@ from __future__ import annotations
 import sys
 import types
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import classes, coroutines, exceptions, names
 from .channel import Json, Message, ProtocolError
 from .classes import INFO, TypeOf
 from .containers import ARRAY, CONTAINER_TYPES, Link
+from .endpoint import Endpoint
 from .values import SUBCLASSABLE, VALUE_TYPES
-
-if TYPE_CHECKING:
-    from .peer import Peer
 
 MAX_DEPTH = 100
 _AS_IS = frozenset({type(None), bool, str, float})
@@ -38,7 +36,7 @@ _LARGE = 2**63
 class Encoder:
     """Encodes the values of one message."""
 
-    def __init__(self, peer: Peer) -> None:
+    def __init__(self, peer: Endpoint) -> None:
         self._peer = peer
         self._to_send: list[tuple[Link, Json]] = []
         self._errors: set[int] = set()
@@ -152,7 +150,7 @@ class Encoder:
 class Decoder:
     """Any exception from here means that the message is wrong."""
 
-    def __init__(self, peer: Peer) -> None:
+    def __init__(self, peer: Endpoint) -> None:
         self._peer = peer
         self._tags: dict[str, Callable[..., object]] = {
             "yours": lambda number: peer.exports.objects[number],

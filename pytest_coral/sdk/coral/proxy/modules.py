@@ -6,14 +6,11 @@ import builtins
 import dis
 import sys
 import types
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from importlib.machinery import ModuleSpec
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from .classes import INFO, is_proxy
-
-if TYPE_CHECKING:
-    from .client import Client
+from .classes import INFO, Connection, is_proxy
 
 _LOCAL = frozenset({"__name__", "__spec__", "__loader__", "__path__", "__class__"})
 _STAR_IMPORTS = ("IMPORT_STAR", "CALL_INTRINSIC_1")
@@ -28,6 +25,12 @@ _HOOKS = (
     "load_tests",
     "__",
 )
+
+
+class Client(Connection, Protocol):
+    star_names: Callable[[str, list[str]], Collection[str]]
+
+    def import_module(self, name: str) -> types.ModuleType: ...
 
 
 def new_module(client: Client, name: str) -> types.ModuleType:

@@ -5,21 +5,18 @@ from __future__ import annotations
 import itertools
 import sys
 import threading
-from abc import ABC, abstractmethod
-from collections import deque
+from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from . import classes, coroutines, operations
-from .channel import Channel, Json, Message, ProtocolError, Retired, Transport, pack
-from .containers import CONTAINER_TYPES, Links
+from . import coroutines, operations
+from .channel import Channel, Message, ProtocolError, Retired, Transport, pack
 from .encoding import Decoder, Encoder
+from .endpoint import Endpoint
 from .exceptions import HINT
-from .handles import Exports, Handle, Proxies
 
 MAX_NESTING = 400
 _FRAMES_PER_CALLBACK = 12
-_EXCEPTIONS_KEPT = 16
 
 Event = tuple[Any, ...]
 """Something that happened beside a request, such as a warning: its name, then its details."""
@@ -33,15 +30,13 @@ class _Thread(threading.local):
     """Set from the start of a send until a message arrives."""
 
 
-class Peer(ABC):
+class Peer(Endpoint):
     channel: Channel
 
     def __init__(self, sign: int) -> None:
         """The two ends have opposite signs, with which each numbers what it starts."""
-        self.exports, self.proxies, self.links = Exports(), Proxies(), Links(sign)
+        super().__init__(sign)
         self.sent = self.received = 0
-        self.replaced: dict[object, object] = {}
-        """The attributes of classes that were patched, by the stand-in that each had."""
         self.thread = _Thread()
         self.thread.conversation = 0
         self._conversations = itertools.count(sign, sign)
@@ -50,8 +45,6 @@ class Peer(ABC):
         self._decoding = 0
         """Decoding may make requests. Until it ends, all that its message mentions must stay."""
         self._to_forget: list[Message] = []
-        self._plain_bases: dict[type, str | None] = {}
-        self._exceptions: deque[Handle] = deque()
 
     def connect(self, transport: Transport) -> None:
         self.channel = Channel(transport, self.serve)
@@ -224,7 +217,7 @@ class Peer(ABC):
             return operations.build_signature(*self.request("signature", proxy))
         return self.request("getattr", proxy, name)
 
-    def before_truth_test(self, proxy: object) -> None:  # noqa: B027
+    def before_truth_test(self, proxy: object) -> None:
         """Called where the original's class has no `__bool__`."""
 
     def reduce(self, proxy: object, protocol: int) -> tuple[object, ...]:
@@ -238,58 +231,6 @@ class Peer(ABC):
         keywords: dict[str, object],
     ) -> None:
         raise TypeError(f"The submission cannot subclass a class of a check. {HINT}")
-
-    # What encoding asks of its peer
-
-    def plain_base(self, cls: type) -> str | None:
-        if cls not in self._plain_bases:
-            self._plain_bases[cls] = classes.plain_base(cls)
-        return self._plain_bases[cls]
-
-    def base_to_fill(self, container: object) -> str:
-        base = self.plain_base(type(container))
-        if base is None or base not in CONTAINER_TYPES:
-            raise ProtocolError("it sent content for what is not a container")
-        return base
-
-    def add_exception(self, number: int, error: BaseException) -> None:
-        """A built-in exception has no weak references, so only the latest keep their handles."""
-        handle = self.proxies.add(number, error)
-        if not classes.is_proxy(error):
-            self._exceptions.append(handle)
-            if len(self._exceptions) > _EXCEPTIONS_KEPT:
-                self.proxies.remove(self._exceptions.popleft())
-
-    def may_raise(self, cls: type) -> bool:
-        return self.find_exception(cls.__module__, cls.__qualname__) is cls
-
-    def substitute(self, value: object) -> object:
-        """What to send in place of a value."""
-        return value
-
-    def share_class(self, cls: type) -> None:  # noqa: B027
-        """Called for a class that is sent as a value, and not just as something's type."""
-
-    def find_module(self, name: str) -> object:
-        raise ProtocolError("it named a module")
-
-    def find_global(self, number: int, module: str, name: str) -> object:
-        raise ProtocolError("it named a global")
-
-    @abstractmethod
-    def encode_by_name(self, value: object) -> Json:
-        """None for a value that the other process does not have a copy of."""
-
-    @abstractmethod
-    def history_of(self, error: BaseException, depth: int) -> tuple[object, ...]:
-        """An exception's cause, its context, whether to hide that, and its frames."""
-
-    @abstractmethod
-    def find_exception(self, module: str, name: str) -> type[BaseException] | None: ...
-
-    @abstractmethod
-    def find_same_class(self, known_as: str | None, module: str, name: str) -> type | None:
-        """Our own copy of a class of the other process, if its proxies should appear as that."""
 
     # The rest differs between the two ends
 

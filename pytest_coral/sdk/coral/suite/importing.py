@@ -11,7 +11,7 @@ from collections.abc import Collection, Generator
 from pathlib import Path
 
 import pytest
-from _pytest.skipping import xfailed_key
+from _pytest.skipping import evaluate_skip_marks, evaluate_xfail_marks, xfailed_key
 
 from ..errors import GraderUnavailable, MissingEvidence
 from ..proxy import audit_hook, modules
@@ -417,8 +417,6 @@ class ImportingSuite(Suite):
 
     def _is_skipped_for_all(self, record: Record) -> bool:
         """The sandbox's word is not enough: the marks that the worker collected must say so."""
-        from _pytest.skipping import evaluate_skip_marks, evaluate_xfail_marks
-
         item = next((item for item, each in self.records.items() if each is record), None)
         if item is None or not self._has_own_marks(item, record):
             return False
