@@ -7,11 +7,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import datasets, packs
+from benchmarks import datasets, packs, projects
 from pytest_coral import open_task
 
 CORAL = [sys.executable, "-m", "pytest_coral"]
@@ -84,6 +84,10 @@ class Bench:
             assert json.loads(Path(".coral/report.json").read_text())["summary"]["passed"] == count
         return found
 
+    @cached_property
+    def project_runs(self):
+        return {name: projects.measure(name, self.sandbox) for name in projects.VERSIONS}
+
 
 def validate(bench):
     argv = [*CORAL, "validate", "scaffold", f"--sandbox={bench.sandbox}"]
@@ -115,6 +119,11 @@ def preload(bench):
 def suite(bench):
     plain = [*PYTEST, "-p", "no:cacheprovider", "plain_checks.py"]
     return interleave(lambda: bench.one_more("suite", 20), lambda: timed(*plain, cwd="suite"), 5)
+
+
+def project_suites(bench, clock="wall", names=projects.VERSIONS):
+    rounds = list(zip(*(bench.project_runs[name] for name in names), strict=True))
+    return tuple([sum(run[way][clock] for run in runs) for runs in rounds] for way in (0, 1))
 
 
 def array(bench):
@@ -176,6 +185,12 @@ ROWS = {
     "api": Row("the same through `open_task()`", api, 1.0),
     "preload": Row("the same for a NumPy program, with `preload`", preload, 0.25),
     "suite": Row("one more grading by a 10-check suite ÷ pytest on 10 such tests", suite, 0.5),
+    "projects": Row("a warm grading of five projects' own suites ÷ pytest", project_suites, 3),
+    "projects-cpu": Row("the same in CPU time", partial(project_suites, clock="cpu"), 3),
+    "cachetools": Row(
+        "the same for cachetools alone, which makes the most calls",
+        partial(project_suites, names=["cachetools"]), 3,
+    ),
     "array": Row("`call()` returning a 100 MB array ÷ `numpy.save` and `numpy.load`", array, 2),
     "parallel": Row(
         "speed-up of `-n 2` on 40 CPU-bound gradings of 1 s", parallel, 1.8,

@@ -18,6 +18,7 @@ PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
         "tutorial.md",
         "troubleshooting.md",
         "security.md",
+        "guides/existing-suites.md",
         "guides/graders.md",
         "guides/many-machines.md",
         "guides/search-loops.md",

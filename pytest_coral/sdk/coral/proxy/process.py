@@ -41,7 +41,8 @@ class SandboxProcess:
             return self._channel.recv(1 << 16) if is_open else b""
 
     def after_call(self) -> None:
-        """Have the guard look at the fixed files, before the check can read them."""
+        """The guard must look at the fixed files before the check can read them."""
+        self._runner.note_received()
         if self._runner.paths["fixed"]:
             self._runner.launches.guarded(self._handle, lambda: setattr(self._handle, "keep", True))
 

@@ -298,13 +298,14 @@ class ImportingSuite(Suite):
     def _expects_failure(self, item: pytest.Item) -> bool:
         return False  # `_after_check` decides
 
-    def _record_error(self, record: Record, error: BaseException, *, in_body: bool) -> None:
-        path = self._selection.folder / record.id.partition("::")[0]
-        if self._imports and self._is_submissions_fault(error, path):
+    def _record_error(
+        self, item: pytest.Item, record: Record, error: BaseException, *, in_body: bool
+    ) -> None:
+        if self._imports and self._is_submissions_fault(error, item.path):
             record.missing_program = is_missing_module(error)
             record.end("failed", format_failure(error))
         else:
-            super()._record_error(record, error, in_body=in_body)
+            super()._record_error(item, record, error, in_body=in_body)
 
     def _is_submissions_fault(self, error: BaseException, path: Path | None) -> bool:
         if is_from_submission(error):
