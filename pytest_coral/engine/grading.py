@@ -71,7 +71,7 @@ def grade(
 
 
 def grade_reference(
-    request: Request, warm: WarmTask, cancellation: Cancellation | None = None
+    request: Request, warm: WarmTask, cancellation: Cancellation
 ) -> tuple[Outcome, ReferenceRun | None]:
     """Run a suite on its task's reference, in place of the request's submission."""
     with ExitStack() as resources:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import yaml
 
+from pytest_coral.engine.cancellation import Cancellation
 from pytest_coral.engine.grading import grade_reference
 from pytest_coral.engine.outcome import Outcome
 from pytest_coral.engine.request import Options, Request
@@ -133,7 +134,8 @@ class _Maker:
         task = read_task_yaml(self._folder / TASK_FILE)
         options = Options(coral_dir=self._scratch)
         request = Request(task=task, file=task.file, needs=Needs(), options=options)
-        self.outcome, run = grade_reference(request, self._executor.warm_task(request))
+        warm = self._executor.warm_task(request)
+        self.outcome, run = grade_reference(request, warm, Cancellation())
         if self.outcome.reason in ("setup", "unavailable", "invalid_task"):
             raise UsageError(
                 f"The tests of {self._project.root} cannot be run. "

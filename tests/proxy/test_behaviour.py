@@ -48,9 +48,10 @@ def test_import_module_gives_the_same_proxy_to_a_suite_of_our_own(project):
             assert items == []
         def test_raises(submission): submission.import_module("solution").Stack().top()
         def test_missing(submission): submission.import_module("absent")
+        def test_no_file(submission, tmp_path): (tmp_path / "never written").read_text()
     """
     result = grade(project.suite(checks, seed=seed))
-    assert result.score == 0.5, result.feedback
+    assert result.score == 0.4, result.feedback
     assert 'File "solution.py", line 3, in top' in messages(result)["test_raises"]
     assert "No module named 'absent'" in messages(result)["test_missing"]
 

@@ -20,7 +20,7 @@ from ..proxy.client import Client
 from ..proxy.exceptions import HINT
 from ..sandbox.runner import Runner
 from ..text import cut
-from ..worker.faults import GraderMistake, grader_failed, is_outage
+from ..worker.faults import GraderMistake, grader_failed, is_out_of_resources, is_outage
 from ..worker.job import Answer, Host, Job
 from . import run
 from .influence import Influence
@@ -310,7 +310,7 @@ class ImportingSuite(Suite):
     def _is_submissions_fault(self, error: BaseException, path: Path | None) -> bool:
         if is_from_submission(error):
             return True
-        if isinstance(error, GraderUnavailable) or is_outage(error):
+        if isinstance(error, GraderUnavailable) or is_outage(error) or is_out_of_resources(error):
             return False
         if self._reference:
             return True

@@ -16,6 +16,7 @@ import pytest
 from ..errors import GraderUnavailable, MissingEvidence, SubmissionError
 from ..forks import flush
 from ..sandbox.launches import Cancelled
+from ..sandbox.policy import inside
 from ..sandbox.runner import LaunchTimeout, Runner
 from ..sandbox.service import blame_server
 from ..testing import LiveModule, Submission
@@ -28,6 +29,7 @@ from ..worker.faults import (
     is_about_workspace,
     is_framework_file,
     is_machine_error,
+    is_out_of_resources,
     is_outage,
     note_error,
     post_mortem,
@@ -221,7 +223,7 @@ class Suite:
             # So may the suite's modules that a check has imported. They are imported again.
             for name in sys.modules.keys() - (self._modules_at_start or sys.modules.keys()):
                 file = object.__getattribute__(sys.modules[name], "__dict__").get("__file__")
-                if file and inside(file, str(self._selection.folder)):
+                if file and inside(file, str(self._selection.folder)) and "-packages/" not in file:
                     del sys.modules[name]
 
     def _move_to_new_workspace(self, *, secret: bool) -> None:
@@ -323,7 +325,9 @@ class Suite:
         if self._client and self._client.requests:
             from .tracebacks import format_failure, is_about_proxy
 
-            if is_about_proxy(error):
+            file = str(error.filename) if isinstance(error, OSError) else ""
+            is_missing_output = inside(file, self.shared_temp) and not is_out_of_resources(error)
+            if is_missing_output or is_about_proxy(error):
                 record.missing_program = is_missing_module(error)
                 record.end("failed", format_failure(error))
                 return

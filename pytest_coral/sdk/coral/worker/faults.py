@@ -77,12 +77,16 @@ def is_about_workspace(error: BaseException, runner: Runner) -> bool:
     return inside(os.path.abspath(file), runner.paths["workspace"])
 
 
+def is_out_of_resources(error: BaseException) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in _MACHINE_ERRNOS
+    return isinstance(error, MemoryError)
+
+
 def is_machine_error(error: BaseException, runner: Runner) -> bool:
     """Whether the grader's own code ran out of a resource, or failed on a file of its own."""
-    if not isinstance(error, OSError):
-        return isinstance(error, MemoryError)
-    is_own_file = isinstance(error.filename, str) and not is_about_workspace(error, runner)
-    return is_own_file or error.errno in _MACHINE_ERRNOS
+    has_file = isinstance(error, OSError) and isinstance(error.filename, str)
+    return is_out_of_resources(error) or (has_file and not is_about_workspace(error, runner))
 
 
 def note_error(runner: Runner, error: BaseException, answer: Answer) -> None:
