@@ -113,20 +113,36 @@ class Project:
         return args + [word for key, value in settings.items() for word in ("-o", f"{key}={value}")]
 
     def test_packages(self) -> list[str]:
-        """What to install for the tests. None, where this Python already has all of it."""
+        """What to install for the tests. Nothing, where this Python already has all of it."""
+        wanted = self._packages_of(self._imported) | {package for package, _ in self._plugins()}
+        installed = metadata.packages_distributions().values()
+        present = {canonicalize_name(name) for names in installed for name in names}
+        return [] if wanted <= present else sorted(wanted)
+
+    def optional_packages(self) -> list[str]:
+        """The tests' packages that the submission needs too, and that its seed would not get."""
+        if not ((self.root / "pyproject.toml").is_file() or self.safe_pyproject()):
+            return []  # it then runs in the grader's environment
+        tops = [self.root / folder / name for folder in ("", "src") for name in self.imports]
+        files = [file for top in tops for file in (*self.files(top), top.with_suffix(".py"))]
+        own = [f for f in files if f.suffix == ".py" and self._is_own_file(f)]
+        used = _imported_by(f.read_bytes() for f in own if f not in self.test_files)
+        # Arrays and frames cross by value, so both ends need their package.
+        wanted = self._packages_of(self._imported & (used | {"numpy", "pandas"}))
+        listed = _texts(dig(_read_toml(self.root / "pyproject.toml"), "project", "dependencies"))
+        return sorted(wanted - {r.name for r in _plain(listed or self._built_requirements())})
+
+    def _packages_of(self, modules: set[str]) -> set[str]:
         installed = metadata.packages_distributions()
-        declared = {canonicalize_name(r.name): r.name for r in _plain(self._all_requirements())}
-        wanted = {package for package, _ in self._plugins()}
+        declared = {requirement.name for requirement in _plain(self._all_requirements())}
         ours = {*sys.stdlib_module_names, *self.imports, *self._own_modules, "pytest", "_pytest"}
-        for module in self._imported - ours:
+        found: set[str] = set()
+        for module in modules - ours:
             # Only what the project declares is installed by a guess at its name.
             guesses = map(canonicalize_name, (module, f"py{module}", f"python-{module}"))
-            wanted.update(installed.get(module) or [declared[g] for g in guesses if g in declared])
-        wanted = {
-            name for name in wanted if canonicalize_name(name) not in ("coral", "pytest-coral")
-        }
-        present = {canonicalize_name(name) for names in installed.values() for name in names}
-        return [] if set(map(canonicalize_name, wanted)) <= present else sorted(wanted)
+            known = installed.get(module) or declared.intersection(guesses)
+            found.update(map(canonicalize_name, known))
+        return found - {"coral", "pytest-coral"}
 
     def safe_pyproject(self) -> str | None:
         """A pyproject.toml in place of the project's, if installing by that would run its code."""
@@ -158,15 +174,7 @@ class Project:
 
     @cached_property
     def _imported(self) -> set[str]:
-        names: list[str] = []
-        for source in self._sources:
-            with suppress(SyntaxError, ValueError, RecursionError):
-                for node in ast.walk(ast.parse(source)):
-                    if isinstance(node, ast.Import):
-                        names += [alias.name for alias in node.names]
-                    elif isinstance(node, ast.ImportFrom) and not node.level:
-                        names.append(node.module or "")
-        return {name.partition(".")[0] for name in names}
+        return _imported_by(self._sources)
 
     def _plugins(self) -> list[tuple[str, str]]:
         text = b"\n".join(self._sources).decode(errors="replace")
@@ -196,6 +204,18 @@ class Project:
             *_texts(dig(document, "project", "dependencies")),
             *self._built_requirements(),
         ]
+
+
+def _imported_by(sources: Iterable[bytes]) -> set[str]:
+    names: list[str] = []
+    for source in sources:
+        with suppress(SyntaxError, ValueError, RecursionError):
+            for node in ast.walk(ast.parse(source)):
+                if isinstance(node, ast.Import):
+                    names += [alias.name for alias in node.names]
+                elif isinstance(node, ast.ImportFrom) and not node.level:
+                    names.append(node.module or "")
+    return {name.partition(".")[0] for name in names}
 
 
 def _given_tests(root: Path, name: str) -> list[Path]:

@@ -70,6 +70,7 @@ class _Maker:
         is_usable = first.is_dir() and first.name not in ("seed", "reference", "eval", "grader")
         self._tests = first.name if is_usable else "tests"
         self._packages, self._pytest_args = project.test_packages(), project.pytest_args()
+        self._optional_packages = project.optional_packages()
         self.deselected: list[str] = []
         self.outcome: Outcome
         self._slow: set[str] = set()
@@ -164,14 +165,20 @@ class _Maker:
             "tests": self._tests,
             "imports": imports,
             "reference": "reference",
-            "setup": [f"uv pip install {shlex.join(self._packages)}"] if self._packages else [],
+            "setup": _install(self._packages),
             "shared": shared,
             "pytest_args": [*first_args, *self._pytest_args, *deselect],
         }
         about = {"name": self._name, "description": f"Make the tests of {', '.join(imports)} pass."}
         document = {"task": about, "grader": {key: value for key, value in grader.items() if value}}
+        if self._optional_packages:
+            document["workspace"] = {"setup": _install(self._optional_packages)}
         text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=1000)
         (self._folder / TASK_FILE).write_text(text, "utf-8")
+
+
+def _install(packages: list[str]) -> list[str]:
+    return [f"uv pip install {shlex.join(packages)}"] if packages else []
 
 
 def _ids(run: ReferenceRun, outcome: str) -> list[str]:
