@@ -138,7 +138,11 @@ def test_the_guide(project):
     run_page(project, "guides/audit.md")
 
 
-@pytest.mark.parametrize("file", sorted(EXAMPLES.glob("*/task.yaml")), ids=lambda f: f.parent.name)
+# A data set has samples in place of cases.
+WITH_CASES = sorted(set(EXAMPLES.glob("*/task.yaml")) - {EXAMPLES / "code_problems/task.yaml"})
+
+
+@pytest.mark.parametrize("file", WITH_CASES, ids=lambda f: f.parent.name)
 def test_every_example_has_passing_and_failing_cases(file):
     assert {"passed", "failed"} <= {case.verdict for case in read_cases(load_task(file)).known}
 

@@ -56,6 +56,8 @@ class DatasetFormat(TaskFormat):
             task = _with_seed_for_packages(read_task_yaml(file))
         if task.direction != "maximize":
             raise InvalidTaskError(f"{file}: a higher pass@1 is better. Remove grader.direction.")
+        if task.cases:
+            raise InvalidTaskError(f"{file}: a data set's audit uses no grader.cases. Remove it.")
         kind, written = problems_of(task).format, task.document.get("grader") or {}
         timeout = max(_WALL_SECONDS, round(_WALL_PER_CPU_SECOND * task.limits.cpu_time))
         if "cpu_time" not in (written.get("limits") or {}):
