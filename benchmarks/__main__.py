@@ -48,6 +48,7 @@ def main():
     )
     parser.add_argument("rows", nargs="*", help=f"some of: {', '.join(ROWS)}")
     parser.add_argument("--sandbox", default="auto")
+    parser.add_argument("--count", type=int, default=5000, help="gradings in the `growth` rows")
     args = parser.parse_args()
     if unknown := set(args.rows) - set(ROWS):
         parser.error(f"no such row: {', '.join(unknown)}")
@@ -55,7 +56,7 @@ def main():
     print(f"{hardware()}\n\n| Measure | Ours | Baseline | Result | Target | Met |\n{'|---' * 6}|")
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        bench = Bench(args.sandbox)
+        bench = Bench(args.sandbox, args.count)
         for name in args.rows or ROWS:
             row = ROWS[name]
             try:

@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import datasets, packs, projects
+from benchmarks import datasets, packs, projects, scaling
 from pytest_coral import open_task
 
 CORAL = [sys.executable, "-m", "pytest_coral"]
@@ -42,8 +42,8 @@ def interleave(ours, baseline, rounds, warm_up=True):
 class Bench:
     """Works in the current folder, which is empty."""
 
-    def __init__(self, sandbox):
-        self.sandbox = sandbox
+    def __init__(self, sandbox, count):
+        self.sandbox, self.count = sandbox, count
         shutil.copytree(TASKS, ".", dirs_exist_ok=True)
         Path("empty").mkdir()
         timed(*CORAL, "init", "scaffold")
@@ -70,6 +70,14 @@ class Bench:
         """What each further item adds to a pytest run."""
         few, many = (timed(*self.command(task, n)) for n in (10, 10 + count))
         return (many - few) / count
+
+    @cached_property
+    def full_load(self):
+        return scaling.full_load(self.sandbox)
+
+    @cached_property
+    def growth(self):
+        return scaling.growth(self.sandbox, self.count)
 
     @cached_property
     def large_runs(self):
@@ -195,6 +203,36 @@ ROWS = {
     "parallel": Row(
         "speed-up of `-n 2` on 40 CPU-bound gradings of 1 s", parallel, 1.8,
         combine=lambda ours, baseline: baseline / ours, at_least=True,
+    ),
+    "full-load": Row(
+        "a grading with every core busy ÷ `python -c pass` on the same cores",
+        lambda bench: (bench.full_load["wall"], bench.full_load["bare wall"]), 1.25,
+    ),
+    "full-load-cpu": Row(
+        "the same in CPU time, of all processes",
+        lambda bench: (bench.full_load["cpu"], bench.full_load["bare cpu"]), 1.25,
+    ),
+    "coordinator": Row(
+        "CPU time of the calling process for each of those ÷ that of `python -c pass`",
+        lambda bench: (bench.full_load["own cpu"], bench.full_load["bare cpu"]), 0.06,
+    ),
+    "workers": Row(
+        "speed-up of `workers=` one a core over `workers=1`", scaling.api_speed_up,
+        scaling.SPEED_UP, combine=lambda ours, baseline: baseline / ours, at_least=True,
+    ),
+    "workers-command": Row(
+        "the same for `coral grade -n`", scaling.command_speed_up,
+        scaling.SPEED_UP, combine=lambda ours, baseline: baseline / ours, at_least=True,
+    ),
+    "growth-memory": Row(
+        "memory of all processes after `--count` gradings by one `Reward` ÷ after a fifth of them",
+        lambda bench: bench.growth["memory"], 1.05, unit="MB",
+    ),
+    "growth-descriptors": Row(
+        "the same for open descriptors", lambda bench: bench.growth["descriptors"], 1.05, unit="",
+    ),
+    "growth-files": Row(
+        "the same for names in the temp folder", lambda bench: bench.growth["files"], 1.05, unit="",
     ),
     "scale": Row("time per grading at 10,000 submissions ÷ at 1,000", scale, 1.15),
     "memory": Row(

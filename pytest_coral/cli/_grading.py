@@ -13,6 +13,7 @@ from pytest_coral.cli._folder import coral_dir
 from pytest_coral.engine.output import Printers
 from pytest_coral.engine.variables import core_count
 from pytest_coral.errors import UsageError
+from pytest_coral.executor import Executor
 from pytest_coral.loading import find_tasks
 from pytest_coral.options import OPTIONS
 from pytest_coral.reports import github
@@ -73,9 +74,18 @@ def settings_from(args: argparse.Namespace, **values: object) -> RunSettings:
 
 def grade_tasks(paths: Iterable[str], args: argparse.Namespace, **values: object) -> int:
     """Grade the tasks at these paths, report, and return the exit status."""
-    with Session(settings_from(args, **values)) as session:
+    settings = settings_from(args, **values)
+    with Session(settings, _executor(settings, args)) as session:
         session.plan(file for path in paths for file in find_tasks(Path(path)))
         return finish(run_items(session), session.settings, args)
+
+
+def _executor(settings: RunSettings, args: argparse.Namespace) -> Executor:
+    if settings.workers > 1 and not settings.audit:  # an audit's probes work on the warm task
+        from pytest_coral.remote.processes import ProcessExecutor
+
+        return ProcessExecutor(settings.workers, settings.printers)
+    return Executor(settings.workers, settings.printers)
 
 
 def run_items(session: Session, run: Callable[[Item], ItemResults] | None = None) -> Report:

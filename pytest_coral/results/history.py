@@ -8,9 +8,10 @@ import os
 import sqlite3
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from pytest_coral.tasks.workspace import Listing
 
 FILE_NAME = "history.db"
+_INSERT_RESULT = "INSERT INTO results VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?)"
 FILTERS = {
     "number": "number = :number",
     "task": ":task IN (task, task_path)",
@@ -46,6 +48,17 @@ class Stored(NamedTuple):
     result: Result
 
 
+_MAX_SMALL_BYTES, _MAX_SMALL_ENTRIES = 2**18, 64
+"""A submission within these is stored in the same transaction as its result."""
+
+
+@dataclass(eq=False)
+class _Pending:
+    row: tuple[object, ...]
+    listing: Listing | None
+    is_stored: bool = False
+
+
 class History:
     """Safe from many threads and processes. Opening checks the file, so do it before grading.
 
@@ -57,6 +70,7 @@ class History:
         self.path = Path(coral_dir).absolute() / FILE_NAME
         self._lock = threading.Lock()
         self._closed = False
+        self._pending, self._batch_lock = deque[_Pending](), threading.Lock()
         self._open()
 
     def _open(self) -> None:
@@ -103,11 +117,34 @@ class History:
             None if result.verdict == "error" else _resume_key(result, external_inputs),
             json.dumps(result.to_dict(), separators=(",", ":"), allow_nan=False),
         )
+        if listing is None or _is_small(listing):
+            self._add_in_batch(_Pending(row, listing))
+        else:
+            self._add_large(row, listing)
+
+    def _add_in_batch(self, own: _Pending) -> None:
+        """Whichever thread comes first commits for all that wait. None returns before that."""
+        self._pending.append(own)
+        with self._batch_lock:
+            if own.is_stored:
+                return
+            batch = [self._pending.popleft() for _ in range(len(self._pending))]
+            if own not in batch:  # it was in a batch that failed
+                batch.append(own)
+            with self._writing() as connection:
+                connection.executemany(_INSERT_RESULT, [each.row for each in batch])
+                for each in batch:
+                    if each.listing:
+                        contents.add_small(connection, each.listing)
+            for each in batch:
+                each.is_stored = True
+
+    def _add_large(self, row: tuple[object, ...], listing: Listing | None) -> None:
         if listing and (self._has("submissions", listing.digest) or not self._add_files(listing)):
             listing = None  # Its files are stored already, or cannot be.
         names = listing and (listing.digest, contents.describe(listing))
         with self._writing() as connection:
-            connection.execute("INSERT INTO results VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?)", row)
+            connection.execute(_INSERT_RESULT, row)
             if names:
                 connection.execute("INSERT OR IGNORE INTO submissions VALUES (?, ?)", names)
         if listing:
@@ -229,6 +266,10 @@ class History:
             return Result.from_dict(json.loads(text))
         except (ValueError, TypeError, AttributeError) as error:
             raise database.damaged(self.path, f"a result cannot be read: {error}") from None
+
+
+def _is_small(listing: Listing) -> bool:
+    return len(listing.entries) <= _MAX_SMALL_ENTRIES and listing.size <= _MAX_SMALL_BYTES
 
 
 def _resume_key(result: Result, inputs: str | None) -> bytes | None:

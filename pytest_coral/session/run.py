@@ -40,14 +40,14 @@ class ItemResults:
 class Session:
     """One run of pytest or `coral`. Its caller decides when, and in which thread, items run."""
 
-    def __init__(self, settings: RunSettings) -> None:
+    def __init__(self, settings: RunSettings, executor: Executor | None = None) -> None:
         self.settings = settings
         self.items: list[Item] = []
         """Every item, even if it is deselected or left to another shard."""
         self._gate = settings.gate
         self._started_at, self._began = timestamp(), time.monotonic()
         self._lock = threading.Lock()
-        self.executor = Executor(settings.workers, settings.printers)
+        self.executor = executor or Executor(settings.workers, settings.printers)
         self._history: History | None = None
 
     def __enter__(self) -> Self:
