@@ -49,11 +49,21 @@ class OpenTask:
     """
 
     def __init__(
-        self, task: PathText, options: Options, *, history: bool, workers: Workers = None
+        self,
+        task: PathText,
+        options: Options,
+        *,
+        history: bool,
+        workers: Workers = None,
+        ray: str | None = None,
     ) -> None:
         self._file = find_task(Path(task)).absolute()
         self._options, self._keeps_history = options, history
         self._executor = make_executor(workers)
+        if ray is not None:
+            from pytest_coral.remote.connect import ray_executor
+
+            self._executor = ray_executor(ray, None if workers == "auto" else workers, options)
         self._closings = 0
         self._task: Task | None = None
         self._statuses: list[Status | None] = []
@@ -275,10 +285,12 @@ def open_task(
     history: bool = True,
     coral_dir: PathText = ".coral",
     workers: Workers = None,
+    ray: str | None = None,
 ) -> OpenTask:
     """Open a task's folder, or its file, for many gradings.
 
     With `workers`, that many processes do the work of the gradings. Without, this process does.
+    With `ray`, which is "auto" or an address, the actors of that cluster do.
     """
     options = Options(
         args=dict(args or {}),
@@ -289,7 +301,7 @@ def open_task(
         keep=keep,
         coral_dir=Path(coral_dir).absolute(),
     )
-    return OpenTask(task, options, history=history, workers=workers)
+    return OpenTask(task, options, history=history, workers=workers, ray=ray)
 
 
 def grade(

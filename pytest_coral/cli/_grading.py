@@ -81,6 +81,13 @@ def grade_tasks(paths: Iterable[str], args: argparse.Namespace, **values: object
 
 
 def _executor(settings: RunSettings, args: argparse.Namespace) -> Executor:
+    if (address := getattr(args, "ray", None)) is not None:
+        from pytest_coral.remote.connect import ray_executor
+
+        if settings.audit:
+            raise UsageError("An audit runs on this machine. Leave out --ray.")
+        workers = settings.workers if args.workers not in ("1", "auto") else None
+        return ray_executor(address, workers, settings.options)
     if settings.workers > 1 and not settings.audit:  # an audit's probes work on the warm task
         from pytest_coral.remote.processes import ProcessExecutor
 

@@ -18,6 +18,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("task", help="a task's folder, its task.yaml, or a folder of tasks")
     parser.add_argument("submissions", nargs="*", metavar="SUBMISSION", help="what to grade")
     add_options(parser)
+    parser.add_argument(
+        "--ray", metavar="ADDRESS", help="grade on a Ray cluster: auto or HOST:PORT"
+    )
 
 
 def run(args: argparse.Namespace) -> int:

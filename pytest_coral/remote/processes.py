@@ -38,6 +38,7 @@ class _EngineProcess:
         self._printers = printers._asdict()
         self._context: Context | None = None
         self.aborted = self.released = False
+        self.last_case: str | None = None
         self._channel, theirs = socket.socketpair()
         self._channel.settimeout(None)  # whatever default the program has set
         with theirs:
@@ -65,7 +66,7 @@ class _EngineProcess:
             request.task, str(request.file), request.needs, request.options, os.getcwd()
         )
         news = None if context == self._context else context
-        self._context = context
+        self._context, self.last_case = context, request.case_name
         send(
             self._channel,
             Call(method, news, request.submission, request.case, request.repeat, request.attempts),
@@ -153,7 +154,7 @@ class ProcessExecutor(Executor):
         aborts = self._aborts
         with self._free:
             cancellation.check()
-            engine, reusable = self._take(aborts), False
+            engine, reusable = self._take(request.case_name, aborts), False
             try:
                 with cancellation.stopping(engine.ask_to_close):
                     outcome = engine.call(method, request)
@@ -169,12 +170,13 @@ class ProcessExecutor(Executor):
             finally:
                 self._give_back(engine, reusable)
 
-    def _take(self, aborts: int) -> _EngineProcess:
+    def _take(self, case: str | None, aborts: int) -> _EngineProcess:
         with self._lock:
             if self._cancelled:
                 raise CancelledError
             if self._aborts != aborts:  # while this call was waiting for a free process
                 raise GradingAborted
+            self._idle.sort(key=lambda engine: engine.last_case == case)  # its worker may be kept
             while self._idle and not self._idle[-1].is_alive():
                 self._idle.pop().close()
             try:

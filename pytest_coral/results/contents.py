@@ -92,6 +92,11 @@ def new_contents(listing: Listing, is_stored: Callable[[str], bool]) -> Iterator
         yield batch
 
 
+def is_small(listing: Listing) -> bool:
+    """Whether it is so quick to compress that other writers can wait for that."""
+    return len(listing.entries) <= _MAX_BATCH_ROWS // 16 and listing.size <= PIECE_BYTES // 16
+
+
 def add_small(connection: sqlite3.Connection, listing: Listing) -> None:
     """Store a submission inside the caller's transaction."""
     if has(connection, "submissions", listing.digest):

@@ -48,10 +48,6 @@ class Stored(NamedTuple):
     result: Result
 
 
-_MAX_SMALL_BYTES, _MAX_SMALL_ENTRIES = 2**18, 64
-"""A submission within these is stored in the same transaction as its result."""
-
-
 @dataclass(eq=False)
 class _Pending:
     row: tuple[object, ...]
@@ -117,7 +113,7 @@ class History:
             None if result.verdict == "error" else _resume_key(result, external_inputs),
             json.dumps(result.to_dict(), separators=(",", ":"), allow_nan=False),
         )
-        if listing is None or _is_small(listing):
+        if listing is None or contents.is_small(listing):
             self._add_in_batch(_Pending(row, listing))
         else:
             self._add_large(row, listing)
@@ -266,10 +262,6 @@ class History:
             return Result.from_dict(json.loads(text))
         except (ValueError, TypeError, AttributeError) as error:
             raise database.damaged(self.path, f"a result cannot be read: {error}") from None
-
-
-def _is_small(listing: Listing) -> bool:
-    return len(listing.entries) <= _MAX_SMALL_ENTRIES and listing.size <= _MAX_SMALL_BYTES
 
 
 def _resume_key(result: Result, inputs: str | None) -> bytes | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from pytest_coral.errors import UsageError, nearest_file
+from pytest_coral.tasks.entries import Entry
 from pytest_coral.tasks.files import SKIPPED_NAMES
 
 
@@ -17,7 +18,7 @@ class Submission:
     """One thing to grade. Its content is read when it is graded."""
 
     name: str
-    kind: Literal["seed", "file", "folder", "git", "source", "files"]
+    kind: Literal["seed", "file", "folder", "git", "source", "files", "listed"]
     path: Path | None = None
     """Absolute: the file, the folder, or the top of the repository."""
     revision: str | None = None
@@ -28,6 +29,8 @@ class Submission:
     """Where it is one of several attempts at a case, its number among them, from 0."""
     files: tuple[tuple[str, str | bytes], ...] = field(default=(), repr=False)
     """For `source` and `files`: each name with its content."""
+    entries: tuple[Entry, ...] = field(default=(), repr=False)
+    """For `listed`: the whole workspace, as another machine has listed and checked it."""
 
 
 SEED = Submission("seed", "seed")

@@ -87,6 +87,8 @@ def _is_about_source(error: OSError, entry: Entry) -> bool:
 
 def list_workspace(task: Task, submission: Submission, program_file: str | None) -> Listing:
     """List what the grader will see. A submission that may not be graded raises RefusedError."""
+    if submission.kind == "listed":
+        return Listing(submission.entries)
     if submission.files:
         return _list_from_memory(task, submission, program_file)
     own = _own_entries(task, submission)
