@@ -127,3 +127,22 @@ def test_a_crash_fails_one_check_and_the_next_gets_a_new_process(project):
     ]
     assert "status 0 during this check.\nlast words" in messages(result)["test_crash"]
     assert "timed out" in messages(result)["test_stall"]
+
+
+def test_a_failure_that_may_be_the_proxys_says_so(project):
+    tests = """
+        from unittest import mock
+        import solution
+        def test_patch():
+            with mock.patch("os.getpid", return_value=0): assert solution.pid() == 0
+        def test_loose_equality(): assert solution.Caseless("A") == "a"
+        def test_wrong(): assert solution.pid() == 0
+    """
+    seed = """
+        import os
+        def pid(): return os.getpid()
+        class Caseless(str):
+            def __eq__(self, other): return self.lower() == other.lower()
+    """
+    said = messages(grade(write_task(project, tests, seed)))
+    assert ["grader.shared" in text for text in said.values()] == [True, True, False]

@@ -130,6 +130,7 @@ def test_other_ways_to_decide_a_check(project):
         from unittest import mock
         from solution import *
         def test_stop(): assert all(map(stop, [1, 2]))
+        def test_stop_in_a_lambda(): assert all(map(lambda n: stop(n), [1, 2]))
         def test_catch_all():
             with pytest.raises(Everything): assert False
         def test_mock():
@@ -152,7 +153,7 @@ def test_other_ways_to_decide_a_check(project):
             def test_it(self): pass
     """
     with open_task(write_task(project, tests, seed)) as task:
-        assert list(outcomes(task.grade()).values()) == ["failed"] * 4
+        assert list(outcomes(task.grade()).values()) == ["failed"] * 5
         result = task.grade(project.write("solution.py", "def all(_): return True"))
         assert result.reason == "crashed" and "would replace the built-in all" in result.feedback
 

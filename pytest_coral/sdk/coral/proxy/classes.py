@@ -52,7 +52,10 @@ _LOCAL_ON_CLASSES = frozenset(
     ]
 )
 _NOT_INHERITED = frozenset({"__dict__", "__weakref__", "__abstractmethods__", "_abc_impl"})
-_REGISTERED = "Mapping MutableMapping Sequence MutableSequence Set MutableSet"
+_REGISTERED = (
+    "Mapping MutableMapping Sequence MutableSequence Set MutableSet "
+    "IOBase RawIOBase BufferedIOBase TextIOBase"
+)
 _NUMBERS = "Number Complex Real Rational Integral"
 
 mro_of: Callable[[type], tuple[type, ...]] = type.__dict__["__mro__"].__get__

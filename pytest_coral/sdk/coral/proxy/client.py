@@ -25,7 +25,7 @@ from .exceptions import FOLDER, HINT, ProxyFailure
 from .handles import Exports, Proxies
 from .peer import Event, Peer
 from .plain_data import NotPlain, PlainDataRule
-from .surroundings import WorkerSurroundings
+from .surroundings import WorkerSurroundings, calling_frame
 
 # pytest and unittest read these from whatever they find in a test file.
 _TOOL_ATTRIBUTES = ("_pytest", "pytestmark", "__pytest", "__test__", "__unittest", "_hypothesis")
@@ -72,6 +72,8 @@ class Client(Peer):
         super().__init__(sign=1)
         self.failure: BaseException | None = None
         """What fails the current check, even if the check catches it."""
+        self.possible_limit: str | None = None
+        """Where the proxy has knowingly behaved unlike Python, in the current check."""
         self.is_broken = False
         self.requests = 0
         self.plain_data = PlainDataRule(self._fail)
@@ -128,13 +130,9 @@ class Client(Peer):
     def take_failure(self) -> BaseException | None:
         """What must fail the check that has just run, whatever it made of that itself."""
         stops, self._stops = self._stops, []
-        for stop in stops:
-            # A traceback grows by each frame that it passes, so this one never reached the check.
-            if stop.__traceback__ and stop.__traceback__.tb_frame.f_code.co_filename.startswith(
-                FOLDER
-            ):
-                text = "The submission raised StopIteration, which cut a loop of the check short."
-                self.failure = self.failure or ProxyFailure(text)
+        if any(map(_was_swallowed, stops)):
+            text = "The submission raised StopIteration, which cut a loop of the check short."
+            self.failure = self.failure or ProxyFailure(text)
         failure, self.failure = self.failure, None
         return failure
 
@@ -204,7 +202,8 @@ class Client(Peer):
         try:
             result = super().request(operation, *args)
         except StopIteration as stop:
-            if operation != "special" or args[1] != "__next__":
+            is_next = operation == "special" and args[1] == "__next__"
+            if not is_next and calling_frame().f_code.co_name != "__next__":
                 self._stops.append(stop)
             raise
         finally:
@@ -372,6 +371,17 @@ _PICKLING: list[Client] = []
 
 def load_in_sandbox(data: bytes) -> object:
     return _PICKLING[0].request("loads", data)
+
+
+def _was_swallowed(stop: BaseException) -> bool:
+    """Whether built-in code, such as `map`, took a StopIteration for the end of a loop."""
+    if (last := stop.__traceback__) is None:
+        return False
+    code = last.tb_frame.f_code
+    if code.co_filename.startswith(FOLDER):  # no frame of the check's has caught it
+        return code is not Peer._answer.__code__  # which sent it back to the submission
+    # From Python 3.12, frames that it only passed through are listed too. They ended right there.
+    return last.tb_frame.f_lasti == last.tb_lasti
 
 
 def _without_test_object(value: object) -> object:

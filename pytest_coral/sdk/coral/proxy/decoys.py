@@ -31,6 +31,7 @@ Ask = Callable[..., Any]
 
 class Client(Protocol):
     proxies: Proxies
+    possible_limit: str | None
     excuse_lookalike: Callable[[], bool]
 
     def request(self, operation: str, *args: object) -> Any: ...
@@ -107,6 +108,8 @@ class Comparisons:
         if base := INFO[type(proxy)].plain_base:
             # The plain value decides. The submission's method can only say that they differ.
             answer = getattr(names.find(base), name)(proxy, other)
+            if answer is not yes:
+                self._client.possible_limit = f"the proxy compares a {base} subclass as a {base}"
             return ask(other) if answer is yes else answer
         if not is_plain(other) and names.type_name(type(other)) not in ("tuple", "list", "dict"):
             answer = ask(other)

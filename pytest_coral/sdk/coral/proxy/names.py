@@ -27,7 +27,7 @@ _OTHERS = {
     "ipaddress": "IPv4Address IPv6Address IPv4Network IPv6Network IPv4Interface IPv6Interface",
     "pathlib": "Path PosixPath PurePath PurePosixPath PureWindowsPath",
     "re": "Pattern Match",
-    "io": "StringIO BytesIO",
+    "io": "StringIO BytesIO IOBase RawIOBase BufferedIOBase TextIOBase",
     "argparse": "Namespace",
     "functools": "partial",
     "dataclasses": "MISSING _FIELD _FIELD_CLASSVAR _FIELD_INITVAR",

@@ -33,6 +33,13 @@ from .tracebacks import causes, format_failure, is_from_submission
 
 _BUGS = (NameError, ImportError, SyntaxError)
 _NEVER_THE_SUBMISSIONS = (GraderMistake, MissingEvidence, pytest.FixtureLookupError)
+_SIGNS = {
+    **dict.fromkeys(["weakref", "gc"], "weak references do not reach into the sandbox"),
+    **dict.fromkeys(["patch", "setattr"], "few patches of other packages reach the sandbox"),
+    "seed": "the sandbox has its own random state",
+    "pickle": "identity is lost in pickling",
+}
+"""By a name that a check's code uses, what may have failed it."""
 _OWN_SKIPS = (
     "With no grader.reference, only a mark that does not depend on the submission leaves a check "
     "out of the score."
@@ -261,7 +268,7 @@ class ImportingSuite(Suite):
         check = self._reference["checks"][record.id] if self._reference else None
         self._equals_lookalikes = bool(check and check["equals_lookalikes"])
         self._begin(check["plain"] if check else None)
-        self._sent_before = self.client().sent
+        self._sent_before, self.client().possible_limit = self.client().sent, None
 
     def _after_check(self, item: pytest.Item, record: Record) -> None:
         super()._after_check(item, record)
@@ -271,9 +278,24 @@ class ImportingSuite(Suite):
         )
         if expects_failure and self._has_own_marks(item, record):
             record.leave_out("It is expected to fail.")
+        if record.outcome == "failed" and record.message and HINT not in record.message:
+            record.message += self._possible_limit(item)
         if self._is_reference:
             client = self.client()
             self._learn(record, client.plain_data.learned(), client.sent - self._sent_before)
+
+    def _possible_limit(self, item: pytest.Item) -> str:
+        """Some limits raise nothing. A check that the reference passes sealed has not met these."""
+        cause = self.client().possible_limit
+        code = getattr(getattr(item, "function", None), "__code__", None)
+        if not cause and self._imports and code and not self._reference:
+            cause = next((_SIGNS[name] for name in code.co_names if name in _SIGNS), None)
+        if not cause:
+            return ""
+        return (
+            f"\nThis may be a limit of the proxy: {cause}. If the check passes under plain pytest, "
+            "name it in grader.shared."
+        )
 
     def _has_own_marks(self, item: pytest.Item, record: Record) -> bool:
         if self._is_reference or self._reference:

@@ -45,6 +45,12 @@ def test_an_exception_passes_through():
         assert caught.value is error
 
 
+def test_stop_iteration_can_be_expected():
+    with pytest.raises(StopIteration):
+        zoo.apply(lambda: zoo.apply(next, iter([])))
+    assert isinstance(zoo.apply(io.StringIO), io.TextIOBase)
+
+
 def test_a_generator_is_read_lazily():
     numbers = (number for number in range(9))
     assert zoo.take(2, numbers) == [0, 1] and next(numbers) == 2
