@@ -11,6 +11,7 @@ import enum
 import sys
 import types
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 from . import containers, names, values
@@ -400,8 +401,11 @@ def instantiate(cls: type, parts: list[object]) -> object:
     base = INFO[cls].plain_base
     if base in values.SUBCLASSABLE:
         return values.SUBCLASSABLE[base].build(cls, *parts)
-    # Python lets only the nearest built-in base allocate an object.
-    builtin: Any = next(
-        c for c in mro_of(cls) if type(vars_of(c).get("__new__")) is types.BuiltinFunctionType
-    )
-    return builtin.__new__(cls)
+    return _allocator(cls)(cls)
+
+
+@cache
+def _allocator(cls: Any) -> Callable[[type], object]:
+    """Python lets only the nearest built-in base allocate an object."""
+    found = (vars_of(base).get("__new__") for base in mro_of(cls))
+    return next(new for new in found if type(new) is types.BuiltinFunctionType)

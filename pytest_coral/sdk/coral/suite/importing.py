@@ -229,11 +229,14 @@ class ImportingSuite(Suite):
 
     def _undo_influence(self, records: dict[pytest.Item, Record]) -> None:
         """Keep the submission from raising its share by adding cases or removing checks."""
-        groups = {}
+        groups, is_influenced = {}, {}
         for item, record in records.items():
-            is_parametrized = hasattr(item, "callspec")
-            if is_parametrized and self._influence.of(item.path).influences_cases(_names(record)):
-                groups[item] = record.id.partition("[")[0]
+            function, bracket, _ = record.id.partition("[")
+            if bracket and function not in is_influenced:
+                module = self._influence.of(item.path)
+                is_influenced[function] = module.influences_cases(_names(record))
+            if bracket and is_influenced[function]:
+                groups[item] = function
         sizes = Counter(groups.values())
         for item, function in groups.items():
             records[item].weight /= sizes[function]

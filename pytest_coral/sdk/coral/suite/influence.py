@@ -8,10 +8,12 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _SKIPS = re.compile(r"skip|xfail|expectedFailure")
 _HOOKS = ("pytest_collection", "pytest_runtest", "pytest_ignore_collect", "collect_ignore")
 
@@ -118,12 +120,13 @@ class SourceFile:
             if name.lower().startswith("test")
         ]
 
-    def _definitions(
-        self, names: list[str]
-    ) -> Iterator[ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef]:
+    def _definitions(self, names: list[str]) -> list[_Definition]:
         """Every definition of these names, since a method may come from a base class."""
-        nodes = ast.walk(self.tree)
-        return (node for node in nodes if isinstance(node, _DEFINITIONS) and node.name in names)
+        return [definition for definition in self._all_definitions if definition.name in names]
+
+    @cached_property
+    def _all_definitions(self) -> list[_Definition]:
+        return [node for node in ast.walk(self.tree) if isinstance(node, _DEFINITIONS)]
 
     def _has_fixed_length(self, cases: ast.expr) -> bool:
         if isinstance(cases, ast.Name):
