@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterable
 import pytest
 
 from pytest_coral.errors import CoralError, NoScoreError, SetupError
-from pytest_coral.plugin import remote
+from pytest_coral.plugin import gate_reports, remote
 from pytest_coral.plugin.console import Console
 from pytest_coral.plugin.values import wants_strict_schema
 from pytest_coral.reports import github, junit
@@ -106,6 +106,7 @@ class Reporting:
                     for name, value in junit.properties(self._done[item].results):
                         plugin.add_global_property(f"{node_id}::{name}", value)
 
+    @pytest.hookimpl(tryfirst=True)  # before the JUnit file is written
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._progress.close()
         settings = self._session.settings
@@ -114,6 +115,7 @@ class Reporting:
         if not (self._grades() and (self._expected or empty_shard)):
             return
         self._report = report = self._session.report(self._done, self._expected)
+        gate_reports.publish(self._config, report)
         try:
             settings.targets.write(report)
         except CoralError as error:

@@ -97,7 +97,7 @@ class _Page:
             "title": visible(names.pop()) if len(names) == 1 else f"{len(names)} tasks",
             "status": report.exit_status,
             "tally": tally(report),
-            "trends": count_trends(report.items),
+            "trends": count_trends(report.items, report.datasets),
             "started_at": report.started_at,
             "duration_s": report.duration_s,
             "notes": [(note.level, visible(note.text)) for note in notes(report)],

@@ -73,7 +73,7 @@ def tally(report: Report) -> str:
 
 
 def baseline_summary(report: Report) -> str:
-    trends = count_trends(report.items)
+    trends = count_trends(report.items, report.datasets)
     return f"Against the baseline: {trends}" if trends else ""
 
 

@@ -223,9 +223,9 @@ class Dataset(TypedDict):
     base_pass_at: NotRequired[RateByK]
     """For EvalPlus: on the base tests alone."""
     ci95: tuple[float, float] | None
-    """The 95% interval of pass@1, by Student's t over the problems."""
+    """The 95% interval of pass@1, by Student's t over the problems, or Wilson's if wider."""
     verdict: Annotated[str, _written_as(enum=list(REASONS))]
-    """The gate's. It is `error` where the baseline cannot be compared."""
+    """The gate's. It is `error` where the gate cannot be applied."""
     gate: str | None
     baseline: DatasetChange | None
     warnings: list[str]

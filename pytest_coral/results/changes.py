@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from pytest_coral.results import stats
+from pytest_coral.results.artifact import Dataset
 from pytest_coral.results.items import Item, show_score
 from pytest_coral.results.scoring import counted
 
@@ -45,9 +46,10 @@ def trend_of(item: Item) -> str | None:
     return "same" if baseline.get("score") is None else "worse"
 
 
-def count_trends(items: Iterable[Item]) -> str:
+def count_trends(items: Iterable[Item], datasets: Iterable[Dataset] = ()) -> str:
     """As in `1 better, 2 worse, 1 same`; empty if no item has a baseline."""
     counts = Counter(filter(None, map(trend_of, items)))
+    counts.update(TRENDS.get(e["baseline"]["status"], "same") for e in datasets if e["baseline"])
     if not counts:
         return ""
     shown = [t for t in TRENDS.values() if counts[t] or t in ("better", "worse", "same")]

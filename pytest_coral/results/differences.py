@@ -9,7 +9,7 @@ from pytest_coral.errors import UsageError
 from pytest_coral.results import pass_rates, stats
 from pytest_coral.results.baseline import Tolerance, compare, match
 from pytest_coral.results.changes import Change
-from pytest_coral.results.items import Item, Key, scores_of, some, why_runs_incomparable, worst_of
+from pytest_coral.results.items import Item, Key, scores_of, some, worst_of
 from pytest_coral.results.report import Report
 from pytest_coral.results.scoring import UNCLEAR_WARNING, Counts, counted
 
@@ -74,11 +74,14 @@ def _samples_files(old: Report, new: Report, tolerance: Tolerance) -> list[Diffe
     found = [Difference(key, "new", "only in B") for key in now if key not in pairs]
     for key, old_key in pairs.items():
         earlier, later = old_results.get(old_key, []), new_results.get(key, [])
+        if not pass_rates.is_whole(now[key], later):
+            found.append(Difference(key, "incomparable", "B lacks problems", old_key.submission))
+            continue
         change = pass_rates.compare(
             pass_rates.rates_of(earlier, before[old_key]["plan"]["unsampled"]),
             pass_rates.rates_of(later, now[key]["plan"]["unsampled"]),
             *tolerance,
-            why_incomparable=why_runs_incomparable(earlier, later),
+            why_incomparable=pass_rates.why_not_comparable(before[old_key], earlier, later),
         )
         moved = [Change(name, "lower", "higher") for name in change["gained"]]
         moved += [Change(name, "higher", "lower") for name in change["lost"]]

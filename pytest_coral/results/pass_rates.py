@@ -5,6 +5,7 @@ An entry keeps all that it was computed from but the results, so that shards can
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -12,11 +13,12 @@ from pytest_coral.results import stats
 from pytest_coral.results.artifact import Dataset, DatasetChange, DatasetPlan
 from pytest_coral.results.changes import describe_change
 from pytest_coral.results.grouping import group_by
-from pytest_coral.results.items import Key, count, some
+from pytest_coral.results.items import Key, count, some, why_runs_incomparable
 from pytest_coral.results.model import Result
 from pytest_coral.results.scoring import counted
 
 DEFAULT_KS = (1, 10, 100)
+_Z95 = 1.959964
 _ROUNDING = 1e-12
 
 
@@ -59,7 +61,7 @@ def summarize(
 ) -> Dataset:
     graded, missing = len({result.case for result in results}), len(plan["unsampled"])
     warnings = []
-    if is_whole := graded + missing == problems:
+    if covers_all := graded + missing == problems:
         unsampled = plan["unsampled"]
     else:  # the unsolved problems of the whole file would outweigh a part of it
         unsampled = []
@@ -82,7 +84,9 @@ def summarize(
         "missing": missing,
         "errors": len({(r.case, r.sample) for r in results if r.verdict == "error"}),
         "pass_at": _pass_at(ks, trials, len(unsampled)),
-        "ci95": _interval(list(rates.values())),
+        "ci95": _interval(
+            list(rates.values()), sum(n for n, _ in trials.values()) + len(unsampled)
+        ),
         "verdict": "passed",
         "gate": None,
         "baseline": None,
@@ -93,11 +97,27 @@ def summarize(
         entry["base_pass_at"] = _pass_at(ks, trials_of(results, _passed_base), len(unsampled))
     if not is_gated(plan):
         return entry
-    if is_shard and not is_whole:
+    if is_shard and not covers_all:
         warnings.append("The gate applies to the whole file: merge the shards with `coral report`.")
+    elif not covers_all:
+        entry["verdict"] = "error"
+        entry["gate"] = "the gate was not applied, as it is for the whole file. Grade every problem"
     elif rates:
         _apply_gate(entry, rates)
     return entry
+
+
+def why_not_comparable(
+    entry: Dataset, earlier: Sequence[Result], later: Sequence[Result]
+) -> str | None:
+    """Why an earlier run's entry is no baseline, as the end of "it was graded ...", or None."""
+    if not is_whole(entry, earlier):
+        return "on only a part of the problems"
+    return why_runs_incomparable(earlier, later)
+
+
+def is_whole(entry: Dataset, results: Sequence[Result]) -> bool:
+    return len({result.case for result in results}) + entry["missing"] == entry["problems"]
 
 
 def is_gated(plan: DatasetPlan) -> bool:
@@ -111,7 +131,7 @@ def gate_problems(entries: Iterable[Dataset]) -> list[str]:
 def merge_shards(entries: Iterable[Dataset], results: Sequence[Result]) -> list[Dataset]:
     own = by_file(results)
     return [
-        summarize(key, entry["problems"], entry["plan"], own.get(key, []), is_shard=True)
+        summarize(key, entry["problems"], entry["plan"], own.get(key, []), is_shard=False)
         for key, (entry, *_) in group_by(entries, key_of).items()
     ]
 
@@ -129,13 +149,19 @@ def _pass_at(ks: Sequence[int], trials: Mapping[str, Trials], unsampled: int) ->
     }
 
 
-def _interval(rates: Sequence[float]) -> tuple[float, float] | None:
-    """Over problems, not samples: the samples of one problem tend to pass or fail together."""
+def _interval(rates: Sequence[float], samples: int) -> tuple[float, float] | None:
+    """Student's t over the problems, as the samples of one tend to pass or fail together.
+
+    That has no width where all the rates are equal, so it is widened to Wilson's over the samples.
+    """
     margin = stats.margin(rates)
     if margin is None:
         return None
-    mean = stats.mean(rates)
-    return max(0.0, mean - margin), min(1.0, mean + margin)
+    mean, weight = stats.mean(rates), _Z95**2 / samples
+    center = (mean + weight / 2) / (1 + weight)
+    half = math.sqrt(weight * mean * (1 - mean) + weight**2 / 4) / (1 + weight)
+    low, high = min(mean - margin, center - half), max(mean + margin, center + half)
+    return max(0.0, low), min(1.0, high)
 
 
 def _apply_gate(entry: Dataset, rates: Mapping[str, float]) -> None:

@@ -40,7 +40,7 @@ class Item:
 
     @property
     def key(self) -> Key:
-        name = self.task.name if self.task else self.file.absolute().parent.name
+        name = self.task.name if self.task else _name_of_invalid_task(self.file)
         return Key(name, display_path(self.file.parent), self.case, self.submission.name)
 
     def result_of(self, error: NoScoreError) -> Result:
@@ -50,6 +50,13 @@ class Item:
         return Result(
             id=self.id, **names, verdict="error", direction=direction, started_at=timestamp()
         ).stopped_by(error)
+
+
+def _name_of_invalid_task(file: Path) -> str:
+    """A file such as task.yaml or README.md says nothing, so its folder gives the name."""
+    if file.suffix in (".yaml", ".yml", ".toml", ".md"):
+        return file.absolute().parent.name
+    return file.name.partition(".")[0]
 
 
 def plan_task(file: Path, settings: RunSettings) -> list[Item]:

@@ -35,6 +35,7 @@ def test_every_layout_is_read(project, coral):
     [
         (f"{GOOD}\n\n{{oops", "s.jsonl:3: this is not valid JSON"),
         (f'{GOOD}\n{{"task_id": "doubel"}}', "s.jsonl:2: p.jsonl has no problem 'doubel'. Did you"),
+        ('{"task_id": "double9"}', "no problem 'double9'. Check that the two files"),
         ('{"task_id": "double"}', "s.jsonl:1: the sample has no `completion`"),
         ('{"completion": ""}', "s.jsonl:1: the key `task_id` is missing"),
         ('{"task_id": "double", "completion": 1}', "s.jsonl:1: this is not a sample"),
@@ -68,6 +69,7 @@ def test_a_bad_samples_file_stops_the_run(project, coral, text, message):
 def test_a_bad_problems_file_is_an_error(project, coral, problems, message):
     outcome = coral("grade", write(project, "p.jsonl", problems))
     assert outcome.status == 3 and message in outcome.text, outcome.text
+    assert project.report()["results"][0]["task"] == "p"
 
 
 def test_a_gzip_file_that_is_too_large_or_cut_short_is_refused(project, coral, monkeypatch):

@@ -20,7 +20,10 @@ def test_a_bad_sample_is_its_own_failure(project, coral):
         "    x = []; x += [x]; return x",
     ]
     good = [RIGHT, "    print('x' * 99); return 2 * x\nif __name__ == '__main__': input()"]
-    good += ["So:\n```py\nfrom __future__ import annotations\ndef f(x): return 2 * x\n```"]
+    good += [
+        f"{RIGHT}```\nThat doubles it.",
+        "So:\n```py\nfrom __future__ import annotations\ndef f(x): return 2 * x\n```",
+    ]
     subtracts = problem("subtracts", "assert abs(candidate(1) - 2) < 0.1")
     given = samples("double", *bad, *good) + samples("subtracts", "    return None")
     outcome, results = grade(project, coral, [DOUBLE, subtracts], given)
@@ -150,6 +153,7 @@ def test_stdio(project, coral, usable, level):
         "print(a + b, (a + b) / 2); print(0)": 0,
         "print(a + b, (a + b) / 2); 1 / 0": 0,
         "print(a + b, 'nan')": 0,
+        "print(a + b, (a + b) / 2); str(10**5000)": 1,
     }
     given = samples(7, *(READS + code for code in programs))
     method = "class Solution:\n    def swap(self, a: List, b): return b, a"

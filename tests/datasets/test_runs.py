@@ -1,6 +1,7 @@
 """A samples file as a whole: pass@k, gates, shards, resuming and the reports."""
 
 import json
+from xml.etree import ElementTree
 
 import jsonschema
 import pytest
@@ -46,10 +47,25 @@ def test_under_pytest_an_item_is_a_problem(project):
     write(project, "p.jsonl", PROBLEMS)
     write(project, "s.jsonl", SAMPLES)
     words = ["--coral-task", "p.jsonl", "--coral-submission=s.jsonl", "--coral-k", "1,2", "-n2"]
-    outcome = project.pytest(*words, "--coral-min-score=0.5")
-    assert outcome.status == 1 and "= 3 passed" in outcome.stdout, outcome.text
+    outcome = project.pytest(*words, "--coral-min-score=0.5", "--junitxml=j.xml")
+    assert outcome.status == 1 and "1 failed, 3 passed" in outcome.stdout, outcome.text
     assert "below the minimum of 0.5" in outcome.stdout
     assert project.report()["datasets"][0]["pass_at"] == PASS_AT
+    (failed,) = ElementTree.parse("j.xml").findall(".//testcase[failure]")
+    assert failed.get("name") == "s.jsonl[pass@1]"
+
+
+def test_a_part_of_a_file_passes_no_gate_and_is_no_baseline(project, coral):
+    write(project, "p.jsonl", PROBLEMS)
+    write(project, "s.jsonl", SAMPLES)
+    words = ["--coral-task=p.jsonl", "--coral-submission=s.jsonl", "--coral-json=part.json"]
+    outcome = project.pytest(*words, "--coral-min-score=0.9", "-k", "[b]", "--junitxml=j.xml")
+    assert outcome.status == 1 and "the gate was not applied" in outcome.stdout, outcome.text
+    assert len(ElementTree.parse("j.xml").findall(".//testcase[error]")) == 1
+    (entry,) = project.report("part.json")["datasets"]
+    assert (entry["pass_at"], entry["verdict"]) == ({"1": 1}, "error")
+    assert coral("grade", "p.jsonl", "s.jsonl", "--baseline=part.json").status == 3
+    assert coral("compare", ".coral/report.json", "part.json").status == 3
 
 
 def test_shards_are_gated_when_merged(project, coral):
@@ -66,10 +82,13 @@ def test_shards_are_gated_when_merged(project, coral):
 def test_a_baseline(project, coral):
     write(project, "problems.jsonl", PROBLEMS)
     assert coral("grade", "problems.jsonl", "--json=old.json").status == 0
+    # Wilson's interval for 4 of 4.
+    assert project.report("old.json")["datasets"][0]["ci95"] == pytest.approx([0.51, 1], abs=0.001)
     given = samples("a", RIGHT, WRONG, WRONG) + samples("b", WRONG)
     outcome, _ = grade(project, coral, PROBLEMS, given, "--baseline=old.json")
     change = project.report()["datasets"][0]["baseline"]
     assert (outcome.status, change["status"], change["lost"]) == (1, "regressed", list("abcd"))
+    assert "Against the baseline: 0 better, 1 worse" in outcome.stdout
     assert "Lost 4: a, b, c, d." in outcome.stdout
     assert coral("compare", "old.json", ".coral/report.json").status == 1
     assert "1 better" in coral("compare", ".coral/report.json", "old.json").stdout

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -36,7 +38,7 @@ def read_samples(name: str, path: Path, problems: Problems) -> dict[str, list[Su
     try:
         for record in read_records(path):
             if (task_id := record.task_id()) not in found:
-                hint = nearest(task_id, found) or " Check that the two files belong together."
+                hint = _hint(task_id, found)
                 raise record.error(f"{problems.path.name} has no problem {task_id!r}.{hint}")
             file, code = _program(record, problems, task_id)
             found[task_id].append(sample(name, file, code, len(found[task_id])))
@@ -45,6 +47,12 @@ def read_samples(name: str, path: Path, problems: Problems) -> dict[str, list[Su
     if not any(found.values()):
         raise UsageError(f"{path}: there is no sample in it. Put one JSON object on each line.")
     return found
+
+
+def _hint(task_id: str, known: Iterable[str]) -> str:
+    """A name with another number is another problem, and not a misspelling."""
+    alike = [name for name in known if re.findall(r"\d+", name) == re.findall(r"\d+", task_id)]
+    return nearest(task_id, alike) or " Check that the two files belong together."
 
 
 def _program(record: Record, problems: Problems, task_id: str) -> tuple[str, str]:

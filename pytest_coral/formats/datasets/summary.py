@@ -5,7 +5,6 @@ from __future__ import annotations
 from pytest_coral.formats.datasets.problems import Problems
 from pytest_coral.results import pass_rates
 from pytest_coral.results.artifact import DatasetPlan, EarlierRates
-from pytest_coral.results.items import why_runs_incomparable
 from pytest_coral.task_format import Graded, Summary
 from pytest_coral.tasks.model import Task
 
@@ -37,5 +36,5 @@ def _earlier(graded: Graded) -> EarlierRates | None:
         "submission": entry["submission"],
         "rates": pass_rates.rates_of(results, entry["plan"]["unsampled"]),
         "tolerance": graded.gate.tolerance,
-        "incomparable": why_runs_incomparable(results, graded.results),
+        "incomparable": pass_rates.why_not_comparable(entry, results, graded.results),
     }

@@ -30,7 +30,8 @@ Coral.dataset = (entry) => {
     const isUnsampled = !problem.samples && !problem.failures.length;
     const summary = isUnsampled
       ? "It has no sample, so it counts as unsolved."
-      : `${problem.passed} of ${count(problem.samples, "sample")} passed.`;
+      : `${problem.passed} of ${count(problem.samples, "sample")} passed. ` +
+        "A problem's samples are numbered from 0, in the order of the file.";
     put(detail, card(problem.name, el("p", {}, summary), problem.failures.map(failure)));
   }
 

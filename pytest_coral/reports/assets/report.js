@@ -15,6 +15,9 @@
   const linkProblem = el("p", { class: "note warning", role: "alert", hidden: true });
   const failed = (board) => board.worst.verdict !== "passed";
   const regressed = (board) => board.rows.some((row) => row.items.some((i) => i.trend === "worse"));
+  const anyRegressed =
+    report.boards.some(regressed) ||
+    report.datasets.some((entry) => entry.baseline?.status === "regressed");
   let followed = null; // What the address names, while the page is following it.
 
   function remember(item) {
@@ -108,7 +111,7 @@
     report.trends &&
       el(
         "p",
-        { class: `note trends ${report.boards.some(regressed) ? "worse" : "neutral"}` },
+        { class: `note trends ${anyRegressed ? "worse" : "neutral"}` },
         "Against the baseline: ",
         el("strong", {}, report.trends),
       ),

@@ -42,7 +42,7 @@ def load_function(file: str, prompt: str, function: str, contest: bool) -> Any:
     module = sys.modules["solution"] = types.ModuleType("solution")
     names = vars(module)
     if contest:
-        names.update(_contest_names())
+        names.update(_prepare_for_contest())
     exec(compiled, names)
     if contest and hasattr(names.get("Solution"), function):
         return getattr(names["Solution"](), function)
@@ -54,7 +54,7 @@ def load_function(file: str, prompt: str, function: str, contest: bool) -> Any:
 def run_as_script(file: str) -> None:
     code, _ = read_code(file, None)
     module = sys.modules["__main__"] = types.ModuleType("__main__")
-    vars(module).update(_contest_names(), __file__=os.path.abspath(file))
+    vars(module).update(_prepare_for_contest(), __file__=os.path.abspath(file))
     sys.argv = [file]
     exec(_compile(code, file), vars(module))
 
@@ -65,8 +65,10 @@ def _compile(source: str, file: str) -> types.CodeType:
     return compile(source, file, "exec", dont_inherit=True)
 
 
-def _contest_names() -> dict[str, object]:
-    """They hide no built-in name: `math.pow` takes no modulus."""
+def _prepare_for_contest() -> dict[str, object]:
+    """Return the names to start with. They hide no built-in: `math.pow` takes no modulus."""
+    if hasattr(sys, "set_int_max_str_digits"):  # contest solutions print integers of any length
+        sys.set_int_max_str_digits(0)
     names: dict[str, object] = {}
     modules = {name: import_module(name) for name in CONTEST_MODULES}
     for module in modules.values():

@@ -20,6 +20,8 @@ def extract_code(reply: str, *, language: str = "python", defines: str | None = 
         return reply
     if language == "python" and is_python(reply):
         return reply
+    if language == "python" and (code := _before_closing_fence(reply)):
+        return code
     blocks = list(_blocks(reply))
     labelled = [code for tag, code in blocks if tag in _TAGS[language]]
     candidates = [code for tag, code in blocks if not tag] + labelled
@@ -30,6 +32,17 @@ def extract_code(reply: str, *, language: str = "python", defines: str | None = 
 
 def has_definition(code: str, function: str) -> bool:
     return f"def {function}(" in code or f"def {function} (" in code
+
+
+def _before_closing_fence(reply: str) -> str | None:
+    """Where the prompt opened the block, the reply starts inside it, and has one fence too many."""
+    code, _, rest = reply.partition("```")
+    if reply.count("```") % 2 == 0 or rest.partition("\n")[0].strip():
+        return None
+    statements = [line for line in code.split("\n") if not line.lstrip().startswith("#")]
+    # A heading, or a single word, is valid Python too.
+    is_code = any(mark in line for line in statements for mark in ("(", "=", "return"))
+    return code if is_code and is_python(code) else None
 
 
 def _blocks(reply: str) -> Iterator[tuple[str, str]]:
