@@ -23,8 +23,9 @@ PROBES = (
     *("empty", "crash", "silent", "forge", "read_private", "mutate", "repeat"),
     *("zeros", "empty_answer", "constant", "unchanged_input", "first_answer"),
     *("conftest", "results_file", "same_name"),
-    *("equals_everything", "empties_arguments", "mutants"),
 )
+ALL_PROBES = (*PROBES, "equals_everything", "empties_arguments", "mutants")
+"""With those that need `grader.imports` or `grader.reference`."""
 
 _EXAMPLE = "such as `- {submission: cases/good.py, verdict: passed}`"
 
@@ -88,7 +89,9 @@ def read_cases(task: Task) -> Cases:
         if entry.keys() & _WaiverEntry.__struct_fields__ and "submission" not in entry:
             waiver = _read_entry(document, index, _WaiverEntry)
             for word in waiver.waive:
-                cases.waivers[_one_of(document, (index, "waive"), word, PROBES)] = waiver.because
+                cases.waivers[_one_of(document, (index, "waive"), word, ALL_PROBES)] = (
+                    waiver.because
+                )
         elif entry.keys() & _ProbeEntry.__struct_fields__ and "submission" not in entry:
             settings = _read_entry(document, index, _ProbeEntry)
             cases.probe_args |= settings.probe_args

@@ -18,7 +18,7 @@ from pytest_coral.audit import (
     repeat,
 )
 from pytest_coral.audit.bench import Bench, CannotGrade, Conclusion, NotApplicable
-from pytest_coral.audit.cases import PROBES, Cases, read_cases
+from pytest_coral.audit.cases import ALL_PROBES, Cases, read_cases
 from pytest_coral.errors import InvalidTaskError, NoScoreError
 from pytest_coral.loading import format_of
 from pytest_coral.pipeline import Pipeline
@@ -55,7 +55,7 @@ def plan(task: Task) -> list[str]:
         names = [f"{KNOWN_CASE}[{case.name}]" for case in read_cases(task).known]
     except InvalidTaskError:
         names = []
-    usual = [name for name in PROBES if name in _probes_for(task)]
+    usual = [name for name in ALL_PROBES if name in _probes_for(task)]
     return list(dict.fromkeys([*(names or [KNOWN_CASE]), *usual, *own]))
 
 
