@@ -98,7 +98,8 @@ def _write_from_project(args: argparse.Namespace, folder: Path, name: str) -> No
         print(f"{summary.skipped} skipped or xfailed, and left out of the score.")
     if failing := summary.deselected:
         shown = ", ".join(failing[:3]) + (", ..." if len(failing) > 3 else "")
-        print(f"{len(failing)} deselected, for failing on the project itself: {shown}")
+        print(f"{len(failing)} deselected, for failing beside the project too: {shown}")
+        print("If plain pytest passes them, they need what the task or the sandbox lacks.")
     for warning in summary.warnings:
         print(f"Warning: {warning}")
 

@@ -75,6 +75,14 @@ class Project:
         conftest = self.tests[0].with_name("conftest.py")
         return [*self.tests, *filter(self._is_own_file, [conftest])]
 
+    @cached_property
+    def nested_in(self) -> Path | None:
+        """The top-level package that holds the folder of tests, if one does."""
+        top = self.tests[0]
+        while top.is_dir() and top.parent != self.root and (top.parent / "__init__.py").is_file():
+            top = top.parent
+        return None if top == self.tests[0] else top
+
     @property
     def conftest_above(self) -> Path | None:
         conftest = self.root / "conftest.py"
@@ -95,7 +103,8 @@ class Project:
                     f"--imports names {name}, which is no top-level module in {self.root} or its "
                     f"src/.{nearest(name, modules)}"
                 )
-        found = sorted((modules - _NOT_THE_PACKAGE - self._own_modules) & self._imported)
+        used = self._imported | ({self.nested_in.name} if self.nested_in else set())
+        found = sorted((modules - _NOT_THE_PACKAGE - self._own_modules) & used)
         if not (self.given_imports or found):
             raise UsageError(
                 f"The tests of {self.root} import no module that lies in it or in its src/. "

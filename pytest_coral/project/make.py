@@ -39,7 +39,7 @@ class Summary:
     """How many of the shared checks would pass sealed, but slowly."""
     skipped: int = 0
     deselected: list[str] = field(default_factory=list)
-    """The ids of the checks, and the files, that fail on the project itself."""
+    """The ids of the checks, and the files, that fail even beside the project."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -56,6 +56,8 @@ def make_task(project: Project, folder: Path, name: str, say: Callable[[str], No
                 f"No test of {project.root} passes. {cut(maker.outcome.feedback, 3000)}"
             )
         maker.deselected = [*plain["not_collected"], *_ids(plain, "failed")]
+        if maker.deselected:
+            say(f"Some fail there, and are deselected:\n\n{cut(maker.outcome.feedback, 2000)}\n")
         say("Running them again, with the project behind the proxy.")
         return maker.settle(plain)
 
@@ -69,6 +71,8 @@ class _Maker:
         first = project.tests[0]
         is_usable = first.is_dir() and first.name not in ("seed", "reference", "eval", "grader")
         self._tests = first.name if is_usable else "tests"
+        if project.nested_in:  # relative imports need the same dotted name
+            self._tests = f"suite/{first.relative_to(project.nested_in.parent)}"
         self._packages, self._pytest_args = project.test_packages(), project.pytest_args()
         self._optional_packages = project.optional_packages()
         self.deselected: list[str] = []
@@ -93,6 +97,8 @@ class _Maker:
             (folder / target).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, folder / target)
             (folder / target).chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
+        for package in Path(self._tests).parents[:-2]:
+            (folder / package / "__init__.py").touch()
         if pyproject := project.safe_pyproject():
             for solution in ("seed", "reference"):
                 (folder / solution / "pyproject.toml").write_text(pyproject)

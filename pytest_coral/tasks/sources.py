@@ -59,6 +59,8 @@ class Layout:
             paths += self.expand(path)
         if task.tests:
             above = [p for p in task.tests.parents if p.is_relative_to(task.folder)]
+            if task.suite.imports:  # these name tests that lie inside the package
+                paths += filter(survey.is_file, (f"{folder}/__init__.py" for folder in above))
             shared = [f"{p}/conftest.py" for p in above if survey.is_file(f"{p}/conftest.py")]
             home = task.tests if task.tests.is_dir() else task.tests.parent
             roots = list(dict.fromkeys([str(home), *map(os.path.dirname, shared)]))

@@ -124,6 +124,29 @@ def test_plain_data_is_demanded_where_the_reference_gives_it(project):
     assert "where the reference gives plain data" in messages(result)["test_method"]
 
 
+def test_an_object_in_place_of_plain_data_is_read_truly_or_fails(project):
+    tests = """
+        import pytest
+        from solution import *
+        def test_str(): assert "secret" not in str(redacted())
+        def test_repr(): assert "secret" not in repr(redacted())
+        def test_format(): assert "secret" not in f"{redacted()}"
+        def test_in(): assert "secret" not in redacted()
+        def test_frozen():
+            with pytest.raises(TypeError): pair()[0] = 1
+        def test_view(): assert len(keys()) == 1 and "a" in keys() and "b" not in keys()
+        def test_sequence(): assert pair()[1] == 2
+    """
+    reference = "redacted, pair, keys = lambda: '***', lambda: (1, 2), lambda: ['a']"
+    seed = """
+        from collections import UserList, UserString
+        redacted, pair, keys = lambda: UserString("secret"), lambda: UserList([1, 2]), {"a": 1}.keys
+    """
+    result = grade(write_task(project, tests, seed, reference=reference))
+    assert passed(result) == ["test_view", "test_sequence"], result.feedback
+    assert "UserList object where the reference gives plain" in messages(result)["test_frozen"]
+
+
 def test_other_ways_to_decide_a_check(project):
     tests = """
         import math, pytest

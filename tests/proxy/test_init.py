@@ -86,6 +86,30 @@ def test_none_of_the_projects_code_runs_outside_the_sandbox(project, coral):
     assert not mark.exists() and not list((project.root / "t").rglob("link.txt"))
 
 
+def test_tests_inside_the_package_keep_their_relative_imports(project, coral):
+    tests = """
+        import subprocess, sys, pk.tests.helper
+        from ..core import two
+        from .helper import TWO
+        def test_sealed(): assert two() == TWO == pk.tests.helper.TWO
+        def test_shared(): assert two() == TWO and subprocess.run([sys.executable, "-V"])
+    """
+    files = {"__init__.py": "", "core.py": "def two(): return 2", "tests/__init__.py": ""}
+    for name, text in (files | {"tests/helper.py": "TWO = 2", "tests/test_a.py": tests}).items():
+        project.write(f"p/pk/{name}", text)
+    done = coral("init", "t", "--from", "p")
+    assert "1 of 2 checks are sealed" in done.text and "deselected" not in done.text, done.text
+    result = grade("t", "p")
+    assert result.score == 1 and not result.warnings
+    # The submission's own copy of the tests does not count, nor can it name a plugin.
+    project.write("p/pk/core.py", "def two(): return 3")
+    project.write("p/pk/tests/helper.py", "TWO = 3")
+    assert grade("t", "p").score == 0
+    project.write("p/pk/core.py", files["core.py"])
+    project.write("p/pk/__init__.py", "pytest_plugins = ['absent_plugin']")
+    assert outcomes(grade("t", "p"))["test_sealed"] == "passed"
+
+
 def test_imports_and_tests_can_be_named(project, coral, calc):
     source = (
         "import importlib\ndef test_it(): assert importlib.import_module('calc').double(1) == 2"

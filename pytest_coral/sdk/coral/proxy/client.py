@@ -28,7 +28,7 @@ from .plain_data import NotPlain, PlainDataRule
 from .surroundings import WorkerSurroundings, calling_frame
 
 # pytest and unittest read these from whatever they find in a test file.
-_TOOL_ATTRIBUTES = ("_pytest", "pytestmark", "__pytest", "__test__", "__unittest", "_hypothesis")
+_TOOL_ATTRIBUTES = ("_pytest", "pytest", "__pytest", "__test__", "__unittest", "_hypothesis")
 _EVENT_TYPES = {"warning": [str, int, str], "log": [str, int, str, str, int, str]}
 _MAX_EVENTS = 100_000
 _VERDICTS = (SubmissionError, GraderUnavailable)

@@ -38,6 +38,9 @@ def new_module(client: Client, name: str) -> types.ModuleType:
         def __getattribute__(self, attribute: str) -> Any:
             if attribute in _LOCAL or attribute == "__warningregistry__":
                 return super().__getattribute__(attribute)
+            own = super().__getattribute__("__dict__").get(attribute)
+            if type(own) is types.ModuleType:  # the tests, if they lie inside the package
+                return own
             if attribute == "__dict__":
                 return _Namespace(self)
             if attribute == "__all__" and _is_star_import(frame := sys._getframe(1)):
@@ -128,15 +131,19 @@ def _names_used(code: types.CodeType) -> set[str]:
 class Finder:
     """On `sys.meta_path`, it makes `import` give proxies for some top-level names."""
 
-    def __init__(self, client: Client, packages: Collection[str]) -> None:
-        self._client, self._packages = client, packages
+    def __init__(
+        self, client: Client, packages: Collection[str], is_ours: Callable[[str], bool]
+    ) -> None:
+        self._client, self._packages, self._is_ours = client, packages, is_ours
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:
         top, dot, _ = name.partition(".")
+        if top not in self._packages or self._is_ours(name):
+            return None
         # No other finder may look for a top-level name. A proxy's `__path__` is empty.
-        if top not in self._packages or (dot and not self._client.request("exists", name)):
+        if dot and not self._client.request("exists", name):
             return None
         return ModuleSpec(name, self)  # type: ignore[arg-type]
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any, NoReturn
 
 from . import names
-from .classes import INFO, is_proxy
+from .classes import INFO, MISSING, is_proxy, lookup
 from .containers import CONTAINER_TYPES
 from .surroundings import calling_frame
 from .values import SUBCLASSABLE, VALUE_TYPES
@@ -66,34 +66,66 @@ def rebuild(value: Any, change: Callable[[Any], object], depth: int = 0) -> Any:
 
 
 class NotPlain:
-    """Stands for an object where plain data was due. It can be iterated over, or passed back."""
+    """Stands for an object where plain data was due.
+
+    It can be read as a container, or passed back. Any other use fails the check, even a `repr`:
+    an answer or a TypeError of our own could satisfy an assertion that the object would not.
+    """
 
     def __init__(self, proxy: Any, fail: Fail) -> None:
         self.__dict__.update(_proxy=proxy, _fail=fail)
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return self._proxy.__class__
+
     def __iter__(self) -> Iterator[object]:
         return (_demand(item, self._fail) for item in self._proxy)
+
+    def __reversed__(self) -> Iterator[object]:
+        return (_demand(item, self._fail) for item in reversed(self._proxy))
 
     def __next__(self) -> object:
         return _demand(next(self._proxy), self._fail)
 
+    def __getitem__(self, key: object) -> object:
+        return _demand(self._proxy[key], self._fail)
+
+    def __contains__(self, item: object) -> bool:
+        """Its own answer counts only if its items bear that out."""
+        if lookup(type(self._proxy), "__contains__") is MISSING:
+            return item in iter(self)
+        is_iterable = lookup(type(self._proxy), "__iter__") not in (MISSING, None)
+        if not is_iterable or (answer := item in self._proxy) != (item in iter(self)):
+            self._refuse()
+        return answer
+
+    def __len__(self) -> int:
+        return len(self._proxy)
+
     def __bool__(self) -> bool:
         return bool(self._proxy)
 
-    def __repr__(self) -> str:
-        return f"<{type(self._proxy).__name__} object, where the reference gives plain data>"
+    def __hash__(self) -> int:
+        return hash(self._proxy)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
+        if name.startswith(("__", "_pytest")):
             raise AttributeError(name)
         self._refuse()
 
-    def _refuse(self, *_: object) -> Any:
-        name = type(self._proxy).__name__
-        self._fail(f"The submission gave a {name} object where the reference gives plain data.")
+    def _refuse(self, *_: object, **__: object) -> Any:
+        self._fail(
+            f"The submission gave a {type(self._proxy).__name__} object where the reference gives "
+            "plain data. A check can only read the items of such an object, so return a built-in "
+            "type such as a str, a tuple or a list."
+        )
 
-    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __sub__ = __rsub__ = _refuse
-    __hash__ = object.__hash__
+
+_NEVER_CALLED = ("__get__", "__set__", "__delete__", "__set_name__", "__length_hint__")
+for _name in (*names.SPECIAL_METHODS.difference(_NEVER_CALLED), "__setattr__", "__delattr__"):
+    if _name not in vars(NotPlain):
+        setattr(NotPlain, _name, NotPlain._refuse)
 
 
 def _demand(value: object, fail: Fail, depth: int = 0) -> Any:

@@ -24,6 +24,7 @@ from ..worker.faults import GraderMistake, grader_failed, is_out_of_resources, i
 from ..worker.job import Answer, Host, Job
 from . import run
 from .influence import Influence
+from .nesting import NestedTests
 from .plugin import Suite, is_missing_module, is_skipped_by_mark
 from .record import Record
 from .selection import Selection, name_checks
@@ -75,7 +76,8 @@ class ImportingSuite(Suite):
                 f"task.yaml: grader.imports names {taken[0]}, which pytest or Python itself has "
                 "already imported. Give the submission's module another name."
             )
-        sys.meta_path.insert(0, modules.Finder(self.client(), self._imports))
+        nested = NestedTests(self._selection.folder, self._imports)
+        sys.meta_path[:0] = [nested, modules.Finder(self.client(), self._imports, nested.covers)]
         paths = self._runner.paths
         audit_hook.install(
             self._selection.root, lambda: [paths["workspace"], paths["temp"], self.shared_temp]

@@ -140,7 +140,8 @@ class SourceFile:
         )
 
     def _is_source(self, module: str) -> bool:
-        return module.partition(".")[0] in self._packages or module in self.sources
+        is_package = module == ".." or module.partition(".")[0] in self._packages
+        return is_package or module in self.sources
 
     def _names_a_source(self, call: ast.Call) -> bool:
         """As `importorskip("package")` and a `skipif` with its condition in a string do."""
@@ -173,7 +174,7 @@ def _imported_modules(tree: ast.AST) -> Iterator[str]:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield node.module or "__init__"
+            yield ".." if node.level > 1 else node.module or "__init__"
             yield from (f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names)
 
 

@@ -29,6 +29,7 @@ class Plan(TypedDict):
     """What `shared_session` is to do. Its ids are pytest's own."""
 
     root: str
+    folder: str
     arguments: list[str]
     files: list[str]
     ids: list[str]
@@ -75,6 +76,7 @@ def run_shared(
     libraries = [folder for folder in sys.path if folder.endswith("-packages")]
     plan = Plan(
         root=root,
+        folder=os.path.join(root, prefix),
         arguments=arguments,
         files=[prefix + file for file in files],
         ids=[prefix + test_id for test_id in ids],

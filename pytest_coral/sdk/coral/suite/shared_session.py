@@ -7,8 +7,11 @@ import os
 import signal
 import sys
 from collections.abc import Generator
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from .nesting import NestedTests
 
 if TYPE_CHECKING:
     import pytest
@@ -30,9 +33,8 @@ def main() -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join([*folders, os.environ.get("PYTHONPATH", "")]).strip(
         ":"
     )
-    for name in plan["imports"]:
-        if not PathFinder.find_spec(name, folders):
-            sys.modules[name] = None  # type: ignore[assignment]  # or an installed one might answer
+    nested = NestedTests(Path(plan["folder"]), plan["imports"])
+    sys.meta_path[:0] = [nested, _WorkspaceFinder(plan["imports"], folders)]
     session = _Session(plan, reports, folders)
     pytest.hookimpl(wrapper=True)(_Session.pytest_runtest_protocol)
     pytest.hookimpl(tryfirst=True)(_Session.pytest_load_initial_conftests)
@@ -46,6 +48,20 @@ def main() -> None:
     status = pytest.main([*plan["arguments"], *arguments, "--tb=short", *files], plugins=[session])
     sys.stderr.flush()
     os._exit(0 if status in (0, 1, 5) else 1)
+
+
+class _WorkspaceFinder:
+    """The submission's modules come from the workspace, never from an installed package."""
+
+    def __init__(self, packages: list[str], folders: list[str]) -> None:
+        self._packages, self._folders = packages, folders
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name not in self._packages:
+            return None
+        if spec := PathFinder.find_spec(name, self._folders):
+            return spec
+        raise ModuleNotFoundError(f"No module named {name!r} in the submission", name=name)
 
 
 class _Session:
