@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pytest_coral.results.report import Report
     from pytest_coral.rewards import Reward
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Check", "CoralError", "OpenTask", "Report", "Result", "Reward", "grade", "open_task"]
 
 _HOMES = {

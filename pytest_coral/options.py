@@ -46,11 +46,11 @@ class Option(NamedTuple):
 
 
 OPTIONS = (
-    Option("task", "PATH", "a task's folder, its task.yaml, or a folder of tasks"),
+    Option("task", "PATH", "a task's folder or file, a problems file, or a folder of tasks"),
     Option(
         "submission",
         "SPEC",
-        "what to grade: a file, a folder, a glob, git:REV[:PATH] or NAME=SPEC; write it with =",
+        "what to grade: a file, folder, patch, glob, git:REV[:PATH] or NAME=SPEC; write it with =",
     ),
     Option("arg", "KEY=VALUE", "override one of grader.args"),
     Option("tune", None, "ask the grader for a cheaper evaluation"),

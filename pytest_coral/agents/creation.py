@@ -42,8 +42,8 @@ class StartOptions:
         task = read_task_yaml(self.task_file, self.overrides)
         if task.kind not in ("class", "suite"):
             raise UsageError(
-                f"{task.file} is a task pack, which gives a score for each case. Agents need a task"
-                " with one score; grade a pack with `coral grade`."
+                f"{task.file} is a task pack or a data set, which gives a score for each case. "
+                "Agents need a task with one score; grade this one with `coral grade`."
             )
         return task, read_settings(task, self.overrides)
 

@@ -28,7 +28,9 @@ _NOT_FOR_AUDITS |= {"k", "resume", "keep", "check", "audit"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("task", help="a task's folder, its task.yaml, or a folder of tasks")
+    parser.add_argument(
+        "task", help="a task's folder or file, a problems file, or a folder of tasks"
+    )
     parser.add_argument(
         "--approve", action="store_true", help="if the audit is clean, write grader.lock"
     )

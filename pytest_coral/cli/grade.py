@@ -15,7 +15,9 @@ from pytest_coral.cli._grading import add_options, grade_tasks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("task", help="a task's folder, its task.yaml, or a folder of tasks")
+    parser.add_argument(
+        "task", help="a task's folder or file, a problems file, or a folder of tasks"
+    )
     parser.add_argument("submissions", nargs="*", metavar="SUBMISSION", help="what to grade")
     add_options(parser)
     parser.add_argument(

@@ -49,7 +49,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     grade = add("grade", "replay and grade recorded runs", "mypack runs.jsonl --html runs.html")
     grade.add_argument("pack", metavar="PACK", type=Path, help="its folder or task.yaml")
     grade.add_argument("runs", metavar="RUNS", type=Path, nargs="+", help="JSONL files of runs")
-    _grading.add_options(grade, ("submission", "arg", "tune", "with", "repeat", "check", "audit"))
+    _grading.add_options(
+        grade, ("submission", "arg", "tune", "with", "repeat", "check", "audit", "k")
+    )
     grade.set_defaults(job=_grade)
 
 

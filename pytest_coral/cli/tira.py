@@ -31,7 +31,7 @@ from pytest_coral.session.run import ItemResults, Session
 from pytest_coral.tasks.files import read_text
 from pytest_coral.tasks.submissions import Submission
 
-_NOT_HERE = ("submission", "audit", "check", "tune", "resume", "repeat")
+_NOT_HERE = ("submission", "audit", "check", "tune", "resume", "repeat", "k")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

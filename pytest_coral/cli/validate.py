@@ -12,7 +12,9 @@ from pytest_coral.cli._grading import add_options, grade_tasks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("task", help="a task's folder, its task.yaml, or a folder of tasks")
+    parser.add_argument(
+        "task", help="a task's folder or file, a problems file, or a folder of tasks"
+    )
     add_options(parser, without=("submission", "audit", "baseline", "tolerance", "shard", "resume"))
 
 

@@ -278,3 +278,11 @@ def test_a_packs_task_weighs_the_same_however_often_it_was_run(project, coral):
     assert (whole["cases"], whole["mean"], whole["pass_at_k"]) == (2, 0.5, {"1": 0.5})
     assert report["rollup"]["runs"]["mean"] == 0.5
     assert re.search(r"1  runs +0\.5 ", done.stdout)
+
+
+def test_an_agent_whose_only_run_is_cut_short_is_in_the_roll_up(project, coral):
+    write_pack(project.root / "p", [line("t1"), line("t2")])
+    project.write("runs.jsonl", json.dumps({"task_id": "t1", "messages": [USER, asks(PUT)]}))
+    assert coral("pack", "grade", "p", "runs.jsonl").status != 0
+    (entry,) = project.report()["rollup"].values()
+    assert (entry["passed"], entry["mean"]) == (0, 0)

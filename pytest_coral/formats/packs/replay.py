@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from pytest_coral.errors import MissingEvidenceError, NoScoreError
 from pytest_coral.formats.packs import jsonl
 from pytest_coral.formats.packs.grader import RUN_FILE
 from pytest_coral.formats.packs.recorded import Recorded
-from pytest_coral.loading import load_task
+from pytest_coral.loading import format_of, load_task
 from pytest_coral.pipeline import Pipeline
 from pytest_coral.session.plan import Item
 from pytest_coral.session.run import ItemResults, Session
@@ -57,6 +58,10 @@ class Replay:
             self._write_agent(run, folder)
         except NoScoreError as error:
             request = replace(pipeline.request(item.submission, item.case), repeat=repeat)
+            with suppress(NoScoreError):  # The case's digest marks the result as a pack's.
+                request = replace(
+                    request, case=format_of(request.task).case(request.task, item.case)
+                )
             return Outcome(request=request).stopped_by(error)
         outcome = pipeline.run(replace(item.submission, path=folder), case=item.case, repeat=repeat)
         summary = outcome.more_fields.get("pack_run")
