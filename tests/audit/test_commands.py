@@ -160,7 +160,10 @@ def test_every_example_audits_clean(project, file):
         pytest.importorskip("tira", reason="the `tira` extra is not installed")
     entries = audit(file)
     assert trouble(entries) == {}
-    assert entries["repeat"]["outcome"] == "ok" or entries["repeat"].get("waived")
+    if "repeat" in entries:
+        assert entries["repeat"]["outcome"] == "ok" or entries["repeat"].get("waived")
+    else:  # a data set has probes of its own
+        assert {entry["outcome"] for entry in entries.values()} == {"ok"}
 
 
 @pytest.mark.peers

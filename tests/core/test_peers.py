@@ -80,7 +80,7 @@ def test_the_sandbox_suite_as_an_ordinary_user(wheel):
             "--python",
             home / "venv/bin/python",
         ]
-        subprocess.run([*install, wheel, "hypothesis", "psutil"], check=True)
+        subprocess.run([*install, wheel, "hypothesis", "numpy", "psutil"], check=True)
         shutil.copytree(
             REPOSITORY / "tests", home / "tests", ignore=shutil.ignore_patterns("__pycache__")
         )
@@ -140,7 +140,8 @@ def test_two_ssh_workers_give_the_local_results(project, tmp_path, ssh):
     project.task(body, setup=["true"])
     for number in range(6):
         project.write(f"c/{number}.py", f"print({number})")
-    passed_on = "".join(f"//env:{k}={v}" for k, v in os.environ.items() if k.startswith("SSL_"))
+    wanted = ("SSL_", "PYTEST_ADDOPTS")  # the workers must switch off the same plugins
+    passed_on = "".join(f"//env:{k}={v}" for k, v in os.environ.items() if k.startswith(wanted))
     machines = []
     for name in ("one", "two"):
         checkout = shutil.copytree(project.root, tmp_path / name)
