@@ -7,6 +7,11 @@ pytest_plugins = ["pytester"]
 
 def pytest_addoption(parser):
     parser.addoption("--peers", action="store_true", help="also run the tests marked `peers`")
+    parser.addoption(
+        "--require-engine",
+        action="store_true",
+        help="fail the tests marked `engine`, rather than skip them, where no engine answers",
+    )
 
 
 def pytest_collection_modifyitems(config, items):

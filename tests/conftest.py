@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 from pytest_coral.cli import main
-from tests.machine import needs, sandbox_problem
+from tests.machine import ENGINE_ADDRESS, engine_problem, needs, sandbox_problem
 from tests.project import Outcome, Project, without_other_plugins
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -23,6 +23,13 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     for mark in item.iter_markers("needs"):
         needs(*mark.args)
+    # Before any fixture, of any scope: only a marked test can reach an engine, and only ours.
+    os.environ["DOCKER_HOST"] = "unix:///nonexistent/docker.sock"
+    if item.get_closest_marker("engine"):
+        if problem := engine_problem():
+            stop = pytest.fail if item.config.getoption("--require-engine") else pytest.skip
+            stop(f"no Docker engine for tests: {problem}. `.ci/run engine` starts one.")
+        os.environ["DOCKER_HOST"] = ENGINE_ADDRESS
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -38,8 +45,6 @@ def _isolated_environment():
                 patch.delenv(name)
         patch.setenv("PYTEST_ADDOPTS", without_other_plugins())
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-        if not os.environ.get("CORAL_TEST_DOCKER"):  # no test may reach a real engine unasked
-            patch.setenv("DOCKER_HOST", "unix:///nonexistent/docker.sock")
         yield
 
 

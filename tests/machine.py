@@ -19,6 +19,7 @@ from pytest_coral.engine.confine import trial
 sandbox_problem = functools.cache(trial)
 # Read before any test changes it, since the answer about the index is kept for the whole run.
 _ENVIRONMENT = dict(os.environ)
+ENGINE_ADDRESS = _ENVIRONMENT.get("DOCKER_HOST", "")
 
 
 def needs(*names):
@@ -31,6 +32,22 @@ def needs(*names):
                 pytest.skip(f"no sandbox here: {sandbox_problem('landlock')}")
         elif not shutil.which(name):
             pytest.skip(f"{name} is not on PATH")
+
+
+@functools.cache
+def engine_problem():
+    """Why the tests marked `engine` cannot run. They use no engine but that of `.ci/engine`."""
+    if _ENVIRONMENT.get("CORAL_TEST_DOCKER") != "1":
+        return "CORAL_TEST_DOCKER is not 1"
+    if not ENGINE_ADDRESS.startswith("unix://"):
+        return "DOCKER_HOST names no Unix socket"
+    if not shutil.which("docker"):
+        return "docker is not on PATH"
+    argv = ["docker", "info", "--format={{json .Labels}}"]
+    done = subprocess.run(argv, env=_ENVIRONMENT, capture_output=True, text=True, timeout=60)
+    if '"pytest-coral=tests"' not in done.stdout:
+        return f"no engine from .ci/engine answers at {ENGINE_ADDRESS}"
+    return None
 
 
 @functools.cache

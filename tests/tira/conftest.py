@@ -10,10 +10,8 @@ from tests.tira.model import Model
 
 
 @pytest.fixture(autouse=True)
-def _nothing_real(request, tmp_path, monkeypatch):
-    """No engine, model host or key of the user's is within a test's reach."""
-    if request.path.name != "test_real_engine.py":
-        monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
+def _nothing_real(monkeypatch):
+    """No model host or key of the user's is within a test's reach."""
     for name in [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("no_proxy", "127.0.0.1")

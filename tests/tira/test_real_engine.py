@@ -1,7 +1,6 @@
-"""The container back end on a real engine. It pulls an image, so it runs only when asked to."""
+"""The container back end on a real engine."""
 
 import json
-import os
 from pathlib import Path
 
 import pytest
@@ -9,10 +8,7 @@ import pytest
 from tests.project import EXAMPLES
 from tests.tira.model import KEY
 
-pytestmark = [
-    pytest.mark.peers,
-    pytest.mark.skipif(not os.environ.get("CORAL_TEST_DOCKER"), reason="set CORAL_TEST_DOCKER=1"),
-]
+pytestmark = pytest.mark.engine
 
 
 def test_the_demo_goes_through_both_phases(project):
