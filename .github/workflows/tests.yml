@@ -33,15 +33,14 @@ jobs:
       - run: .ci/run ${{ matrix.environments }}
 
   containers:
-    name: TIRA's container back end, with a real engine
+    name: Harbor and TIRA, with real containers
     runs-on: ubuntu-24.04
     timeout-minutes: 30
+    container: # .ci/engine needs Debian and root, and a volume to keep its images on
+      image: python:3.12-bookworm
+      options: --privileged --init
+      volumes: [/var/tmp]
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.12"
-      - run: pip install -e ".[test,tira]"
-      - run: pytest --peers tests/tira/test_real_engine.py
-        env:
-          CORAL_TEST_DOCKER: "1"
+      - uses: mamba-org/setup-micromamba@v2
+      - run: .ci/run engine

@@ -1,5 +1,6 @@
 """Claude Code, Codex and OpenCode themselves, from npm, against a scripted model on loopback."""
 
+import fcntl
 import json
 import os
 import shutil
@@ -46,10 +47,13 @@ def programs():
         pytest.skip("npm is not installed")
     folder = Path(os.environ["CORAL_CACHE_DIR"], "agent-programs")
     done = folder / "installed.txt"
-    if not done.exists() or done.read_text().split() != PACKAGES:
-        install = ["npm", "install", "--no-audit", "--no-fund", "--prefix", folder, *PACKAGES]
-        subprocess.run(install, check=True)
-        done.write_text(" ".join(PACKAGES))
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # another xdist worker may be installing them
+        if not done.exists() or done.read_text().split() != PACKAGES:
+            install = ["npm", "install", "--no-audit", "--no-fund", "--prefix", folder, *PACKAGES]
+            subprocess.run(install, check=True)
+            done.write_text(" ".join(PACKAGES))
     return folder / "node_modules" / ".bin"
 
 

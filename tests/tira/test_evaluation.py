@@ -240,3 +240,8 @@ def test_requirements_are_installed_for_the_software(demo, sentiment):
     command = """python -c "import six; assert six.__version__ == '1.16.0'" && cp p* $outputDir"""
     result = demo.grade(sentiment.software(command, files))
     assert result.score == 1.0, result.feedback
+
+
+def test_containers_can_be_required(sentiment):
+    result = grade(sentiment.folder, args={"backend": "container"})
+    assert (result.verdict, result.reason) == ("error", "unavailable")

@@ -123,10 +123,10 @@ def _prepare(agent: TiraAgent, task: Task, card: Card, scratch: Path, keys: Keys
 
 
 def _supervise(agent: TiraAgent, job: AgentJob, backend: Backend, work: Work) -> None:
-    started = time.monotonic()
     overrun: RefusedError | None = None
     status: int | None = None
     with backend.start_agent(job) as running:
+        started = time.monotonic()
         _note_conditions(running, job, backend, work)
         with job.relay.serving(running.listeners) if job.relay else contextlib.nullcontext():
             try:

@@ -82,6 +82,9 @@ class Backend(Protocol):
     def start_agent(self, job: AgentJob) -> AbstractContextManager[RunningAgent]:
         """Start an agent. When the block ends, nothing of it is left running."""
 
+    def prepare_evaluator(self, evaluator: Software) -> Software:
+        """Get what it needs before the submission runs, which then cannot have caused a failure."""
+
     def run_software(self, grading: Evaluation, software: Software, folders: Folders) -> Finished:
         """Run a submission's command, with no network and no other data than the inputs."""
 

@@ -6,12 +6,13 @@ import contextlib
 import shutil
 import socket
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pytest_coral.errors import SetupError, UnavailableError
-from pytest_coral.formats.tira import docker
+from pytest_coral.formats.tira import docker, images
 from pytest_coral.formats.tira.backend import AgentJob, Evaluation, Finished, RunningAgent, wait
 from pytest_coral.formats.tira.card import Card
 from pytest_coral.formats.tira.devcontainer import Devcontainer
@@ -21,8 +22,6 @@ from pytest_coral.sdk.coral.docker import engine_problem
 from pytest_coral.sdk.coral.text import end_of
 from pytest_coral.tasks.files import SKIPPED_NAMES
 
-_ENGINE_FAILED = 125
-_NOT_FOUND = 127
 _SOFTWARE_PATHS = {"inputDataset": "/tira-data/input", "outputDir": "/tira-data/output"}
 _EVALUATOR_PATHS = {
     "inputDataset": "/tira-data/input_truth",
@@ -34,6 +33,14 @@ _EVALUATOR_PATHS = {
 class Containers:
     name = "container"
 
+    def prepare_evaluator(self, evaluator: Software) -> Software:
+        try:
+            image = _image(evaluator)
+            command = evaluator.command or images.entry_point(image)
+        except images.ImageError as error:
+            raise SetupError(f"The card's evaluator: {error}") from None
+        return replace(evaluator, image=image, command=command)
+
     def run_software(self, grading: Evaluation, software: Software, folders: Folders) -> Finished:
         # Ask now: once the build has begun, the submission's Dockerfile can fake any failure.
         if problem := engine_problem():
@@ -43,10 +50,7 @@ class Containers:
         return _run(grading, software, folders, _SOFTWARE_PATHS)
 
     def run_evaluator(self, grading: Evaluation, evaluator: Software, folders: Folders) -> Finished:
-        try:
-            return _run(grading, evaluator, folders, _EVALUATOR_PATHS)
-        except docker.ImageError as error:
-            raise SetupError(f"The card's evaluator: {error}") from None
+        return _run(grading, evaluator, folders, _EVALUATOR_PATHS)
 
     @contextlib.contextmanager
     def start_agent(self, job: AgentJob) -> Iterator[RunningAgent]:
@@ -57,21 +61,20 @@ class Containers:
         passed = (*invocation.inherit, *turn.options.get("env", ()))
         env = {k: v for k, v in turn.environ.items() if any(fnmatchcase(k, p) for p in passed)}
         env = {**job.devcontainer.env, **env, "HOME": str(job.home), **invocation.env}
-        argv, read = invocation.argv, list(invocation.read)
+        argv, read = invocation.argv, {str(path): path for path in invocation.read if path.exists()}
+        _require_programs([argv[0], *(["python3"] if job.relay else [])], image, read, env, job)
         with contextlib.ExitStack() as stack:
             listeners = []
             if job.relay:
                 path, bridge = job.log.with_suffix(".sock"), Path(__file__).with_name("bridge.py")
-                listeners.append(stack.enter_context(socket.socket(socket.AF_UNIX)))
-                listeners[0].bind(str(path))
-                listeners[0].listen()
+                listeners.append(stack.enter_context(_listen(path)))
                 argv = ["python3", "-I", str(bridge), str(RELAY_PORT), str(path), *argv]
-                read += [bridge, path]
-            process = stack.enter_context(
+                read |= {str(bridge): bridge, str(path): path}
+            container = stack.enter_context(
                 docker.container(
                     image,
                     argv,
-                    read={str(path): path for path in read},
+                    read=read,
                     write={str(path): path for path in (turn.workspace, job.home)},
                     env=env,
                     limits=job.limits,
@@ -79,25 +82,48 @@ class Containers:
                     cwd=turn.workspace,
                 )
             )
-            yield RunningAgent(process.poll, listeners, self.name, job.network, image)
-            if process.returncode in (_ENGINE_FAILED, _NOT_FOUND):
-                raise UnavailableError(
-                    f"The agent did not start in the devcontainer, whose image must hold"
-                    f" `{invocation.argv[0]}` and `python3`:\n{end_of(job.log)}"
-                )
+            yield RunningAgent(container.poll, listeners, self.name, job.network, image)
+
+
+def _require_programs(
+    names: list[str], image: str, read: Mapping[str, Path], env: Mapping[str, str], job: AgentJob
+) -> None:
+    """Look before the agent starts, as it could exit with the status for a missing program."""
+    script = 'for name; do command -v "$name" >/dev/null || { echo "$name"; exit 1; }; done'
+    argv, log = ["sh", "-c", script, "sh", *names], job.log.with_name("programs.log")
+    with docker.container(
+        image, argv, read=read, write={}, env=env, limits=job.limits, log=log
+    ) as container:
+        if wait(container.poll, log, 0, job.limits.output):
+            raise UnavailableError(
+                f"The devcontainer's image lacks a program that the agent needs: {end_of(log)}."
+                f" Install it with `build.dockerfile`, in the devcontainer of {job.card.folder}."
+            )
+
+
+def _listen(path: Path) -> socket.socket:
+    try:
+        return socket.create_server(str(path), family=socket.AF_UNIX)
+    except OSError as error:
+        raise SetupError(
+            f"The relay cannot listen: {error}. Set TMPDIR to a local folder with a short path."
+        ) from None
+
+
+def _image(software: Software) -> str:
+    if software.image:
+        return images.pull(software.image)
+    if software.dockerfile:
+        return images.build(software.folder / software.dockerfile, software.folder, {})
+    raise images.ImageError(
+        "There is neither a Dockerfile nor an image's name. Add one, or run without an"
+        " image, with the argument backend=sandbox."
+    )
 
 
 def _run(grading: Evaluation, software: Software, folders: Folders, paths: Paths) -> Finished:
-    if software.image:
-        image = docker.pull(software.image)
-    elif software.dockerfile:
-        image = docker.build(software.folder / software.dockerfile, software.folder, {})
-    else:
-        raise docker.ImageError(
-            "There is neither a Dockerfile nor an image's name. Add one, or run without an"
-            " image, with the argument backend=sandbox."
-        )
-    command = expand(software.command or docker.entry_point(image), paths)
+    image = _image(software)
+    command = expand(software.command or images.entry_point(image), paths)
     output = folders["outputDir"]
     log = output.with_suffix(".log")
     output.chmod(0o777)  # A rootless engine runs the container as another user.
@@ -110,24 +136,21 @@ def _run(grading: Evaluation, software: Software, folders: Folders, paths: Paths
         limits=grading.limits,
         log=log,
         on_start=grading.host.clean_up_with,
-    ) as process:
-        status = wait(process.poll, log, grading.timeout, grading.limits.output)
-    if status == _ENGINE_FAILED:
-        # A command can exit with this status itself, and must not get out of a loss that way.
-        raise SetupError(f"The container did not start, or exited with {status}:\n{end_of(log)}")
+    ) as container:
+        status = wait(container.poll, log, grading.timeout, grading.limits.output)
     return Finished(status, end_of(log), image)
 
 
 def _devcontainer_image(devcontainer: Devcontainer, card: Card) -> str:
     try:
         if devcontainer.dockerfile is None:
-            return docker.pull(devcontainer.image or "")
+            return images.pull(devcontainer.image or "")
         with tempfile.TemporaryDirectory(prefix="coral-tira-") as folder:
             context = _without_secrets(devcontainer.context, card, Path(folder, "context"))
-            return docker.build(
+            return images.build(
                 devcontainer.dockerfile, context, devcontainer.build_args, devcontainer.target
             )
-    except docker.ImageError as error:
+    except images.ImageError as error:
         raise SetupError(f"The devcontainer of {card.folder}: {error}") from None
 
 

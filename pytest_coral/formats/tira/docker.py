@@ -1,4 +1,4 @@
-"""The `docker` client: get an image, and run one container."""
+"""Run one container, and see that none is left behind."""
 
 from __future__ import annotations
 
@@ -7,58 +7,48 @@ import csv
 import io
 import json
 import os
-import re
+import socket
 import subprocess
-import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_coral.errors import RefusedError, SetupError
+from pytest_coral.formats.tira.client import docker, engine_error, if_killed
+from pytest_coral.formats.tira.software import OverLimitError
+from pytest_coral.sdk.coral.text import end_of, size
 from pytest_coral.tasks.model import Limits
 
-_IMAGE_SECONDS = 3600
-_MACHINE_FAULT = re.compile(
-    "cannot connect to the docker daemon|error during connect|no space left|dial tcp|i/o timeout"
-    "|tls handshake|temporary failure in name resolution|toomanyrequests"
-    "|connection (reset|refused)|failed to connect to the docker api",
-    re.IGNORECASE,
-)
+_PREFIX = "coral-tira-"
+_MACHINE, _PROCESS = "pytest-coral.machine", "pytest-coral.process"
+_REMOVE = ("rm", "--force", "--volumes")
+# The client would add the user's proxies, which hold passwords and lead past the relay.
+_PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy")
 
 
-class ImageError(RefusedError):
-    """The engine works, but the image's name or Dockerfile does not."""
+@dataclass(frozen=True)
+class Container:
+    name: str
+    client: subprocess.Popen[bytes]
+    log: Path
+    limits: Limits
 
-
-def build(
-    dockerfile: Path, context: Path, args: Mapping[str, str], target: str | None = None
-) -> str:
-    """Build an image and return its id."""
-    with tempfile.TemporaryDirectory(prefix="coral-tira-") as folder:
-        id_file = Path(folder, "id")
-        options = [f"--file={dockerfile}", f"--iidfile={id_file}", "--label=pytest-coral"]
-        options += [f"--build-arg={name}={value}" for name, value in args.items()]
-        if target:
-            options.append(f"--target={target}")
-        _get_image(["build", *options, "--", str(context)], f"{dockerfile.name} does not build")
-        return id_file.read_text().strip()
-
-
-def pull(name: str) -> str:
-    """The id of a named image, which is fetched if it is not here."""
-    inspect = ["image", "inspect", "--format={{.Id}}", "--", name]
-    if _docker(inspect, 60).returncode:
-        _get_image(["pull", "--quiet", "--", name], f"The image {name} cannot be pulled")
-    return _get_image(inspect, f"The image {name} cannot be read").strip()
-
-
-def entry_point(image: str) -> str:
-    """An image's entry point as one command, which is how TIRA runs it."""
-    inspect = ["image", "inspect", "--format={{json .Config.Entrypoint}}", "--", image]
-    words = json.loads(_get_image(inspect, "The image cannot be read"))
-    if not words:
-        raise ImageError("There is no command, and the image has no entry point.")
-    return " ".join(words[2:] if words[:2] == ["/bin/sh", "-c"] else words)
+    def poll(self) -> int | None:
+        """The command's status, once it has ended. Raises where the engine failed instead."""
+        status = self.client.poll()
+        if status is None:
+            return None
+        # The client's own failures have statuses that a command can give too.
+        done = docker(["container", "inspect", "--format={{json .State}}", self.name])
+        if done.returncode:
+            raise engine_error(f"The container was lost while it ran: {done.stderr.strip()}")
+        state = json.loads(done.stdout)
+        if (state["Status"], state["ExitCode"], state["Error"]) != ("exited", status, ""):
+            cause = state["Error"] or end_of(self.log)
+            raise engine_error(f"The engine could not run the container: {cause}")
+        if status and state["OOMKilled"]:
+            raise OverLimitError(f"It used more than {size(self.limits.memory)} of memory.")
+        return status
 
 
 @contextlib.contextmanager
@@ -73,39 +63,74 @@ def container(
     log: Path,
     cwd: Path | None = None,
     on_start: Callable[[list[str]], None] | None = None,
-) -> Iterator[subprocess.Popen[bytes]]:
+) -> Iterator[Container]:
     """Run a command with no network and no privileges. `read` and `write` map paths inside.
 
-    `on_start` gets the command that removes the container, in case this process is killed.
+    In case this process is killed, `on_start` gets the command that removes the container, or else
+    a shell waits to run it.
     """
-    name = f"coral-tira-{uuid.uuid4().hex}"
-    if on_start:
-        on_start(["docker", "rm", "--force", name])
+    name = f"{_PREFIX}{uuid.uuid4().hex}"
+    no_proxies = {key: "" for proxy in _PROXIES for key in (proxy, proxy.upper())}
     options = [
-        *(f"--name={name}", "--rm", "--init", "--pull=never", "--log-driver=none"),
+        *(f"--name={name}", "--init", "--pull=never", "--log-driver=none", "--no-healthcheck"),
+        *(f"--label={_MACHINE}={_machine()}", f"--label={_PROCESS}={_process(os.getpid())}"),
         *("--network=none", "--cap-drop=ALL", "--security-opt=no-new-privileges"),
         f"--user={os.getuid()}:{os.getgid()}",  # so that what it writes can be removed
         *(f"--memory={limits.memory}", f"--memory-swap={limits.memory}"),
         *(f"--pids-limit={limits.processes}", f"--ulimit=fsize={limits.file_size}"),
         *(_mount(source, target, "readonly") for target, source in read.items()),
         *(_mount(source, target) for target, source in write.items()),
-        *(f"--env={key}={value}" for key, value in env.items()),
+        *(f"--env={key}={value}" for key, value in {**no_proxies, **env}.items()),
         *([f"--workdir={cwd}"] if cwd else []),
         f"--entrypoint={argv[0]}",
     ]
-    with log.open("ab") as file:
-        process = subprocess.Popen(
-            ["docker", "run", *options, "--", image, *argv[1:]],
-            stdin=subprocess.DEVNULL,
-            stdout=file,
-            stderr=file,
-        )
+    with contextlib.ExitStack() as stack:
+        if on_start:
+            on_start(["docker", *_REMOVE, name])
+        else:
+            stack.enter_context(if_killed(["docker", *_REMOVE, name]))
+        stack.callback(docker, [*_REMOVE, name])
+        created = docker(["create", *options, "--", image, *argv[1:]])
+        if created.returncode:
+            raise engine_error(f"The engine could not create a container: {created.stderr.strip()}")
+        with log.open("ab") as file:
+            client = subprocess.Popen(
+                ["docker", "start", "--attach", name],
+                stdin=subprocess.DEVNULL,
+                stdout=file,
+                stderr=file,
+                start_new_session=True,  # It would pass Ctrl-C on, which would look like a crash.
+            )
+        stack.callback(client.wait)
+        stack.callback(client.kill)
+        yield Container(name, client, log, limits)
+
+
+def remove_abandoned() -> None:
+    """Remove the containers whose labels name a process of this machine that has ended."""
+    filters = [f"--filter=name=^/?{_PREFIX}", f"--filter=label={_MACHINE}={_machine()}"]
+    columns = f'--format={{{{.ID}}}} {{{{.Label "{_PROCESS}"}}}}'
+    for line in docker(["ps", "--all", *filters, columns]).stdout.splitlines():
+        container_id, _, owner = line.partition(" ")
+        pid = owner.partition("@")[0]
+        if pid.isdecimal() and _process(int(pid)) != owner:
+            docker([*_REMOVE, container_id])
+
+
+def _machine() -> str:
+    """A name for all the processes that see the same process ids, and have the same user."""
+    namespace = os.path.basename(os.path.realpath("/proc/self/ns/pid"))
+    return f"{socket.gethostname()}/{namespace}/{os.getuid()}"
+
+
+def _process(pid: int) -> str:
+    """A live process's id and start time, since an id is used again. Empty without /proc."""
     try:
-        yield process
-    finally:
-        process.kill()
-        process.wait()
-        _docker(["rm", "--force", name], 120)  # The container outlives a client that was ended.
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+    state, started = fields[0], int(fields[19])
+    return "" if state == b"Z" else f"{pid}@{started}"
 
 
 def _mount(source: Path, target: str, *flags: str) -> str:
@@ -114,26 +139,3 @@ def _mount(source: Path, target: str, *flags: str) -> str:
     fields = ["type=bind", f"source={source}", f"target={target}", *flags]
     csv.writer(line, lineterminator="").writerow(fields)
     return f"--mount={line.getvalue()}"
-
-
-def _get_image(arguments: list[str], failure: str) -> str:
-    done = _docker(arguments, _IMAGE_SECONDS)
-    if done.returncode:
-        output = (done.stdout + done.stderr).strip()[-3000:]
-        kind = SetupError if _MACHINE_FAULT.search(output) else ImageError
-        raise kind(f"{failure}:\n{output}")
-    return done.stdout
-
-
-def _docker(arguments: list[str], seconds: float) -> subprocess.CompletedProcess[str]:
-    try:
-        return subprocess.run(
-            ["docker", *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=seconds,
-        )
-    except subprocess.TimeoutExpired:
-        raise SetupError(f"`docker {arguments[0]}` did not finish in {seconds:g} s.") from None

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_coral.errors import InvalidTaskError, NoScoreError, RefusedError, UnavailableError
-from pytest_coral.formats.tira import file_formats, measures, prototext, upstream
+from pytest_coral.formats.tira import docker, file_formats, measures, prototext, upstream
 from pytest_coral.formats.tira.backend import Backend, Evaluation, Finished
 from pytest_coral.formats.tira.card import TIRA, Card, Program, read_card
 from pytest_coral.formats.tira.container import Containers
@@ -65,6 +65,7 @@ def choose_backend(name: object, sandbox_option: str) -> Backend:
     if name not in BACKENDS:
         raise InvalidTaskError(f"The argument `backend` is one of {', '.join(BACKENDS)}: {name!r}")
     if uses_containers(name):
+        docker.remove_abandoned()
         return Containers()
     if name == "container":
         raise UnavailableError(f"The container back end needs Docker: {docker_problem()}")
@@ -88,6 +89,7 @@ class _Scorer:
             raise card.error(("configs",), f"has no test split {job['case']!r} any more.")
         self.split = splits[0]
         self.truths = read_split(card, self.split, self.temp)
+        self.evaluator = card.evaluator and self._prepare_evaluator(card.evaluator)
         self.metadata: dict[str, object] = {"split": self.split.name, "backend": self.backend.name}
         self.metadata["image"] = None
         self.remarks: list[str] = []
@@ -130,7 +132,7 @@ class _Scorer:
         try:
             run = file_formats.read(output, self.card.run_format)
             self._count_rows(run)
-            if self.card.evaluator is None:
+            if self.evaluator is None:
                 assert run, "each measure has one of the general formats"
                 self.remarks += measures.stray_labels(self.card, run, self.truths)
                 return measures.measure(self.card, run, self.truths)
@@ -138,7 +140,7 @@ class _Scorer:
                 _rewrite(output, measures.complete(run, self.truths))
         except FormatError as error:
             raise RefusedError(f"The output is not valid. {error}") from None
-        return self._run_evaluator(self.card.evaluator, output)
+        return self._run_evaluator(self.evaluator, output)
 
     def _count_rows(self, run: RowFile | None) -> None:
         """Report how many ids are missing or unknown, which gives no answer away."""
@@ -157,7 +159,7 @@ class _Scorer:
         if unknown:
             self.remarks.append(f"{unknown} ids have no truth, and are left out.")
 
-    def _run_evaluator(self, program: Program, run: Path) -> dict[str, float]:
+    def _prepare_evaluator(self, program: Program) -> Software:
         if "://" in (program.source or ""):
             raise UnavailableError(
                 f"`{TIRA}.evaluator.image` is a link. Clone it, and name its folder there."
@@ -166,6 +168,9 @@ class _Scorer:
             software = Software(program.folder, program.command, dockerfile=program.dockerfile)
         else:
             software = Software(self.card.folder, program.command, image=program.source)
+        return self.backend.prepare_evaluator(software)
+
+    def _run_evaluator(self, software: Software, run: Path) -> dict[str, float]:
         truths, output = stage(self.split.truths, self.temp / "truths"), self.temp / "evaluation"
         output.mkdir()
         if self.truths:

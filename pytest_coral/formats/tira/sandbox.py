@@ -40,6 +40,9 @@ class Sandbox:
     """The sandbox option, such as `auto`."""
     name = "sandbox"
 
+    def prepare_evaluator(self, evaluator: Software) -> Software:
+        return evaluator
+
     def run_software(self, grading: Evaluation, software: Software, folders: Folders) -> Finished:
         paths = {name: str(folder) for name, folder in folders.items()}
         inputs, output = folders["inputDataset"], folders["outputDir"]
