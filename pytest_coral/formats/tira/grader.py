@@ -89,7 +89,7 @@ class _Scorer:
             raise card.error(("configs",), f"has no test split {job['case']!r} any more.")
         self.split = splits[0]
         self.truths = read_split(card, self.split, self.temp)
-        self.evaluator = card.evaluator and self._prepare_evaluator(card.evaluator)
+        self.evaluator = self._prepare_evaluator(card.evaluator) if card.evaluator else None
         self.metadata: dict[str, object] = {"split": self.split.name, "backend": self.backend.name}
         self.metadata["image"] = None
         self.remarks: list[str] = []
