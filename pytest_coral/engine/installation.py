@@ -48,6 +48,7 @@ class Installation:
         self._busy: list[Servers] = []
         self._stopped = self._aborted = False
         self.users = 0
+        self.has_spare_cores = 2 * workers <= variables.core_count()
         with ExitStack() as resources:
             # First, as it restores a deleted temp folder, which the builds need too.
             self.temp = resources.enter_context(closing(TempFolder()))

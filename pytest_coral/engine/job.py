@@ -83,6 +83,9 @@ def make_job(
             shared=list(task.suite.shared),
             pytest_args=list(task.suite.pytest_args),
             not_tests=_not_tests(task),
+            cache_folder=str(installation.temp.path / "rewritten"),
+            # Spinning would count against the submission's CPU time.
+            spin=installation.has_spare_cores and not task.limits.cpu_time,
             is_reference=False,
             reference=None,
         ),

@@ -12,17 +12,19 @@ from ..sandbox.launches import Handle
 from ..sandbox.policy import LaunchRequest
 from ..sandbox.runner import Runner
 from ..text import cut, decode, ending
+from .spin import Spinner
 
 
 class SandboxProcess:
-    def __init__(self, runner: Runner, shared_folder: str) -> None:
+    def __init__(self, runner: Runner, shared_folder: str, *, spin: bool) -> None:
         """It can use `shared_folder`, which holds the checks' temporary files."""
         self.workspace = runner.paths["workspace"]
         self.is_muted = False
         self._runner, self._handle = runner, Handle(live=True)
         self._reading = threading.RLock()
         self._decoders = {fd: codecs.getincrementaldecoder("utf-8")("replace") for fd in (1, 2)}
-        request: LaunchRequest = {"proxy": True, "write": [shared_folder]}
+        request: LaunchRequest = {"proxy": True, "spin": spin, "write": [shared_folder]}
+        self._poll = Spinner(enabled=spin).poll
         runner.journal.note("proxy", True)
 
         def start() -> None:
@@ -37,7 +39,7 @@ class SandboxProcess:
 
     def receive(self) -> bytes:
         with self._reading:
-            is_open = self._handle.process and self._process.wait_for_data()
+            is_open = self._handle.process and self._process.wait_for_data(self._poll)
             return self._channel.recv(1 << 16) if is_open else b""
 
     def after_call(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import select
 import socket
 import sys
 import types
@@ -14,12 +15,13 @@ from typing import Any, NoReturn
 
 from ..forks import flush, flush_files
 from ..sandbox.modules import Importer
-from ..sandbox.policy import inside
+from ..sandbox.policy import LaunchRequest, inside
 from . import access, classes, exceptions, names
 from .channel import Closed, Json
 from .lookalike import lookalike
 from .operations import OPERATIONS, Pairs
 from .peer import Event, Peer
+from .spin import Spinner
 from .surroundings import SandboxSurroundings
 
 _REGISTER = "__register_subclass__"
@@ -27,8 +29,10 @@ _MAX_CAUSES_DEPTH = 12
 
 
 class _Socket:
-    def __init__(self, channel: socket.socket) -> None:
-        self._channel = channel
+    def __init__(self, channel: socket.socket, *, spin: bool) -> None:
+        self._channel, self._spinner = channel, Spinner(enabled=spin)
+        self._events = select.poll()
+        self._events.register(channel, select.POLLIN)
 
     def send(self, data: bytes) -> None:
         try:  # what was printed must arrive before the reply
@@ -39,14 +43,16 @@ class _Socket:
         self._channel.sendall(data)
 
     def receive(self) -> bytes:
+        self._spinner.poll(self._events)
         return self._channel.recv(1 << 16)
 
 
-def serve(importer: Importer, workspace: str) -> NoReturn:
+def serve(importer: Importer, request: LaunchRequest) -> NoReturn:
+    workspace = request["cwd"]
     channel = socket.socket(fileno=3)
     channel.set_inheritable(False)
     server = Server(workspace)
-    server.connect(_Socket(channel))
+    server.connect(_Socket(channel, spin=request["spin"]))
     for folder in (workspace, f"{workspace}/src"):
         if os.path.isdir(folder):
             importer.search_first(folder)

@@ -58,6 +58,8 @@ class LaunchRequest(TypedDict, total=False):
     script: list[str]
     proxy: bool
     """Whether the calls on descriptor 3 are those of `coral.proxy`."""
+    spin: bool
+    """Whether it may keep a core busy while it waits for the next of those."""
     cwd: str
     env: dict[str, str]
     read: list[str]

@@ -114,11 +114,11 @@ class Process:
             self._events.register(fd, select.POLLIN)
         return self._channel
 
-    def wait_for_data(self) -> bool:
+    def wait_for_data(self, poll: Callable[[select.poll], list[tuple[int, int]]]) -> bool:
         """Gather output until the channel can be read. False if the program ends or floods."""
         assert self._channel is not None
         while self._output_left >= 0:
-            ready = dict(self._events.poll())
+            ready = dict(poll(self._events))
             for fd in ready.keys() & self._streams.keys():
                 self._read(fd)
             if self._channel.fileno() in ready:

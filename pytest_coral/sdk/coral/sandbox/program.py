@@ -94,7 +94,7 @@ def _run(request: LaunchRequest) -> NoReturn:
     if "script" in request:
         status = _run_script(request["script"], importer)
     elif request.get("proxy"):
-        status = import_module("..proxy.server", __package__).serve(importer, request["cwd"])
+        status = import_module("..proxy.server", __package__).serve(importer, request)
     else:
         importer.search_first(request["cwd"])
         status = callee.serve(importer)

@@ -78,7 +78,8 @@ class Suite:
             from ..proxy.client import Client
             from ..proxy.process import SandboxProcess
 
-            self._client = Client(lambda: SandboxProcess(self._runner, self.shared_temp))
+            spin = self._settings["spin"]
+            self._client = Client(lambda: SandboxProcess(self._runner, self.shared_temp, spin=spin))
             if self._modules_at_start is not None:
                 self._client.end_of_collection()
         return self._client

@@ -15,6 +15,7 @@ import pytest
 from ..sandbox.runner import Runner
 from ..worker.faults import GraderMistake
 from ..worker.job import Answer, Host, Job
+from . import rewriting
 from .arguments import base_arguments, set_up_hypothesis
 from .clock import Clock
 from .plugin import Suite
@@ -66,6 +67,7 @@ def grade(job: Job, runner: Runner, host: Host, kind: type[Suite] = Suite) -> An
         common = _narrowed(common, job["check"])
     if job["tune"]:
         runner.journal.note("tune", "The checks may have used a cheaper evaluation.")
+    rewriting.cache_in(settings["cache_folder"])
     suite, quiet = kind(job, runner, host, selection), _Quiet()
     arguments = [*common, *_rooted_at(root), f"--basetemp={suite.shared_temp}/pytest", str(tests)]
     sources = list(tests.rglob("*.py")) if tests.is_dir() else [tests, *folder.glob("conftest.py")]
