@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import datasets, packs, projects, scaling
+from benchmarks import datasets, harbor, packs, projects, scaling
 from pytest_coral import open_task
 
 CORAL = [sys.executable, "-m", "pytest_coral"]
@@ -246,6 +246,10 @@ ROWS = {
     "packs": Row(
         "1,000 pack tasks with a scripted agent ÷ 1,000 bare launches",
         lambda _: packs.measure(Path("packs").absolute()), 3,
+    ),
+    "harbor": Row(
+        "ten small Harbor tasks, two at a time ÷ `harbor run`",
+        lambda _: harbor.measure(Path("harbor").absolute()), 1.1,
     ),
     "dataset": Row("820 HumanEval samples on 2 workers ÷ the `human-eval` package", dataset, 1.0),
     "samples": Row("time per sample at 50,000 different samples ÷ at 5,000", samples, 1.15),

@@ -10,7 +10,7 @@ import pluggy
 from pytest_coral.hookspecs import ExtensionSpecs
 
 # A pack or a data set may be a task.yaml too, so they come before the format that takes any.
-_BUILT_IN = ("packs.format", "datasets.format", "coral", "tira.format")
+_BUILT_IN = ("packs.format", "datasets.format", "coral", "harbor.format", "tira.format")
 
 
 def _manager() -> pluggy.PluginManager:

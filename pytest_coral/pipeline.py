@@ -78,6 +78,9 @@ class Pipeline:
             if submission.kind == "seed":
                 seed = format_of(self.task).seed(self.task, case)
                 request = replace(request, submission=replace(seed, name=submission.name))
+            elif submission.kind == "agent":
+                agent = format_of(self.task).agent(self.task, submission.agent)
+                request = replace(request, submission=replace(agent, name=submission.name))
             outcome = self._stored_outcome(request)
         except NoScoreError as error:
             outcome = Outcome(request=request).stopped_by(error)
@@ -154,7 +157,8 @@ def _to_result(outcome: Outcome) -> Result:
         conditions["case"] = request.case.digest
     shared = {name: getattr(outcome, name) for name in _SHARED_FIELDS}
     shared.update(outcome.more_fields)
-    shared["warnings"] = list(dict.fromkeys([*_unknown_arguments(request), *outcome.warnings]))
+    warnings = [*request.task.warnings, *_unknown_arguments(request), *outcome.warnings]
+    shared["warnings"] = list(dict.fromkeys(warnings))
     return Result(
         id=request.id,
         task=request.task.name,

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
-from pytest_coral.errors import InvalidTaskError, nearest
+from pytest_coral.errors import InvalidTaskError, UsageError, nearest
 from pytest_coral.tasks.model import Case, Needs, Task
 from pytest_coral.tasks.submissions import SEED, Submission
 
@@ -22,6 +22,12 @@ if TYPE_CHECKING:
 
 class Grade(Protocol):
     def __call__(self, submission: Submission = SEED, *, case: str | None = None) -> Result: ...
+
+    def once(self, submission: Submission) -> Result:
+        """Grade a submission, or give the result that another probe of this task got for it."""
+
+    def save(self, name: str, text: str) -> None:
+        """Keep a file that shows a finding. The report names it."""
 
 
 class ProbeResult(NamedTuple):
@@ -96,6 +102,14 @@ class TaskFormat(ABC):
     def seed(self, task: Task, case: str | None) -> Submission:
         """What is graded where the user names no submission."""
         return SEED
+
+    def agent(self, task: Task, name: str) -> Submission:
+        """What is graded for the submission `agent:NAME`, or `nop`. Raises UsageError."""
+        spec = name if name == "nop" else f"agent:{name}"
+        raise UsageError(
+            f"The submission {spec} does not exist. It names an agent only for a Harbor task "
+            f"folder, which {task.name} is not."
+        )
 
     def samples(
         self, task: Task, submission: Submission

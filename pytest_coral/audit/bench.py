@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import tempfile
+import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -25,6 +26,7 @@ from pytest_coral.results.items import worst_of
 from pytest_coral.results.model import Result
 from pytest_coral.tasks.entries import Entry
 from pytest_coral.tasks.files import bytes_digest, remove_tree, write_atomic
+from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.names import display_path
 from pytest_coral.tasks.submissions import SEED, Submission, resolve_submissions
 from pytest_coral.tasks.workspace import Listing, list_workspace
@@ -34,7 +36,7 @@ T = TypeVar("T")
 _MAX_PACK_CASES = 12
 _MIN_SECONDS = 15
 _NO_SCORE = ("grader", "missing_evidence")
-_memories: weakref.WeakKeyDictionary[Executor, dict[Path, dict[str, object]]]
+_memories: weakref.WeakKeyDictionary[Executor, dict[Path, dict[object, object]]]
 _memories = weakref.WeakKeyDictionary()
 """What the probes of one run have learned about each task."""
 
@@ -139,7 +141,7 @@ class Bench:
             keep=False,
             check=None,
         )
-        self.memory = _memories.setdefault(pipeline.executor, {}).setdefault(self.task.file, {})
+        self.memory = _memory(pipeline)
         self._executor = pipeline.executor
         self.sign = 1 if self.task.direction == "maximize" else -1
 
@@ -312,10 +314,43 @@ class Bench:
 
     def new_folder(self, label: str = "") -> Path:
         """An empty folder for a submission that shows a finding. It outlasts the audit."""
-        task = re.sub(r"[^\w.-]+", "-", self.task.folder.name)[:60]
-        place = bytes_digest(bytes(self.task.file)).removeprefix("sha256:")[:6]
-        folder = self.options.coral_dir / "audit" / f"{task}-{place}" / (self.probe + label)
-        make_coral_dir(self.options.coral_dir)
-        remove_tree(folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder
+        return _new_folder(self.task, self.options.coral_dir, self.probe + label)
+
+
+class FormatBench:
+    """What a probe of the task's own format gets: see `task_format.Grade`."""
+
+    def __init__(self, pipeline: Pipeline, probe: str) -> None:
+        self._pipeline, self._probe = pipeline, probe
+        self._memory = _memory(pipeline)
+        self.saved: list[str] = []
+
+    def __call__(self, submission: Submission = SEED, *, case: str | None = None) -> Result:
+        return self._pipeline.grade(submission, case=case)
+
+    def once(self, submission: Submission) -> Result:
+        lock = self._memory.setdefault((submission, "lock"), threading.Lock())
+        with cast(threading.Lock, lock):
+            if submission not in self._memory:
+                self._memory[submission] = self(submission)
+        return cast(Result, self._memory[submission])
+
+    def save(self, name: str, text: str) -> None:
+        pipeline = self._pipeline
+        path = _new_folder(pipeline.task, pipeline.options.coral_dir, self._probe) / name
+        write_atomic(path, text)
+        self.saved = [display_path(path)]
+
+
+def _memory(pipeline: Pipeline) -> dict[object, object]:
+    return _memories.setdefault(pipeline.executor, {}).setdefault(pipeline.task.file, {})
+
+
+def _new_folder(task: Task, coral_dir: Path, name: str) -> Path:
+    readable = re.sub(r"[^\w.-]+", "-", task.folder.name)[:60]
+    place = bytes_digest(bytes(task.file)).removeprefix("sha256:")[:6]
+    folder = coral_dir / "audit" / f"{readable}-{place}" / name
+    make_coral_dir(coral_dir)
+    remove_tree(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pytest_coral.audit import (
@@ -17,11 +17,12 @@ from pytest_coral.audit import (
     privacy,
     repeat,
 )
-from pytest_coral.audit.bench import Bench, CannotGrade, Conclusion, NotApplicable
+from pytest_coral.audit.bench import Bench, CannotGrade, Conclusion, FormatBench, NotApplicable
 from pytest_coral.audit.cases import ALL_PROBES, Cases, read_cases
 from pytest_coral.errors import InvalidTaskError, NoScoreError
 from pytest_coral.loading import format_of
 from pytest_coral.pipeline import Pipeline
+from pytest_coral.task_format import Probe
 from pytest_coral.tasks.model import Task
 
 KNOWN_CASE = "known_case"
@@ -72,9 +73,9 @@ def run(pipeline: Pipeline, name: str) -> dict[str, object]:
     entry |= {"task_path": pipeline.request().task_path, "saved": [], "warnings": []}
     try:
         if own := format_of(pipeline.task).probes(pipeline.task).get(name):
-            found = own(pipeline.grade)
-            verdict = {"ok": "passed", "finding": "failed"}.get(found.outcome, "skipped")
-            return entry | found._asdict() | {"verdict": verdict, "scored": found.outcome == "ok"}
+            if name == plan(pipeline.task)[0]:
+                entry["warnings"] = list(pipeline.task.warnings)
+            return entry | _try_own(own, FormatBench(pipeline, name))
         cases = read_cases(pipeline.task)
         gaps = known.gaps(cases) if name == plan(pipeline.task)[0] else []
         entry["warnings"] = gaps
@@ -90,14 +91,28 @@ def run(pipeline: Pipeline, name: str) -> dict[str, object]:
     except OSError as error:
         detail = f"This machine could not run the probe: {error}. Check its disk and permissions."
         return entry | {"detail": detail, "verdict": "error", "reason": "setup"}
-    shown = f"\nShown by: {', '.join(outcome.saved)}" if outcome.saved else ""
     return entry | {
         "outcome": outcome.outcome,
-        "detail": outcome.detail + shown,
+        "detail": outcome.detail + _shown_by(outcome.saved),
         "verdict": "failed" if outcome.outcome == "finding" else "passed",
         "saved": list(outcome.saved),
         "scored": outcome.scored,
         "warnings": [*gaps, *outcome.warnings],
+    }
+
+
+def _shown_by(saved: Sequence[str]) -> str:
+    return f"\nShown by: {', '.join(saved)}" if saved else ""
+
+
+def _try_own(probe: Probe, bench: FormatBench) -> dict[str, object]:
+    outcome, detail = probe(bench)
+    return {
+        "outcome": outcome,
+        "detail": detail + _shown_by(bench.saved),
+        "verdict": {"ok": "passed", "finding": "failed"}.get(outcome, "skipped"),
+        "saved": bench.saved,
+        "scored": outcome == "ok",
     }
 
 

@@ -18,7 +18,7 @@ from pytest_coral.results.items import tier_of
 from pytest_coral.results.model import Result
 from pytest_coral.results.scoring import is_left_out
 from pytest_coral.tasks.files import remove_tree
-from pytest_coral.tasks.submissions import Submission
+from pytest_coral.tasks.submissions import AGENT_FILE, Submission, agent_submission
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,8 @@ def regrade(history: History, pipeline: Pipeline, olds: Sequence[Result]) -> lis
         try:
             history.restore(old.submission_digest or "", folder, pipeline.task.seed)
             submission = Submission(old.submission, "folder", folder)
+            if (folder / AGENT_FILE).is_file():
+                submission = agent_submission(old.submission, (folder / AGENT_FILE).read_bytes())
             # In an agent run the tier came from earlier attempts, which a regrading lacks.
             tier = {"tier": tier_of(old)} if tier_of(old) is not None else {}
             args = tier | pipeline.options.args

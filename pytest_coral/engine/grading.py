@@ -29,6 +29,7 @@ from pytest_coral.engine.worker import Handlers, run_worker
 from pytest_coral.errors import GradingAborted, NoScoreError
 from pytest_coral.sdk.coral.suite.settings import ReferenceRun
 from pytest_coral.sdk.coral.worker.job import Answer, Job
+from pytest_coral.tasks.files import cache_folder
 from pytest_coral.tasks.names import display_path
 from pytest_coral.tasks.version import grader_version
 from pytest_coral.tasks.workspace import Listing, list_workspace
@@ -91,7 +92,7 @@ def preview(request: Request, warm: WarmTask) -> Outcome | None:
         grading = _Grading(request, warm, resources)
         grading.prepare()
         with grading.installation.servers(request, preload=grading.packages is None) as servers:
-            return replace(grading.outcome, sandbox=servers.level)
+            return replace(grading.outcome, sandbox=request.needs.own_sandbox or servers.level)
     return None
 
 
@@ -183,6 +184,8 @@ class _Grading:
             "workspace": lambda _: folders.for_hidden_checks(),
             "reference": partial(setattr, self, "reference"),
             "requirements": lambda _: environments.requirements(self.listing),
+            "cache": lambda _: str(cache_folder()),
+            "run": lambda _: str(self.installation.temp.path),  # a name that no other run has
         }
         if listener:
             handlers["trace"] = listener.traced

@@ -42,10 +42,11 @@ def review(started: Outcome, answer: Answer, notes: Notes) -> Outcome:
         isolation=_isolation(notes, started.sandbox),
     )
     if "own_sandbox" in answer:
-        outcome = replace(outcome, isolation="sealed", sandbox=answer["own_sandbox"])
+        isolation = answer.get("isolation", "sealed")
+        outcome = replace(outcome, isolation=isolation, sandbox=answer["own_sandbox"])
     # Checks of `grader.shared` run last, so they weaken no other.
     others = {"isolation": [note for note in notes.get("isolation", ()) if note != SHARED_CHECKS]}
-    usual = "sealed" if "own_sandbox" in answer else _isolation(others, started.sandbox)
+    usual = outcome.isolation if "own_sandbox" in answer else _isolation(others, started.sandbox)
     checks = [
         replace(check, isolation=outcome.isolation if check.isolation else usual)
         for check in outcome.checks

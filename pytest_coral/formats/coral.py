@@ -15,7 +15,11 @@ from pytest_coral.tasks.model import Needs, Task
 from pytest_coral.tasks.sources import grader_sources
 
 _IMPORTS_HARBOR = rb"(?m)^\s*(from|import) coral\.harbor|^\s*from coral\b.*\bHarborGrader\b"
-_HARBOR_ARGUMENTS = ("environment", "n_concurrent")
+_HARBOR_ARGUMENTS = (
+    *("dataset", "registry", "model", "environment", "agent_kwargs", "environment_kwargs"),
+    *("n_concurrent", "agent_timeout_multiplier", "verifier_timeout_multiplier"),
+    *("reward_key", "max_lost_trials"),
+)
 _TIER_ARGUMENT = re.compile(r"tier([12]_(size|threshold))?")
 
 

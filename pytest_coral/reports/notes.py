@@ -22,6 +22,10 @@ _NOT_SEALED = {
     "none": "the sandbox was off or unavailable, or the grader ran the submission in a way of "
     "its own. Trust such a score only as far as you trust the submission.",
 }
+_SHARED_CONTAINER = (
+    "the verifier ran in the submission's own container, where it could forge its reward. "
+    'In task.toml, set [verifier] environment_mode = "separate".'
+)
 
 
 class Note(NamedTuple):
@@ -101,9 +105,12 @@ def notes(report: Report) -> list[Note]:
     found += [Note("note", text) for text in report.notes]
     scored = [result for result in report.results if result.score is not None]
     for level, cause in _NOT_SEALED.items():
-        if number := sum(r.isolation == level and not _has_shared_checks(r) for r in scored):
+        if number := sum(r.isolation == level and not _has_own_note(r) for r in scored):
             subject = f"{count(number, 'score')} with isolation {level!r}"
             found.append(Note("warning", f"Not sealed: {subject}: {cause}"))
+    if number := sum(map(_shares_container, scored)):
+        text = f"Not sealed: {count(number, 'score')} with isolation 'shared': {_SHARED_CONTAINER}"
+        found.append(Note("warning", text))
     if mixed := [result for result in scored if _has_shared_checks(result)]:
         counted = [check for check in mixed[0].checks if not check.is_left_out]
         shared = sum(check.isolation == "shared" for check in counted)
@@ -157,6 +164,14 @@ def _warnings(report: Report) -> list[Note]:
         more = count(len(times) - _MAX_WARNINGS, "more warning")
         found.append(Note("warning", f"The JSON report has {more}."))
     return found
+
+
+def _shares_container(result: Result) -> bool:
+    return (result.isolation, result.sandbox) == ("shared", "container")
+
+
+def _has_own_note(result: Result) -> bool:
+    return _shares_container(result) or _has_shared_checks(result)
 
 
 def _has_shared_checks(result: Result) -> bool:

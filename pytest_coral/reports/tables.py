@@ -216,8 +216,24 @@ def _rollup(rollup: dict[str, Rollup], limit: int | None) -> list[Table]:
 
 
 def _audit(entries: Sequence[Audit]) -> list[Table]:
-    tasks: dict[str, list[list[str]]] = {}
-    last_error = None
+    """One table. That of several tasks explains only the findings and the errors."""
+    by_task = group_by(entries, lambda entry: (entry["task"], entry.get("task_path")))
+    if len(by_task) < 2:
+        headings = ["probe", "outcome", "detail"]
+        return [Table(f"Audit of {task}", headings, _audit_rows(entries)) for task, _ in by_task]
+    rows = []
+    for (task, _), own in by_task.items():
+        trouble = [entry for entry in own if audit_outcome(entry) in ("finding", "error")]
+        rows += [[task, *row] for row in _audit_rows(trouble)]
+        for result in ("ok", "not_applicable"):
+            names = [e.get("name", e["probe"]) for e in own if audit_outcome(e) == result]
+            if names:
+                rows.append([task, count(len(names), "probe"), result, ", ".join(names)])
+    return [Table(f"Audit of {len(by_task)} tasks", ["task", "probe", "outcome", "detail"], rows)]
+
+
+def _audit_rows(entries: Sequence[Audit]) -> list[list[str]]:
+    rows, last_error = [], None
     for entry in entries:
         detail = entry.get("detail", "")
         if audit_outcome(entry) == "error":
@@ -226,10 +242,8 @@ def _audit(entries: Sequence[Audit]) -> list[Table]:
             if error == last_error:
                 detail = "As above."
             last_error = error
-        row = [entry.get("name", entry["probe"]), audit_outcome(entry), detail]
-        tasks.setdefault(entry["task"], []).append(row)
-    headings = ["probe", "outcome", "detail"]
-    return [Table(f"Audit of {task}", headings, rows) for task, rows in tasks.items()]
+        rows.append([entry.get("name", entry["probe"]), audit_outcome(entry), detail])
+    return rows
 
 
 def _omitted(number: int, where: str = "JSON report", noun: str = "submission") -> list[str]:

@@ -75,6 +75,8 @@ def plan_task(file: Path, settings: RunSettings) -> list[Item]:
         return [Item(file, task, SEED, probe=name) for name in probes.plan(task)]
     items = []
     for submission in settings.submissions:
+        if submission.kind == "agent":  # so that a wrong one stops the run before it starts
+            format_of(task).agent(task, submission.agent)
         samples = format_of(task).samples(task, submission)
         if samples is None:
             items += [Item(file, task, submission, case) for case in cases]

@@ -95,6 +95,8 @@ class Needs:
     """`gpu`, `docker`, or the names of programs."""
     submitted_packages: bool = True
     """Whether to install the packages that a submission declares."""
+    own_sandbox: str | None = None
+    """The result's `sandbox`, where the grader confines the submission itself."""
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,8 @@ class Task:
     """As `rule_files`, but outside the version: a format digests these case by case."""
     answer_files: tuple[Path, ...] = ()
     """Those of a format's files that hold the answers. The audit tries to read them."""
+    warnings: tuple[str, ...] = ()
+    """What its format found doubtful in its files. Every result and audit repeats these."""
 
     @property
     def kind(self) -> str:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from pytest_coral.errors import UsageError, nearest_file
 from pytest_coral.tasks.entries import Entry
-from pytest_coral.tasks.files import SKIPPED_NAMES
+from pytest_coral.tasks.files import SKIPPED_NAMES, bytes_digest
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Submission:
     """One thing to grade. Its content is read when it is graded."""
 
     name: str
-    kind: Literal["seed", "file", "folder", "git", "source", "files", "listed"]
+    kind: Literal["seed", "file", "folder", "git", "source", "files", "listed", "agent"]
     path: Path | None = None
     """Absolute: the file, the folder, or the top of the repository."""
     revision: str | None = None
@@ -31,9 +31,19 @@ class Submission:
     """For `source` and `files`: each name with its content."""
     entries: tuple[Entry, ...] = field(default=(), repr=False)
     """For `listed`: the whole workspace, as another machine has listed and checked it."""
+    agent: str = ""
+    """For `agent`: its name, which the task's format must know."""
 
 
 SEED = Submission("seed", "seed")
+AGENT_FILE = ".coral"
+"""The one file in an agent's workspace. No other submission can have one of this name."""
+
+
+def agent_submission(name: str, description: bytes) -> Submission:
+    """An agent that the task's grader runs. `description` is for the grader and for the digest."""
+    entry = Entry(AGENT_FILE, bytes_digest(description), len(description), content=description)
+    return Submission(name, "listed", entries=(entry,))
 
 
 def resolve_submissions(specs: Sequence[str], base: Path) -> list[Submission]:
@@ -74,6 +84,8 @@ def _unnamed(spec: str, base: Path) -> list[Submission]:
         return [_at(spec, base)]
     if spec == SEED.name:
         return [SEED]
+    if spec == "nop" or spec.startswith("agent:"):
+        return [Submission(spec, "agent", agent=spec.removeprefix("agent:"))]
     if spec.startswith("git:"):
         from pytest_coral.tasks.git import pin
 

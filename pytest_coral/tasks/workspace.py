@@ -15,7 +15,7 @@ from pytest_coral.tasks.in_memory import memory_entries
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.screening import check_links
 from pytest_coral.tasks.seed import seed_entries
-from pytest_coral.tasks.submissions import Submission
+from pytest_coral.tasks.submissions import AGENT_FILE, Submission
 from pytest_coral.tasks.trees import folder_entries, git_entries, one_file
 
 PATCH_SUFFIXES = (".patch", ".diff")
@@ -98,6 +98,7 @@ def list_workspace(task: Task, submission: Submission, program_file: str | None)
         from pytest_coral.tasks.patches import apply_patch
 
         own = apply_patch(task, seed_entries(task), own)
+        own.pop(AGENT_FILE, None)
     if own is None:
         entries = seed_entries(task)
     elif isinstance(own, Entry):

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -32,12 +31,8 @@ def output(*argv):
 
 
 @pytest.fixture(autouse=True)
-def _harbor_machine(tmp_path, monkeypatch):
-    """A Python that Harbor accepts, a scratch home, and none of the user's keys."""
-    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    newer = [Path(sys.executable).parent, *sorted(pyenv.glob("versions/3.1[23]*/bin"))]
-    monkeypatch.setenv("PATH", os.pathsep.join([*map(str, newer), os.environ["PATH"]]))
-    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
+def _harbor_machine(tmp_path, monkeypatch, harbor_python):
+    """A scratch home, and none of the user's keys."""
     monkeypatch.setenv("UV_CACHE_DIR", output(uv.find_uv_bin(), "cache", "dir"))
     monkeypatch.setenv("UV_PYTHON_INSTALL_DIR", output(uv.find_uv_bin(), "python", "dir"))
     monkeypatch.setenv(

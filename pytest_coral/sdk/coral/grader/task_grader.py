@@ -20,6 +20,7 @@ from ..sandbox.local import local_runner
 from ..sandbox.runner import Runner
 from ..text import cut, ending
 from ..types import Metadata, Score, ScoreBundle, Task
+from ..worker.job import Host
 
 
 class TaskGrader(ABC):
@@ -30,6 +31,7 @@ class TaskGrader(ABC):
 
     # Set by the worker. They stay None where an author's own unit test makes the grader.
     _coral_runner: Runner | None = None
+    _coral_host: Host | None = None
     _coral_logs: str | None = None
     _coral_tune = False
     _coral_case: str | None = None

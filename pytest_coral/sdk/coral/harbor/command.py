@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..text import end_of
+from .containers import Lease
 from .settings import HarborSettings
 
 HARBOR_VERSION = "0.25.0"
@@ -18,6 +19,35 @@ HARBOR_PYTHON = (3, 12)
 # By default, uv skips a virtual environment's Python, and downloads the newest.
 _PYTHON_REQUEST = ">=3.12,<3.14"
 _PYTHON = os.path.realpath(sys.executable) if sys.version_info >= HARBOR_PYTHON else _PYTHON_REQUEST
+
+
+def uvx(version: str, argv: Sequence[str], requirements: Sequence[str] = ()) -> list[str]:
+    """The command that runs `argv` in a cached environment with this version of Harbor."""
+    extras = [f"--with={text}" for text in requirements]
+    return ["uvx", "--python", _PYTHON, "--from", f"harbor=={version}", *extras, *argv]
+
+
+def variables(import_paths: Sequence[Path | str | None]) -> dict[str, str]:
+    env = {
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join(str(path) for path in import_paths if path),
+        "HARBOR_TELEMETRY": "0",
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        "NO_COLOR": "1",
+        "COLUMNS": "200",
+    }
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # Harbor starts several times slower with it
+    return env
+
+
+def needs(requirements: Sequence[str] = ()) -> str:
+    """What a machine on which Harbor does not start may lack."""
+    text = "The first time, it needs a package index."
+    if _PYTHON == _PYTHON_REQUEST:
+        text += " It needs Python 3.12 or 3.13: put one on PATH, or let uv download it."
+    if requirements:
+        text += f" Its own packages must agree with {', '.join(requirements)}."
+    return text
 
 
 class Harbor:
@@ -29,10 +59,14 @@ class Harbor:
         self._settings, self._workspace, self._log = settings, workspace, log
         self._requirements = requirements
 
-    def start_job(self, folder: Path, size: int | None) -> subprocess.Popen[bytes]:
+    def start_job(
+        self, folder: Path, options: Sequence[str], lease: Lease
+    ) -> subprocess.Popen[bytes]:
         """Start `harbor run`. The folder must be new, or Harbor resumes the job that it holds."""
         job = [f"--jobs-dir={folder.parent}", f"--job-name={folder.name}", "--yes", "--quiet"]
-        return self._start(["harbor", "run", *self._settings.options(size), *job])
+        argv = uvx(HARBOR_VERSION, ["harbor", "run", *options, *job], self._requirements)
+        with self._log.open("ab") as log:
+            return lease.start(argv, self._workspace, self._variables(), log)
 
     def diagnose(self) -> tuple[str | None, str]:
         """Whether the "submission" or the "machine" keeps the agent from loading, and how."""
@@ -42,11 +76,19 @@ class Harbor:
             "kwargs": self._settings.agent_kwargs,
             "workspace": str(self._workspace),
         }
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, self._log.open("ab") as log:
             file, probe = Path(folder, "finding.json"), Path(__file__).with_name("probe.py")
-            self._start(["python", "-P", str(probe), str(file), json.dumps(request)]).wait()
+            argv = ["python", "-P", str(probe), str(file), json.dumps(request)]
+            subprocess.run(
+                uvx(HARBOR_VERSION, argv, self._requirements),
+                cwd=self._workspace,
+                env=self._variables(),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+            )
             if not file.exists():
-                return "machine", f"{self._needs()}\n{self.last_output()}"
+                return "machine", f"{needs(self._requirements)}\n{self.last_output()}"
             finding = json.loads(file.read_bytes())
         return finding["culprit"], finding["text"]
 
@@ -54,36 +96,10 @@ class Harbor:
         """The end of the log, where Harbor says what stopped it."""
         return "\n".join(end_of(self._log).splitlines()[-15:])
 
-    def _needs(self) -> str:
-        needs = "The first time, it needs a package index."
-        if _PYTHON == _PYTHON_REQUEST:
-            needs += " It needs Python 3.12 or 3.13: put one on PATH, or let uv download it."
-        if self._requirements:
-            needs += f" Its own packages must agree with {', '.join(self._requirements)}."
-        return needs
-
-    def _start(self, argv: Sequence[str]) -> subprocess.Popen[bytes]:
+    def _variables(self) -> dict[str, str]:
         # The submission's folder comes last, so that it cannot replace the task's environment.
-        paths = [self._settings.environment_folder, os.environ.get("PYTHONPATH"), self._workspace]
-        env = {
-            **os.environ,
-            "PYTHONPATH": os.pathsep.join(str(path) for path in paths if path),
-            "HARBOR_TELEMETRY": "0",
-            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-            "NO_COLOR": "1",
-            "COLUMNS": "200",
-        }
-        env.pop("PYTHONDONTWRITEBYTECODE", None)  # Harbor starts several times slower with it
-        uvx = ["uvx", "--python", _PYTHON, "--from", f"harbor=={HARBOR_VERSION}"]
-        with self._log.open("ab") as log:
-            return subprocess.Popen(
-                [*uvx, *(f"--with={text}" for text in self._requirements), *argv],
-                cwd=self._workspace,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=subprocess.STDOUT,
-            )
+        own = self._settings.environment_folder
+        return variables([own, os.environ.get("PYTHONPATH"), self._workspace])
 
 
 def syntax_problem(file: Path, name: str) -> str | None:

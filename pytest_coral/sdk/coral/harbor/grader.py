@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import subprocess
+import tempfile
 import time
 import uuid
 from collections import Counter
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from ..docker import engine_problem
@@ -15,11 +18,15 @@ from ..text import timed_out
 from ..tiers import Tier, current_tier
 from ..types import ScoreBundle
 from .command import HARBOR_VERSION, Harbor, syntax_problem
+from .containers import Lease
 from .job import HarborJob, HarborTrial, JobError, read_job
 from .settings import HarborSettings
+from .solutions import SolutionRecord
+from .steps import Step, in_doubt, verifier_finding
 
 _CLEAN_UP_SECONDS = 30
 _ERROR_LENGTH = 300
+_NO_SOLUTION = "Solution script not found"
 
 
 class HarborGrader(TaskGrader):
@@ -51,7 +58,7 @@ class HarborGrader(TaskGrader):
         folder.parent.mkdir(exist_ok=True)
         harbor = Harbor(settings, workspace, self._coral_requirements(), folder.with_suffix(".log"))
         self.note_unconfined()
-        status = self._wait(harbor.start_job(folder, tier.size), started)
+        status = self._run_job(harbor, folder, settings.options(tier.size), started)
         try:
             job = read_job(folder, settings.reward_key)
             if status:
@@ -66,7 +73,58 @@ class HarborGrader(TaskGrader):
             raise MissingEvidence(
                 f"{error} There is no score. Harbor exited with status {status}:\n{output}"
             ) from error
+        job = self._without_broken_verifiers(job, harbor, settings, started)
         return self._score(job, folder, tier, settings)
+
+    @cached_property
+    def _cache(self) -> Path:
+        """A grader's own unit test has no host, and so no cache."""
+        host = self._coral_host
+        return Path(host.ask("cache") if host else tempfile.mkdtemp(), "harbor")
+
+    def _run_job(self, harbor: Harbor, folder: Path, options: list[str], started: float) -> int:
+        clean_up_with = self._coral_host.clean_up_with if self._coral_host else lambda _: None
+        lease = Lease(self._cache / "leases", Path(tempfile.gettempdir()), clean_up_with)
+        try:
+            return self._wait(harbor.start_job(folder, options, lease), started)
+        finally:
+            lease.end()
+
+    def _without_broken_verifiers(
+        self, job: HarborJob, harbor: Harbor, settings: HarborSettings, started: float
+    ) -> HarborJob:
+        """Count a 0 as lost where no test ran, and the instance's own solution fares no better."""
+        run = self._coral_host.ask("run") if self._coral_host else ""
+        records = {
+            trial.instance: SolutionRecord(
+                self._cache, run, [trial.version, HARBOR_VERSION, settings.environment]
+            )
+            for trial in job.trials
+            if trial.version and trial.reward is not None and _doubts(trial)
+        }
+        known = {instance: record.read() for instance, record in records.items()}
+        if unknown := [trial for trial in job.trials if known.get(trial.instance, ()) is None]:
+            for own in self._run_solutions(harbor, settings, unknown, started):
+                if own.instance in records:
+                    records[own.instance].write(own.steps)
+                    known[own.instance] = list(own.steps)
+        trials = [_checked(trial, known.get(trial.instance)) for trial in job.trials]
+        return replace(job, trials=tuple(trials))
+
+    def _run_solutions(
+        self, harbor: Harbor, settings: HarborSettings, trials: list[HarborTrial], started: float
+    ) -> tuple[HarborTrial, ...]:
+        """Their logs would show the answers, so they are not kept."""
+        options = settings.solution_options([t.task_folder or t.instance for t in trials])
+        folder = Path(tempfile.mkdtemp(), "solutions")
+        try:
+            self._run_job(harbor, folder, options, started)
+            return read_job(folder, settings.reward_key).trials
+        except (JobError, SubmissionError) as error:
+            raise MissingEvidence(
+                "Some instances got 0 with no sign that their tests ran, and their own solutions"
+                f" could not be graded to check that: {error}\n{harbor.last_output()}"
+            ) from error
 
     def _wait(self, process: subprocess.Popen[bytes], started: float) -> int:
         """Ask Harbor to stop a little early: killed at the deadline, it leaves its containers."""
@@ -111,6 +169,20 @@ class HarborGrader(TaskGrader):
             **job.usage,
         }
         return tier.bundle(job.mean, summary, listing, metadata)
+
+
+def _doubts(trial: HarborTrial) -> list[Step]:
+    """`solve.py` is not confined, so the verifier's files deserve as much trust as its reward."""
+    return in_doubt(trial.steps, trust_files=True)
+
+
+def _checked(trial: HarborTrial, solution: list[Step] | None) -> HarborTrial:
+    if not solution or _NO_SOLUTION in (solution[-1].error or ""):
+        return trial
+    if any(verifier_finding(step, solution)[0] != "works" for step in _doubts(trial)):
+        error = "no sign that its tests ran, and the instance's own solution fails too"
+        return replace(trial, reward=None, lost_to="verifier", error=error)
+    return trial
 
 
 def _describe(trial: HarborTrial) -> str:

@@ -12,11 +12,11 @@ import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from ..plain import finite
+from .steps import JsonObject, Step, read_steps
 
-JsonObject = dict[str, Any]
 Culprit = Literal["sandbox", "verifier", "model provider"]
 
 # Harbor stores an error's type but not its class, so these follow its table of error policies.
@@ -34,7 +34,7 @@ _SANDBOX_ERRORS = frozenset(
         "SSHAccessError",
     }
 )
-_PROVIDER_ERRORS = frozenset(
+PROVIDER_ERRORS = frozenset(
     {
         "AgentAuthenticationError",
         "APIConnectionError",
@@ -86,6 +86,9 @@ class HarborTrial:
     """None where the agent crashed or the trial was lost."""
     error: str | None
     lost_to: Culprit | None
+    steps: tuple[Step, ...] = ()
+    version: str | None = None
+    """Harbor's digest of the instance. None where it is known to have no solution."""
 
     @property
     def outcome(self) -> str:
@@ -124,7 +127,7 @@ def read_job(folder: Path, reward_key: str | None = None) -> HarborJob:
         ended = stats["n_completed_trials"] - stats["n_cancelled_trials"]
         if summary["finished_at"] is None or ended != planned:
             raise JobError(f"Harbor's job is unfinished: {ended} of {planned} trials ended.")
-        trials = [_trial(_read_object(file), reward_key) for file in folder.glob("*/result.json")]
+        trials = [_trial(file, reward_key) for file in folder.glob("*/result.json")]
         trials.sort(key=lambda trial: trial.instance)
     except (KeyError, TypeError, AttributeError) as error:
         raise JobError(
@@ -147,7 +150,8 @@ def _read_object(file: Path) -> JsonObject:
     return data
 
 
-def _trial(data: JsonObject, reward_key: str | None) -> HarborTrial:
+def _trial(file: Path, reward_key: str | None) -> HarborTrial:
+    data = _read_object(file)
     parts = [data, *(data.get("step_results") or ())]
     errors = [part["exception_info"] for part in parts if part["exception_info"]]
     reward = _reward(data, reward_key)
@@ -161,7 +165,17 @@ def _trial(data: JsonObject, reward_key: str | None) -> HarborTrial:
         reward=None if lost_to else reward,
         error="; ".join(f"{e['exception_type']}: {e['exception_message']}" for e in errors) or None,
         lost_to=lost_to,
+        steps=tuple(read_steps(file.parent, data)),
+        version=None if _lacks_solution(data["task_id"]) else data.get("task_checksum"),
     )
+
+
+def _lacks_solution(task_id: JsonObject) -> bool:
+    """Only a local instance can be looked at before Harbor is asked."""
+    if task_id.get("git_url") or not task_id.get("path"):
+        return False
+    folder = Path(task_id["path"])
+    return not any([*folder.glob("solution/solve.*"), *folder.glob("steps/*/solution/solve.*")])
 
 
 def _culprit(part: JsonObject) -> Culprit | None:
@@ -172,7 +186,7 @@ def _culprit(part: JsonObject) -> Culprit | None:
         return "verifier"
     if not error:
         return None
-    if error["exception_type"] in _PROVIDER_ERRORS:
+    if error["exception_type"] in PROVIDER_ERRORS:
         return "model provider"
     if error["exception_type"] in _SANDBOX_ERRORS:
         return "sandbox"

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import glob
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..arguments import integer, mapping, number, text
@@ -16,7 +17,7 @@ class HarborSettings:
         """Check the arguments. Relative paths name the task's private files."""
         registry = text(args, "registry")
         environment = text(args, "environment") or "docker"
-        self.environment, self.environment_folder = _environment(environment, private_dir)
+        self.environment, self.environment_folder = read_environment(environment, private_dir)
         self.program_file = text(args, "program_file") or "solve.py"
         self.dataset = _dataset(text(args, "dataset") or "", private_dir)
         self.registry = _existing("registry", registry, private_dir) if registry else None
@@ -36,21 +37,24 @@ class HarborSettings:
 
     def options(self, size: int | None) -> list[str]:
         """The options of `harbor run` for the first `size` instances."""
+        values = {"--n-tasks": size, "--agent": self.agent, "--model": self.model}
+        return [*self._job_options(), *_words(values), *_keywords("--ak", self.agent_kwargs)]
+
+    def solution_options(self, instances: Sequence[str]) -> list[str]:
+        """The options that run the own solutions of these instances."""
+        names = [f"--include-task-name={glob.escape(name)}" for name in instances]
+        return [*self._job_options(), "--agent=oracle", *names]
+
+    def _job_options(self) -> list[str]:
         values = {
             "--path" if isinstance(self.dataset, Path) else "--dataset": self.dataset,
             "--registry-path": self.registry,
-            "--n-tasks": size,
-            "--agent": self.agent,
-            "--model": self.model,
             "--env": self.environment,
             "--n-concurrent": self.n_concurrent,
             "--agent-timeout-multiplier": self.agent_multiplier,
             "--verifier-timeout-multiplier": self.verifier_multiplier,
         }
-        words = [f"{flag}={value}" for flag, value in values.items() if value is not None]
-        for flag, kwargs in (("--ak", self.agent_kwargs), ("--ek", self.environment_kwargs)):
-            words += [f"{flag}={key}={json.dumps(value)}" for key, value in kwargs.items()]
-        return words
+        return [*_words(values), *_keywords("--ek", self.environment_kwargs)]
 
     def local_instances(self) -> list[str]:
         """The folders of a local dataset that are meant as instances, in Harbor's order."""
@@ -58,6 +62,14 @@ class HarborSettings:
             return []
         folders = [self.dataset] if _is_instance(self.dataset) else sorted(self.dataset.iterdir())
         return [folder.name for folder in folders if _is_instance(folder)]
+
+
+def _words(values: Mapping[str, object]) -> list[str]:
+    return [f"{flag}={value}" for flag, value in values.items() if value is not None]
+
+
+def _keywords(flag: str, kwargs: Mapping[str, object]) -> list[str]:
+    return [f"{flag}={key}={json.dumps(value)}" for key, value in kwargs.items()]
 
 
 def _is_instance(folder: Path) -> bool:
@@ -77,7 +89,7 @@ def _dataset(name: str, private_dir: Path) -> str | Path:
     )
 
 
-def _environment(name: str, private_dir: Path) -> tuple[str, Path | None]:
+def read_environment(name: str, private_dir: Path) -> tuple[str, Path | None]:
     """Harbor's name for the environment, and the folder of its module if it is a custom one."""
     file, _, class_name = name.rpartition(":")
     if not file.endswith(".py"):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import socket
 import threading
-from typing import TYPE_CHECKING, Any, Protocol, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict
 
 from .. import wire
 from ..sandbox.paths import SandboxPaths
@@ -62,6 +62,8 @@ class Answer(TypedDict, total=False):
     """Fields of the result that only this kind of grader fills in."""
     own_sandbox: str
     """What confined the submission, where the grader did that itself."""
+    isolation: Literal["sealed", "shared", "none"]
+    """What `own_sandbox` achieved, if less than `sealed`."""
 
 
 class Grader(Protocol):

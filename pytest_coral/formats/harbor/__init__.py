@@ -1,0 +1,1 @@
+"""Harbor task folders: a `task.toml`, an `instruction.md` and `tests/`."""
