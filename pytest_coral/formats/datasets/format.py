@@ -27,7 +27,10 @@ _GRADER = GraderSpec(
     extra_seconds=3600,
     reuses_worker=True,
 )
-_PRELOAD = ("coral.samples.entry", "traceback", "typing", "math", "re", "collections", "itertools")
+_PRELOAD = (
+    *("coral.samples.entry", "encodings.utf_8_sig", "traceback"),
+    *("typing", "math", "re", "collections", "itertools"),
+)
 _CONTEST_PRELOAD = ("string", "heapq", "bisect", "copy", "random")
 _CPU_SECONDS = {"humaneval": 3, "evalplus": 60, "stdio": 5}
 _WALL_SECONDS = 60
