@@ -85,6 +85,7 @@ def test_a_broken_test_is_an_error(project, coral):
     assert "No module named 'absent'" in outcome.text
 
 
+@pytest.mark.needs("sandbox")
 def test_evalplus(project, coral, monkeypatch, tmp_path):
     monkeypatch.setenv("CORAL_CACHE_DIR", str(project.root / "cache"))
     runs = tmp_path / "runs"

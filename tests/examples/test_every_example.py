@@ -14,6 +14,7 @@ LIGHT = ["address_update", "c_intervals", "circle_packing", "erdos", "kernel_bui
 LIGHT += ["room_bookings"]
 HEAVY = ["mnist", "spaceship_titanic", "stanford_covid_vaccine", "kernel_engineering"]
 NEEDS = {"c_intervals": ["cc"], "circle_packing": ["index"], "erdos": ["index"]}
+NEEDS["room_bookings"] = ["git"]
 
 
 @pytest.fixture(autouse=True)

@@ -238,6 +238,7 @@ def test_a_callback_leads_nowhere_else(project):
     assert result.score == 1, result.feedback
 
 
+@pytest.mark.needs("sandbox")
 def test_a_check_cannot_be_made_to_run_the_submission_in_the_worker(project):
     tests = """
         import pickle, runpy, subprocess, sys, solution

@@ -37,6 +37,7 @@ def calc(project):
     return project.root / "calc"
 
 
+@pytest.mark.needs("sandbox")
 def test_a_project_becomes_a_task(project, coral, calc):
     done = coral("init", "t", "--from", calc)
     assert done.status == 0, done.text
@@ -86,6 +87,7 @@ def test_none_of_the_projects_code_runs_outside_the_sandbox(project, coral):
     assert not mark.exists() and not list((project.root / "t").rglob("link.txt"))
 
 
+@pytest.mark.needs("sandbox")
 def test_tests_inside_the_package_keep_their_relative_imports(project, coral):
     tests = """
         import subprocess, sys, pk.tests.helper
@@ -152,6 +154,7 @@ def audit(project, task, probes):
     return {entry["probe"]: entry for entry in project.report()["audit"]}
 
 
+@pytest.mark.needs("sandbox")
 def test_the_audit_finds_weak_checks(project):
     tests = """
         from solution import largest, tidy

@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from pytest_coral import open_task
 from tests.proxy.tasks import messages, write_task
 
@@ -9,6 +11,7 @@ TESTS = "from solution import half\ndef test_half(): assert half(4) == {}\n"
 SEED = "def half(n): return n // 2\n"
 
 
+@pytest.mark.needs("sandbox")
 def test_a_second_grading_gives_the_same_feedback_and_leaves_the_task_alone(project):
     with open_task(write_task(project, TESTS.format(3), SEED)) as task:
         first, second = task.grade(), task.grade()
