@@ -1,10 +1,13 @@
-"""Stands in for `uvx`: it leaves the trial that a test has prepared for the agent it is given."""
+"""Stands in for `uvx` and Harbor's Python. It leaves the trial that a test has prepared."""
 
 import json
 import shutil
 import sys
 from pathlib import Path
 
+if "--from" in sys.argv:
+    print(sys.argv[0])
+    sys.exit()
 here, request = Path(sys.argv[0]).parent, json.loads(sys.argv[-1])
 config = request["config"]
 agent = config["agent"].get("name", "script")

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import signal
+import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,9 +18,9 @@ from pytest_coral.sdk.coral.harbor import command
 from pytest_coral.sdk.coral.harbor.containers import Lease
 from pytest_coral.sdk.coral.harbor.settings import read_environment
 from pytest_coral.sdk.coral.harbor.steps import JsonObject, Step, is_plain_file, read_steps
-from pytest_coral.sdk.coral.text import cut, end_of, ending
+from pytest_coral.sdk.coral.text import cut, decode, end_of, ending
 from pytest_coral.sdk.coral.worker.job import Host, Job
-from pytest_coral.tasks.files import cache_folder
+from pytest_coral.tasks.files import bytes_digest, cache_folder, write_atomic
 
 HARBOR_VERSION = "0.26.0"
 _SCRIPT = Path(command.__file__).with_name("trial.py")
@@ -87,15 +89,15 @@ class Trials:
         }
         request = {"config": config, "timeout": timeout, "notes": str(notes_file)}
         request |= {"list_files": list_files, "may_plant": may_plant}
-        argv = ["python", "-P", str(_SCRIPT), json.dumps(request)]
+        argv = [_harbors_python(), "-P", str(_SCRIPT), json.dumps(request)]
         with log.open("wb") as output:
             env = command.variables([self._modules])
-            status = lease.start(command.uvx(HARBOR_VERSION, argv), temp, env, output).wait()
+            status = lease.start(argv, temp, env, output).wait()
         lease.end()
         folder = trials / lease.name
         _keep_logs(folder, logs)
         notes = _read(notes_file)
-        if status in (-signal.SIGALRM, 128 + signal.SIGALRM):
+        if status == -signal.SIGALRM:
             notes["timed_out"] = True
         result = _read(folder / "result.json")
         if not notes.get("started"):
@@ -108,6 +110,20 @@ class Trials:
     def _environment_config(self) -> dict[str, object]:
         name = "__main__:QuickDocker" if self.environment == "docker" else self.environment
         return {"import_path" if ":" in name else "type": name, "kwargs": self._environment_kwargs}
+
+
+def _harbors_python() -> str:
+    """Install Harbor, and note where: uvx needs longer to find it than Harbor does to start."""
+    argv = command.uvx(HARBOR_VERSION, ["python", "-c", "import sys; print(sys.executable)"])
+    key = bytes_digest(json.dumps([shutil.which("uvx"), argv]).encode())
+    note = cache_folder() / "harbor/installs" / key[-32:]
+    if not (note.exists() and os.access(note.read_text(), os.X_OK)):
+        done = subprocess.run(argv, cwd=os.sep, env=command.variables([]), capture_output=True)
+        if done.returncode:
+            cause = cut(decode(done.stderr), 2000)
+            raise UnavailableError(f"Harbor cannot be installed. {command.needs()}\n{cause}")
+        write_atomic(note, done.stdout.strip())
+    return note.read_text()
 
 
 def _read(file: Path) -> JsonObject:
@@ -124,9 +140,7 @@ def _why_not_started(notes: JsonObject, result: JsonObject, status: int, log: Pa
     if notes.get("refused"):
         return UnavailableError(f"Harbor cannot run this trial: {cut(notes['why'], 2000)}")
     if not result:
-        return UnavailableError(
-            f"Harbor cannot run here: it {ending(status)}. {command.needs()}\n{end_of(log, 2000)}"
-        )
+        return UnavailableError(f"Harbor cannot run here: it {ending(status)}.\n{end_of(log)}")
     part = "agent's container" if result["agent_setup"] is None else "agent"
     cause = read_steps(log.parent, result)[-1].error or "Harbor gives no cause."
     return SetupError(f"Harbor could not set up the {part}. {without_command(cause)}")
@@ -134,7 +148,7 @@ def _why_not_started(notes: JsonObject, result: JsonObject, status: int, log: Pa
 
 def without_command(error: str) -> str:
     """Harbor's message about Compose, less the long command line that hides its cause."""
-    start, _, rest = error.partition(" Command: docker compose ")
+    start, _, rest = error.partition(" Command: ")
     cause = rest.partition(" Stdout: ")[2].removesuffix(". Stderr: None. ")
     return cut(f"{start}\n{cause}".strip(), 3000)
 

@@ -10,8 +10,11 @@ import asyncio
 import json
 import os
 import signal
+import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -71,10 +74,21 @@ class ScriptAgent(BaseAgent):  # type: ignore[misc]
 
 
 class QuickDocker(DockerEnvironment):  # type: ignore[misc]
-    """Harbor's containers ignore SIGTERM, so by default each takes 10 s to remove."""
+    """Harbor's own environment, with less waiting."""
+
+    @classmethod
+    @cache
+    def runtime(cls) -> Any:
+        """A trial calls Compose 16 times, and `docker compose` starts three programs for each."""
+        path = '{{range .ClientInfo.Plugins}}{{if eq .Name "compose"}}{{.Path}}{{end}}{{end}}'
+        found = subprocess.run(["docker", "info", "--format", path], capture_output=True, text=True)
+        usual, plugin = super().runtime(), found.stdout.strip()
+        return replace(usual, compose=(plugin,)) if plugin else usual
 
     async def _run_docker_compose_command(self, command: list[str], *args: Any, **more: Any) -> Any:
-        if command[0] == "down":
+        if command == ["down", "--remove-orphans"]:
+            return None  # this clears up after an earlier trial of the same name, and there is none
+        if command[0] == "down":  # its containers ignore SIGTERM, so each would take 10 s
             command = [*command, "--timeout=0"]
         return await super()._run_docker_compose_command(command, *args, **more)
 
