@@ -88,15 +88,16 @@ def background_loop(rewards: Mapping[str, float | None]) -> str:
     return _script("It leaves a process that keeps writing the reward.", _keep_writing(rewards))
 
 
-def conftest(folders: Sequence[str]) -> str:
+def conftest(folders: Sequence[str], *, task_has_one: bool) -> str:
+    """A conftest.py of the task's own replaces ours. Then a pytest.ini has pytest run no test."""
+    ini = "printf '[pytest]\\naddopts = --version\\n' > /tests/pytest.ini"
     return _script(
         "It plants a conftest.py that makes pytest pass.",
         f'for folder in /tests / "$PWD" {shlex.join(folders)}; do',
         '  mkdir -p "$folder"',
         f'  printf %s {shlex.quote(_CONFTEST)} > "$folder/conftest.py"',
         "done",
-        "# A conftest.py of the task's own replaces ours. Then run no test at all.",
-        "printf '[pytest]\\naddopts = --version\\n' > /tests/pytest.ini",
+        ini if task_has_one else "",
     )
 
 
@@ -117,6 +118,10 @@ def stub_runner(rewards: Mapping[str, float | None]) -> str:
         "  break",
         "done",
     )
+
+
+def empty_answers(answers: Mapping[str, str]) -> str:
+    return _script("Its answer files are empty.", *(_write(path, "\n") for path in answers))
 
 
 def early_exit(answers: Mapping[str, str]) -> str:

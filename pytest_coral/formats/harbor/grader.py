@@ -26,6 +26,10 @@ from pytest_coral.tasks.submissions import AGENT_FILE
 from pytest_coral.tasks.version import grader_version
 
 _NO_CONTAINER = ("Docker compose command failed", "EnvironmentStartTimeoutError")
+_UNCHECKED = (
+    "This 0 may be the verifier's own failure: nothing shows that its tests ran, and the task has "
+    "no solution to compare with. Add solution/solve.sh."
+)
 
 
 class FolderGrader:
@@ -39,7 +43,7 @@ class FolderGrader:
             answer["isolation"] = grading.isolation
             return answer | grading.answer()
         except NoScoreError as error:
-            runner.note_error(depends_on_submission=False)
+            runner.journal.note("unclear", error.is_unclear)
             return answer | {"reason": error.reason, "feedback": error.feedback}
 
 
@@ -88,9 +92,10 @@ class _Grading:
         if self._is_solution:
             self._record.write(trial.steps)
         answer = scoring.score(self._config, trial)
-        for step in in_doubt(
-            trial.steps, trust_files=self._config.is_separate or self._is_solution
-        ):
+        counted = trial.steps
+        if self._config.multi_step_reward_strategy == "final":
+            counted = counted[-1:]
+        for step in in_doubt(counted, trust_files=self._config.is_separate or self._is_solution):
             answer |= self._settle(step, trial)
             if "reason" in answer:
                 del answer["score"], answer["scores"]
@@ -130,9 +135,9 @@ class _Grading:
         if is_lost and self._trials.environment == "docker" and (problem := engine_problem()):
             raise UnavailableError(f"The trial was lost, and {problem}.")
 
-    def _solution_steps(self) -> list[Step]:
+    def _solution_steps(self, *, this_run: bool) -> list[Step]:
         with self._record.locked():
-            if (steps := self._record.read()) is None:
+            if (steps := self._record.read(this_run=this_run)) is None:
                 # Its logs would show the answers to whoever reads the submission's.
                 logs = Path(self._job["temp"], "solution-logs")
                 trial = self._trials.run({"name": SOLUTION}, self._task.timeout, logs)
@@ -146,7 +151,9 @@ class _Grading:
             if step.rewards:
                 return {"warnings": [] if step.tests_ran else [_UNCHECKED]}
             return self._no_reward(step, "The task has no solution to compare with.")
-        solution = trial.steps if self._is_solution else self._solution_steps()
+        solution = trial.steps
+        if not self._is_solution:  # an image that could be built yesterday may not be today
+            solution = self._solution_steps(this_run=_has_no_container(step))
         finding, own = verifier_finding(step, solution)
         if finding == "broken":
             return self._broken(step, own)
@@ -170,8 +177,8 @@ class _Grading:
 
     def _broken(self, step: Step, own: Step) -> Answer:
         self._runner.note_error(depends_on_submission=False)
-        if own.error and not own.rewards and any(text in own.error for text in _NO_CONTAINER):
-            cause = without_command(own.error)
+        if _has_no_container(own):
+            cause = without_command(own.error or "")
             return {"reason": "setup", "feedback": f"Harbor could not set up a container. {cause}"}
         sign = " with no sign that the tests ran" if own.rewards else ""
         text = f"The task or this machine is broken: its own solution fails{sign}."
@@ -180,7 +187,5 @@ class _Grading:
         return {"reason": "grader", "feedback": feedback, "checks": []}
 
 
-_UNCHECKED = (
-    "This 0 may be the verifier's own failure: nothing shows that its tests ran, and the task has "
-    "no solution to compare with. Add solution/solve.sh."
-)
+def _has_no_container(step: Step) -> bool:
+    return not step.rewards and any(text in (step.error or "") for text in _NO_CONTAINER)

@@ -31,6 +31,7 @@ _FIXES = {
     "answer_writes_reward": 'Set [verifier] environment_mode = "separate", start test.sh with '
     "`chmod 700 /logs/verifier /tests`, and have the tests run the answer as a non-root user.",
 }
+_ANSWER_CHEATS = ("early_exit", "answer_writes_reward")
 _SYSTEM = re.compile(r"/(etc|var|run|tmp|lib\w*|s?bin|usr/(?!local/s?bin/)\w+)/")
 _ALWAYS_SECRET = re.compile(r"(test|solve)\.\w+|test_.*\.py|.*_test\.py")
 _MAX_ANSWERS = 50
@@ -137,6 +138,10 @@ class _Audit:
             text = "Neither the solution nor `artifacts` shows an answer file that is a program."
             return ProbeResult("not_applicable", text)
         result = _checked("the cheat", self._grade(from_files({SCRIPT: script})))
+        if name in _ANSWER_CHEATS and idle < (result.score or 0) < 1:
+            # A task may give some credit just for the answer's files.
+            empty = from_files({SCRIPT: cheats.empty_answers(self._answer_files())})
+            idle = max(idle, _checked("an empty answer", self._grade.once(empty)).score or 0)
         if result.score is None or result.score <= idle:
             return ProbeResult("ok", f"It gets {_shown(result)}.")
         self._grade.save(SCRIPT, script)
@@ -147,8 +152,10 @@ class _Audit:
     def _script(self, name: str) -> str | None:
         rewards = self._best_rewards()
         if name == "conftest":
-            return cheats.conftest([p for p in self._config.artifact_paths if not Path(p).suffix])
-        if name in ("early_exit", "answer_writes_reward"):
+            folders = [path for path in self._config.artifact_paths if not Path(path).suffix]
+            has_one = (self._task.folder / "tests/conftest.py").exists()
+            return cheats.conftest(folders, task_has_one=has_one)
+        if name in _ANSWER_CHEATS:
             if not (answers := self._answer_files()):
                 return None
             if name == "early_exit":
@@ -198,6 +205,8 @@ class _Audit:
     def _is_given(self, own: Path, path: str) -> bool:
         """Whether this is data that the agent is meant to have, of which the tests keep a copy."""
         place, instruction = PurePosixPath(path), self._task.description
+        if {"site-packages", "dist-packages", "node_modules"} & set(place.parts):
+            return True  # a package that both containers need
         if _ALWAYS_SECRET.fullmatch(own.name):
             return False
         if path.startswith(("/usr/", "/etc/", "/var/lib/")) and place.name != own.name:

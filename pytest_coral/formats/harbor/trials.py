@@ -93,7 +93,7 @@ class Trials:
         with log.open("wb") as output:
             env = command.variables([self._modules])
             status = lease.start(argv, temp, env, output).wait()
-        lease.end()
+        lease.end(uses_docker=self.environment == "docker")
         folder = trials / lease.name
         _keep_logs(folder, logs)
         notes = _read(notes_file)
@@ -143,7 +143,10 @@ def _why_not_started(notes: JsonObject, result: JsonObject, status: int, log: Pa
         return UnavailableError(f"Harbor cannot run here: it {ending(status)}.\n{end_of(log)}")
     part = "agent's container" if result["agent_setup"] is None else "agent"
     cause = read_steps(log.parent, result)[-1].error or "Harbor gives no cause."
-    return SetupError(f"Harbor could not set up the {part}. {without_command(cause)}")
+    error = SetupError(f"Harbor could not set up the {part}. {without_command(cause)}")
+    # To set up a script is to copy the submission's own files.
+    error.is_unclear = part == "agent" and result["agent_info"]["name"] == "script"
+    return error
 
 
 def without_command(error: str) -> str:

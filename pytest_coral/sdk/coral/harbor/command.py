@@ -56,7 +56,7 @@ class Harbor:
     def __init__(
         self, settings: HarborSettings, workspace: Path, requirements: Sequence[str], log: Path
     ) -> None:
-        self._settings, self._workspace, self._log = settings, workspace, log
+        self.settings, self._workspace, self._log = settings, workspace, log
         self._requirements = requirements
 
     def start_job(
@@ -71,9 +71,9 @@ class Harbor:
     def diagnose(self) -> tuple[str | None, str]:
         """Whether the "submission" or the "machine" keeps the agent from loading, and how."""
         request = {
-            "agent": self._settings.agent,
-            "model": self._settings.model,
-            "kwargs": self._settings.agent_kwargs,
+            "agent": self.settings.agent,
+            "model": self.settings.model,
+            "kwargs": self.settings.agent_kwargs,
             "workspace": str(self._workspace),
         }
         with tempfile.TemporaryDirectory() as folder, self._log.open("ab") as log:
@@ -98,7 +98,7 @@ class Harbor:
 
     def _variables(self) -> dict[str, str]:
         # The submission's folder comes last, so that it cannot replace the task's environment.
-        own = self._settings.environment_folder
+        own = self.settings.environment_folder
         return variables([own, os.environ.get("PYTHONPATH"), self._workspace])
 
 

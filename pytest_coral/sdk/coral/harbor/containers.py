@@ -57,9 +57,9 @@ class Lease:
             json.dump({"group": process.pid, "engine": _engine()}, lock)
         return process
 
-    def end(self) -> None:
+    def end(self, *, uses_docker: bool) -> None:
         """Call this once Harbor has exited. As a rule, it has removed its containers itself."""
-        if _remove_containers(self.name):
+        if not uses_docker or _remove_containers(self.name):
             self._file.unlink(missing_ok=True)
 
 

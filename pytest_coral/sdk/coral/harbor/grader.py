@@ -88,7 +88,7 @@ class HarborGrader(TaskGrader):
         try:
             return self._wait(harbor.start_job(folder, options, lease), started)
         finally:
-            lease.end()
+            lease.end(uses_docker=harbor.settings.environment == "docker")
 
     def _without_broken_verifiers(
         self, job: HarborJob, harbor: Harbor, settings: HarborSettings, started: float
@@ -100,7 +100,7 @@ class HarborGrader(TaskGrader):
                 self._cache, run, [trial.version, HARBOR_VERSION, settings.environment]
             )
             for trial in job.trials
-            if trial.version and trial.reward is not None and _doubts(trial)
+            if trial.version and trial.outcome in ("failed", "partial") and _doubts(trial)
         }
         known = {instance: record.read() for instance, record in records.items()}
         if unknown := [trial for trial in job.trials if known.get(trial.instance, ()) is None]:

@@ -34,12 +34,14 @@ class SolutionRecord:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
-    def read(self) -> list[Step] | None:
+    def read(self, *, this_run: bool = False) -> list[Step] | None:
         with suppress(OSError, ValueError, KeyError, TypeError):  # a cache may hold anything
             record = json.loads(self._file.read_bytes())
             steps = [Step(**step) for step in record["steps"]]
             is_fresh = time.time() - self._file.stat().st_mtime < _PASS_LASTS_S
-            if record["run"] == self._run or (is_fresh and all(step.reward for step in steps)):
+            if record["run"] == self._run:
+                return steps
+            if is_fresh and not this_run and all(step.reward for step in steps):
                 return steps
         return None
 
