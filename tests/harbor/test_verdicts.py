@@ -128,3 +128,17 @@ def test_no_link_of_the_container_is_followed(project, prepare):
     result = grade(write_task(project), "mine.sh", args=ARGS)
     assert result.feedback == "The verifier gave reward 0.5."
     assert os.listdir(result.logs) == ["result.json"]
+
+
+def test_a_folder_of_tasks_gives_one_audit_table(project, coral, prepare):
+    prepare(oracle=trial(1), nop=trial(1), script=trial(1))
+    write_task(project, "all/first")
+    write_task(project, "all/second", "typo = 1", solve=None)
+    done = coral("audit", "all", "--arg=environment=modal", "-n", "2")
+    rows = [line.split()[:3] for line in done.stdout.splitlines()]
+    assert done.status == 1
+    assert [row for row in rows if row[:2] == ["Audit", "of"]] == [["Audit", "of", "2"]]
+    assert [row[:2] for row in rows if row[2:] == ["finding"]] == [
+        *(["first", "nop"], ["second", "solution"], ["second", "nop"])
+    ]
+    assert "Harbor ignores the unknown key typo" in done.stdout
