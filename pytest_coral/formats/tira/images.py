@@ -16,8 +16,9 @@ _SECONDS = 3600
 # Dockerfile that prints these words only blames itself.
 _MISTAKE = re.compile(
     "returned a non-zero code|did not complete successfully|executor failed running"
-    "|dockerfile parse error|failed to (parse|process)|unknown (instruction|flag)"
-    "|invalid reference format|cannot be empty|no instructions|no build stage|no stages"
+    '|dockerfile parse error|failed to parse (dockerfile|stage)|failed to process "|syntax error'
+    "|unknown (instruction|flag)|invalid (reference format|containerPort|signal|stage index)"
+    "|index out of bounds|cannot be empty|no instructions|no build stage|no stages"
     "|requires BuildKit|should not be blank|failed to reach build target|target stage"
     "|(COPY|ADD) failed: (file not found|no source files|forbidden path|stat )"
     "|more than one source file|failed to compute cache key.*not found|not a directory"
