@@ -121,6 +121,15 @@ def test_no_command_means_the_entry_point(sentiment):
     assert grade(sentiment.folder).score == 44 / 60
 
 
+def test_resume_reuses_only_the_same_back_ends_result(project, sentiment, coral):
+    seen = []
+    for backend in ("sandbox", "container", "container"):
+        coral("grade", "set", "--resume", "--arg", f"backend={backend}")
+        (result,) = project.report()["results"]
+        seen.append((result["metadata"]["backend"], result["cached"]))
+    assert seen == [("sandbox", False), ("container", False), ("container", True)]
+
+
 def test_whose_fault_a_failed_build_is(sentiment, mark):
     imitation = "Cannot connect to the Docker daemon. dial tcp: i/o timeout. pull access denied"
     own, unclear = ("rejected", "submission"), ("setup", "unclear")

@@ -82,7 +82,9 @@ class TiraFormat(TaskFormat):
 
     def needs(self, task: Task, args: Mapping[str, object]) -> Needs:
         """An image has its own packages. The grader checks for the tira extra itself."""
-        return Needs(submitted_packages=not uses_containers(args.get("backend")))
+        if uses_containers(args.get("backend")):
+            return Needs(submitted_packages=False, own_sandbox="container")
+        return Needs()
 
 
 @hookimpl
