@@ -14,7 +14,8 @@ from tests.project import REPOSITORY, Project
 
 ACTION = yaml.safe_load((REPOSITORY / "action.yml").read_text())
 GUIDE = (REPOSITORY / "docs/guides/ci.md").read_text()
-WORKFLOWS = re.findall(r"```yaml\n(name: .*?)```", GUIDE, re.DOTALL)
+WORKFLOW = re.compile(r"```yaml\n(name: .*?)```", re.DOTALL)
+WORKFLOWS = re.findall(WORKFLOW, GUIDE)
 
 
 @dataclass
@@ -181,7 +182,8 @@ def test_the_guide_names_every_input_and_output():
 def test_actionlint_passes_the_action_and_the_guides_workflows(project):
     project.git("init")
     project.write("coral/action.yml", (REPOSITORY / "action.yml").read_bytes())
-    for number, workflow in enumerate(WORKFLOWS):
+    harbor = (REPOSITORY / "docs/guides/harbor-tasks.md").read_text()
+    for number, workflow in enumerate(re.findall(WORKFLOW, harbor) + WORKFLOWS):
         local = workflow.replace("OWNER/pytest-coral@COMMIT", "./coral")
         project.write(f".github/workflows/{number}.yml", local)
     done = project.run("actionlint")
