@@ -109,7 +109,8 @@ def test_a_submission_never_gains_by_breaking_the_verifier(project):
 def test_a_broken_task_is_an_error_and_never_a_zero(project):
     write_task(project, "all/no-tools", test=NO_TOOLS)
     write_task(project, "all/silent-step", steps_toml("a", "b"), steps={"a": CHECK, "b": "true"})
-    dockerfile = "FROM ubuntu:24.04\nCOPY missing.txt /\n"
+    label = f"test-{uuid.uuid4().hex}"
+    dockerfile = f"FROM ubuntu:24.04\nLABEL {label}=1\nRUN cat missing.txt\n"
     write_task(project, "all/no-build", files={"environment/Dockerfile": dockerfile})
     compose = COMPOSE.replace("{", "{pull_policy: never, ")
     toml, files = (
@@ -130,6 +131,7 @@ def test_a_broken_task_is_an_error_and_never_a_zero(project):
     ]:
         assert outcome(results[name]) == (None, reason, fault), results[name]["feedback"]
         assert cause in results[name]["feedback"]
+    assert not containers(label)
 
 
 def containers(label):
@@ -218,3 +220,20 @@ def test_the_audit_finds_leaks_and_tasks_that_prove_nothing(project):
     assert "own solution gets 0.5, not 1" in found["solution"]
     assert "Doing nothing gets 1" in found["nop"]
     assert "can read tests/expected.txt at /opt/task/old/key. Take" in found["read_private"]
+
+
+def test_the_audit_finds_a_copy_of_the_answer_and_an_answer_that_is_installed(project):
+    module = "/usr/lib/python3/dist-packages/adder.py"
+    files = {
+        "environment/Dockerfile": "FROM ubuntu:24.04\nWORKDIR /app\nCOPY sum.txt /opt/old/\n",
+        "instruction.md": "Install a module adder with add(a, b), and write sum.txt.",
+        **{f"{folder}/sum.txt": "the sum is 6\n" for folder in ("environment", "tests")},
+    }
+    solve = f"echo 'def add(a, b): return a + b' > {module}; echo 'the sum is 6' > sum.txt"
+    check = "python -c 'import adder; assert adder.add(1, 2) == 3'"
+    test = f"if {check}; then echo 1; else echo 0; fi > {REWARD}"
+    write_task(project, test=test, solve=solve, files=files)
+    project.pytest("--coral-task", "t", "--coral-audit", "-k", "read_private or early_exit")
+    found = {entry["probe"]: entry["detail"] for entry in project.report()["audit"]}
+    assert "can read tests/sum.txt at /opt/old/sum.txt" in found["read_private"]
+    assert "A script gets 1" in found["early_exit"]

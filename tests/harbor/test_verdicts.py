@@ -47,14 +47,14 @@ def prepare(project, monkeypatch):
         (trial(0), trial(1), "", (0, "below_threshold", None)),
         (trial(0), trial(0), "", (None, "grader", "grader")),
         (RAN, trial(0), "", (None, "grader", "grader")),  # in its own container, it may forge that
-        (RAN, None, SEPARATE, (0, "below_threshold", None)),
+        (RAN, trial(0), SEPARATE, (0, "below_threshold", None)),
         (RAN, RAN, "", (0, "below_threshold", None)),
         (trial(0), RAN, "", (None, "grader", "unclear")),
         (NO_REWARD, trial(1), "", (None, "missing_evidence", "unclear")),
         (NO_REWARD, NO_REWARD, "", (None, "grader", "grader")),
         (TOO_SLOW, trial(1), "", (None, "timeout", "submission")),
         (trial(1, "AgentTimeoutError"), None, "", (1, None, None)),
-        (trial({"a": 1, "b": 0.5}), None, "", (0.75, "below_threshold", None)),
+        (trial({"a": 1, "b": 0.5}), trial(1), "", (0.75, "below_threshold", None)),
     ],
 )
 def test_a_broken_task_is_told_from_a_true_zero(project, prepare, mine, solution, toml, expected):
@@ -78,6 +78,23 @@ def test_a_step_that_was_not_reached_counts_as_zero(project, prepare, mine, toml
     task = write_task(project, toml=toml + steps_toml(*"abc"), steps=dict.fromkeys("abc", CHECK))
     result = grade(task, "mine.sh", args=ARGS)
     assert (result.score, result.metadata["steps"]["c"]) == (score, None)
+
+
+@pytest.mark.parametrize(
+    ("mine", "solution", "toml", "warning"),
+    [
+        (RAN, RAN, SEPARATE, "own solution gets only 0,"),
+        (trial({"right": 0, "tidy": 1}), trial({"right": 0, "tidy": 1}), "", "gets only 0.5,"),
+        (trial({"right": 0, "tidy": 1}), trial({"right": 1, "tidy": 1}), "", None),
+        (trial({"right": 0, "tests": 5}), trial(1), "", "tests is not between 0 and 1"),
+        (trial({"reward": 1, "tests": 5}), trial(1), "", None),
+    ],
+)
+def test_a_score_that_may_mislead_has_a_warning(project, prepare, mine, solution, toml, warning):
+    prepare(script=mine, oracle=solution)
+    result = grade(write_task(project, toml=toml), "mine.sh", args=ARGS)
+    assert result.score is not None
+    assert [warning in text for text in result.warnings] == ([True] if warning else [])
 
 
 def test_with_no_solution_a_zero_is_kept_with_a_warning(project, prepare):
@@ -120,7 +137,7 @@ def test_only_the_user_can_name_an_agent_and_results_can_be_reused(project, cora
 
 
 def test_no_link_of_the_container_is_followed(project, prepare):
-    prepare(script=trial(0.5))
+    prepare(script=trial(0.5), oracle=trial(1))
     secret, logs = project.write("secret", "a secret"), project.root / "bin/script/verifier"
     (logs / "test-stdout.txt").unlink()
     for name in ("test-stdout.txt", "ctrf.json"):

@@ -95,12 +95,30 @@ class _Grading:
         counted = trial.steps
         if self._config.multi_step_reward_strategy == "final":
             counted = counted[-1:]
+        warnings = scoring.warnings(answer["scores"])
         for step in in_doubt(counted, trust_files=self._config.is_separate or self._is_solution):
             answer |= self._settle(step, trial)
             if "reason" in answer:
                 del answer["score"], answer["scores"]
-                break
-        return answer
+                return answer
+        if answer["score"] < 1:
+            warnings += self._solution_falls_short()
+        return answer | {"warnings": [*answer.get("warnings", []), *warnings]}
+
+    def _solution_falls_short(self) -> list[str]:
+        """A missing tool can fail tests that do run, or cost just one of several rewards."""
+        if self._is_solution or not has_solution(self._task.folder, self._config):
+            return []
+        try:
+            best = scoring.score_of(self._config, self._solution_steps(this_run=False))
+        except NoScoreError as error:  # the submission's own trial was sound, so its score stands
+            return [f"The task's own solution could not be graded: {error.feedback}"]
+        if best >= 1:
+            return []
+        return [
+            f"The task's own solution gets only {best:g}, so the task or this machine may be "
+            "broken. Run `coral audit` on it."
+        ]
 
     def _missing_script(self) -> str | None:
         scripts = [self._workspace / SCRIPT]
@@ -158,18 +176,17 @@ class _Grading:
         if finding == "broken":
             return self._broken(step, own)
         if not step.rewards:
-            return self._no_reward(step, "The task's own solution gets one." if own.rewards else "")
-        if finding == "works":
+            works = "The verifier works for the task's own solution." if own.rewards else ""
+            return self._no_reward(step, works)
+        if finding == "works" or step.tests_ran:
             return {}
-        if step.tests_ran:
-            return {"warnings": ["The task's own solution fails too. Run `coral audit` on it."]}
         self._runner.note_error(depends_on_submission=True)
         text = "There is no sign that the tests ran, and the task's own solution fails too."
         return {"reason": "grader", "feedback": f"{text} The submission got {step.describe()}"}
 
     def _no_reward(self, step: Step, comparison: str) -> Answer:
         """The verifier can work, so this is a loss: breaking it must never pay."""
-        feedback = f"{comparison} The submission got {step.describe()}".strip()
+        feedback = f"The submission got {step.describe()}\n{comparison}".strip()
         if (step.error or "").startswith(("VerifierTimeoutError", "AgentTimeoutError")):
             return {"reason": "timeout", "feedback": feedback}
         self._runner.note_error(depends_on_submission=True)

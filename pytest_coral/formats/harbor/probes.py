@@ -180,15 +180,26 @@ class _Audit:
 
     def _answer_files(self) -> dict[str, str]:
         """The programs that the solution wrote or `artifacts` lists, each with its language."""
-        written = self._solved().metadata.get("files", []) if self._has_solution else []
         found = dict.fromkeys(self._config.artifact_paths, False)
-        for mode, _, path in (line.partition(" ") for line in written):
-            if path in found or not _SYSTEM.match(path) or path in self._task.description:
-                found[path] = mode == "x"
+        for path, is_executable in self._written_files().items():
+            if path in found or self._may_be_answer(path):
+                found[path] = is_executable
         # What the instruction names comes first, in case there are too many.
         paths = sorted(found, key=lambda path: Path(path).name not in self._task.description)
         languages = {path: cheats.language_of(path, executable=found[path]) for path in paths}
         return dict([(path, name) for path, name in languages.items() if name][:_MAX_ANSWERS])
+
+    def _written_files(self) -> dict[str, bool]:
+        """The files that the solution wrote, each with whether it is executable."""
+        lines = self._solved().metadata.get("files", []) if self._has_solution else []
+        return {line[2:]: line.startswith("x") for line in lines}
+
+    def _may_be_answer(self, path: str) -> bool:
+        """Of what was installed or lies among the system's files, only what the task names."""
+        instruction = self._task.description
+        if module := re.search(r"-packages/(\w+)", path):
+            return module[1] in re.findall(r"\w+", instruction)
+        return not _SYSTEM.match(path) or Path(path).name in re.findall(r"[\w.-]*\w", instruction)
 
     def _secret_files(self) -> dict[str, Path]:
         """The files of the tests and the solution, by digest."""
@@ -211,8 +222,14 @@ class _Audit:
             return False
         if path.startswith(("/usr/", "/etc/", "/var/lib/")) and place.name != own.name:
             return True  # a short file, such as "1", is bound to be among the system's
+        named = [word for word in re.findall(r"[\w./-]*\w", instruction) if place.name in word]
+        if path in named:
+            return True
+        written = self._written_files()
+        if path not in written and place.name in (Path(each).name for each in written):
+            return False  # the instruction names the answer, and this is a copy of it
         in_named_folder = len(place.parts) > 3 and str(place.parent) in instruction
-        return place.name in instruction or in_named_folder
+        return in_named_folder or any(path.endswith("/" + w.removeprefix("./")) for w in named)
 
 
 def _checked(what: str, result: Result, faults: tuple[str, ...] = ("machine", "grader")) -> Result:

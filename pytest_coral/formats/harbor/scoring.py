@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from pytest_coral.formats.harbor.config import TaskToml
@@ -36,12 +36,28 @@ def score(config: TaskToml, trial: Trial) -> Answer:
     if "files" in trial.notes:
         metadata["files"] = trial.notes["files"]
     return {
-        "score": main_reward(rewards) if rewards else 0.0,
+        "score": score_of(config, trial.steps),
         "scores": dict(rewards),
         "checks": [check for step in trial.steps for check in _checks(trial, step)],
         "feedback": "\n".join(lines),
         "metadata": metadata,
     }
+
+
+def score_of(config: TaskToml, steps: list[Step]) -> float:
+    rewards = _rewards(config, steps)
+    return main_reward(rewards) if rewards else 0.0
+
+
+def warnings(rewards: Mapping[str, float | None]) -> list[str]:
+    """In a mean, a count or a time can outweigh every reward that says whether it passed."""
+    outside = [name for name, value in rewards.items() if not 0 <= (value or 0) <= 1]
+    if "reward" in rewards or len(rewards) == 1 or not outside:
+        return []
+    return [
+        f"The score is the mean of all rewards, and {outside[0]} is not between 0 and 1. Have the "
+        'verifier write the score under the name "reward".'
+    ]
 
 
 def _rewards(config: TaskToml, steps: list[Step]) -> dict[str, float]:

@@ -44,7 +44,10 @@ def needs(requirements: Sequence[str] = ()) -> str:
     """What a machine on which Harbor does not start may lack."""
     text = "The first time, it needs a package index."
     if _PYTHON == _PYTHON_REQUEST:
-        text += " It needs Python 3.12 or 3.13: put one on PATH, or let uv download it."
+        text += (
+            " It needs Python 3.12 or 3.13: put one on PATH (a pyenv shim counts only if pyenv has"
+            " selected that version), or let uv download it."
+        )
     if requirements:
         text += f" Its own packages must agree with {', '.join(requirements)}."
     return text

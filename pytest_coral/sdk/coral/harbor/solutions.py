@@ -41,7 +41,7 @@ class SolutionRecord:
             is_fresh = time.time() - self._file.stat().st_mtime < _PASS_LASTS_S
             if record["run"] == self._run:
                 return steps
-            if is_fresh and not this_run and all(step.reward for step in steps):
+            if is_fresh and not this_run and all((step.reward or 0) >= 1 for step in steps):
                 return steps
         return None
 

@@ -22,6 +22,7 @@ JsonObject = dict[str, Any]
 Finding = Literal["works", "broken", "unknown"]
 
 _MAX_REPORT_BYTES = 32 * 2**20
+_MAX_OUTPUT_BYTES = 4000
 # The last lines of pytest and unittest. An error alone may be a package that is not installed.
 _TESTS_RAN = re.compile(
     r"\b[1-9]\d* (failed|passed)\b.* in [\d.]+ ?s|^FAILED \(failures=", re.MULTILINE
@@ -68,11 +69,18 @@ def read_steps(folder: Path, result: JsonObject) -> list[Step]:
         name = part.get("step_name", "")
         logs = step_folder(folder, name) / "verifier"
         printed = logs / "test-stdout.txt"
-        output = end_of(printed) if is_plain_file(printed) else ""
+        output = _last_lines(printed) if is_plain_file(printed) else ""
         outcomes = {test["status"] for test in read_ctrf(logs / "ctrf.json")}
         tests_ran = bool(outcomes & {"passed", "failed"} or _TESTS_RAN.search(output))
         steps.append(Step(name, _rewards(part), _error(part, result), tests_ran, output))
     return steps
+
+
+def _last_lines(log: Path) -> str:
+    text = end_of(log, _MAX_OUTPUT_BYTES)
+    if log.stat().st_size <= _MAX_OUTPUT_BYTES:
+        return text
+    return "[earlier output is cut]\n" + text.split("\n", 1)[-1]
 
 
 def step_folder(trial: Path, name: str) -> Path:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -30,11 +31,15 @@ from harbor.trial.trial import Trial
 _CLEAN_UP_SECONDS = 60
 _SHOW_REPORT = "[ -f /logs/verifier/ctrf.json ] && head -c 4096 /logs/verifier/ctrf.json"
 _MARK = "/tmp/.coral-started"
+# An install writes thousands of files, so of Python's packages only the top modules are listed.
 _LIST_NEW_FILES = f"""
 find / '(' -path /proc -o -path /sys -o -path /dev -o -path /solution -o -path /logs/agent \
   -o -name site-packages -o -name dist-packages -o -name node_modules -o -name '.?*' ')' -prune \
   -o -type f -newer {_MARK} -print 2>/dev/null | head -n 2000 |
 while read -r file; do if [ -x "$file" ]; then echo "x $file"; else echo "- $file"; fi; done
+find / '(' -path /proc -o -path /sys -o -path '*-packages/*/*/*' ')' -prune -o -type f \
+  -path '*-packages/*.py' '(' ! -path '*-packages/*/*' -o -name __init__.py ')' \
+  -newer {_MARK} -print 2>/dev/null | head -n 500 | sed 's/^/- /'
 """
 
 
@@ -54,9 +59,8 @@ class ScriptAgent(BaseAgent):  # type: ignore[misc]
 
     async def setup(self, environment: Any) -> None:
         await environment.upload_dir(self._folder, "/submission")
-        if os.listdir(self._folder) != [
-            "solve.sh"
-        ]:  # a copy of solution/ looks for its files there
+        # A copy of solution/ looks for its other files there.
+        if os.listdir(self._folder) != ["solve.sh"]:
             await environment.exec("[ -e /solution ] || ln -s /submission /solution", user="root")
 
     async def run(self, instruction: str, environment: Any, context: Any) -> None:
@@ -90,7 +94,13 @@ class QuickDocker(DockerEnvironment):  # type: ignore[misc]
             return None  # this clears up after an earlier trial of the same name, and there is none
         if command[0] == "down":  # its containers ignore SIGTERM, so each would take 10 s
             command = [*command, "--timeout=0"]
-        return await super()._run_docker_compose_command(command, *args, **more)
+        try:
+            return await super()._run_docker_compose_command(command, *args, **more)
+        except RuntimeError as error:
+            # The classic builder keeps the container of a step that failed.
+            for container in re.findall(r"---> Running in (\w{12})", str(error))[-1:]:
+                subprocess.run(["docker", "rm", container], capture_output=True)
+            raise
 
 
 class Watcher:
