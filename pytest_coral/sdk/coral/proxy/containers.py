@@ -11,7 +11,7 @@ import sys
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
-from operator import is_
+from operator import attrgetter, is_
 from typing import Any, NamedTuple
 
 from . import names
@@ -31,6 +31,8 @@ class ContainerType(NamedTuple):
     write: Callable[[Any, list[Any]], None]
     arguments: Callable[[Any], tuple[object, ...]] = lambda _: ()
     """What builds an empty one."""
+    has_items: Callable[[Any], object] = lambda _: True
+    """A quick test that spares reading an empty one."""
 
 
 def _collection(base: Any, add: Callable[[Any, Any], None]) -> ContainerType:
@@ -38,7 +40,9 @@ def _collection(base: Any, add: Callable[[Any, Any], None]) -> ContainerType:
         base.clear(container)
         add(container, items)
 
-    return ContainerType(lambda container: list(base.__iter__(container)), write)
+    return ContainerType(
+        lambda container: list(base.__iter__(container)), write, has_items=base.__len__
+    )
 
 
 def _mapping(base: Any) -> ContainerType:
@@ -53,7 +57,7 @@ def _mapping(base: Any) -> ContainerType:
         for key, value in zip(keys, items[1::2], strict=True):
             base.__setitem__(mapping, key, value)
 
-    return ContainerType(read, write)
+    return ContainerType(read, write, has_items=base.__len__)
 
 
 def _write_namespace(namespace: object, items: list[object]) -> None:
@@ -101,23 +105,30 @@ def _identical(these: list[object], those: list[object]) -> bool:
 
 
 class Link:
-    __slots__ = ("container", "items", "kind", "number")
+    __slots__ = ("container", "items", "kind", "number", "size")
 
     def __init__(self, number: int, container: object, kind: ContainerType) -> None:
         self.number, self.container, self.kind = number, container, kind
         self.items: list[object] | None = None
         """What both processes last saw in it. None while it is being filled."""
+        self.size = _ITEMS_PER_LINK
+        """What it costs to compare, in items."""
 
     def fill(self, items: list[object]) -> None:
         self.items = None
         self.kind.write(self.container, items)
-        self.items = self.kind.read(self.container)
+        self.read()
 
-    def size(self) -> int:
-        items = self.items or ()
+    def read(self) -> list[object]:
+        self.items = items = self.kind.read(self.container)
         if len(items) == 1 and type(items[0]) is bytes:
-            return _ITEMS_PER_LINK + len(items[0]) // 100
-        return _ITEMS_PER_LINK + len(items)
+            self.size = _ITEMS_PER_LINK + len(items[0]) // 100
+        else:
+            self.size = _ITEMS_PER_LINK + len(items)
+        return items
+
+
+_size = attrgetter("size")
 
 
 class Links:
@@ -134,7 +145,7 @@ class Links:
         other._count, other.leaving = self._count, self.leaving.copy()
         for number, link in self.by_number.items():
             twin = other.by_number[number] = Link(number, link.container, link.kind)
-            twin.items = link.items
+            twin.items, twin.size = link.items, link.size
             if self.by_identity.get(id(link.container)) is link:
                 other.by_identity[id(link.container)] = twin
         return other
@@ -153,9 +164,10 @@ class Links:
 
     def changed(self, *, in_callback: bool) -> Iterator[Link]:
         for link in self._to_compare(in_callback):
-            if link.items is not None and not _identical(
-                link.kind.read(link.container), link.items
-            ):
+            items, kind = link.items, link.kind
+            if items is None or not (items or kind.has_items(link.container)):
+                continue
+            if not _identical(kind.read(link.container), items):
                 yield link
 
     def end_unused(self, message: int, *, in_callback: bool, trim: bool) -> list[int]:
@@ -164,11 +176,11 @@ class Links:
         ended = [x for x in self._to_compare(in_callback) if sys.getrefcount(x.container) <= 2]
         for link in ended:
             del self.by_identity[id(link.container)]
-        if trim and (excess := sum(map(Link.size, self.by_identity.values())) - MAX_ITEMS) > 0:
-            largest_first = sorted(self.by_identity.values(), key=Link.size, reverse=True)
+        if trim and (excess := sum(map(_size, self.by_identity.values())) - MAX_ITEMS) > 0:
+            largest_first = sorted(self.by_identity.values(), key=_size, reverse=True)
             for link in largest_first:
                 ended.append(self.by_identity.pop(id(link.container)))
-                if (excess := excess - link.size()) <= 0:
+                if (excess := excess - link.size) <= 0:
                     break
         numbers = [link.number for link in ended]
         if numbers:
@@ -187,9 +199,7 @@ class Links:
     def _to_compare(self, in_callback: bool) -> list[Link]:
         """A sort calls its key for each item, and must not compare the whole list each time."""
         links = self.by_identity.values()
-        if in_callback and (
-            len(links) > MAX_ITEMS // 100 or sum(map(Link.size, links)) > MAX_ITEMS
-        ):
+        if in_callback and (len(links) > MAX_ITEMS // 100 or sum(map(_size, links)) > MAX_ITEMS):
             recent = islice(reversed(links), _RECENT_LINKS)
-            return [link for link in recent if link.size() < MAX_ITEMS // _RECENT_LINKS]
+            return [link for link in recent if link.size < MAX_ITEMS // _RECENT_LINKS]
         return list(links)

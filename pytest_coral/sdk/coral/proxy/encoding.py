@@ -46,8 +46,7 @@ class Encoder:
         self._to_send += [(link, None) for link in changed]
         table = []
         for link, origin in self._to_send:  # which grows meanwhile
-            link.items = link.kind.read(link.container)
-            table.append([link.number, origin, self.each(link.items)])
+            table.append([link.number, origin, self.each(link.read())])
         return table
 
     def each(self, values: Any, depth: int = 0) -> list[Json]:
