@@ -29,7 +29,13 @@ class Level:
         return os.fork()
 
     def prepare(self) -> None:
-        """In the supervisor: do all that can be done before the request is known."""
+        """In the supervisor: make what the program's process must inherit."""
+
+    def mount(self) -> None:
+        """In the supervisor: do the rest that can be done before the request is known.
+
+        This follows the fork, as a page that is written both before and after it is copied twice.
+        """
 
     def expect_server(self) -> bool:
         """In the supervisor, if the request has a `port`. Return whether that is on the host's
@@ -37,7 +43,7 @@ class Level:
         return False
 
     def enter(self) -> int | None:
-        """In the program's process, likewise. Return the seccomp listener, if there is one."""
+        """In the program's process, before the request. Return the seccomp listener, if there is one."""
         return None
 
     def allow_paths(self, request: LaunchRequest) -> list[socket.socket]:

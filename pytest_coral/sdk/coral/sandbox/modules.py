@@ -17,12 +17,20 @@ _UNSHADOWED = frozenset(
     | {*sys.builtin_module_names, "__main__"}
 )
 
+_snapshot: dict[str, types.ModuleType] = {}
+
+
+def note_own_modules() -> None:
+    """In the server, once it imports no more. A fork that made this copy would touch each page
+    that holds a module, and so have to copy that too."""
+    _snapshot.update(sys.modules)
+
 
 class Importer:
     def __init__(self, workspace: str) -> None:
         self._workspace = workspace
         self._path = [folder for folder in sys.path if folder != workspace]
-        self._ours = dict(sys.modules)
+        self._ours = _snapshot or dict(sys.modules)
         self._searched: set[str] = set()
         self._shadowed: set[str] = set()
         self._loaded: dict[str, types.ModuleType] = {}

@@ -71,7 +71,7 @@ class Namespaces(Level):
         flags = _NEW_MOUNT | _NEW_PID | _NEW_IPC | (0 if self._policy["network"] else _NEW_NET)
         return linux.call("clone", flags | signal.SIGCHLD, 0, 0, 0, 0)
 
-    def prepare(self) -> None:
+    def mount(self) -> None:
         _mount(None, self._root, None, _UNBINDABLE)
         for path in (_TMP, "/dev/shm"):  # first, as what is allowed may be inside these
             self._mount_new(path, "tmpfs", _NODEV, f"size={2 * self._policy['limits']['memory']}")

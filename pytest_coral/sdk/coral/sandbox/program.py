@@ -45,6 +45,8 @@ def become_program(level: Level, policy: Policy, supervisor: socket.socket) -> N
     try:
         os.setsid()
         _set_limits(policy)
+        if not supervisor.recv(1):  # the sandbox could not be built
+            os._exit(0)
         listener = level.enter()
         request, fds = wire.receive(supervisor)
         if request is None:

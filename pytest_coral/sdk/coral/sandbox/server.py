@@ -14,7 +14,7 @@ import socket
 
 from .. import wire
 from ..forks import preload, safe_to_fork
-from . import linux, supervisor, tree
+from . import linux, modules, supervisor, tree
 from .levels import Level
 from .paths import short_link
 from .policy import Policy
@@ -49,6 +49,7 @@ def main(control_fd: str) -> None:
             wire.send(control, {**hello, "cold": True})
         else:
             atexit._clear()
+            modules.note_own_modules()
             gc.freeze()
             inner, outer = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
             wire.send(control, hello, [outer.fileno()])

@@ -76,6 +76,8 @@ def _supervise(
     try:
         level.prepare()
         program = _Program(level, policy, [launch_socket.fileno(), waiting])
+        level.mount()
+        program.confine()
     except OSError as error:
         fault = str(error)
 
@@ -97,6 +99,7 @@ def _supervise(
             if "port" in request and level.expect_server():
                 program.discard()
                 program = _Program(level, policy, [client.fileno(), *lease])
+                program.confine()
                 port = SharedNetworkPort(
                     request["port"], policy["level"], network=policy["network"]
                 )
@@ -129,6 +132,11 @@ class _Program:
                 os._exit(1)
         theirs.close()
         self._woken, _ = tree.wake_on_child_exit()
+
+    def confine(self) -> None:
+        """Tell the process that its sandbox is ready to enter."""
+        with suppress(ConnectionError):  # `run` reports why it gave up
+            self._child.send(b"\0")
 
     def discard(self) -> None:
         """End the process before it has been given a program."""
