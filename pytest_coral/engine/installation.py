@@ -159,7 +159,9 @@ class Installation:
 
     def _exposed(self, submission: Submission) -> tuple[str, ...]:
         """The folder of a submission and its neighbours, in the rare case that it is readable."""
-        folder = str(submission.path.parent) if submission.path else ""
+        if submission.path is None:
+            return ()
+        folder = str(submission.path.parent)
         exposed = inside_any(folder, self._policy["read"]) and folder not in self._policy["read"]
         return (folder,) if exposed and not inside_any(folder, self._policy["hide"]) else ()
 

@@ -14,6 +14,8 @@ from importlib import import_module
 
 from .sandbox import linux
 
+_flush_c_streams = linux.libc.fflush  # looked up once, and not by each fork
+
 
 def preload(names: list[str]) -> list[str]:
     """Import modules, and return a warning for each that cannot be."""
@@ -76,7 +78,7 @@ def flush() -> None:
     for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
         with suppress(AttributeError, OSError, ValueError):
             stream.flush()  # type: ignore[union-attr]
-    linux.libc.fflush(None)
+    _flush_c_streams(None)
 
 
 def flush_files() -> None:

@@ -86,7 +86,7 @@ def adopt_orphans() -> None:
 def drop_privileges() -> None:
     """Give up every capability permanently: root's, and those of a new user namespace."""
     call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-    call("capset", ctypes.create_string_buffer(_CAPABILITY_HEADER), bytes(24))
+    call("capset", _CAPABILITY_HEADER, bytes(24))
 
 
 def privileges_dropped() -> bool:

@@ -90,7 +90,8 @@ def _run(request: LaunchRequest) -> NoReturn:
         _change_folder(request["chdir"])
     if "argv" in request:
         _execute(request["argv"], request["env"])
-    os.environ.update(request["env"])
+    for name, value in request["env"].items():
+        os.environ[name] = value
     _reset_interpreter(request.get("site_dirs", []))
     importer = Importer(request["cwd"])
     if "script" in request:
