@@ -161,7 +161,7 @@ def memory(bench):
 
 def dataset(bench):
     ours, official = datasets.commands(bench.sandbox)
-    return interleave(lambda: timed(*ours), lambda: timed(*official), 3, warm_up=False)
+    return interleave(lambda: timed(*ours), lambda: timed(*official), 5, warm_up=False)
 
 
 def samples(bench):

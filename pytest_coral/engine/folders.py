@@ -39,7 +39,6 @@ class GradingFolders:
         self.submission_temp.mkdir()
         self.worker_temp.mkdir()
         self.journal.write_text(_FIRST_NOTE)
-        self.private.parent.mkdir()
         for number, attempt in enumerate(attempts):
             file = self.private.with_name("public") / "attempts" / f"{number:08}.json"
             file.parent.mkdir(parents=True, exist_ok=True)

@@ -91,7 +91,7 @@ def make_job(
         ),
         task_folder=str(task.folder),
         cwd=os.getcwd() if task.grader.in_host_python else str(folders.workspace),
-        import_roots=[str(root) for root in import_roots(task) if needs_roots],
+        import_roots=list(map(str, import_roots(task))) if needs_roots else [],
         private_dir=str(folders.private),
         logs=str(folders.logs),
         temp=str(folders.worker_temp),

@@ -36,11 +36,14 @@ class PrivateFiles:
     def lend(self, target: Path) -> Iterator[None]:
         """Put a copy at `target`, which does not exist yet."""
         if not _sources(self._task):
-            target.mkdir()
+            if not self._task.grader.in_host_python:  # a format's grader has the task itself
+                target.parent.mkdir(exist_ok=True)
+                target.mkdir()
             yield
             return
         originals = _originals(self._task)
         copy = self._take_spare(originals) or self._make(originals)
+        target.parent.mkdir(exist_ok=True)
         copy.folder.rename(target)
         yield
         with suppress(OSError):  # the grader has removed it

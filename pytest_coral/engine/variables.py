@@ -10,7 +10,7 @@ import sys
 import threading
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, lru_cache
 
 from pytest_coral.engine.requires import SYSTEM_PATH, toolchain_variables
 from pytest_coral.errors import SetupError
@@ -60,9 +60,15 @@ def core_count() -> int:
 
 def current() -> dict[str, str]:
     """The host's variables, less the one that pytest changes for every item."""
-    variables = dict(os.environ)
-    variables.pop("PYTEST_CURRENT_TEST", None)
-    return variables
+    # Reading os.environ itself decodes every variable, which is a twelfth of the engine's work.
+    encoded = dict(os.environ._data)  # type: ignore[attr-defined]
+    encoded.pop(b"PYTEST_CURRENT_TEST", None)
+    return dict(_decoded(tuple(encoded.items())))
+
+
+@lru_cache(maxsize=1)
+def _decoded(variables: tuple[tuple[bytes, bytes], ...]) -> dict[str, str]:
+    return {os.fsdecode(name): os.fsdecode(value) for name, value in variables}
 
 
 def hash_seed(repeat: int = 1) -> dict[str, str]:

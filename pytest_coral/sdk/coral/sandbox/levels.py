@@ -43,7 +43,7 @@ class Level:
         return False
 
     def enter(self) -> int | None:
-        """In the program's process, before the request. Return the seccomp listener, if there is one."""
+        """In the program's process, before the request. Return any seccomp listener."""
         return None
 
     def allow_paths(self, request: LaunchRequest) -> list[socket.socket]:
