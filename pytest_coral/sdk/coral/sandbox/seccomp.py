@@ -148,6 +148,7 @@ def assemble(rules: Rules) -> bytes:
 def install(program: bytes, *, mediated: bool) -> int:
     """Filter this process and all that it starts. Return the descriptor for mediated calls."""
     # Not create_string_buffer(), which would build a new class in each launch.
-    header = struct.pack("HP", len(program) // 8, ctypes.cast(program, ctypes.c_void_p).value)
+    address = ctypes.cast(ctypes.c_char_p(program), ctypes.c_void_p).value
+    header = struct.pack("HP", len(program) // 8, address)
     flags = _SPEC_ALLOW | (_NEW_LISTENER if mediated else 0)
     return linux.call("seccomp", _SET_FILTER, flags, header)
