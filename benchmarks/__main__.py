@@ -1,7 +1,7 @@
 """Measure each row against its baseline, interleaved, and print a Markdown table.
 
 Example:
-  python -m benchmarks            # every row; about half an hour on two cores
+  python -m benchmarks            # every row; about 40 minutes on two cores
   python -m benchmarks validate suite --sandbox landlock
 """
 
