@@ -131,14 +131,14 @@ def test_wherever_the_guard_is_interrupted_the_grader_reads_nothing_outside(proj
 
 
 def test_a_timeout_mark_never_cuts_the_guard_short(project, usable):
-    """The alarm is made to ring at the guard's first look into the workspace."""
+    """The alarm is made to ring at the guard's first look at what the program has left."""
     checks = """
         import os, signal, sys
         @pytest.mark.timeout(600)
         def test_runs(submission):
             rung = []
             def ring(event, args):
-                if event == "os.scandir" and not rung:
+                if event == "os.scandir" and not rung and os.path.lexists("out"):
                     rung.append(signal.raise_signal(signal.SIGALRM))
             sys.addaudithook(ring)
             submission.run_program("solution.py")
