@@ -3,11 +3,20 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Iterator
 
 _TAGS = {"python": ("python", "python3", "py"), "c": ("c",), "cpp": ("cpp", "c++", "cc", "cxx")}
 # Every run has a bound, so that a reply of a million backticks takes linear time.
-_OPENING = r"(?:^([ \t]{0,40})|[:.>] ?)(`{3,20}|~{3,20})[ \t]{0,9}([\w+]{0,20})[^`]{0,200}$"
+_LINE_END = 300
+_LABEL = r"[\w+]{1,20}\s{0,9}"
+_OPENING = (
+    r"(?:^([ \t>]{0,40})|[:.>] ?|(?=`{3,20}" + _LABEL + "$))"
+    r"(`{3,20}|~{3,20})[ \t]{0,9}([\w+]{0,20})[^`]{0,200}$"
+)
+# A fence that follows code may be part of a string. It closes the block only if no more than
+# tags, such as </answer>, come after it.
+_AFTER_CODE = r"(?:\s{0,9}<[^<>]{1,40}>){0,9}\s{0,80}"
 
 
 def extract_code(reply: str, *, language: str = "python", defines: str | None = None) -> str:
@@ -30,6 +39,15 @@ def extract_code(reply: str, *, language: str = "python", defines: str | None = 
     return (defining or candidates or [reply])[-1]
 
 
+def has_code(reply: str, language: str) -> bool:
+    """Whether a reply is an attempt at a program, however broken, and not only prose."""
+    if extract_code(reply, language=language) != reply:
+        return True
+    if language == "python":
+        return is_python(reply) and not reply.strip().isidentifier()
+    return "{" in reply
+
+
 def has_definition(code: str, function: str) -> bool:
     return f"def {function}(" in code or f"def {function} (" in code
 
@@ -37,7 +55,7 @@ def has_definition(code: str, function: str) -> bool:
 def _before_closing_fence(reply: str) -> str | None:
     """Where the prompt opened the block, the reply starts inside it, and has one fence too many."""
     code, _, rest = reply.partition("```")
-    if reply.count("```") % 2 == 0 or rest.partition("\n")[0].strip():
+    if reply.count("```") % 2 == 0 or re.match(rf"\w| {_LABEL}\n", rest):
         return None
     statements = [line for line in code.split("\n") if not line.lstrip().startswith("#")]
     # A heading, or a single word, is valid Python too.
@@ -47,19 +65,33 @@ def _before_closing_fence(reply: str) -> str | None:
 
 def _blocks(reply: str) -> Iterator[tuple[str, str]]:
     """Each block's label and code. A reply that ran out of tokens may end inside its last."""
-    lines = iter(reply.split("\n"))
-    for first in lines:
-        if not (opening := re.search(_OPENING, first[-300:])):
-            continue
-        indent, fence, tag = opening.groups("")
-        code = []
-        for line in lines:
-            line = line.removeprefix(indent)  # as in a list item
-            if line.rstrip().endswith(fence):
-                code.append(line.rstrip().rstrip(fence[0]).rstrip())
-                break
-            code.append(line)
-        yield tag.lower(), "\n".join(code)
+    lines = deque(reply.split("\n"))
+    while lines:
+        if opening := re.search(_OPENING, lines.popleft()[-_LINE_END:]):
+            indent, fence, tag = opening.groups("")
+            yield tag.lower(), "\n".join(_block_lines(lines, indent, fence))
+
+
+def _block_lines(lines: deque[str], indent: str, fence: str) -> Iterator[str]:
+    """Take one block from `lines`. What follows its closing fence stays, as it may open another."""
+    triple_quotes = 0
+    while lines:
+        whole = lines.popleft()
+        # A list item or a quotation indents its block, but perhaps not the blank lines.
+        line = whole.removeprefix(indent if whole.startswith(indent) else indent.rstrip())
+        code, found, rest = line.partition(fence)
+        rest = rest.lstrip(fence[0])
+        in_docstring = triple_quotes % 2 == 1 and line[:1].isspace()
+        if found and not in_docstring:
+            if re.fullmatch(_LABEL, rest) and (not code.strip() or code.endswith(">")):
+                lines.appendleft(whole)  # this block was never closed, and the next one opens here
+                return
+            if not code.strip() or re.fullmatch(_AFTER_CODE, rest):
+                lines.appendleft(rest[-_LINE_END:])
+                yield code.rstrip()
+                return
+        triple_quotes += line.count('"""') + line.count("'''")
+        yield line
 
 
 def is_python(text: str) -> bool:
