@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
+from types import EllipsisType
 from typing import Any, Literal, Self
 
 from pytest_coral.engine.cancellation import Cancellation
@@ -40,6 +41,10 @@ PathText = str | os.PathLike[str]
 Workers = int | Literal["auto"] | None
 
 _ENTRY_KEYS = ("submission", "source", "files", "case")
+_NO_PROGRAM = (
+    "None was given in place of a program. For a reply that has no code, use source=''. "
+    "To grade the seed, leave out source and files."
+)
 
 
 class OpenTask:
@@ -86,8 +91,8 @@ class OpenTask:
         submission: PathText | None = None,
         *,
         case: str | None = None,
-        source: Content | None = None,
-        files: Mapping[str, Content] | None = None,
+        source: Content | EllipsisType | None = ...,
+        files: Mapping[str, Content] | EllipsisType | None = ...,
     ) -> Result:
         """Grade a file, a folder, `git:REV`, a program's text, or files by name; else the seed.
 
@@ -95,7 +100,7 @@ class OpenTask:
         """
         return self._grade(_submission(submission, source, files), case)
 
-    def grade_many(self, entries: Iterable[PathText | Mapping[str, object] | None]) -> list[Result]:
+    def grade_many(self, entries: Iterable[PathText | Mapping[str, object]]) -> list[Result]:
         """Grade several at a time. Each entry is a submission, or the keywords of `grade`.
 
         The results keep their order. An entry for which `grade` would raise gives an `error`.
@@ -133,8 +138,8 @@ class OpenTask:
         submission: PathText | None = None,
         *,
         case: str | None = None,
-        source: Content | None = None,
-        files: Mapping[str, Content] | None = None,
+        source: Content | EllipsisType | None = ...,
+        files: Mapping[str, Content] | EllipsisType | None = ...,
     ) -> Result:
         """As `grade`, for asyncio. Cancelling it ends its processes, and stores nothing."""
         import asyncio
@@ -195,6 +200,8 @@ class OpenTask:
             keywords = dict(entry)
         case = keywords.pop("case", None)
         try:
+            if entry is None:
+                raise UsageError(_NO_PROGRAM)
             for key in keywords.keys() - _ENTRY_KEYS:
                 raise UsageError(f"An entry has no key {key!r}.{nearest(str(key), _ENTRY_KEYS)}")
             return self._grade(_submission(**keywords), case, cancellation, closings)
@@ -230,16 +237,22 @@ class OpenTask:
 
 def _submission(
     submission: PathText | None = None,
-    source: Content | None = None,
-    files: Mapping[str, Content] | None = None,
+    source: Content | EllipsisType | None = ...,
+    files: Mapping[str, Content] | EllipsisType | None = ...,
 ) -> Submission:
-    if sum(each is not None for each in (submission, source, files)) > 1:
+    """`...` stands for a keyword that was left out.
+
+    None may mean that a model's reply had no code, so it must not earn the seed's score.
+    """
+    if sum(each is not None and each is not ... for each in (submission, source, files)) > 1:
         raise UsageError("Give only one of submission, source and files.")
-    if source is not None:
+    if source is not None and source is not ...:
         return from_source(source)
-    if files is not None:
+    if files is not None and files is not ...:
         return from_files(files)
     if submission is None:
+        if source is None or files is None:
+            raise UsageError(_NO_PROGRAM)
         return SEED
     if not isinstance(submission, str | os.PathLike) or "\0" in os.fspath(submission):
         raise UsageError(f"A submission is a path, not {submission!r:.80}. For text, use source.")
@@ -308,6 +321,6 @@ def grade(
     task: PathText, submission: PathText | None = None, *, case: str | None = None, **options: Any
 ) -> Result:
     """Grade one submission. The options are `source`, `files` and those of `open_task`."""
-    source, files = options.pop("source", None), options.pop("files", None)
+    source, files = options.pop("source", ...), options.pop("files", ...)
     with open_task(task, **options) as opened:
         return opened.grade(submission, case=case, source=source, files=files)

@@ -77,7 +77,7 @@ class Coral:
         **options: Any,
     ) -> Result:
         """As `pytest_coral.grade`, with the command line's `--coral-*` options as defaults."""
-        source, files = options.pop("source", None), options.pop("files", None)
+        source, files = options.pop("source", ...), options.pop("files", ...)
         key = repr((os.getcwd(), os.fspath(task), sorted(options.items())))
         if key not in self._open:
             self._open[key] = self._open_task(task, **options)

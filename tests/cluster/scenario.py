@@ -84,7 +84,7 @@ def a_node_without_the_sandbox_takes_no_work(cluster):
     with mock.patch.dict(os.environ, CORAL_LANDLOCK_ABI="0"):
         cluster.add_node(num_cpus=1)
     with open_task("t", ray=cluster.address, sandbox="landlock") as task:
-        results = task.grade_many([None] * 8)
+        results = task.grade_many([{}] * 8)
         assert {(result.score, result.sandbox) for result in results} == {(8, "landlock")}
         assert [len(nodes) for nodes in task._executor._unfit.values()] == [1]
         asyncio.run(cancelling_leaves_no_process(task))

@@ -7,12 +7,13 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
 
-from pytest_coral import CoralError, open_task
+from pytest_coral import CoralError, grade, open_task
 from pytest_coral.results.history import History
 from tests.project import eventually, processes_marked
 
@@ -69,6 +70,20 @@ def test_text_is_graded_as_the_same_file_would_be(project):
         for wrong in ({"source": 1}, {"files": {}}, {"source": "", "submission": "a.py"}):
             with pytest.raises(CoralError):
                 task.grade(**wrong)
+
+
+def test_a_missing_program_never_earns_the_score_of_the_seed(project):
+    folder = project.task(seed="print(3)")
+    with open_task(folder) as task:
+        for call in (task.grade, partial(grade, folder)):
+            for missing in ("source", "files"):
+                with pytest.raises(CoralError, match="None was given"):
+                    call(**{missing: None})
+            assert (call().score, call(source="print(2)", files=None).score) == (3, 2)
+        with pytest.raises(CoralError, match="None was given"):
+            asyncio.run(task.agrade(source=None))
+        results = task.grade_many([None, {"source": None}, {"files": None}, {}])
+    assert [result.score for result in results] == [None, None, None, 3]
 
 
 @in_both_ways

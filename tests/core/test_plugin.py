@@ -371,7 +371,14 @@ def test_keep_says_how_to_run_it_again(project):
 
 def test_the_fixture(pytester, project):
     task = project.task("return self.args['n']", args={"n": 1})
-    project.write("test_it.py", f"def test_it(coral): assert coral.grade({str(task)!r}).score == 3")
+    test = f"""
+        import pytest, pytest_coral
+        def test_it(coral):
+            assert coral.grade({str(task)!r}).score == 3
+            with pytest.raises(pytest_coral.CoralError):
+                coral.grade({str(task)!r}, source=None)
+    """
+    project.write("test_it.py", test)
     pytester.runpytest_subprocess("--coral-arg", "n=3").assert_outcomes(passed=1)
 
 
