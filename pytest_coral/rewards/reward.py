@@ -72,7 +72,7 @@ class Reward:
         """A reward for each completion. Raises RewardError for a fault, unless told not to."""
         if isinstance(completions, str):
             raise UsageError("completions is a list. For one reply, pass [reply].")
-        replies = list(map(reply_text, completions))
+        replies = [reply_text(completion, self._scorer.language) for completion in completions]
         state, opened = self._open()
         cases = self._cases(columns, len(replies)) if state.has_cases else [None] * len(replies)
         for case in dict.fromkeys(cases):

@@ -12,12 +12,13 @@ from typing import Literal, NamedTuple
 from pytest_coral.errors import CoralError, UsageError
 from pytest_coral.formats.datasets.samples import COMPILED, PROGRAM
 from pytest_coral.results.model import Result
-from pytest_coral.results.scoring import is_left_out
-from pytest_coral.sdk.coral.samples.replies import extract_code, is_python
+from pytest_coral.results.scoring import UNCLEAR_WARNING, is_left_out
+from pytest_coral.sdk.coral.samples.replies import extract_code, has_code
 
 MAX_REPLY_CHARACTERS = 2**20
 LANGUAGES = ("python", *COMPILED)
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_warned_graders: set[str | None] = set()
 
 
 class RewardError(CoralError):
@@ -28,6 +29,7 @@ class Scored(NamedTuple):
     reward: float | None
     kind: Literal["score", "loss", "fault"]
     error: Result | None = None
+    """That of a fault, or of a loss whose fault is unclear."""
 
 
 @dataclass(frozen=True)
@@ -71,16 +73,20 @@ class Scorer:
     def _scored(self, result: Result | None, reply: str) -> Scored:
         if result and is_left_out(result):
             return Scored(None, "fault", result)
+        if result and result.fault == "unclear":
+            return Scored(float(self.failure), "loss", result)
         if result is None or result.score is None:
             return Scored(float(self.failure), "loss")
-        if result.score == 0 and self._is_prose(reply):  # it failed the tests, but is no attempt
+        if result.score == 0 and not has_code(reply, self.language):
             return Scored(float(self.failure), "loss")
         sign = 1 if result.direction == "maximize" else -1
         return Scored(float(sign * result.score), "score")
 
     def rewards(self, scored: Sequence[Scored]) -> list[float | None]:
         for each in scored:
-            if each.error and self.on_error:
+            if each.error and each.kind == "loss":
+                _warn_of_unclear_fault(each.error)
+            elif each.error and self.on_error:
                 raise RewardError(
                     f"{each.error.id} could not be graded, in two tries, through a fault of the "
                     f"{each.error.fault}. Fix it, or pass on_error=None to get None for such a "
@@ -89,8 +95,12 @@ class Scorer:
         self._warn_if_failing_pays(scored)
         return [each.reward for each in scored]
 
-    def _is_prose(self, reply: str) -> bool:
-        return self.language == "python" and extract_code(reply) == reply and not is_python(reply)
+
+def _warn_of_unclear_fault(result: Result) -> None:
+    """Once for each grader. Without it, a broken grader would look like a weak model."""
+    if result.grader_version not in _warned_graders:
+        _warned_graders.add(result.grader_version)
+        warnings.warn(f"{result.task}: {UNCLEAR_WARNING}\n{result.feedback}", stacklevel=4)
 
 
 def _is_gradable(reply: str) -> bool:
@@ -99,8 +109,11 @@ def _is_gradable(reply: str) -> bool:
     return bool(reply.strip()) and not _SURROGATE.search(reply)
 
 
-def reply_text(completion: object) -> str:
-    """A completion is text, a chat message, or a list of them: then the assistant's last text."""
+def reply_text(completion: object, language: str) -> str:
+    """A completion is text, a chat message, or a list of them.
+
+    Of a list, this takes the assistant's last message that has code, else its last with any text.
+    """
     if completion is None or isinstance(completion, str):
         return completion or ""
     messages = [completion] if isinstance(completion, Mapping) else completion
@@ -108,10 +121,15 @@ def reply_text(completion: object) -> str:
         raise UsageError(
             f"A completion is text or a list of chat messages, not {completion!r:.80}."
         )
+    texts = []
     for message in reversed(messages):
         content = message.get("content")
         if isinstance(content, list):
             content = "".join(part.get("text") or "" for part in content if isinstance(part, dict))
         if message.get("role", "assistant") == "assistant" and isinstance(content, str) and content:
-            return content
-    return ""
+            texts.append(content)
+    if len(texts) > 1:
+        for text in filter(_is_gradable, texts):
+            if has_code(text, language):
+                return text
+    return texts[0] if texts else ""

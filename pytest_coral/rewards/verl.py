@@ -44,7 +44,7 @@ def compute_score(
 
     `ground_truth` has `inputs`, `outputs` and perhaps `fn_name`, as a dict or as its JSON.
     """
-    scorer, reply = Scorer(failure, on_error, language), reply_text(solution_str)
+    scorer, reply = Scorer(failure, on_error, language), reply_text(solution_str, language)
     options = Options(args={ARGUMENT: _tests_text(ground_truth)}, sandbox=sandbox)
     pipeline = replace(_pipeline(workers), options=options)
     (case,) = case_names(pipeline.task)

@@ -4,6 +4,7 @@ import json
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy
 import pytest
@@ -29,6 +30,7 @@ def test_each_kind_of_reply_to_a_data_set(project):
         {"role": "assistant", "content": "Let me try."},
         {"role": "assistant", "content": [{"type": "text", "text": fenced(RIGHT)}]},
         {"role": "tool", "content": fenced("1 / 0")},
+        {"role": "assistant", "content": "Done"},
     ]
     right = [RIGHT, "    return x + x", fenced(RIGHT, "") + fenced("print(double(1))"), chat]
     wrong = ["    return 5", fenced("def double(x: return")]
@@ -74,6 +76,23 @@ def test_a_fault_is_tried_once_more_and_is_never_a_number(project):
         assert reward(["print(2)", ""]) == [None, 0.0]
         assert reward(["print(2)"]) == [2.0]
     assert len(tries.read_text()) == 6
+
+
+def test_a_grader_that_crashes_on_the_output_is_a_loss_and_warns_once(project):
+    task = project.task('self.run_program("solution.py"); 1 / 0')
+    with Reward(task, failure=-1, workers=None) as reward, pytest.warns(UserWarning) as caught:
+        assert reward(["print(1)"] * 2) + reward(["print(2)"]) == [-1] * 3
+    (warning,) = caught
+    assert "ZeroDivisionError" in str(warning.message)
+    assert (warning.filename, reward.losses, reward.faults) == (__file__, 3, 0)
+
+
+@pytest.mark.needs("cc")
+def test_prose_is_a_loss_in_c_too(project):
+    tests = {"inputs": ["1"], "outputs": ["2"], "fn_name": ""}
+    score = partial(compute_score, ground_truth=tests, failure=-1, language="c", workers=None)
+    replies = ['int puts(const char *); int main() { puts("2"); }', "int main() {", "I give up."]
+    assert [score(solution_str=reply) for reply in replies] == [1, 0, -1]
 
 
 def test_less_is_better_where_the_task_minimizes(project):
@@ -122,6 +141,7 @@ def test_compute_score_takes_its_tests_from_the_ground_truth(project):
         ("class Solution:\n    def add(self, a, b): return a + b", adds, 1.0),
         ("def add(a, b): return a - b", adds, 0.0),
         ("No idea, sorry.", adds, -1.0),
+        ("Sorry", adds, -1.0),
         ("", adds, -1.0),
     ]
 

@@ -15,6 +15,7 @@ from pytest_coral.formats.datasets.records import BadFileError, Record, read_rec
 from pytest_coral.tasks.files import Status, is_settled, status_of
 
 Name = Annotated[str, Meta(pattern=r"^[^\W\d]\w*$")]
+NameOrEmpty = Annotated[str, Meta(pattern=r"^([^\W\d]\w*)?$")]
 NoInputs = Annotated[dict[str, object], Meta(max_length=0)]
 """One problem of MBPP+ has `{}` for an empty list."""
 
@@ -44,12 +45,13 @@ class EvalPlusProblem(Struct):
 class StdioProblem(Struct):
     inputs: Annotated[list[object], Meta(min_length=1)]
     outputs: list[object]
-    fn_name: Name | None = None
+    fn_name: NameOrEmpty | None = None
     solutions: list[str] | str = ""
     """APPS has the list as JSON text."""
     canonical_solution: str | None = None
 
     def __post_init__(self) -> None:
+        self.fn_name = self.fn_name or None  # a table with this column has "" for a program
         if len(self.inputs) != len(self.outputs):
             raise ValueError(f"it has {len(self.inputs)} inputs and {len(self.outputs)} outputs")
         if isinstance(self.solutions, str):
