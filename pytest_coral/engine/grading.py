@@ -168,9 +168,9 @@ class _Grading:
                     installation.private_files.lend(folders.private),
                 ):
                     answer = run_worker(servers, job, output, self._handlers(folders, listener))
-                self.outcome = replace(
-                    self.outcome, output=output.finish(), warnings=servers.launch.warnings
-                )
+                # Warnings about our sandbox would be false of a format that brings its own.
+                warnings = [] if request.needs.own_sandbox else servers.launch.warnings
+                self.outcome = replace(self.outcome, output=output.finish(), warnings=warnings)
                 with unclear_once_run(folders):
                     self._finish(answer, job, folders, listener)
             finally:
