@@ -41,7 +41,7 @@ def mixed(count):
         lambda n: project.write(f"c/{n}/solution.py", f"print({n} * 2)").parent,
         lambda n: {"source": "print('no number')"},
         lambda n: {"source": SNOOPS.format(tempfile.gettempdir())},
-        lambda n: None,
+        lambda n: {},  # the seed
     ]
     return [kinds[number % len(kinds)](number) for number in range(count)]
 
