@@ -140,5 +140,5 @@ def test_the_arguments_of_harbor_grader_are_known(project):
         "t/task.yaml", "task: {name: t}\ngrader:\n  entrypoint: coral.harbor:HarborGrader"
     )
     args = {"n_concurrent": 2, "environment": "modal", "model": "a/b", "dataset": "d@1", "typo": 1}
-    (warning,) = [text for text in grade("t", args=args).warnings if "no argument" in text]
+    (warning,) = grade("t", args=args, sandbox="off").warnings
     assert "'typo'" in warning
