@@ -87,7 +87,7 @@ def _block_lines(lines: deque[str], indent: str, fence: str) -> Iterator[str]:
                 lines.appendleft(whole)  # this block was never closed, and the next one opens here
                 return
             if not code.strip() or re.fullmatch(_AFTER_CODE, rest):
-                lines.appendleft(rest[-_LINE_END:])
+                lines.appendleft(rest)
                 yield code.rstrip()
                 return
         triple_quotes += line.count('"""') + line.count("'''")
