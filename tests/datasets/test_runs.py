@@ -1,6 +1,7 @@
 """A samples file as a whole: pass@k, gates, shards, resuming and the reports."""
 
 import json
+from urllib.parse import parse_qs
 from xml.etree import ElementTree
 
 import jsonschema
@@ -121,3 +122,16 @@ def test_a_problem_opens_to_its_failures(project, coral, show):  # noqa: F811
     page.locator("tbody tr").first.click()
     text = page.get_by_role("region", name="c", exact=True).inner_text()
     assert "Samples 0, 1" in text and "f(1) returned '<img src=x>'" in text
+
+
+@pytest.mark.peers
+def test_a_link_finds_its_problem_in_the_next_report(project, coral, show):  # noqa: F811
+    grade(project, coral, PROBLEMS, SAMPLES)
+    page = show(Report.load(".coral/report.json"))
+    page.get_by_role("cell", name="c", exact=True).click()
+    address = page.evaluate("location.hash")
+    assert parse_qs(address[1:]).keys() == {"task", "case", "submission"}
+    grade(project, coral, PROBLEMS[::-1], [*SAMPLES, *samples("c", "    return 'new'")])
+    page = show(Report.load(".coral/report.json"), address)
+    assert "returned 'new'" in page.get_by_role("region", name="c", exact=True).inner_text()
+    assert page.evaluate("location.hash") == address

@@ -1,13 +1,13 @@
 // Links to results. A link holds names, so it finds the same result in a later report.
 "use strict";
 
-/** Returns {linkTo(item), follow(hash)} for the boards of a report. */
-Coral.links = (boards) => {
+/** Returns {linkTo(item), follow(hash)} for the boards and the samples files of a report. */
+Coral.links = ({ boards, datasets }) => {
   const NAMES = ["task", "case", "submission"];
   // A history or a merged report can have the same names twice. Only then are these added.
   const TIE_BREAKERS = ["path", "started"];
 
-  const targets = boards.flatMap((board) =>
+  const results = boards.flatMap((board) =>
     board.rows.flatMap((row) =>
       row.items.map((item) => ({
         board,
@@ -20,6 +20,18 @@ Coral.links = (boards) => {
       })),
     ),
   );
+  const problems = datasets.flatMap((dataset) =>
+    dataset.rows.map((item) => ({
+      dataset,
+      item,
+      task: dataset.task,
+      case: item.name,
+      submission: dataset.submission,
+      path: dataset.task_path,
+      started: "",
+    })),
+  );
+  const targets = [...results, ...problems];
 
   /** The targets that have the link's names, narrowed by each tie-breaker that one of them has. */
   function matches(link) {
@@ -43,7 +55,7 @@ Coral.links = (boards) => {
     return `#${link}`;
   }
 
-  /** Returns {board?, item?, problem?}. A malformed address gives none of them. */
+  /** Returns {board?, dataset?, item?, problem?}. A malformed address gives none of them. */
   function follow(hash) {
     if (/^#\d+\/\d+$/.test(hash)) {
       return { problem: "This link is from an older report, and gives only a row number." };

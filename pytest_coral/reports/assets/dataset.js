@@ -1,7 +1,8 @@
 // A samples file: its pass@k, and a table of problems that opens to each sample's failure.
 "use strict";
 
-Coral.dataset = (entry) => {
+/** Returns {element, choose(problem)}. `onChoose(problem)` follows each choice. */
+Coral.dataset = (entry, onChoose) => {
   const { el, put, card, badge, tile, count } = Coral;
   const percent = (rate) => `${(100 * rate).toFixed(1)}%`;
   const rateOf = (problem) => (problem.samples ? problem.passed / problem.samples : 0);
@@ -33,6 +34,14 @@ Coral.dataset = (entry) => {
       : `${problem.passed} of ${count(problem.samples, "sample")} passed. ` +
         "A problem's samples are numbered from 0, in the order of the file.";
     put(detail, card(problem.name, el("p", {}, summary), problem.failures.map(failure)));
+    onChoose(problem);
+  }
+
+  const reveal = () => detail.scrollIntoView({ block: "nearest" });
+
+  function choose(problem) {
+    table.select(problem);
+    reveal();
   }
 
   const table = Coral.table({
@@ -41,7 +50,7 @@ Coral.dataset = (entry) => {
     pageSize: 12,
     search: (problem) => [problem.name, ...problem.failures.map((f) => f.feedback)].join(" "),
     onSelect: open,
-    onOpen: () => detail.scrollIntoView({ block: "nearest" }),
+    onOpen: reveal,
     toggles: [
       { label: "Unsolved", test: (problem) => !problem.passed },
       entry.baseline && { label: "Gained or lost", test: (problem) => problem.change },
@@ -72,7 +81,7 @@ Coral.dataset = (entry) => {
     entry.missing > 0 && `${entry.missing} with no sample`,
     entry.errors > 0 && count(entry.errors, "error"),
   ];
-  return el(
+  const element = el(
     "section",
     { class: "stack" },
     el("h2", {}, `${entry.submission} on ${entry.task}`),
@@ -86,4 +95,5 @@ Coral.dataset = (entry) => {
     card("Problems", table.element),
     detail,
   );
+  return { element, choose };
 };

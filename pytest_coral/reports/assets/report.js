@@ -11,7 +11,7 @@
   }[report.status];
   const several = report.boards.length > 1;
   const stage = el("div", { class: "stack" });
-  const links = Coral.links(report.boards);
+  const links = Coral.links(report);
   const linkProblem = el("p", { class: "note warning", role: "alert", hidden: true });
   const failed = (board) => board.worst.verdict !== "passed";
   const regressed = (board) => board.rows.some((row) => row.items.some((i) => i.trend === "worse"));
@@ -34,9 +34,12 @@
         el("div", {}, el("h2", {}, board.task), el("p", { class: "muted" }, board.setting)),
       view.element,
     );
-    view.choose(followed?.item);
-    if (followed?.item) view.reveal();
+    const item = followed?.board && followed.item;
+    view.choose(item);
+    if (item) view.reveal();
   }
+
+  const datasets = new Map(report.datasets.map((entry) => [entry, Coral.dataset(entry, remember)]));
 
   const best = (board) => (board.rows[0].rank == null ? null : board.rows[0].score);
   function bestWithCount(board) {
@@ -123,7 +126,7 @@
         report.notes.map(([level, text]) => el("p", { class: `note ${level}` }, text)),
       ),
     audit && card("Audit", audit.element),
-    report.datasets.map(Coral.dataset),
+    [...datasets.values()].map((view) => view.element),
     tasks && card("Tasks", tasks.element),
     stage,
   );
@@ -135,6 +138,7 @@
     const board = followed.board ?? boards.find(regressed) ?? boards.find(failed) ?? boards[0];
     if (tasks) tasks.select(board);
     else if (board) openBoard(board);
+    datasets.get(followed.dataset)?.choose(followed.item);
     followed = null;
   }
 
