@@ -199,7 +199,7 @@ def test_nothing_passes_from_one_grading_to_the_next(project):
     assert len({draw for result in results for draw in result.metadata["draws"]}) == 12
 
 
-@pytest.mark.needs("index")
+@pytest.mark.needs("index", "sandbox")
 def test_a_preload_that_starts_threads_is_given_up(project):
     task = project.task(preload=["no_such_module"])
     assert "no_such_module was not loaded" in grade(task).warnings[0]

@@ -22,7 +22,7 @@ PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
         "guides/graders.md",
         "guides/many-machines.md",
         "guides/search-loops.md",
-        "reference/options.md",
+        pytest.param("reference/options.md", marks=pytest.mark.needs("git")),
         "reference/python.md",
         "reference/sdk.md",
     ],
