@@ -5,15 +5,14 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterable, Mapping
-from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
 from types import EllipsisType
 from typing import Any, Literal, Self
 
+from pytest_coral.batch import Batch, Unconcluded
 from pytest_coral.engine.cancellation import Cancellation
 from pytest_coral.engine.request import Options
 from pytest_coral.engine.variables import core_count
@@ -32,7 +31,7 @@ from pytest_coral.results.history import History
 from pytest_coral.results.model import Result
 from pytest_coral.session.plan import Item
 from pytest_coral.task_format import NoSuchCaseError
-from pytest_coral.tasks.files import Status, status_of
+from pytest_coral.tasks.files import Status, current_status
 from pytest_coral.tasks.in_memory import Content, from_files, from_source
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.submissions import SEED, Submission, resolve_submissions
@@ -108,30 +107,9 @@ class OpenTask:
         """
         if isinstance(entries, str | bytes | os.PathLike | Mapping):
             raise UsageError("grade_many takes a list of entries. For one, use grade.")
-        cancellation, closings = Cancellation(), self._closings
-        results: dict[int, Result] = {}
-        running: dict[Future[Result], int] = {}
-        ended = SimpleQueue[Future[Result]]()
-
-        def collect() -> None:
-            future = ended.get()
-            results[running.pop(future)] = future.result()
-
-        try:
-            for index, entry in enumerate(entries):
-                call = partial(self._grade_entry, entry, cancellation, closings)
-                future = self._executor.submit(call)
-                running[future] = index
-                future.add_done_callback(ended.put)
-                if len(running) > 2 * self._executor.threads:
-                    collect()
-            while running:
-                collect()
-        except BaseException:
-            cancellation.cancel()
-            wait([future for future in running if not future.cancel()])
-            raise
-        return [results[index] for index in range(len(results))]
+        batch = Batch(self._executor)
+        run = partial(self._run_entry, batch.cancellation, self._closings)
+        return batch.run(partial(run, entry) for entry in entries)
 
     async def agrade(
         self,
@@ -185,6 +163,19 @@ class OpenTask:
         cancellation: Cancellation | None = None,
         closings: int | None = None,
     ) -> Result:
+        ended = self._run(submission, case, cancellation, closings)
+        if isinstance(ended, Result):
+            return ended
+        (result,) = ended.pipeline.conclude([ended.outcome])
+        return result
+
+    def _run(
+        self,
+        submission: Submission,
+        case: str | None,
+        cancellation: Cancellation | None,
+        closings: int | None,
+    ) -> Unconcluded | Result:
         """`closings` is from when the grading was queued: it must not reopen a closed task."""
         try:
             if closings not in (None, self._closings):
@@ -192,9 +183,11 @@ class OpenTask:
             pipeline = self._pipeline_for(case)
         except NoScoreError as error:
             return Item(self._file, None, submission, case).result_of(error)
-        return replace(pipeline, cancellation=cancellation).grade(submission, case=case)
+        return Unconcluded(pipeline, pipeline.run(submission, case=case, cancellation=cancellation))
 
-    def _grade_entry(self, entry: object, cancellation: Cancellation, closings: int) -> Result:
+    def _run_entry(
+        self, cancellation: Cancellation, closings: int, entry: object
+    ) -> Unconcluded | Result:
         keywords: dict[str, Any] = {"submission": entry}  # `_submission` checks the values
         if isinstance(entry, Mapping):
             keywords = dict(entry)
@@ -204,7 +197,7 @@ class OpenTask:
                 raise UsageError(_NO_PROGRAM)
             for key in keywords.keys() - _ENTRY_KEYS:
                 raise UsageError(f"An entry has no key {key!r}.{nearest(str(key), _ENTRY_KEYS)}")
-            return self._grade(_submission(**keywords), case, cancellation, closings)
+            return self._run(_submission(**keywords), case, cancellation, closings)
         except UsageError as error:
             named = replace(SEED, name=str(keywords.get("submission") or "entry")[:200])
             item = Item(self._file, self._task, named, None if case is None else str(case))
@@ -279,7 +272,7 @@ def _statuses(task: Task) -> list[Status | None]:
     files = [task.file, *task.rule_files]
     if preset := task.document.get("preset"):
         files.append(task.folder / str(preset))
-    return [status_of(file.stat()) if file.is_file() else None for file in files]
+    return list(map(current_status, files))
 
 
 _inherited: list[object] = []

@@ -6,7 +6,7 @@ The plugin, the command, the API, the audit, regrading and agent runs all come t
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,13 +18,13 @@ from pytest_coral.errors import NoScoreError, nearest
 from pytest_coral.executor import Executor
 from pytest_coral.loading import format_of
 from pytest_coral.results.gates import Gate
+from pytest_coral.results.history import History, NewResult
 from pytest_coral.results.model import Result, verdict_for
 from pytest_coral.tasks.model import Case, Task
 from pytest_coral.tasks.submissions import SEED, Submission
 
 if TYPE_CHECKING:
     from pytest_coral.engine.grading import Listener
-    from pytest_coral.results.history import History
 
 _SHARED_FIELDS = {f.name for f in fields(Outcome)} & {f.name for f in fields(Result)}
 
@@ -42,7 +42,6 @@ class Pipeline:
     history: History | None = None
     resume: bool = False
     listener: Listener | None = None
-    cancellation: Cancellation | None = None
 
     def grade(self, submission: Submission = SEED, *, case: str | None = None) -> Result:
         """Grade once. A broken task or submission gives a result too."""
@@ -52,7 +51,13 @@ class Pipeline:
     def with_options(self, **changes: Any) -> Pipeline:
         return replace(self, options=replace(self.options, **changes))
 
-    def request(self, submission: Submission = SEED, case: str | None = None) -> Request:
+    def request(
+        self,
+        submission: Submission = SEED,
+        case: str | None = None,
+        repeat: int = 1,
+        attempts: Sequence[dict[str, object]] = (),
+    ) -> Request:
         """Build a request. It only names its case; `run` asks the format for the rest of it."""
         return Request(
             task=self.task,
@@ -61,6 +66,8 @@ class Pipeline:
             options=self.options,
             submission=submission,
             case=None if case is None else Case(case),
+            repeat=repeat,
+            attempts=tuple(attempts),
         )
 
     def run(
@@ -70,28 +77,53 @@ class Pipeline:
         case: str | None = None,
         repeat: int = 1,
         attempts: Sequence[dict[str, object]] = (),
+        cancellation: Cancellation | None = None,
     ) -> Outcome:
         """The first step: get an outcome from the executor or, on resuming, from the history."""
-        request = replace(self.request(submission, case), repeat=repeat, attempts=tuple(attempts))
+        task_format, name = format_of(self.task), submission.name
+        request = self.request(submission, case, repeat, attempts)
         try:
-            request = replace(request, case=format_of(self.task).case(self.task, case))
+            if (found := task_format.case(self.task, case)) != request.case:
+                request = replace(request, case=found)
             if submission.kind == "seed":
-                seed = format_of(self.task).seed(self.task, case)
-                request = replace(request, submission=replace(seed, name=submission.name))
+                seed = task_format.seed(self.task, case)
+                request = replace(request, submission=replace(seed, name=name))
             elif submission.kind == "agent":
-                agent = format_of(self.task).agent(self.task, submission.agent)
-                request = replace(request, submission=replace(agent, name=submission.name))
+                agent = task_format.agent(self.task, submission.agent)
+                request = replace(request, submission=replace(agent, name=name))
             outcome = self._stored_outcome(request)
         except NoScoreError as error:
             outcome = Outcome(request=request).stopped_by(error)
         if outcome is None:
-            return self.executor.run(request, self.listener, self.cancellation)
+            return self.executor.run(request, self.listener, cancellation)
         if self.listener:
             self.listener.finished(outcome)
         return outcome
 
     def conclude(self, outcomes: Sequence[Outcome]) -> list[Result]:
         """The second step: give the verdict on one submission's repeats, and store the results."""
+        return self.conclude_many([outcomes])
+
+    def conclude_many(self, items: Iterable[Sequence[Outcome]]) -> list[Result]:
+        """As `conclude` for each, in less time, as the history commits them together."""
+        results: list[Result] = []
+        new: dict[int, NewResult] = {}
+        for outcomes in items:
+            for result, stored, outcome in zip(*self._judge(outcomes), outcomes, strict=True):
+                inputs = outcome.inputs
+                if inputs.grader_version:
+                    new[len(results)] = NewResult(stored, inputs.listing, inputs.external_digest)
+                results.append(result)
+        try:
+            if self.history:
+                self.history.add_many(new.values())
+        except NoScoreError as error:
+            for place in new:
+                results[place] = results[place].stopped_by(error)
+        return results
+
+    def _judge(self, outcomes: Sequence[Outcome]) -> tuple[list[Result], list[Result]]:
+        """The results to report, and those to store."""
         request = outcomes[0].request
         pass_score = _pass_score(request)
         gate = self.gate if request.submission.sample is None else Gate()
@@ -100,7 +132,7 @@ class Pipeline:
         if any(a.score != b.score for a, b in zip(ungated, results, strict=True)):
             # The baseline was not comparable, so the gate withheld a score that is worth keeping.
             stored = replace(gate, baseline=None).judge(ungated, pass_score)
-        return list(map(self._store, results, stored, outcomes))
+        return results, stored
 
     def _stored_outcome(self, request: Request) -> Outcome | None:
         if not (self.resume and self.history):
@@ -115,14 +147,6 @@ class Pipeline:
         if stored.score is not None:
             shared["reason"] = None  # an earlier gate set it, and this run's gate decides anew
         return replace(preview, **shared, more_fields={"pack_run": stored.pack_run})
-
-    def _store(self, result: Result, stored: Result, outcome: Outcome) -> Result:
-        if self.history and outcome.inputs.grader_version:
-            try:
-                self.history.add(stored, outcome.inputs.listing, outcome.inputs.external_digest)
-            except NoScoreError as error:
-                return result.stopped_by(error)
-        return result
 
 
 def early_result(outcome: Outcome) -> Result:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import os
 import threading
 import time
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from pytest_coral.engine.machine import explain
 from pytest_coral.engine.output import Printers
 from pytest_coral.engine.request import Request
 from pytest_coral.errors import GradingAborted, NoScoreError
-from pytest_coral.tasks.files import Status, status_of
+from pytest_coral.tasks.files import current_status
 from pytest_coral.tasks.version import grader_version
 
 _RETRY_SETUP_AFTER_S = 60.0
@@ -64,7 +63,7 @@ class WarmTask:
             raise GradingAborted
         task, host = self.task, variables.current()
         watched = [f"{task.seed}/pyproject.toml", *map(str, task.data_files)]
-        state = (grader_version(task).digest, list(map(_status, watched)), host)
+        state = (grader_version(task).digest, list(map(current_status, watched)), host)
         # A set-up that fails is not run again for each of a thousand submissions.
         if state == self._state and self._failure and time.monotonic() < self._retry_at:
             raise copy.copy(self._failure)
@@ -83,10 +82,3 @@ class WarmTask:
         new.add_user()
         self._installations = [new, *(old for old in self._installations if old.users)]
         return new
-
-
-def _status(path: str) -> Status | None:
-    try:
-        return status_of(os.stat(path))
-    except OSError:
-        return None

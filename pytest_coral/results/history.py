@@ -9,7 +9,7 @@ import sqlite3
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -46,6 +46,14 @@ class Stored(NamedTuple):
 
     number: int
     result: Result
+
+
+class NewResult(NamedTuple):
+    """The arguments of `History.add`."""
+
+    result: Result
+    listing: Listing | None
+    external_inputs: str | None
 
 
 @dataclass(eq=False)
@@ -90,6 +98,7 @@ class History:
         self.close()
 
     def close(self) -> None:
+        """A result that another thread adds later is still stored."""
         with self._lock:
             self._closed = True
             self._connection.close()
@@ -101,32 +110,30 @@ class History:
 
         `external_inputs` is a digest of whatever else affected the score; `find` needs the same.
         """
-        if result.cached:
-            return
-        row = (
-            time.time(),
-            *map(_storable, (result.task, result.task_path, result.case, result.submission)),
-            result.submission_digest,
-            result.grader_version,
-            result.verdict,
-            _storable(result.logs),
-            None if result.verdict == "error" else _resume_key(result, external_inputs),
-            json.dumps(result.to_dict(), separators=(",", ":"), allow_nan=False),
-        )
-        if listing is None or contents.is_small(listing):
-            self._add_in_batch(_Pending(row, listing))
-        else:
-            self._add_large(row, listing)
+        self.add_many([NewResult(result, listing, external_inputs)])
 
-    def _add_in_batch(self, own: _Pending) -> None:
+    def add_many(self, results: Iterable[NewResult]) -> None:
+        """As `add`, with one transaction for all whose submissions are small."""
+        small = []
+        for result, listing, external_inputs in results:
+            if result.cached:
+                continue
+            row = _row(result, external_inputs)
+            if listing is None or contents.is_small(listing):
+                small.append(_Pending(row, listing))
+            else:
+                self._add_large(row, listing)
+        self._add_in_batch(small)
+
+    def _add_in_batch(self, own: list[_Pending]) -> None:
         """Whichever thread comes first commits for all that wait. None returns before that."""
-        self._pending.append(own)
+        self._pending.extend(own)
         with self._batch_lock:
-            if own.is_stored:
+            if all(each.is_stored for each in own):
                 return
-            batch = [self._pending.popleft() for _ in range(len(self._pending))]
-            if own not in batch:  # it was in a batch that failed
-                batch.append(own)
+            waiting = [self._pending.popleft() for _ in range(len(self._pending))]
+            # Ours are no longer waiting if they were in a batch that failed.
+            batch = [each for each in dict.fromkeys(waiting + own) if not each.is_stored]
             with self._writing() as connection:
                 connection.executemany(_INSERT_RESULT, [each.row for each in batch])
                 for each in batch:
@@ -237,13 +244,16 @@ class History:
     def _connected(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
             try:
-                if not self._closed and not self._file_still_exists():
-                    # SQLite would go on writing to the deleted file, and every result be lost.
+                # SQLite would go on writing to a deleted file, and every result be lost.
+                if self._closed or not self._file_still_exists():
                     self._connection.close()
                     self._open()
                 yield self._connection
             except sqlite3.Error as error:
                 raise database.explain(self.path, error) from None
+            finally:
+                if self._closed:
+                    self._connection.close()
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
@@ -262,6 +272,19 @@ class History:
             return Result.from_dict(json.loads(text))
         except (ValueError, TypeError, AttributeError) as error:
             raise database.damaged(self.path, f"a result cannot be read: {error}") from None
+
+
+def _row(result: Result, external_inputs: str | None) -> tuple[object, ...]:
+    return (
+        time.time(),
+        *map(_storable, (result.task, result.task_path, result.case, result.submission)),
+        result.submission_digest,
+        result.grader_version,
+        result.verdict,
+        _storable(result.logs),
+        None if result.verdict == "error" else _resume_key(result, external_inputs),
+        json.dumps(result.to_dict(), separators=(",", ":"), allow_nan=False),
+    )
 
 
 def _resume_key(result: Result, inputs: str | None) -> bytes | None:

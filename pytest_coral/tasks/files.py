@@ -99,6 +99,14 @@ def status_of(info: os.stat_result) -> Status:
     return info.st_dev, info.st_ino, info.st_mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns
 
 
+def current_status(path: Path | str) -> Status | None:
+    """The status of a file, or None if it cannot be reached."""
+    try:
+        return status_of(os.stat(path))
+    except OSError:
+        return None
+
+
 def is_settled(info: os.stat_result, now_ns: int) -> bool:
     """Whether any edit after `now_ns` must show in the status.
 

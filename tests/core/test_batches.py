@@ -109,16 +109,42 @@ def test_a_batch_keeps_its_order_and_a_bad_entry_spoils_no_other(project, worker
 
 
 def test_a_batch_reads_only_a_little_ahead(project):
-    ahead = []
+    ahead, log = [], project.write("out/ended", "")
+    folder = project.task(sandbox={"write": [str(log.parent)]})
 
     def entries():
         for number in range(12):
-            ahead.append(number - len(stored()))
-            yield {"source": "print(1)"}
+            ahead.append(number - len(log.read_text()))
+            yield {"source": f"print(1); open({str(log)!r}, 'a').write('.')"}
 
-    with open_task(project.task(), workers=1) as task:
+    with open_task(folder, workers=1) as task:
         assert len(task.grade_many(entries())) == 12
     assert max(ahead) <= 2
+
+
+def test_a_batch_stores_what_has_ended_while_a_slow_entry_runs(project, temp):
+    entries = [{"source": "print(1)"}, {"source": "print(2)"}, {"source": SLEEPS.format(600)}]
+    with ThreadPoolExecutor() as threads, open_task(project.task(), workers=1) as task:
+        batch = threads.submit(task.grade_many, entries)
+        assert eventually(lambda: sleepers(temp))
+        assert eventually(lambda: len(stored()) == 2)
+        task.close()
+        assert [result.score for result in batch.result()] == [1, 2, None]
+
+
+@pytest.mark.parametrize("is_closed", [False, True])
+def test_a_batch_that_is_cut_short_stores_what_had_ended(project, temp, is_closed):
+    def entries():
+        yield from ({"source": "print(1)"}, {"source": SLEEPS.format(600)})
+        assert eventually(lambda: sleepers(temp))
+        if is_closed:
+            task.close()
+        raise KeyboardInterrupt
+
+    with open_task(project.task(), workers=1) as task, pytest.raises(KeyboardInterrupt):
+        task.grade_many(entries())
+    assert [result.score for result in stored()] == [1]
+    assert not processes_marked(temp)
 
 
 @in_both_ways

@@ -20,7 +20,7 @@ LAYERS = [
     {"engine", "loading"},
     {"executor"},
     {"pipeline", "remote", "reports"},
-    {"audit"},
+    {"audit", "batch"},
     {"session"},
     {"api"},
     {"agents", "prepare", "project"},
