@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from typing import Literal
 
 from pytest_coral.engine import variables
 from pytest_coral.engine.folders import GradingFolders
@@ -83,7 +84,6 @@ def make_job(
             shared=list(task.suite.shared),
             pytest_args=list(task.suite.pytest_args),
             not_tests=_not_tests(task),
-            cache_folder=str(installation.temp.path / "rewritten"),
             # Spinning would count against the submission's CPU time.
             spin=installation.has_spare_cores and not task.limits.cpu_time,
             is_reference=False,
@@ -95,12 +95,23 @@ def make_job(
         private_dir=str(folders.private),
         logs=str(folders.logs),
         temp=str(folders.worker_temp),
+        bytecode_folder=f"{installation.temp.path}/bytecode",
         tune=options.tune,
         check=options.check,
         pdb=options.pdb,
         trace=False,
-        stay=task.grader.reuses_worker and not options.pdb,
+        stay=_when_to_stay(request, servers),
     )
+
+
+def _when_to_stay(
+    request: Request, servers: Servers
+) -> Literal["for_same_case", "if_stateless"] | None:
+    if request.options.pdb:
+        return None
+    if request.task.grader.reuses_worker:
+        return "for_same_case"
+    return None if servers.workers.is_stateful else "if_stateless"
 
 
 def _not_tests(task: Task) -> list[str]:

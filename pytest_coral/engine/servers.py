@@ -155,7 +155,9 @@ class WorkerServer(_Server):
         super().__init__([python, "-P"], module, env, setup, stack, preload, slow=slow)
         self._next: socket.socket | None = None
         self._kept: tuple[socket.socket, str | None] | None = None
-        """A worker that waits for another job, and the case that it graded."""
+        """A worker that waits for another job, and the case that it is tied to, if any."""
+        self.is_stateful = False
+        """Whether a worker has found that its grader may keep state, so no other need look."""
         self._number = 0
         self._last_status = 0
 

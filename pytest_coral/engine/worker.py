@@ -28,9 +28,10 @@ def run_worker(servers: Servers, job: Job, output: Output, handlers: Handlers) -
     A handler gets the messages of its kind; what it returns, unless None, is the reply.
     """
     cleanups: list[list[str]] = []
+    case = job["case"] if job["stay"] == "for_same_case" else None
     with ExitStack() as stack:
         stack.callback(_run_cleanups, cleanups)
-        worker = stack.enter_context(servers.workers.take_worker(job["case"]))
+        worker = stack.enter_context(servers.workers.take_worker(case))
         (printed, printing), (all_ended, lease) = os.pipe(), os.pipe()
         for fd in (printed, all_ended):
             stack.callback(os.close, fd)
@@ -40,12 +41,15 @@ def run_worker(servers: Servers, job: Job, output: Output, handlers: Handlers) -
                 wire.send(worker, job, [servers.launch.launch_socket().fileno(), lease, *streams])
         os.set_blocking(printed, False)
         handlers["started"](None)
-        handlers = handlers | {"cleanup": cleanups.append}
+        handlers = handlers | {
+            "cleanup": cleanups.append,
+            "stateful": lambda _: setattr(servers.workers, "is_stateful", True),
+        }
         kind, answer = _listen(worker, printed, job["deadline"], output, handlers)
         if kind in _ANSWERS:
             cleanups.clear()
         if kind == "staying":
-            servers.workers.keep_worker(worker, job["case"])
+            servers.workers.keep_worker(worker, case)
         elif kind != "alone":
             status = servers.workers.end_worker()
             os.read(all_ended, 1)  # each supervisor holds `lease` open until its program has ended

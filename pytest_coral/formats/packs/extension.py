@@ -37,6 +37,10 @@ class Hooks:
                 f"Define one of {', '.join(_ARGUMENTS)}, or remove `pack.hooks`."
             )
 
+    @property
+    def are_extended(self) -> bool:
+        return bool(self._own)
+
     def defines(self, name: str) -> bool:
         return name in self._own
 

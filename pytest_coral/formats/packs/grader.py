@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from types import ModuleType
 
 from pytest_coral.errors import NoScoreError, SetupError
 from pytest_coral.formats.packs import jsonl
@@ -14,7 +15,7 @@ from pytest_coral.formats.packs.actions import REPLY
 from pytest_coral.formats.packs.assessment import Assessment, Stop
 from pytest_coral.formats.packs.load import load_pack
 from pytest_coral.formats.packs.model import Call, Pack, PackTask
-from pytest_coral.formats.packs.modules import read_at_import
+from pytest_coral.formats.packs.modules import loaded_modules, read_at_import
 from pytest_coral.formats.packs.run import PackRun
 from pytest_coral.formats.packs.time_budget import TimeBudget
 from pytest_coral.formats.packs.world import World
@@ -23,6 +24,7 @@ from pytest_coral.sdk.coral.sandbox.policy import SDK
 from pytest_coral.sdk.coral.sandbox.runner import Runner
 from pytest_coral.sdk.coral.worker.job import Answer, Host, Job
 from pytest_coral.sdk.coral.worker.reads import READ_EVENT
+from pytest_coral.sdk.coral.worker.stateless import change_nothing
 from pytest_coral.tasks.files import bytes_digest
 from pytest_coral.tasks.model import Task
 
@@ -37,6 +39,7 @@ class PackGrader:
         self._pack: Pack | None = None
         self._digests: dict[str, str] = {}
         self._world: World | None = None
+        self._is_stateless = False
 
     def warm_up(self) -> None:
         """Load the pack and its most used snapshots once, for all the workers."""
@@ -49,6 +52,11 @@ class PackGrader:
                     world.load(snapshot)
             self._world = World(pack.names.tables)  # it is in memory, so each fork has its own
             self._world.sql("SELECT * FROM sqlite_master")  # this parses the schema
+            # Hooks get the pack itself, which they could change. Actions get only their world.
+            self._is_stateless = not pack.hooks.are_extended and change_nothing(loaded_modules())
+
+    def is_stateless(self, modules: dict[str, ModuleType]) -> bool:
+        return self._is_stateless and not modules
 
     def grade(self, job: Job, runner: Runner, host: Host) -> Answer:
         task = None
@@ -56,7 +64,8 @@ class PackGrader:
             pack, task = self._find(job)
             for path in sorted(read_at_import):
                 sys.audit(READ_EVENT, path)
-            return _grade(pack, task, job, runner, self._world if pack is self._pack else None)
+            world, self._world = self._world, None
+            return _grade(pack, task, job, runner, world if pack is self._pack else None)
         except GraderUnavailable as error:
             return {"reason": "unavailable", "feedback": str(error)}
         except NoScoreError as error:

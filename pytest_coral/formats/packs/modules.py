@@ -18,6 +18,7 @@ from pytest_coral.errors import InvalidTaskError
 from pytest_coral.formats.packs.time_budget import TimeBudget
 
 _MIN_IMPORT_SECONDS = 10
+_PACKAGE_PREFIX = "_coral_pack_"
 _serial = itertools.count()
 _importing = ContextVar("importing", default=False)
 read_at_import: set[str] = set()
@@ -59,7 +60,7 @@ class PackModules:
         return tuple(sorted(Path(file).resolve() for file in files if file))
 
     def _add_package(self, folder: Path) -> ModuleType:
-        name = f"_coral_pack_{next(_serial)}"
+        name = f"{_PACKAGE_PREFIX}{next(_serial)}"
         package = module_from_spec(ModuleSpec(name, None, is_package=True))
         # An entry of its own keeps this loader from ordinary imports out of the same folder.
         entry = f"{folder}/{name}"
@@ -67,6 +68,11 @@ class PackModules:
         sys.path_importer_cache[entry] = FileFinder(str(folder), (_FromSource, [".py"]))
         sys.modules[name] = self._packages[folder] = package
         return package
+
+
+def loaded_modules() -> dict[str, ModuleType]:
+    """The modules of every pack that this process has loaded."""
+    return {name: each for name, each in sys.modules.items() if name.startswith(_PACKAGE_PREFIX)}
 
 
 @functools.cache

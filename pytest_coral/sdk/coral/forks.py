@@ -40,7 +40,9 @@ def safe_to_fork() -> bool:
 
 
 def forget_inherited_state() -> None:
-    """A fork has its server's random state and temp folder. `random` reseeds itself."""
+    """A fork has its server's random state and temp folder, and a job those of the last job."""
+    if random := sys.modules.get("random"):
+        random.seed()
     if tempfile := sys.modules.get("tempfile"):
         tempfile.tempdir = None  # type: ignore[attr-defined]
     if numpy_random := sys.modules.get("numpy.random"):

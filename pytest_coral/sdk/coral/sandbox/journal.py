@@ -53,12 +53,16 @@ class Journal:
         self._seen: set[str] = set()
 
     def note(self, kind: str, value: object) -> None:
-        line = json.dumps([kind, value]) + "\n"
+        line = _line(kind, value)
         if line not in self._seen:
             self._seen.add(line)
             fd = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
             with open(fd, "wb") as file:
                 file.write(line.encode())
+
+    def has_noted(self, kind: str, value: object) -> bool:
+        """Whether this process has."""
+        return _line(kind, value) in self._seen
 
     def read(self) -> Notes:
         notes: Notes = {}
@@ -69,6 +73,10 @@ class Journal:
                         kind, value = json.loads(line)
                         notes.setdefault(kind, []).append(value)
         return notes
+
+
+def _line(kind: str, value: object) -> str:
+    return json.dumps([kind, value]) + "\n"
 
 
 def sandbox_failed(why: object) -> str:

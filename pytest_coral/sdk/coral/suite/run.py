@@ -67,7 +67,7 @@ def grade(job: Job, runner: Runner, host: Host, kind: type[Suite] = Suite) -> An
         common = _narrowed(common, job["check"])
     if job["tune"]:
         runner.journal.note("tune", "The checks may have used a cheaper evaluation.")
-    rewriting.cache_in(settings["cache_folder"])
+    rewriting.cache_in(job["bytecode_folder"])
     suite, quiet = kind(job, runner, host, selection), _Quiet()
     arguments = [*common, *_rooted_at(root), f"--basetemp={suite.shared_temp}/pytest", str(tests)]
     sources = list(tests.rglob("*.py")) if tests.is_dir() else [tests, *folder.glob("conftest.py")]

@@ -45,8 +45,6 @@ class SuiteSettings(TypedDict):
     pytest_args: list[str]
     not_tests: list[str]
     """The seed and the reference, which may lie in the folder of the tests."""
-    cache_folder: str
-    """Shared by the gradings of this version of the grader."""
     spin: bool
     """Whether the two ends of the proxy may each keep a core busy while they wait."""
     is_reference: bool

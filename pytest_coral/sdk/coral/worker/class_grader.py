@@ -9,6 +9,7 @@ from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from types import ModuleType
 
+from ..bytecode import caching_imports
 from ..config import GraderConfig, ParallelGraderConfig
 from ..grader import TaskGrader
 from ..plain import finite, plain
@@ -16,11 +17,14 @@ from ..sandbox.runner import Runner
 from ..types import Score, ScoreBundle, Task
 from .faults import GraderMistake, explain, note_error, post_mortem
 from .job import Answer, Host, Job
+from .stateless import change_only_themselves
 
 
 def grade(job: Job, runner: Runner, host: Host) -> Answer:
     config = {**job["config"], "parallel": ParallelGraderConfig(**job["config"]["parallel"])}
-    grader = _load(job)(GraderConfig(**config))
+    with caching_imports(job["bytecode_folder"]):
+        grader_class = _load(job)
+    grader = grader_class(GraderConfig(**config))
     grader.codebase_path, grader.private_dir = job["paths"]["workspace"], job["private_dir"]
     grader.tasks = [Task(**job["task"])]
     grader._coral_runner, grader._coral_logs, grader._coral_tune = runner, job["logs"], job["tune"]
@@ -42,6 +46,11 @@ def grade(job: Job, runner: Runner, host: Host) -> Answer:
             post_mortem(error, host)
         return answer
     return _answer_for(returned)
+
+
+def is_stateless(modules: dict[str, ModuleType]) -> bool:
+    """With no module of its own, the grader is one that the server imported."""
+    return bool(modules) and change_only_themselves(modules)
 
 
 def _load(job: Job) -> type[TaskGrader]:

@@ -40,12 +40,14 @@ class Job(TypedDict):
     private_dir: str
     logs: str
     temp: str
+    bytecode_folder: str
+    """Shared by the gradings of this version of the grader."""
     tune: bool
     check: str | None
     pdb: bool
     trace: bool
-    stay: bool
-    """Whether the worker should then wait for another job, in place of exiting."""
+    stay: Literal["for_same_case", "if_stateless"] | None
+    """When the worker should then wait for another job, in place of exiting."""
 
 
 class Answer(TypedDict, total=False):
@@ -67,7 +69,11 @@ class Answer(TypedDict, total=False):
 
 
 class Grader(Protocol):
-    """A module that grades."""
+    """A module that grades.
+
+    It may also have `is_stateless(modules)`, which says whether the job that imported those
+    modules has left nothing in memory once they are removed.
+    """
 
     def grade(self, job: Job, runner: Runner, host: Host) -> Answer: ...
 

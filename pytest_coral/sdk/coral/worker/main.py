@@ -1,8 +1,10 @@
-"""A worker: wait for a job, grade it, answer, and as a rule exit."""
+"""A worker: wait for a job, grade it, answer, and exit unless it can safely take another."""
 
 from __future__ import annotations
 
 import ast
+import gc
+import itertools
 import os
 import socket
 import sys
@@ -19,17 +21,26 @@ from ..sandbox.runner import Runner
 from . import comparisons, reads
 from .faults import grader_failed
 from .job import Answer, Grader, Host, Job
+from .stateless import Imports
+
+_MAX_JOBS = 500
+"""This bounds what the standard library's caches can hold."""
 
 
 def work(channel: socket.socket, grader: Grader, inherited: dict[str, int]) -> NoReturn:
     """`inherited` has a checksum of each of the server's environment variables."""
     linux.adopt_orphans()
-    forget_inherited_state()
     comparisons.install()
-    while True:
+    for number in itertools.count(1):
         job, fds = wire.receive(channel)
-        if job is None or not _do_job(job, fds, channel, grader, inherited):
-            os._exit(0)
+        if job is None:
+            break
+        if number == _MAX_JOBS:
+            job["stay"] = None
+        forget_inherited_state()
+        if not _do_job(job, fds, channel, grader, inherited):
+            break
+    os._exit(0)
 
 
 def _do_job(
@@ -60,6 +71,7 @@ def _do_job(
         trace=partial(host.tell, "trace") if job["trace"] else None,
         echo=_echo,
     )
+    imports = Imports() if job["stay"] == "if_stateless" else None
     reads.start(job, runner)
     answer: Answer
     try:
@@ -72,14 +84,32 @@ def _do_job(
     flush_files()
     flush()
     is_alone = _leaves_no_process()
-    if not (is_alone and job["stay"] and "score" in answer):
+    stays = bool(job["stay"]) and is_alone and _is_ordinary(answer, runner)
+    if stays:
+        reads.stop()
+    if stays and imports and not _is_stateless(grader, imports):
+        host.tell("stateful")
+        stays = False
+    if not stays:
         host.tell("alone" if is_alone else "answer", answer)
         return False
-    reads.stop()
     launch_socket.close()
     os.close(lease)
     host.tell("staying", answer)
+    if imports:
+        imports.undo()
+        gc.collect()  # now, so that nothing of this grading is finalized during the next
     return True
+
+
+def _is_ordinary(answer: Answer, runner: Runner) -> bool:
+    """After an error, a limit, a timeout or unconfined code, the next job gets a new worker."""
+    is_confined = not runner.journal.has_noted("isolation", "none")
+    return is_confined and answer.get("reason") in (None, "rejected", "crashed")
+
+
+def _is_stateless(grader: Grader, imports: Imports) -> bool:
+    return hasattr(grader, "is_stateless") and bool(grader.is_stateless(imports.added()))
 
 
 def _echo(fd: int, data: bytes) -> None:

@@ -79,7 +79,7 @@ class _Listener:
         prefixes = (sys.prefix, sys.base_prefix)
         self._others = [f"{prefix}/{part}" for prefix in prefixes for part in ("lib", "bin")]
         self._others += [os.path.dirname(job["temp"]), os.path.dirname(os.path.dirname(SDK))]
-        self._others.append(job["suite"]["cache_folder"])
+        self._others.append(job["bytecode_folder"])
         self._others = [p for p in self._others if not inside(job["task_folder"], p)]
         self._isolation = watch.IsolationWatcher(runner, can_start=not job["suite"]["imports"])
         self._grader_code = [*self._task_folders, job["private_dir"]]
