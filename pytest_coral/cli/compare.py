@@ -20,7 +20,8 @@ from pytest_coral.reports.text import plain
 from pytest_coral.results.baseline import Tolerance
 from pytest_coral.results.differences import Difference, differences
 from pytest_coral.results.grouping import group_by
-from pytest_coral.results.items import count, show_score
+from pytest_coral.results.items import Key, count, show_score
+from pytest_coral.results.pass_rates import key_of
 from pytest_coral.results.report import Report, strict_json
 from pytest_coral.results.scoring import Counts
 
@@ -51,7 +52,8 @@ def run(args: argparse.Namespace) -> int:
         data = {"schema": 1, "complete": not cut_short, "items": list(map(_as_data, found))}
         print(strict_json(data, indent=2))
     else:
-        _terminal.print_tables(_tables(found, None if args.verbose else _MAX_ROWS))
+        samples_files = set(map(key_of, new.datasets))
+        _terminal.print_tables(_tables(found, samples_files, None if args.verbose else _MAX_ROWS))
         lines = [f"Warning: {text}" for text in dict.fromkeys(d.warning for d in found) if text]
         lines += [f"{path} is from a run that was cut short." for path in cut_short]
         lines.append(", ".join(f"{statuses[s]:,} {s}" for s in _WORST_FIRST if statuses[s]))
@@ -69,7 +71,7 @@ def _as_data(difference: Difference) -> dict[str, object]:
     return data | {"checks": [change._asdict() for change in difference.checks]}
 
 
-def _tables(found: Sequence[Difference], limit: int | None) -> list[Table]:
+def _tables(found: Sequence[Difference], samples_files: set[Key], limit: int | None) -> list[Table]:
     ordered = sorted(found, key=lambda d: (_WORST_FIRST.index(d.status), not d.checks))
     tasks = group_by(ordered, lambda d: f"{d.key.task} ({d.key.task_path})")
     tables = []
@@ -80,8 +82,9 @@ def _tables(found: Sequence[Difference], limit: int | None) -> list[Table]:
         tables.append(Table.of(title, list(map(_cells, shown)), footer))
         checks = [[_name(d), d.key.case or "", *change] for d in shown for change in d.checks]
         if checks:
-            headings = ["submission", "case", "check", "in A", "in B"]
-            tables.append(Table("Checks that changed", headings, checks))
+            noun = "problem" if any(d.key in samples_files for d in shown) else "check"
+            headings = ["submission", "case", noun, "in A", "in B"]
+            tables.append(Table(f"{noun.capitalize()}s that changed", headings, checks))
     return tables
 
 

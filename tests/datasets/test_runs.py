@@ -97,6 +97,15 @@ def test_a_baseline(project, coral):
     assert outcome.status == 3 and "another version" in " ".join(outcome.stdout.split())
 
 
+def test_compare_lists_the_problems_that_changed(project, coral):
+    grade(project, coral, PROBLEMS[:2], samples("a", RIGHT) + samples("b", RIGHT))
+    (project.root / ".coral/report.json").rename("old.json")
+    grade(project, coral, PROBLEMS[:2], samples("a", RIGHT) + samples("b", WRONG))
+    text = " ".join(coral("compare", "old.json", ".coral/report.json").stdout.split())
+    assert "Problems that changed submission problem in A in B" in text
+    assert " b higher lower" in text and "Checks that changed" not in text
+
+
 def test_pairing_sees_a_drop_that_the_spread_of_problems_would_hide():
     old = {str(n): 0.1 + n / 50 for n in range(40)}
     steady = {name: rate - 0.02 for name, rate in old.items()}

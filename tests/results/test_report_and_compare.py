@@ -120,6 +120,7 @@ def test_compare_shows_each_item_and_each_check_that_changed(project, coral):
     assert done.status == 1
     for row in (
         "down 0.75 0.5 -0.25 regressed",
+        "Checks that changed submission check in A in B",
         "down test_broke passed failed",
         "down test_mended failed passed",
         "down score speed 1.0 3.0",
