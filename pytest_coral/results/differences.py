@@ -9,7 +9,7 @@ from pytest_coral.errors import UsageError
 from pytest_coral.results import pass_rates, stats
 from pytest_coral.results.baseline import Tolerance, compare, match
 from pytest_coral.results.changes import Change
-from pytest_coral.results.items import Item, Key, scores_of, some, worst_of
+from pytest_coral.results.items import Item, Key, count, scores_of, some, worst_of
 from pytest_coral.results.report import Report
 from pytest_coral.results.scoring import UNCLEAR_WARNING, Counts, counted
 
@@ -45,7 +45,7 @@ def differences(old: Report, new: Report, tolerance: Tolerance) -> list[Differen
     found = [
         _difference(before[pairs[key]], item, tolerance)
         if key in pairs
-        else Difference(key, "new", "only in B", after=_mean(item), after_counts=Counts.of(item))
+        else replace(_new(key, _errors(item)), after=_mean(item), after_counts=Counts.of(item))
         for key, item in now.items()
     ]
     paired = set(pairs.values())
@@ -71,7 +71,7 @@ def _samples_files(old: Report, new: Report, tolerance: Tolerance) -> list[Diffe
     before, now = ({pass_rates.key_of(e): e for e in report.datasets} for report in (old, new))
     old_results, new_results = (pass_rates.by_file(report.results) for report in (old, new))
     pairs = match(before, now)
-    found = [Difference(key, "new", "only in B") for key in now if key not in pairs]
+    found = [_new(key, now[key]["errors"]) for key in now if key not in pairs]
     for key, old_key in pairs.items():
         earlier, later = old_results.get(old_key, []), new_results.get(key, [])
         if not pass_rates.is_whole(now[key], later):
@@ -120,8 +120,17 @@ def _difference(old: Item, new: Item, tolerance: Tolerance) -> Difference:
         checks=comparison.checks,
         before_counts=Counts.of(old),
         after_counts=Counts.of(new),
-        errors=sum(result.verdict == "error" for result in new),
+        errors=_errors(new),
     )
+
+
+def _new(key: Key, errors: int) -> Difference:
+    text = f"only in B, with {count(errors, 'error')}" if errors else "only in B"
+    return Difference(key, "new", text, errors=errors)
+
+
+def _errors(item: Item) -> int:
+    return sum(result.verdict == "error" for result in item)
 
 
 def _mean(item: Item) -> float | None:

@@ -106,6 +106,15 @@ def test_compare_lists_the_problems_that_changed(project, coral):
     assert " b higher lower" in text and "Checks that changed" not in text
 
 
+def test_compare_exits_3_for_an_error_in_a_samples_file_that_only_b_has(project, coral):
+    grade(project, coral, PROBLEMS[:1], samples("a", RIGHT))
+    report = project.report()
+    report["datasets"].append(report["datasets"][0] | {"submission": "fresh.jsonl", "errors": 1})
+    project.write("b.json", json.dumps(report))
+    done = coral("compare", ".coral/report.json", "b.json")
+    assert done.status == 3 and "only in B, with 1 error" in done.stdout
+
+
 def test_pairing_sees_a_drop_that_the_spread_of_problems_would_hide():
     old = {str(n): 0.1 + n / 50 for n in range(40)}
     steady = {name: rate - 0.02 for name, rate in old.items()}

@@ -149,3 +149,10 @@ def test_compares_exit_status(project, coral, old, new, status, words):
     done = coral("compare", *paths, "--tolerance=10%")
     assert done.status == status
     assert words in done.text
+
+
+def test_compare_exits_3_for_an_error_in_an_item_that_only_b_has(project, coral):
+    save(project.root / "a.json", result(1.0, "kept"))
+    save(project.root / "b.json", result(1.0, "kept"), broken("fresh"))
+    done = coral("compare", "a.json", "b.json")
+    assert done.status == 3 and "only in B, with 1 error" in done.stdout
