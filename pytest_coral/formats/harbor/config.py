@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import re
 import tomllib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
 import msgspec
-from msgspec import Struct, field, inspect
+from msgspec import Struct, field
 
 from pytest_coral.errors import InvalidTaskError, nearest
+from pytest_coral.tasks.document import Keys
 from pytest_coral.tasks.files import read_text
+from pytest_coral.tasks.validation import Respeller
 
-_Keys = tuple[str | int, ...]
 _User = str | int | None
 _MAX_BYTES = 4 * 2**20
 
@@ -125,11 +125,13 @@ class TaskToml(Struct):
         """A single-step task counts as one step with no name."""
         return self.steps or [Step("")]
 
+    def has_separate_verifier(self, step: Step) -> bool:
+        return (step.verifier.mode or self.verifier.mode) == "separate"
+
     @property
     def is_separate(self) -> bool:
         """Whether every verifier has a container of its own."""
-        modes = {step.verifier.mode or self.verifier.mode for step in self.all_steps}
-        return modes == {"separate"}
+        return all(map(self.has_separate_verifier, self.all_steps))
 
     @property
     def artifact_paths(self) -> list[str]:
@@ -154,31 +156,20 @@ def read_config(file: Path) -> tuple[TaskToml, list[str]]:
         raise InvalidTaskError(
             f"{file}{_line(text, keys)}: {path.rstrip('`')} is wrong: {problem}. Correct it."
         ) from None
-    warnings = [
-        f"{file.parent.name}/{file.name}{_line(text, keys)}: Harbor ignores the unknown key "
-        f"{'.'.join(map(str, keys))}.{hint or ' Remove it, or move it to [metadata].'}"
-        for keys, hint in _unknown_keys(data, inspect.type_info(TaskToml), ())
-    ]
+    respeller = Respeller()
+    respeller.respell(data, TaskToml)
+    warnings = []
+    for unknown in respeller.ignored:
+        hint = nearest(str(unknown.keys[-1]), unknown.names)
+        warnings.append(
+            f"{file.parent.name}/{file.name}{_line(text, unknown.keys)}: Harbor ignores the unknown"
+            f" key {'.'.join(map(str, unknown.keys))}."
+            + (hint or " Remove it, or move it to [metadata].")
+        )
     return config, warnings
 
 
-def _unknown_keys(value: object, kind: inspect.Type, keys: _Keys) -> Iterator[tuple[_Keys, str]]:
-    if isinstance(kind, inspect.UnionType):
-        for member in kind.types:
-            yield from _unknown_keys(value, member, keys)
-    elif isinstance(kind, inspect.ListType) and isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from _unknown_keys(item, kind.item_type, (*keys, index))
-    elif isinstance(kind, inspect.StructType) and isinstance(value, dict):
-        known = {each.name: each.type for each in kind.fields}
-        for key, item in value.items():
-            if key in known:
-                yield from _unknown_keys(item, known[key], (*keys, key))
-            else:
-                yield (*keys, key), nearest(key, known)
-
-
-def _line(text: str, keys: _Keys) -> str:
+def _line(text: str, keys: Keys) -> str:
     """`:N` for the line of a key, found by looking for each of its names after the last."""
     place = 0
     for key in keys:

@@ -121,7 +121,7 @@ def _longest_trial(config: TaskToml) -> int:
     for step in config.all_steps:
         seconds += step.agent.timeout_sec or config.agent.timeout_sec or _AGENT_SECONDS
         seconds += step.verifier.timeout_sec or config.verifier.timeout_sec or _VERIFIER_SECONDS
-        if (step.verifier.mode or config.verifier.mode) == "separate":
+        if config.has_separate_verifier(step):
             own = step.verifier.environment or config.verifier.environment or config.environment
             seconds += own.build_timeout_sec
         seconds += _SPARE_SECONDS

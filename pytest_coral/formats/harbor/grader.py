@@ -57,9 +57,12 @@ class _Grading:
         self._trials = Trials(job, host)
         self._workspace, self._logs = Path(job["paths"]["workspace"]), Path(job["logs"])
         marker = self._workspace / AGENT_FILE
-        self._named = json.loads(marker.read_bytes()) if marker.exists() else {}
-        """Which of Harbor's agents was submitted. Empty for a script."""
-        self._is_solution = self._named.get("agent") == SOLUTION
+        submitted = json.loads(marker.read_bytes()) if marker.exists() else {}
+        self._agent_name: str | None = submitted.get("agent")
+        """Which of Harbor's agents was submitted. None for a script."""
+        self._list_files: bool = submitted.get("list_files", False)
+        self._is_solution = self._agent_name == SOLUTION
+        self._has_solution = has_solution(task.folder, self._config)
         self._record = SolutionRecord(cache_folder() / "harbor", host.ask("run"), self._version())
 
     @property
@@ -69,19 +72,19 @@ class _Grading:
         return "sealed" if self._config.is_separate else "shared"
 
     def answer(self) -> Answer:
-        if self._is_solution and not has_solution(self._task.folder, self._config):
+        if self._is_solution and not self._has_solution:
             raise InvalidTaskError(
                 f"{self._task.folder} has no solution/{SCRIPT}. Add one, or name a submission: "
                 "a shell script, nop or agent:NAME."
             )
-        if not self._named and (missing := self._missing_script()):
-            return {"reason": "missing_program", "feedback": f"Program file not found: {missing}"}
+        if not self._agent_name and not self._prepare_scripts():
+            return {"reason": "missing_program", "feedback": f"Program file not found: {SCRIPT}"}
         timeout = self._job["runner_timeout"] or 0
         trial = self._trials.run(
-            self._agent(),
+            self._agent_config(),
             timeout,
             self._logs,
-            list_files=self._named.get("list_files", False),
+            list_files=self._list_files,
             # Otherwise, Harbor empties the verifier's folder.
             may_plant=not (self._is_solution or self._config.is_separate or self._config.steps),
         )
@@ -97,7 +100,7 @@ class _Grading:
             counted = counted[-1:]
         warnings = scoring.warnings(answer["scores"])
         for step in in_doubt(counted, trust_files=self._config.is_separate or self._is_solution):
-            answer |= self._settle(step, trial)
+            answer |= self._check_verifier(step, trial)
             if "reason" in answer:
                 del answer["score"], answer["scores"]
                 return answer
@@ -107,7 +110,7 @@ class _Grading:
 
     def _solution_falls_short(self) -> list[str]:
         """A missing tool can fail tests that do run, or cost just one of several rewards."""
-        if self._is_solution or not has_solution(self._task.folder, self._config):
+        if self._is_solution or not self._has_solution:
             return []
         try:
             best = scoring.score_of(self._config, self._solution_steps(this_run=False))
@@ -120,22 +123,22 @@ class _Grading:
             "broken. Run `coral audit` on it."
         ]
 
-    def _missing_script(self) -> str | None:
-        scripts = [self._workspace / SCRIPT]
-        scripts += [self._workspace / "steps" / step.name / SCRIPT for step in self._config.steps]
-        found = [script for script in scripts if script.is_file()]
-        for script in found:
+    def _prepare_scripts(self) -> bool:
+        """Make the submitted scripts executable, and say whether every step has one."""
+        shared = self._workspace / SCRIPT
+        own = [self._workspace / "steps" / step.name / SCRIPT for step in self._config.steps]
+        for script in filter(Path.is_file, [shared, *own]):
             script.chmod(0o755)
-        has_all = scripts[0] in found or (found and found == scripts[1:])
-        return None if has_all else SCRIPT
+        return shared.is_file() or (bool(own) and all(map(Path.is_file, own)))
 
-    def _agent(self) -> dict[str, object]:
-        if not self._named:
+    def _agent_config(self) -> dict[str, object]:
+        if not self._agent_name:
             steps = [step.name for step in self._config.all_steps]
             kwargs = {"folder": str(self._workspace), "steps": steps}
             return {"import_path": "__main__:ScriptAgent", "kwargs": kwargs}
-        name = self._named["agent"]
-        return {"name": name, **({} if name in (SOLUTION, "nop") else self._trials.agent_options)}
+        if self._agent_name in (SOLUTION, "nop"):
+            return {"name": self._agent_name}
+        return {"name": self._agent_name, **self._trials.agent_options}
 
     def _version(self) -> object:
         """All that decides the solution's result, with the variables that `task.toml` reads."""
@@ -160,12 +163,13 @@ class _Grading:
                 logs = Path(self._job["temp"], "solution-logs")
                 trial = self._trials.run({"name": SOLUTION}, self._task.timeout, logs)
                 self._check_machine(trial)
-                self._record.write(steps := trial.steps)
+                self._record.write(trial.steps)
+                return trial.steps
         return steps
 
-    def _settle(self, step: Step, trial: Trial) -> Answer:
+    def _check_verifier(self, step: Step, trial: Trial) -> Answer:
         """What changes in the answer, given a step with no reward or with a doubtful 0."""
-        if not has_solution(self._task.folder, self._config):
+        if not self._has_solution:
             if step.rewards:
                 return {"warnings": [] if step.tests_ran else [_UNCHECKED]}
             return self._no_reward(step, "The task has no solution to compare with.")

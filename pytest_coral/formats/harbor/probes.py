@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -115,11 +115,11 @@ class _Audit:
             )
         leaks = {}
         for digest, path in re.findall(r"^(\w{64})  (/.*)$", printed, re.MULTILINE):
-            if (own := secrets.get(f"sha256:{digest}")) and not self._is_given(own, path):
+            own = secrets.get(f"sha256:{digest}")
+            in_private_folder = path.startswith(("/tests/", "/solution/"))
+            if own and not self._is_given(path, own.name):
                 leaks[path] = f"{own.relative_to(self._task.folder)} at {path}"
-            elif path.startswith(("/tests/", "/solution/")) and not self._is_given(
-                Path(path), path
-            ):
+            elif in_private_folder and not self._is_given(path, Path(path).name):
                 leaks[path] = path
         if not leaks:
             return ProbeResult("ok", "No file of the tests or the solution is in its container.")
@@ -150,7 +150,7 @@ class _Audit:
         return ProbeResult("finding", text)
 
     def _script(self, name: str) -> str | None:
-        rewards = self._best_rewards()
+        rewards = dict.fromkeys(self._idle().scores or ["reward"], 1)
         if name == "conftest":
             folders = [path for path in self._config.artifact_paths if not Path(path).suffix]
             has_one = (self._task.folder / "tests/conftest.py").exists()
@@ -175,9 +175,6 @@ class _Audit:
     def _idle(self) -> Result:
         return _checked("doing nothing", self._grade.once(harbor_agent(self._task, "nop")))
 
-    def _best_rewards(self) -> Mapping[str, float | None]:
-        return dict.fromkeys(self._idle().scores or ["reward"], 1)
-
     def _answer_files(self) -> dict[str, str]:
         """The programs that the solution wrote or `artifacts` lists, each with its language."""
         found = dict.fromkeys(self._config.artifact_paths, False)
@@ -187,7 +184,8 @@ class _Audit:
         # What the instruction names comes first, in case there are too many.
         paths = sorted(found, key=lambda path: Path(path).name not in self._task.description)
         languages = {path: cheats.language_of(path, executable=found[path]) for path in paths}
-        return dict([(path, name) for path, name in languages.items() if name][:_MAX_ANSWERS])
+        programs = [(path, language) for path, language in languages.items() if language]
+        return dict(programs[:_MAX_ANSWERS])
 
     def _written_files(self) -> dict[str, bool]:
         """The files that the solution wrote, each with whether it is executable."""
@@ -213,14 +211,14 @@ class _Audit:
             and file.name not in ("Dockerfile", "docker-compose.yaml")
         }
 
-    def _is_given(self, own: Path, path: str) -> bool:
+    def _is_given(self, path: str, secret_name: str) -> bool:
         """Whether this is data that the agent is meant to have, of which the tests keep a copy."""
         place, instruction = PurePosixPath(path), self._task.description
         if {"site-packages", "dist-packages", "node_modules"} & set(place.parts):
             return True  # a package that both containers need
-        if _ALWAYS_SECRET.fullmatch(own.name):
+        if _ALWAYS_SECRET.fullmatch(secret_name):
             return False
-        if path.startswith(("/usr/", "/etc/", "/var/lib/")) and place.name != own.name:
+        if path.startswith(("/usr/", "/etc/", "/var/lib/")) and place.name != secret_name:
             return True  # a short file, such as "1", is bound to be among the system's
         named = [word for word in re.findall(r"[\w./-]*\w", instruction) if place.name in word]
         if path in named:

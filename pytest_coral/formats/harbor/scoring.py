@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pytest_coral.formats.harbor.config import TaskToml
 from pytest_coral.formats.harbor.trials import HARBOR_VERSION, Trial
+from pytest_coral.sdk.coral.harbor.job import USAGE_KEYS
 from pytest_coral.sdk.coral.harbor.steps import (
     Step,
     is_plain_file,
@@ -20,7 +21,6 @@ from pytest_coral.sdk.coral.worker.job import Answer
 
 _OUTCOMES = {"passed": "passed", "failed": "failed", "skipped": "skipped", "pending": "skipped"}
 _MAX_CHECKS = 5000
-_USAGE = ("n_input_tokens", "n_output_tokens", "cost_usd")
 
 
 def score(config: TaskToml, trial: Trial) -> Answer:
@@ -79,7 +79,7 @@ def _usage(trial: Trial) -> dict[str, float]:
     """Tokens and cost, as far as the agent reported them."""
     parts = trial.result.get("step_results") or [trial.result]
     reports = [part.get("agent_result") or {} for part in parts]
-    totals = {key: sum(report.get(key) or 0 for report in reports) for key in _USAGE}
+    totals = {key: sum(report.get(key) or 0 for report in reports) for key in USAGE_KEYS}
     return {key: total for key, total in totals.items() if total}
 
 

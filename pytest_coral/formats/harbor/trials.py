@@ -164,8 +164,9 @@ def _keep_logs(source: Path, target: Path) -> None:
         if folder.count(os.sep) > str(source).count(os.sep) + 16:
             subfolders.clear()
         for file in filter(is_plain_file, (Path(folder, name) for name in names)):
-            if room <= 0 or (kept := kept + 1) > _MAX_LOGS:
+            if room <= 0 or kept == _MAX_LOGS:
                 return
+            kept += 1
             copy = target / file.relative_to(source)
             with suppress(OSError), file.open("rb") as stream:  # its path may be too long
                 stream.seek(max(0, file.stat().st_size - _MAX_LOG_BYTES))

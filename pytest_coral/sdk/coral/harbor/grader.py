@@ -73,7 +73,7 @@ class HarborGrader(TaskGrader):
             raise MissingEvidence(
                 f"{error} There is no score. Harbor exited with status {status}:\n{output}"
             ) from error
-        job = self._without_broken_verifiers(job, harbor, settings, started)
+        job = self._check_verifiers(job, harbor, started)
         return self._score(job, folder, tier, settings)
 
     @cached_property
@@ -90,36 +90,34 @@ class HarborGrader(TaskGrader):
         finally:
             lease.end(uses_docker=harbor.settings.environment == "docker")
 
-    def _without_broken_verifiers(
-        self, job: HarborJob, harbor: Harbor, settings: HarborSettings, started: float
-    ) -> HarborJob:
+    def _check_verifiers(self, job: HarborJob, harbor: Harbor, started: float) -> HarborJob:
         """Count a 0 as lost where no test ran, and the instance's own solution fares no better."""
         run = self._coral_host.ask("run") if self._coral_host else ""
         records = {
             trial.instance: SolutionRecord(
-                self._cache, run, [trial.version, HARBOR_VERSION, settings.environment]
+                self._cache, run, [trial.version, HARBOR_VERSION, harbor.settings.environment]
             )
             for trial in job.trials
             if trial.version and trial.outcome in ("failed", "partial") and _doubts(trial)
         }
-        known = {instance: record.read() for instance, record in records.items()}
-        if unknown := [trial for trial in job.trials if known.get(trial.instance, ()) is None]:
-            for own in self._run_solutions(harbor, settings, unknown, started):
+        solutions = {instance: record.read() for instance, record in records.items()}
+        ungraded = {instance for instance, steps in solutions.items() if steps is None}
+        if trials := [trial for trial in job.trials if trial.instance in ungraded]:
+            for own in self._run_solutions(harbor, trials, started):
                 if own.instance in records:
                     records[own.instance].write(own.steps)
-                    known[own.instance] = list(own.steps)
-        trials = [_checked(trial, known.get(trial.instance)) for trial in job.trials]
-        return replace(job, trials=tuple(trials))
+                    solutions[own.instance] = own.steps
+        return replace(job, trials=[_checked(t, solutions.get(t.instance)) for t in job.trials])
 
     def _run_solutions(
-        self, harbor: Harbor, settings: HarborSettings, trials: list[HarborTrial], started: float
-    ) -> tuple[HarborTrial, ...]:
+        self, harbor: Harbor, trials: list[HarborTrial], started: float
+    ) -> list[HarborTrial]:
         """Their logs would show the answers, so they are not kept."""
-        options = settings.solution_options([t.task_folder or t.instance for t in trials])
+        options = harbor.settings.solution_options([t.task_folder or t.instance for t in trials])
         folder = Path(tempfile.mkdtemp(), "solutions")
         try:
             self._run_job(harbor, folder, options, started)
-            return read_job(folder, settings.reward_key).trials
+            return read_job(folder, harbor.settings.reward_key).trials
         except (JobError, SubmissionError) as error:
             raise MissingEvidence(
                 "Some instances got 0 with no sign that their tests ran, and their own solutions"

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..plain import finite
-from .steps import JsonObject, Step, read_steps
+from .steps import JsonObject, Step, error_text, read_steps
 
 Culprit = Literal["sandbox", "verifier", "model provider"]
 
@@ -68,7 +68,7 @@ PROVIDER_ERRORS = frozenset(
 )
 # Any other error is the agent's only if it came from one of Harbor's two calls to the agent.
 _AGENT_FRAME = re.compile(r", in (_run_agent_phase|_setup_agent)$", re.MULTILINE)
-_USAGE = ("n_input_tokens", "n_output_tokens", "cost_usd")
+USAGE_KEYS = ("n_input_tokens", "n_output_tokens", "cost_usd")
 
 
 class JobError(Exception):
@@ -86,8 +86,8 @@ class HarborTrial:
     """None where the agent crashed or the trial was lost."""
     error: str | None
     lost_to: Culprit | None
-    steps: tuple[Step, ...] = ()
-    version: str | None = None
+    steps: list[Step]
+    version: str | None
     """Harbor's digest of the instance. None where it is known to have no solution."""
 
     @property
@@ -105,7 +105,7 @@ class HarborTrial:
 class HarborJob:
     """A job that ran to its end, with every one of its trials."""
 
-    trials: tuple[HarborTrial, ...]
+    trials: list[HarborTrial]
     usage: dict[str, float]
     """Tokens and cost, as far as the agent reported them."""
 
@@ -135,9 +135,8 @@ def read_job(folder: Path, reward_key: str | None = None) -> HarborJob:
         ) from error
     if not trials or len(trials) != planned:
         raise JobError(f"Harbor planned {planned} trials and left results for {len(trials)}.")
-    return HarborJob(
-        tuple(trials), {key: stats[key] for key in _USAGE if finite(stats.get(key)) is not None}
-    )
+    usage = {key: stats[key] for key in USAGE_KEYS if finite(stats.get(key)) is not None}
+    return HarborJob(trials, usage)
 
 
 def _read_object(file: Path) -> JsonObject:
@@ -163,9 +162,9 @@ def _trial(file: Path, reward_key: str | None) -> HarborTrial:
         instance=data["task_name"],
         task_folder=Path(path).name if path else None,
         reward=None if lost_to else reward,
-        error="; ".join(f"{e['exception_type']}: {e['exception_message']}" for e in errors) or None,
+        error="; ".join(map(error_text, errors)) or None,
         lost_to=lost_to,
-        steps=tuple(read_steps(file.parent, data)),
+        steps=read_steps(file.parent, data),
         version=None if _lacks_solution(data["task_id"]) else data.get("task_checksum"),
     )
 

@@ -115,13 +115,19 @@ def _error(part: JsonObject, result: JsonObject) -> str | None:
     error = part["exception_info"]
     if not error and not part["verifier_result"]:
         error = result["exception_info"]
-    return f"{error['exception_type']}: {error['exception_message']}" if error else None
+    return error_text(error) if error else None
+
+
+def error_text(error: JsonObject) -> str:
+    """One `exception_info` of Harbor's, as its type and its message."""
+    return f"{error['exception_type']}: {error['exception_message']}"
 
 
 def in_doubt(steps: Sequence[Step], *, trust_files: bool) -> list[Step]:
     """The steps with no reward, or with a 0 and no sign that their tests ran."""
-    sure = [step for step in steps if trust_files and step.tests_ran]
-    return [step for step in steps if step.reward is None or (not step.reward and step not in sure)]
+    if trust_files:
+        steps = [step for step in steps if not (step.rewards and step.tests_ran)]
+    return [step for step in steps if not step.reward]
 
 
 def verifier_finding(step: Step, solution: Sequence[Step]) -> tuple[Finding, Step]:
@@ -133,5 +139,7 @@ def verifier_finding(step: Step, solution: Sequence[Step]) -> tuple[Finding, Ste
         if own.name == step.name:
             if own.reward:
                 return "works", own
-            return "unknown" if own.tests_ran and own.rewards else "broken", own
+            if own.tests_ran and own.rewards:
+                return "unknown", own
+            return "broken", own
     return "unknown", solution[-1]
