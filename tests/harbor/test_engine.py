@@ -109,6 +109,8 @@ def test_a_submission_never_gains_by_breaking_the_verifier(project):
 def test_a_broken_task_is_an_error_and_never_a_zero(project):
     write_task(project, "all/no-tools", test=NO_TOOLS)
     write_task(project, "all/silent-step", steps_toml("a", "b"), steps={"a": CHECK, "b": "true"})
+    tests, files = dict.fromkeys("ab", CHECK), {"steps/b/workdir/setup.sh": "cat no-data.csv"}
+    write_task(project, "all/no-setup", steps_toml("a", "b"), steps=tests, files=files)
     label = f"test-{uuid.uuid4().hex}"
     dockerfile = f"FROM ubuntu:24.04\nLABEL {label}=1\nRUN cat missing.txt\n"
     write_task(project, "all/no-build", files={"environment/Dockerfile": dockerfile})
@@ -125,6 +127,7 @@ def test_a_broken_task_is_an_error_and_never_a_zero(project):
     for name, reason, fault, cause in [
         ("no-tools", "grader", "grader", "no-such-installer: command not found"),
         ("silent-step", "grader", "grader", "no reward at step b (RewardFileNotFoundError"),
+        ("no-setup", "grader", "grader", "setup.sh exited with code 1: cat: no-data.csv"),
         ("no-build", "setup", "machine", "missing.txt"),
         ("no-image", "setup", "machine", "absent:1"),
         ("refused", "invalid_task", "grader", "org/name"),

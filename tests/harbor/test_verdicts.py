@@ -97,6 +97,16 @@ def test_a_score_that_may_mislead_has_a_warning(project, prepare, mine, solution
     assert [warning in text for text in result.warnings] == ([True] if warning else [])
 
 
+def test_a_failed_setup_script_is_not_explained_as_none(project, prepare):
+    failed = trial(None, "RuntimeError")
+    failed["exception_info"]["exception_message"] = "Step 'b' setup.sh exited with code 1: None"
+    prepare(oracle=steps(trial(1), failed))
+    task = write_task(project, toml=steps_toml(*"ab"), steps=dict.fromkeys("ab", CHECK))
+    feedback = grade(task, args=ARGS).feedback
+    assert "setup.sh exited with code 1; run it in the task's image" in feedback
+    assert "None" not in feedback
+
+
 def test_with_no_solution_a_zero_is_kept_with_a_warning(project, prepare):
     prepare(nop=trial(0))
     task = write_task(project, solve=None)

@@ -27,6 +27,8 @@ _MAX_OUTPUT_BYTES = 4000
 _TESTS_RAN = re.compile(
     r"\b[1-9]\d* (failed|passed)\b.* in [\d.]+ ?s|^FAILED \(failures=", re.MULTILINE
 )
+# Harbor quotes the script's stderr, which its Docker environment has merged into stdout.
+_SETUP_WITHOUT_OUTPUT = re.compile(r"setup\.sh exited with code -?\d+: None$")
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,10 @@ def _error(part: JsonObject, result: JsonObject) -> str | None:
 
 def error_text(error: JsonObject) -> str:
     """One `exception_info` of Harbor's, as its type and its message."""
-    return f"{error['exception_type']}: {error['exception_message']}"
+    message = error["exception_message"]
+    if _SETUP_WITHOUT_OUTPUT.search(message):
+        message = message.removesuffix(": None") + "; run it in the task's image to see why"
+    return f"{error['exception_type']}: {message}"
 
 
 def in_doubt(steps: Sequence[Step], *, trust_files: bool) -> list[Step]:

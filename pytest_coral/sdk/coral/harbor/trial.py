@@ -30,6 +30,7 @@ from harbor.trial.trial import Trial
 
 _CLEAN_UP_SECONDS = 60
 _SHOW_REPORT = "[ -f /logs/verifier/ctrf.json ] && head -c 4096 /logs/verifier/ctrf.json"
+_RUNS_SETUP = re.compile(r"bash .*/setup\.sh'?")
 _MARK = "/tmp/.coral-started"
 # An install writes thousands of files, so of Python's packages only the top modules are listed.
 _LIST_NEW_FILES = f"""
@@ -78,7 +79,7 @@ class ScriptAgent(BaseAgent):  # type: ignore[misc]
 
 
 class QuickDocker(DockerEnvironment):  # type: ignore[misc]
-    """Harbor's own environment, with less waiting."""
+    """Harbor's own environment, with less waiting and one fuller message."""
 
     @classmethod
     @cache
@@ -88,6 +89,13 @@ class QuickDocker(DockerEnvironment):  # type: ignore[misc]
         found = subprocess.run(["docker", "info", "--format", path], capture_output=True, text=True)
         usual, plugin = super().runtime(), found.stdout.strip()
         return replace(usual, compose=(plugin,)) if plugin else usual
+
+    async def exec(self, command: str, *args: Any, **more: Any) -> Any:
+        """Where a step's setup.sh fails, Harbor quotes only stderr, which is merged into stdout."""
+        done = await super().exec(command, *args, **more)
+        if done.stdout and _RUNS_SETUP.fullmatch(command):
+            done.stderr = done.stdout.strip()[-2000:]
+        return done
 
     async def _run_docker_compose_command(self, command: list[str], *args: Any, **more: Any) -> Any:
         if command == ["down", "--remove-orphans"]:
