@@ -36,30 +36,24 @@ class Difference:
 def differences(old: Report, new: Report, tolerance: Tolerance) -> list[Difference]:
     """The new report's items, then those that only the old one has."""
     before, now = ({Key.of(item[0]): item for item in report.items} for report in (old, new))
-    pairs, files = match(before, now), _samples_files(old, new, tolerance)
-    if not (pairs or any(each.old_submission for each in files)):
+    pairs, found = match(before, now), _samples_files(old, new, tolerance)
+    if not (pairs or any(each.old_submission for each in found)):
         raise UsageError(
             f"The reports have nothing in common: the first has {_names(old)}, and the second "
             f"{_names(new)}. Results match by the names of the task and the submission."
         )
-    found = [
-        _difference(before[pairs[key]], item, tolerance)
-        if key in pairs
-        else replace(_new(key, _errors(item)), after=_mean(item), after_counts=Counts.of(item))
-        for key, item in now.items()
-    ]
+    for key, item in now.items():
+        if key in pairs:
+            found.append(_difference(before[pairs[key]], item, tolerance))
+        else:
+            added = _only_in_b(key, _errors(item))
+            found.append(replace(added, after=_mean(item), after_counts=Counts.of(item)))
     paired = set(pairs.values())
-    return (
-        files
-        + found
-        + [
-            Difference(
-                key, "missing", "only in A", before=_mean(item), before_counts=Counts.of(item)
-            )
-            for key, item in before.items()
-            if key not in paired
-        ]
-    )
+    return found + [
+        Difference(key, "missing", "only in A", before=_mean(item), before_counts=Counts.of(item))
+        for key, item in before.items()
+        if key not in paired
+    ]
 
 
 def _names(report: Report) -> str:
@@ -71,7 +65,7 @@ def _samples_files(old: Report, new: Report, tolerance: Tolerance) -> list[Diffe
     before, now = ({pass_rates.key_of(e): e for e in report.datasets} for report in (old, new))
     old_results, new_results = (pass_rates.by_file(report.results) for report in (old, new))
     pairs = match(before, now)
-    found = [_new(key, now[key]["errors"]) for key in now if key not in pairs]
+    found = [_only_in_b(key, now[key]["errors"]) for key in now if key not in pairs]
     for key, old_key in pairs.items():
         earlier, later = old_results.get(old_key, []), new_results.get(key, [])
         if not pass_rates.is_whole(now[key], later):
@@ -124,7 +118,7 @@ def _difference(old: Item, new: Item, tolerance: Tolerance) -> Difference:
     )
 
 
-def _new(key: Key, errors: int) -> Difference:
+def _only_in_b(key: Key, errors: int) -> Difference:
     text = f"only in B, with {count(errors, 'error')}" if errors else "only in B"
     return Difference(key, "new", text, errors=errors)
 

@@ -35,7 +35,7 @@ def merge(paths: Sequence[Path]) -> Report:
             unsharded.append(source)
     # Of a duplicated shard only the latest counts, or its items would be counted twice.
     parts = [max(shards[name], key=lambda s: s.report.started_at) for name in sorted(shards)]
-    missing = list(_missing(list(shards)))
+    missing = list(_missing_shards(list(shards)))
     problems = [*missing, *_duplicated(shards), *_mismatched(parts)]
     reports = [source.report for source in parts + unsharded]
     interleaved = chain(*zip_longest(*(part.report.all_items for part in parts), fillvalue=[]))
@@ -46,8 +46,8 @@ def merge(paths: Sequence[Path]) -> Report:
     slowest = max((part.report.duration_s for part in parts), default=0)
     # One report may hold the runs that another lacks.
     graded = set(map(Key.of, results))
-    no_run = [each for r in reports for each in r.missing if each.key not in graded]
-    no_run = list(dict.fromkeys(no_run))
+    absent = dict.fromkeys(each for report in reports for each in report.missing)
+    no_run = [each for each in absent if each.key not in graded]
     outdated = {text for report in reports for text in missing_problems(report.missing)}
     problems += [text for report in reports for text in report.problems if text not in outdated]
     return Report(
@@ -72,7 +72,7 @@ def _load(path: Path) -> Report:
     return replace(report, results=results)
 
 
-def _missing(shards: Sequence[tuple[int, int]]) -> Iterator[str]:
+def _missing_shards(shards: Sequence[tuple[int, int]]) -> Iterator[str]:
     totals = sorted({total for _, total in shards})
     if len(totals) > 1:
         ways = " and ".join(map(str, totals))

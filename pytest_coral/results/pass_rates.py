@@ -60,8 +60,9 @@ def summarize(
     key: Key, problems: int, plan: DatasetPlan, results: Sequence[Result], *, is_shard: bool
 ) -> Dataset:
     graded, missing = len({result.case for result in results}), len(plan["unsampled"])
+    covers_all = graded + missing == problems
     warnings = []
-    if covers_all := graded + missing == problems:
+    if covers_all:
         unsampled = plan["unsampled"]
     else:  # the unsolved problems of the whole file would outweigh a part of it
         unsampled = []
@@ -75,6 +76,7 @@ def summarize(
         few = count(fewest, "sample")
         warnings.append(f"Left out, as a problem has only {few}: {', '.join(too_large)}.")
     rates = rates_of(results, unsampled) if trials else {}
+    sample_size = sum(each.samples for each in trials.values()) + len(unsampled)
     entry: Dataset = {
         "task": key.task,
         "task_path": key.task_path,
@@ -84,9 +86,7 @@ def summarize(
         "missing": missing,
         "errors": len({(r.case, r.sample) for r in results if r.verdict == "error"}),
         "pass_at": _pass_at(ks, trials, len(unsampled)),
-        "ci95": _interval(
-            list(rates.values()), sum(n for n, _ in trials.values()) + len(unsampled)
-        ),
+        "ci95": _interval(list(rates.values()), sample_size),
         "verdict": "passed",
         "gate": None,
         "baseline": None,
@@ -95,7 +95,7 @@ def summarize(
     }
     if plan["has_base"]:
         entry["base_pass_at"] = _pass_at(ks, trials_of(results, _passed_base), len(unsampled))
-    if not is_gated(plan):
+    if all(plan[gate] is None for gate in ("min_score", "max_score", "baseline")):
         return entry
     if is_shard and not covers_all:
         warnings.append("The gate applies to the whole file: merge the shards with `coral report`.")
@@ -118,10 +118,6 @@ def why_not_comparable(
 
 def is_whole(entry: Dataset, results: Sequence[Result]) -> bool:
     return len({result.case for result in results}) + entry["missing"] == entry["problems"]
-
-
-def is_gated(plan: DatasetPlan) -> bool:
-    return (plan["min_score"], plan["max_score"], plan["baseline"]) != (None, None, None)
 
 
 def gate_problems(entries: Iterable[Dataset]) -> list[str]:

@@ -18,7 +18,7 @@ Difficulties = dict[tuple[str, str | None], str]
 _USUAL_ORDER = {"easy": 0, "medium": 1, "hard": 2}
 
 
-def roll_up(results: Sequence[Result], missing: Sequence[Missing] = ()) -> dict[str, Rollup]:
+def roll_up(results: Sequence[Result], missing: Sequence[Missing]) -> dict[str, Rollup]:
     """Each submission's entry, under its name: `TASK_PATH::NAME` if it ran on several packs."""
     packs = {r.task_path for r in results if r.pack_run or r.conditions.get("case")}
     runs = [result for result in results if result.task_path in packs]

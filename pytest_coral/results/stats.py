@@ -120,7 +120,7 @@ def succeeded(result: Result) -> bool:
     return result.verdict == "passed" if result.success is None else result.success
 
 
-def item_means(items: Sequence[Item], missing: int = 0) -> list[float]:
+def item_means(items: Sequence[Item], missing: int) -> list[float]:
     """One figure for each item, so a case weighs the same however often it ran.
 
     Each of the `missing` cases, which have no run, adds a 0.
@@ -149,7 +149,8 @@ def _entry(key: Key, items: Sequence[Item], sample: Sequence[float], missing: in
         interval = [center - half, center + half]
     has_rates = can_be_passed(results)
     trials = [(len(runs), sum(map(succeeded, runs))) for runs in map(counted, items) if runs]
-    ks = range(1, min((runs for runs, _ in trials), default=0) + 1) if has_rates else ()
+    fewest = min((runs for runs, _ in trials), default=0)
+    ks = range(1, fewest + 1) if has_rates else ()
 
     def by_k(rate: Callable[[int, int, int], float]) -> dict[str, float]:
         return {str(k): mean([rate(*each, k) for each in trials] + [0.0] * missing) for k in ks}
