@@ -13,8 +13,6 @@ from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report
 from pytest_coral.sdk.coral.text import cut
 
-_ALL = 10**9
-
 
 def rows(entries: Sequence[Dataset]) -> list[dict[str, str]]:
     """The samples files of one data set, best first, as the cells of a table."""
@@ -44,7 +42,8 @@ def footer(entries: Sequence[Dataset], limit: int | None) -> list[str]:
         if change := entry["baseline"]:
             for word, names in (("Gained", change["gained"]), ("Lost", change["lost"])):
                 if names:
-                    lines.append(f"{prefix}{word} {len(names):,}: {some(names, limit or _ALL)}.")
+                    shown = some(names, limit or len(names))
+                    lines.append(f"{prefix}{word} {len(names):,}: {shown}.")
     return lines
 
 

@@ -113,12 +113,12 @@ class _Page:
         rows = [self._row(row) for row in board.rows]
         mean = stats.mean_or_none([score for row in board.rows for score in row.scores])
         return {
-            "task": visible(board.sample.task),
-            "path": visible(board.sample.task_path),
+            "task": visible(board.example.task),
+            "path": visible(board.example.task_path),
             "trends": count_trends(item for row in board.rows for item in row.items),
-            "setting": visible(" · ".join([board.sample.task_path, *board_setting(board)])),
+            "setting": visible(" · ".join([board.example.task_path, *board_setting(board)])),
             "folder": _shared_folder([visible(row.worst.submission) for row in board.rows]),
-            "minimize": board.sample.direction == "minimize",
+            "minimize": board.example.direction == "minimize",
             "pack": any(row.is_pack for row in board.rows),
             "mean": _number(show_score(mean, 6)),
             **_counts(board.rows),

@@ -18,6 +18,7 @@ def properties(results: Sequence[Result]) -> list[tuple[str, str]]:
     result, scores = worst_of(results), scores_of(results)
     if result.sample is not None:
         return _sample_properties(results)
+    run = result.pack_run or {}
     found = {
         "score": stats.mean(scores) if len(scores) == len(results) else None,
         "verdict": result.verdict,
@@ -27,8 +28,8 @@ def properties(results: Sequence[Result]) -> list[tuple[str, str]]:
         "isolation": result.isolation,
         "baseline_score": (result.baseline or {}).get("score"),
         "repeats": len(results) if len(results) > 1 else None,
-        "failure_labels": ",".join((result.pack_run or {}).get("failure_labels", ())) or None,
-        "difficulty": (result.pack_run or {}).get("difficulty"),
+        "failure_labels": ",".join(run.get("failure_labels", ())) or None,
+        "difficulty": run.get("difficulty"),
     }
     pairs = [(name, str(value)) for name, value in found.items() if value is not None]
     pairs += [(f"check:{check.name}", check.outcome) for check in result.checks]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from pytest_coral.results.changes import count_trends, trend_of
+from pytest_coral.results.grouping import group_by
 from pytest_coral.results.items import Item, count, sandbox_level, show_score
 from pytest_coral.results.model import Result
 from pytest_coral.results.pass_rates import key_of
@@ -99,34 +101,18 @@ def notes(report: Report) -> list[Note]:
     found = [Note("problem", problem) for problem in report.problems]
     if not report.complete:
         found.append(Note("problem", "This run is incomplete: some items have no result."))
-    found += _warnings(report) + _mixed_sandboxes(report)
+    found += [Note("warning", text) for text in (*_warnings(report), *_mixed_sandboxes(report))]
     for entry in report.datasets:
         found += [Note("warning", f"{key_of(entry)}: {text}") for text in entry["warnings"]]
     found += [Note("note", text) for text in report.notes]
     scored = [result for result in report.results if result.score is not None]
-    for level, cause in _NOT_SEALED.items():
-        if number := sum(r.isolation == level and not _has_own_note(r) for r in scored):
-            subject = f"{count(number, 'score')} with isolation {level!r}"
-            found.append(Note("warning", f"Not sealed: {subject}: {cause}"))
-    if number := sum(map(_shares_container, scored)):
-        text = f"Not sealed: {count(number, 'score')} with isolation 'shared': {_SHARED_CONTAINER}"
-        found.append(Note("warning", text))
-    if mixed := [result for result in scored if _has_shared_checks(result)]:
-        counted = [check for check in mixed[0].checks if not check.is_left_out]
-        shared = sum(check.isolation == "shared" for check in counted)
-        text = (
-            f"Not sealed: {count(len(mixed), 'score')} with isolation 'shared'. In "
-            f"{mixed[0].task}, {shared} of {count(len(counted), 'check')} ran beside the "
-            "submission (grader.shared), where it could forge their results."
-        )
-        found.append(Note("warning", text))
+    found += [Note("warning", f"Not sealed: {text}") for text in _not_sealed(scored)]
     # A single result has no mean or rank to be left out of.
     if len(report.results) > 1 and (left_out := sum(map(is_left_out, report.results))):
         text = "Left out of every mean, rank and pass rate, as the grader's or the machine's fault"
         found.append(Note("note", f"{text}: {count(left_out, 'result')}."))
-    if ungated := [
-        result for result in scored if result.gate is None and not report.is_sample(result)
-    ]:
+    ungated = [result for result in scored if result.gate is None and not report.is_sample(result)]
+    if ungated:
         tasks = {result.task for result in ungated}
         where = "" if len(ungated) == len(scored) else f" for {', '.join(sorted(tasks))}"
         checks = " if every check does" if any(result.checks for result in ungated) else ""
@@ -135,43 +121,49 @@ def notes(report: Report) -> list[Note]:
     return found
 
 
-def _mixed_sandboxes(report: Report) -> list[Note]:
+def _mixed_sandboxes(report: Report) -> Iterator[str]:
     """Shards from different machines, or a history, can put several levels on one leaderboard."""
-    levels: dict[str, set[str]] = {}
-    for result in report.results:
-        if level := sandbox_level(result):
-            levels.setdefault(result.task, set()).add(level)
-    return [
-        Note(
-            "warning",
-            f"The results of {task} are from different sandbox levels ({', '.join(sorted(used))}), "
-            "which alone may change a score. To compare them, grade all with the same --sandbox.",
-        )
-        for task, used in levels.items()
-        if len(used) > 1
-    ]
+    sandboxed = filter(sandbox_level, report.results)
+    for task, results in group_by(sandboxed, lambda result: result.task).items():
+        levels = sorted({str(sandbox_level(result)) for result in results})
+        if len(levels) > 1:
+            yield (
+                f"The results of {task} are from different sandbox levels ({', '.join(levels)}), "
+                "which alone may change a score. To compare them, grade all with the same "
+                "--sandbox."
+            )
 
 
-def _warnings(report: Report) -> list[Note]:
+def _warnings(report: Report) -> Iterator[str]:
     pairs = [(text, label(result)) for result in report.results for text in warnings_of(result)]
     pairs += [(text, entry["task"]) for entry in report.audit for text in entry.get("warnings", ())]
     times, sources = Counter(text for text, _ in pairs), dict(pairs)
-    found = []
     for text, number in times.most_common(_MAX_WARNINGS):
         source = sources[text] if number == 1 else count(number, "time")
-        found.append(Note("warning", f"Warning ({source}): {text}"))
+        yield f"Warning ({source}): {text}"
     if len(times) > _MAX_WARNINGS:
-        more = count(len(times) - _MAX_WARNINGS, "more warning")
-        found.append(Note("warning", f"The JSON report has {more}."))
-    return found
+        yield f"The JSON report has {count(len(times) - _MAX_WARNINGS, 'more warning')}."
+
+
+def _not_sealed(scored: list[Result]) -> Iterator[str]:
+    others = [r for r in scored if not (_shares_container(r) or _has_shared_checks(r))]
+    for level, cause in _NOT_SEALED.items():
+        if number := sum(result.isolation == level for result in others):
+            yield f"{count(number, 'score')} with isolation {level!r}: {cause}"
+    if number := sum(map(_shares_container, scored)):
+        yield f"{count(number, 'score')} with isolation 'shared': {_SHARED_CONTAINER}"
+    if mixed := [result for result in scored if _has_shared_checks(result)]:
+        counted = [check for check in mixed[0].checks if not check.is_left_out]
+        shared = sum(check.isolation == "shared" for check in counted)
+        yield (
+            f"{count(len(mixed), 'score')} with isolation 'shared'. In "
+            f"{mixed[0].task}, {shared} of {count(len(counted), 'check')} ran beside the "
+            "submission (grader.shared), where it could forge their results."
+        )
 
 
 def _shares_container(result: Result) -> bool:
     return (result.isolation, result.sandbox) == ("shared", "container")
-
-
-def _has_own_note(result: Result) -> bool:
-    return _shares_container(result) or _has_shared_checks(result)
 
 
 def _has_shared_checks(result: Result) -> bool:

@@ -59,18 +59,18 @@ def tables(report: Report, limit: int | None) -> list[Table]:
 
 def board_setting(board: Board) -> list[str]:
     """What a reader must know to read a board's scores, and to tell it from the task's others."""
-    sample = board.sample
-    setting = ["tune mode"] if sample.conditions.get("tune") else []
-    if check := sample.conditions.get("check"):
+    result = board.example
+    setting = ["tune mode"] if result.conditions.get("tune") else []
+    if check := result.conditions.get("check"):
         setting.append(f"only the checks that match {check!r}")
     if board.split:
-        setting.append(f"grader {short_digest(sample.grader_version)}")
-        if args := sample.conditions.get("args"):
+        setting.append(f"grader {short_digest(result.grader_version)}")
+        if args := result.conditions.get("args"):
             setting.append(f"arguments {json.dumps(args, ensure_ascii=False)}")
-    if tier_of(sample) is not None:
-        setting.append(f"tier {tier_of(sample)}")
+    if tier_of(result) is not None:
+        setting.append(f"tier {tier_of(result)}")
     if any(row.scores for row in board.rows):
-        setting.append(f"{'higher' if sample.direction == 'maximize' else 'lower'} is better")
+        setting.append(f"{'higher' if result.direction == 'maximize' else 'lower'} is better")
     return setting
 
 
@@ -101,7 +101,7 @@ def _leaderboard(board: Board, limit: int | None) -> Table:
         rows = rows[: limit - len(bad)] + bad
     several = any(row.total > 1 for row in rows)
     footer = _omitted(len(board.rows) - len(rows), "JSON and HTML reports") + _footer(board)
-    title = f"{board.sample.task} ({board.sample.task_path})"
+    title = f"{board.example.task} ({board.example.task_path})"
     if setting := board_setting(board):
         title += f": {', '.join(setting)}"
     return Table.of(title, [_cells(row, several) for row in rows], footer)
@@ -218,8 +218,8 @@ def _rollup(rollup: dict[str, Rollup], limit: int | None) -> list[Table]:
 def _audit(entries: Sequence[Audit]) -> list[Table]:
     """One table. That of several tasks explains only the findings and the errors."""
     by_task = group_by(entries, lambda entry: (entry["task"], entry.get("task_path")))
+    headings = ["probe", "outcome", "detail"]
     if len(by_task) < 2:
-        headings = ["probe", "outcome", "detail"]
         return [Table(f"Audit of {task}", headings, _audit_rows(entries)) for task, _ in by_task]
     rows = []
     for (task, _), own in by_task.items():
@@ -229,7 +229,7 @@ def _audit(entries: Sequence[Audit]) -> list[Table]:
             names = [e.get("name", e["probe"]) for e in own if audit_outcome(e) == result]
             if names:
                 rows.append([task, count(len(names), "probe"), result, ", ".join(names)])
-    return [Table(f"Audit of {len(by_task)} tasks", ["task", "probe", "outcome", "detail"], rows)]
+    return [Table(f"Audit of {len(by_task)} tasks", ["task", *headings], rows)]
 
 
 def _audit_rows(entries: Sequence[Audit]) -> list[list[str]]:

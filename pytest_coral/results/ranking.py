@@ -69,9 +69,9 @@ class Row:
 
 
 class Board(NamedTuple):
-    """One task's rows, best first. `sample` is a result that shows how they were graded."""
+    """One task's rows, best first. `example` is a result that shows how they were graded."""
 
-    sample: Result
+    example: Result
     rows: list[Row]
     split: bool = False
     """Whether the task has other boards, from another grader version, arguments, mode or tier."""
@@ -126,10 +126,11 @@ def _ranked(items: Sequence[Item], absent: dict[Key, list[Missing]], by_case: bo
         missing = absent.get(Key.of(runs[0][0]).without_case(), [])
         known = {item[0].case for item in runs} | {each.case for each in missing}
         rows.append(Row(runs, missing, len(judged - known)))
-    rows.sort(key=lambda row: len(row.missing))  # Of two that tie, the more complete one is first.
-    keyed = sorted(((row.sort_key(), row) for row in rows), key=lambda pair: pair[0])
+    # Of two that tie, the more complete one is first.
+    rows.sort(key=lambda row: (row.sort_key(), len(row.missing)))
     places: dict[tuple[int, float, float], int] = {}
-    for place, (sort_key, row) in enumerate(keyed, 1):
-        if sort_key[0] == 0:
+    for place, row in enumerate(rows, 1):
+        sort_key = row.sort_key()
+        if sort_key[0] == 0:  # Only a complete mean has a rank.
             row.rank = places.setdefault(sort_key, place)
-    return [row for _, row in keyed]
+    return rows
