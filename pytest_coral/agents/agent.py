@@ -9,9 +9,6 @@ from collections.abc import Callable
 from pytest_coral.agents.folders import AgentFolders
 from pytest_coral.agents.instructions import prompt
 from pytest_coral.agents.restarts import Backoff
-from pytest_coral.agents.runtimes.launch import Launch
-from pytest_coral.agents.runtimes.registry import find_runtime
-from pytest_coral.agents.settings import AgentSettings
 from pytest_coral.agents.state import AgentState, RunState
 from pytest_coral.agents.transcript import Transcript
 from pytest_coral.engine.confine import Confined
@@ -25,21 +22,16 @@ GRACE_SECONDS = 3
 
 class Agent:
     def __init__(
-        self,
-        settings: AgentSettings,
-        folders: AgentFolders,
-        run_state: RunState,
-        announce: Callable[[str], None],
+        self, folders: AgentFolders, run_state: RunState, announce: Callable[[str], None]
     ) -> None:
-        self._settings, self._folders, self._announce = settings, folders, announce
-        self._runtime = find_runtime(settings.runtime)
-        self._instructions = folders.prepare_copy(settings, self._runtime, run_state)
+        self._folders, self._announce = folders, announce
+        self._instructions = folders.prepare_copy(run_state)
         self._backoff = Backoff(folders.settings.restarts)
         self._process: tuple[Confined, Transcript] | None = None
         self._last_attempt: Attempt | None = None
-        self.state = AgentState(settings.id, settings.runtime, settings.model)
+        self.state = AgentState(folders.agent.id, folders.agent.runtime, folders.agent.model)
         for saved in run_state.agents:
-            if (saved.id, saved.runtime) == (settings.id, settings.runtime):
+            if (saved.id, saved.runtime) == (self.state.id, self.state.runtime):
                 self.state.session, self.state.restarts = saved.session, saved.restarts
         self.notices: list[str] = []
         self.deadline = 0.0
@@ -95,17 +87,14 @@ class Agent:
         if self.state.state != "failed":
             self.state.state = "stopped"
 
-    def _launch(self, text: str) -> Launch:
-        return self._folders.launch(self._settings, self._runtime, text, self.state.session)
-
     def _start(self, last: Attempt | None) -> None:
         text = prompt(self._instructions, last, self.notices)
-        launch = self._launch(text)
+        launch = self._folders.launch(text, self.state.session)
         self._secrets = launch.secrets
         log = self._folders.run.log(self.state.id)
-        transcript = Transcript(log, self._runtime, launch.redact, self.state)
+        transcript = Transcript(log, self._folders.runtime, launch.redact, self.state)
         try:
-            process = self._folders.confine(self._settings, launch, transcript.writer)
+            process = self._folders.confine(launch, transcript.writer)
         finally:
             transcript.start()
         self._process, self.level, self.notices = (process, transcript), process.level, []
@@ -140,12 +129,12 @@ class Agent:
 
     def _fail_unless_login_changed(self, message: str) -> None:
         """The user may have renewed the login since the agent was given its copy."""
-        launch = self._launch("")
+        launch = self._folders.launch("", self.state.session)
         if set(launch.secrets) == set(self._secrets):
             self.state.state = "failed"
             raise UnavailableError(
-                f"{self._runtime.name} cannot work for {self.state.id}. It says: {message}\n"
-                f"{launch.login_hint}. Then run `coral resume`."
+                f"{self._folders.runtime.name} cannot work for {self.state.id}. It says:"
+                f" {message}\n{launch.login_hint}. Then run `coral resume`."
             )
 
     def _wait_for_limit(self, retry_at: float | None) -> None:

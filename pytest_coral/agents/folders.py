@@ -7,6 +7,7 @@ import shlex
 import sys
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import pytest_coral
@@ -15,6 +16,7 @@ from pytest_coral.agents.instructions import instructions
 from pytest_coral.agents.run import AgentRun
 from pytest_coral.agents.runtimes.launch import Launch, prepare_launch
 from pytest_coral.agents.runtimes.protocol import Runtime, Turn
+from pytest_coral.agents.runtimes.registry import find_runtime
 from pytest_coral.agents.settings import AgentRunSettings, AgentSettings
 from pytest_coral.agents.state import RunState
 from pytest_coral.agents.untrusted import UntrustedFolder
@@ -45,8 +47,20 @@ def agent_turn(task: Task, agent: AgentSettings, workspace: Path) -> Turn:
     )
 
 
+def write_coral_script(run: AgentRun) -> None:
+    """Give agents a `coral` that runs this installation."""
+    # An agent has its own home and few variables, so it must be told where our modules are.
+    sites = [entry for entry in sys.path if entry.endswith("-packages")]
+    path = os.pathsep.join([str(Path(pytest_coral.__file__).parents[1]), *sites])
+    command = shlex.join(["env", f"PYTHONPATH={path}", sys.executable, "-P"])
+    script = run.public / "bin" / "coral"
+    write_atomic(script, f'#!/bin/sh\nexec {command} -m pytest_coral "$@"\n')
+    script.chmod(0o755)
+
+
 @dataclass(frozen=True)
 class AgentFolders:
+    agent: AgentSettings
     run: AgentRun
     task: Task
     settings: AgentRunSettings
@@ -54,20 +68,14 @@ class AgentFolders:
     python: Environment
     """What submissions run on, so that an agent can try its work before it sends it."""
 
-    def write_coral_script(self) -> None:
-        """Give agents a `coral` that runs this installation."""
-        # An agent has its own home and few variables, so it must be told where our modules are.
-        sites = [entry for entry in sys.path if entry.endswith("-packages")]
-        path = os.pathsep.join([str(Path(pytest_coral.__file__).parents[1]), *sites])
-        command = shlex.join(["env", f"PYTHONPATH={path}", sys.executable, "-P"])
-        script = self.run.public / "bin" / "coral"
-        write_atomic(script, f'#!/bin/sh\nexec {command} -m pytest_coral "$@"\n')
-        script.chmod(0o755)
+    @cached_property
+    def runtime(self) -> Runtime:
+        return find_runtime(self.agent.runtime)
 
-    def prepare_copy(self, agent: AgentSettings, runtime: Runtime, state: RunState) -> str:
-        """Make or refresh an agent's copy. Returns the name of its instructions there."""
-        run, copy = self.run, self.run.copy(agent.id)
-        file = runtime.instructions_file
+    def prepare_copy(self, state: RunState) -> str:
+        """Make or refresh the agent's copy. Returns the name of its instructions there."""
+        run, agent = self.run, self.agent
+        copy, file = run.copy(agent.id), self.runtime.instructions_file
         if run.repository.git("ls-tree", "--name-only", state.seed_commit, "--", file):
             file = ".coral/instructions.md"  # Do not overwrite the seed's file of that name.
         run.spool(agent.id).mkdir(parents=True, exist_ok=True)
@@ -91,10 +99,8 @@ class AgentFolders:
             ) from None
         return file
 
-    def launch(
-        self, agent: AgentSettings, runtime: Runtime, prompt: str, session: str | None
-    ) -> Launch:
-        run = self.run
+    def launch(self, prompt: str, session: str | None) -> Launch:
+        run, agent = self.run, self.agent
         turn = replace(
             agent_turn(self.task, agent, run.copy(agent.id)),
             prompt=prompt,
@@ -106,7 +112,7 @@ class AgentFolders:
         with suppress(OSError):
             UntrustedFolder(turn.workspace).remove(".git/index.lock")
         path = run.public / "bin", Path(self.python.python).parent
-        launch = prepare_launch(runtime, turn, run.home(agent.id), path)
+        launch = prepare_launch(self.runtime, turn, run.home(agent.id), path)
         shared = run.public / "notes", run.public / "skills"
         return replace(
             launch,
@@ -115,10 +121,10 @@ class AgentFolders:
             write=(*launch.write, *shared, run.spool(agent.id)),
         )
 
-    def confine(self, agent: AgentSettings, launch: Launch, output: int) -> Confined:
+    def confine(self, launch: Launch, output: int) -> Confined:
         return confined(
             launch.argv,
-            cwd=self.run.copy(agent.id),
+            cwd=self.run.copy(self.agent.id),
             env=launch.env,
             read=launch.read,
             write=launch.write,

@@ -13,7 +13,7 @@ from pytest_coral.agents.agent import GRACE_SECONDS, Agent
 from pytest_coral.agents.attempts import is_grader_error
 from pytest_coral.agents.creation import StartOptions
 from pytest_coral.agents.display import TerminalDisplay
-from pytest_coral.agents.folders import AgentFolders
+from pytest_coral.agents.folders import AgentFolders, write_coral_script
 from pytest_coral.agents.grading_queue import GradingQueue
 from pytest_coral.agents.run import AgentRun
 from pytest_coral.agents.settings import AgentRunSettings
@@ -114,11 +114,11 @@ class Supervisor:
             python = installation.environments.submission
         if start.grade_seed:
             self._grade_seed(pipeline, history)
-        folders = AgentFolders(run, self._task, settings, start.sandbox, python)
-        folders.write_coral_script()
+        write_coral_script(run)
         queue = GradingQueue(run, settings, history, pipeline)
         for index, wanted in enumerate(settings.agents):
-            agent = Agent(wanted, folders, self.state, self._display.announce)
+            folders = AgentFolders(wanted, run, self._task, settings, start.sandbox, python)
+            agent = Agent(folders, self.state, self._display.announce)
             agent.deadline = time.monotonic() + index * settings.stagger_seconds
             if instruction:
                 agent.notices.append(f"From the user: {instruction}")
