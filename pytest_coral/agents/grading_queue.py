@@ -60,8 +60,10 @@ class GradingQueue:
         limit = self._task.max_pending_per_agent
         for agent, spool in self._spools.items():
             for commit in spool.waiting()[:1]:  # One each, so that no agent blocks the others.
-                if refusal or not limit or len(self.pending(agent)) < limit:
-                    spool.finish(commit, refusal or self._enqueue(agent, spool, commit))
+                if refusal:
+                    spool.finish(commit, refusal)
+                elif not limit or len(self.pending(agent)) < limit:
+                    spool.finish(commit, self._enqueue(agent, spool, commit))
 
     def advance(self) -> list[Attempt]:
         """Record the gradings that have ended, start others, and return the finished attempts."""
@@ -155,10 +157,9 @@ class GradingQueue:
         direction = self._task.direction
         same = (a for a in earlier if a.metadata.get("grader_version") == result.grader_version)
         best = best_of(same, direction)
-        if best and best.score == result.score:
-            return "baseline"
-        old = signed_score(best.score if best else None, direction)
-        return "improved" if signed_score(result.score, direction) > old else "regressed"
+        if not best or signed_score(result.score, direction) > signed_score(best.score, direction):
+            return "improved"
+        return "baseline" if result.score == best.score else "regressed"
 
     def _save(self, attempt: Attempt) -> Attempt:
         self._run.attempts.save(attempt)

@@ -35,18 +35,15 @@ def instructions(
 def prompt(file: str, last: Attempt | None, notices: list[str]) -> str:
     """`notices` are messages from the user or the supervisor, for this start only."""
     parts = [f"Follow the instructions in {file}: improve the solution, and use `coral eval`."]
-    if last and last.status == "pending":
-        parts.append(
-            f"Your last attempt, {last.commit_hash[:SHORT_HASH]}, is being graded. `coral show`"
-            " will have its score."
-        )
-    elif last:
-        score = "had no score" if last.score is None else f"scored {show_score(last.score)}"
-        parts.append(
-            f"Your last attempt, {last.commit_hash[:SHORT_HASH]}, {score} ({last.status})."
-        )
-        parts.append(cut(last.feedback, _MAX_FEEDBACK_LENGTH))
-        parts.extend(last.metadata.get("heartbeats", {}).values())
+    if last:
+        subject = f"Your last attempt, {last.commit_hash[:SHORT_HASH]},"
+        if last.status == "pending":
+            parts.append(f"{subject} is being graded. `coral show` will have its score.")
+        else:
+            score = "had no score" if last.score is None else f"scored {show_score(last.score)}"
+            parts.append(f"{subject} {score} ({last.status}).")
+            parts.append(cut(last.feedback, _MAX_FEEDBACK_LENGTH))
+            parts.extend(last.metadata.get("heartbeats", {}).values())
     # The prompt is a command's argument, which cannot hold a NUL.
     text = "\n\n".join(filter(None, [*parts, *notices])).replace("\0", "")
     return text.encode(errors="replace").decode()

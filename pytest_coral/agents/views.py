@@ -45,11 +45,10 @@ def status_lines(
         totals += f", {pending} pending"
     lines = [f"{state.task}, run {run.id}: {state.state} ({totals})", state.reason]
     if best := best_of(comparable(attempts), state.direction):
-        lines += [
-            f"Best: {show_score(best.score)} by {best.agent_id}, {best.commit_hash[:SHORT_HASH]}"
-        ]
+        line = f"Best: {show_score(best.score)} by {best.agent_id}, {best.commit_hash[:SHORT_HASH]}"
         if (seed := _seed_score(state, best)) is not None:
-            lines[-1] += f" (seed: {show_score(seed)})"
+            line += f" (seed: {show_score(seed)})"
+        lines.append(line)
     if state.dashboard:
         lines.append(f"Dashboard: {state.dashboard}")
     headings = ["agent", "runtime", "state", "attempts", "best", "restarts", "last said"]

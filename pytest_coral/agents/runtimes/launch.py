@@ -94,10 +94,8 @@ def _find_program(
             f" cannot be run. {invocation.install_hint}".rstrip()
         )
     installed = _installation(Path(found))
-    if (interpreter := _interpreter(found)) and (
-        where := shutil.which(interpreter, path=search_path)
-    ):
-        installed += _installation(Path(where))
+    if interpreter := _interpreter(found, search_path):
+        installed += _installation(Path(interpreter))
     return found, installed
 
 
@@ -113,11 +111,11 @@ def _installation(program: Path) -> list[Path]:
     return paths
 
 
-def _interpreter(program: str) -> str | None:
-    """The program that a script's first line names."""
+def _interpreter(program: str, search_path: str) -> str | None:
+    """The path of the program that a script's first line names."""
     with open(program, "rb") as file:
         first = re.match(rb"#!\s*(?:\S*/env\s+(?:-S\s+)?)?(\S+)", file.readline(256))
-    return os.fsdecode(first[1]) if first else None
+    return shutil.which(os.fsdecode(first[1]), path=search_path) if first else None
 
 
 def _prepare_home(home: Path, invocation: Invocation, search_path: str) -> None:
