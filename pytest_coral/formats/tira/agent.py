@@ -185,18 +185,15 @@ def _collect(task: Task, job: AgentJob, keep: Path) -> Path:
     if folder.resolve() != folder:
         raise RefusedError("The agent made software/ a link. It must be a folder.")
     if not os.path.lexists(folder / MANIFEST):
-        lines = (
-            job.runtime.read_line(line).text for line in end_of(keep / "agent.log").split("\n")
-        )
-        raise MissingSoftwareError(
-            f"The agent left no software/{MANIFEST}. It ended with:\n"
-            + ("\n".join(filter(None, lines))[-1500:] or "(no output)")
-        )
+        events = map(job.runtime.read_line, end_of(keep / "agent.log").split("\n"))
+        said = "\n".join(event.text for event in events if event.text)[-1500:] or "(no output)"
+        raise MissingSoftwareError(f"The agent left no software/{MANIFEST}. It ended with:\n{said}")
     listing = list_workspace(task, Submission("software", "folder", folder), None)
-    (keep / "software").mkdir()
-    listing.write(keep / "software")
+    copy = keep / "software"
+    copy.mkdir()
+    listing.write(copy)
     for entry in listing.entries:
         if entry.link:  # A workspace's links are absolute, and a submission's may not be.
-            (keep / "software" / entry.name).unlink()
-            (keep / "software" / entry.name).symlink_to(entry.link)
-    return keep / "software"
+            (copy / entry.name).unlink()
+            (copy / entry.name).symlink_to(entry.link)
+    return copy

@@ -75,9 +75,8 @@ class RunningAgent:
 
 
 class Backend(Protocol):
-    @property
-    def name(self) -> str:
-        """The value of the argument `backend` that chooses it."""
+    name: str
+    """The value of the argument `backend` that chooses it."""
 
     def start_agent(self, job: AgentJob) -> AbstractContextManager[RunningAgent]:
         """Start an agent. When the block ends, nothing of it is left running."""

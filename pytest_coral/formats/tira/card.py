@@ -143,9 +143,13 @@ class Card:
         return [split for split in self.splits if split.is_training]
 
     @property
+    def training_files(self) -> set[Path]:
+        return {file for split in self.training for file in split.files}
+
+    @property
     def secrets(self) -> list[Path]:
         """What no agent may see: the card, the test data and the evaluator."""
-        training = {file for split in self.training for file in split.files}
+        training = self.training_files
         tests = [file for split in self.tests for file in split.files if file not in training]
         evaluator = [self.evaluator.folder] if self.evaluator and self.evaluator.folder else []
         return [self.document.path, *tests, *evaluator]

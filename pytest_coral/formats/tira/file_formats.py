@@ -143,13 +143,14 @@ def _read_as(name: str, folder: Path, config: Options) -> RowFile | None:
         if queries < min_queries:
             raise FormatError(f"{file.name} has {queries} queries; TIRA asks for {min_queries}.")
     else:
-        min_rows = config.get("minimum_lines", min_rows)
-    if len(rows) < max(min_rows, 1):
-        raise FormatError(f"{file.name} has {len(rows)} rows; TIRA asks for {max(min_rows, 1)}.")
-    for row in rows:
-        if name == "*.tsv" and row.value != rows[0].value:
-            problem = f"{row.value} columns, where the first row has {rows[0].value}."
-            raise FormatError(f"{file.name}:{row.line}: {problem}")
+        min_rows = max(config.get("minimum_lines", min_rows), 1)
+    if len(rows) < min_rows:
+        raise FormatError(f"{file.name} has {len(rows)} rows; TIRA asks for {min_rows}.")
+    if name == "*.tsv":
+        for row in rows:
+            if row.value != rows[0].value:
+                problem = f"{row.value} columns, where the first row has {rows[0].value}."
+                raise FormatError(f"{file.name}:{row.line}: {problem}")
     return RowFile(name, file.name, rows)
 
 
@@ -166,8 +167,9 @@ def _the_file(folder: Path, pattern: str) -> Path:
 
 
 def _json_line(line: str, config: Options) -> Parsed:
+    line = line.strip()
     try:
-        record = json.loads(line.strip())
+        record = json.loads(line)
     except (ValueError, RecursionError) as error:
         cause = getattr(error, "msg", "too large or too deep")
         raise FormatError(f"this is not JSON ({cause}). Write one JSON object a line.") from None
@@ -178,11 +180,11 @@ def _json_line(line: str, config: Options) -> Parsed:
         if str(field) not in record:
             raise FormatError(f"the field {field!r} is missing.")
     if not keyed:
-        return None, record, line.strip()
+        return None, record, line
     key = as_text(record[keyed[0]])
     if key is None:
         raise FormatError(f"the field {keyed[0]!r} must be text or a number.")
-    return key, record[keyed[1]], line.strip()
+    return key, record[keyed[1]], line
 
 
 def _tsv_line(line: str, _config: Options) -> Parsed:

@@ -23,7 +23,6 @@ BACKENDS = ("auto", "container", "sandbox")
 _CARD_START = re.compile(rb"[\xef\xbb\xbf\xfe\xff\s]*(---|configs\s*:|tira_configs\s*:)")
 _CARD_KEY = re.compile(rb"tira_configs\s*:|config_name\s*:\s*['\"]?truths")
 
-
 # Two images may take an hour each to build, and the tira package has limits of its own.
 _GRADER = GraderSpec(
     f"{__package__}.grader", in_host_python=True, times_submission=True, extra_seconds=3 * 3600
@@ -67,9 +66,7 @@ class TiraFormat(TaskFormat):
             document={"tira": _scoring(card)},
             rule_files=tuple(dict.fromkeys(path.resolve() for path in (*tests, *own))),
             data_files=(card.document.path,),
-            answer_files=tuple(
-                file.resolve() for file in truths if measures.truths_are_secret(card)
-            ),
+            answer_files=tuple(truths) if measures.truths_are_secret(card) else (),
             direction=card.coral.direction,
             timeout=DEFAULT_TIMEOUT if card.coral.timeout is None else card.coral.timeout,
             pass_score=card.coral.pass_score,
@@ -77,8 +74,8 @@ class TiraFormat(TaskFormat):
 
     def cases(self, task: Task) -> list[Case]:
         """Several test splits are graded one by one. The grader version covers them all."""
-        splits = list(task.document["tira"]["splits"])
-        return [Case(name) for name in splits if len(splits) > 1]
+        splits = task.document["tira"]["splits"]
+        return [Case(name) for name in splits] if len(splits) > 1 else []
 
     def needs(self, task: Task, args: Mapping[str, object]) -> Needs:
         """An image has its own packages. The grader checks for the tira extra itself."""

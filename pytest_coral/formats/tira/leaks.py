@@ -23,10 +23,10 @@ _PUNCTUATION = frozenset({"{", "}", "},", "[", "]", "],"})
 
 def find_leaks(card: Card) -> list[str]:
     """One message for each test file that gives something away."""
-    training = {file for split in card.training for file in split.files}
-    digests = {file_digest(file): file for file in sorted(training)}
+    training = sorted(card.training_files)
+    digests = {file_digest(file): file for file in training}
     seen: dict[str, str] = {}
-    for file in sorted(training):
+    for file in training:
         for line, content in _rows(card, file):
             seen.setdefault(content, f"{_name(card, file)}:{line}")
     leaks: list[str] = []
@@ -110,9 +110,9 @@ def _answers_in_inputs(card: Card, split: Split) -> Iterator[str]:
 
 def _rows(card: Card, file: Path) -> Iterator[tuple[int, str]]:
     """Each row's content, apart from what a copy may differ in: id, label, case and spacing."""
-    configs = (card.input_format.config, card.truth_format.config)
-    dropped = _USUAL_IDS | {config.get("id_field") for config in configs}
-    dropped |= {card.truth_format.config.get("value_field")} - {configs[0].get("value_field")}
+    inputs, truths = card.input_format.config, card.truth_format.config
+    dropped = _USUAL_IDS | {inputs.get("id_field"), truths.get("id_field")}
+    dropped |= {truths.get("value_field")} - {inputs.get("value_field")}
     for line, record in _records(file):
         if isinstance(record, dict):
             record = {key: value for key, value in record.items() if key not in dropped}
@@ -140,7 +140,10 @@ def _records(file: Path) -> Iterator[tuple[int, object]]:
         return
     rows = [(number, line.split("\t" if suffix == ".tsv" else ",")) for number, line in lines]
     has_header = rows and (suffix == ".csv" or rows[0][1][0].strip().lower() in _USUAL_IDS)
-    yield from ((number, cells[1:] or cells) for number, cells in rows[bool(has_header) :])
+    if has_header:
+        del rows[0]
+    for number, cells in rows:
+        yield number, cells[1:] or cells
 
 
 def _name(card: Card, file: Path) -> str:

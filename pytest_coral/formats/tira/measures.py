@@ -18,6 +18,9 @@ from pytest_coral.formats.tira.file_formats import DataRow, FormatError, RowFile
 
 Scores = dict[str, float]
 _MEASURES_KEY = (TIRA, "evaluator", "measures")
+_CLASSIFICATION = ("accuracy", "precision", "recall", "f1")
+_RETRIEVAL = ("nDCG@10", "P@10", "RR")
+_WOWS = ("wows_tau_ap", "wows_kendall", "wows_spearman", "wows_pearson")
 
 
 @dataclass(frozen=True)
@@ -46,13 +49,16 @@ def check_measures(card: Card) -> None:
         measure = next(name for name in card.measures if name in family.names)
         sides = ((card.run_format, family.run_format), (card.truth_format, family.truth_format))
         for given, needed in sides:
-            if needed and set(given.names) - {"ir_metadata"} != {needed}:
+            if not needed:
+                continue
+            if set(given.names) - {"ir_metadata"} != {needed}:
                 raise card.error((*given.keys, "name"), f"must be {needed} for {measure}.")
-            if needed and family.keyed and "id_field" not in given.config:
+            if family.keyed and "id_field" not in given.config:
                 raise card.error(
                     (*given.keys, "config"), f"needs `id_field` and `value_field` for {measure}."
                 )
-    _averaging(card)
+    if is_classification(card):
+        _averaging(card)
 
 
 def needs_tira(card: Card) -> bool:
@@ -76,7 +82,9 @@ def measure(card: Card, run: RowFile, truths: RowFile | None) -> Scores:
 
 def ids_of(table: RowFile | None) -> dict[str, None]:
     """The ids of a table's rows, or its queries, in order. Empty where rows have none."""
-    keys = (row.key for row in table.rows if row.key is not None) if table else ()
+    if table is None:
+        return {}
+    keys = [row.key for row in table.rows if row.key is not None]
     return dict.fromkeys(key[0] if isinstance(key, tuple) else key for key in keys)
 
 
@@ -126,7 +134,7 @@ def stray_labels(card: Card, run: RowFile, truths: RowFile | None) -> list[str]:
 
 
 def is_classification(card: Card) -> bool:
-    return _FAMILIES[0] in _families(card)
+    return any(name in _CLASSIFICATION for name in card.measures)
 
 
 def _families(card: Card) -> list[_Family]:
@@ -135,7 +143,7 @@ def _families(card: Card) -> list[_Family]:
 
 def _averaging(card: Card) -> Averaging:
     keys = (*card.run_format.keys, "config", "additional_args")
-    given = card.run_format.config.get("additional_args", {}) if is_classification(card) else {}
+    given = card.run_format.config.get("additional_args", {})
     choices = {"average": AVERAGES, "zero_division": (0, 1, "warn")}
     for key, value in given.items():
         if key not in (*choices, "pos_label"):
@@ -185,13 +193,13 @@ def _retrieval(card: Card, run: RowFile, truths: RowFile | None) -> Scores:
         documents = [row.key[1] for row in rows] + [f"{filler}{n}" for n in range(5)]
         lines += [f"{query} Q0 {doc} {n} {-n} run" for n, doc in enumerate(documents, start=1)]
     rewritten = RowFile("run.txt", "run.txt", [DataRow(0, None, None, line) for line in lines])
-    return _by_tira(card, rewritten, truths, ("nDCG@10", "P@10", "RR"))
+    return _by_tira(card, rewritten, truths, _RETRIEVAL)
 
 
 def _wows(card: Card, run: RowFile, truths: RowFile | None) -> Scores:
     assert truths
     run = complete(_by_id_field(run, "probability_relevant"), _by_id_field(truths, None))
-    return _by_tira(card, run, truths, tuple(name for name in card.measures if "wows" in name))
+    return _by_tira(card, run, truths, _WOWS)
 
 
 def _by_id_field(table: RowFile, number_field: str | None) -> RowFile:
@@ -246,15 +254,9 @@ def _spread(name: str, counts: list[int]) -> Scores:
 
 
 _FAMILIES = (
-    _Family(("accuracy", "precision", "recall", "f1"), "*.jsonl", "*.jsonl", _classification, True),
-    _Family(("nDCG@10", "P@10", "RR"), "run.txt", "qrels.txt", _retrieval, needs_tira=True),
+    _Family(_CLASSIFICATION, "*.jsonl", "*.jsonl", _classification, keyed=True),
+    _Family(_RETRIEVAL, "run.txt", "qrels.txt", _retrieval, needs_tira=True),
     _Family(("NumQueries", *_spread("Docs Per Query", [0])), "run.txt", None, _documents),
     _Family(tuple(_spread("Words", [0])), "*.jsonl", None, _words, keyed=True),
-    _Family(
-        ("wows_tau_ap", "wows_kendall", "wows_spearman", "wows_pearson"),
-        "*.jsonl",
-        "*.jsonl",
-        _wows,
-        needs_tira=True,
-    ),
+    _Family(_WOWS, "*.jsonl", "*.jsonl", _wows, needs_tira=True),
 )

@@ -13,10 +13,10 @@ import selectors
 import socket
 import threading
 import urllib.parse
-import urllib.request
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from http.client import HTTPException, HTTPResponse
 from http.server import BaseHTTPRequestHandler
+from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request
 
 from pytest_coral.errors import UsageError
 
@@ -83,9 +83,9 @@ class Relay:
         self.failure: str | None = None
         """Why the last request got no answer from the model, unless a later one got one."""
         # With no handler for redirects, a key is never carried on to another host.
-        self._opener = urllib.request.OpenerDirector()
-        for handler in ("ProxyHandler", "HTTPHandler", "HTTPSHandler"):
-            self._opener.add_handler(getattr(urllib.request, handler)())
+        self._opener = OpenerDirector()
+        for handler in (ProxyHandler(), HTTPHandler(), HTTPSHandler()):
+            self._opener.add_handler(handler)
 
     def url(self, port: int) -> str:
         """The endpoint as the agent knows it."""
@@ -114,7 +114,7 @@ class Relay:
             for name, value in headers.items()
             if name.lower() not in _PER_HOP
         }
-        request = urllib.request.Request(self.origin + target, body or None, passed, method=method)
+        request = Request(self.origin + target, body or None, passed, method=method)
         response: HTTPResponse = self._opener.open(request, timeout=_SECONDS)
         return response
 

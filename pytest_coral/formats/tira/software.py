@@ -46,7 +46,7 @@ class Software:
     image: str | None = None
 
 
-def find_software(folder: Path, card: Card, command: str | None = None) -> Software:
+def find_software(folder: Path, card: Card, command: str) -> Software:
     """What a workspace's manifest says. A changed copy of the baseline needs no manifest."""
     if os.path.lexists(folder / MANIFEST):
         own = read_manifest(folder)
@@ -58,10 +58,8 @@ def find_software(folder: Path, card: Card, command: str | None = None) -> Softw
         raise MissingSoftwareError(
             f"Program file not found: {MANIFEST}. Write one, such as {EXAMPLE}"
         )
-    dockerfile = next(
-        (n for n in (baseline.dockerfile, "Dockerfile") if (folder / n).is_file()), None
-    )
-    return Software(folder, command or baseline.command, dockerfile)
+    found = (name for name in (baseline.dockerfile, "Dockerfile") if (folder / name).is_file())
+    return Software(folder, command or baseline.command, next(found, None))
 
 
 def read_manifest(folder: Path) -> Software:
@@ -81,7 +79,7 @@ def read_manifest(folder: Path) -> Software:
             raise RefusedError(f"{MANIFEST}: `{key}` must be one string, as in {EXAMPLE}")
     if data.get("schema") not in (None, SCHEMA, str(SCHEMA)):
         raise RefusedError(f"{MANIFEST}: `schema` must be {SCHEMA}; a later one needs an upgrade.")
-    command, dockerfile, image = map(texts.get, _KEYS[1:])
+    command, dockerfile, image = texts.get("command"), texts.get("dockerfile"), texts.get("image")
     if not command or command.isspace():
         raise RefusedError(f"{MANIFEST}: `command` is missing. Write it as in {EXAMPLE}")
     if dockerfile and image:

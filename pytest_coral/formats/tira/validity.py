@@ -38,15 +38,13 @@ def upload_warnings(card: Card, baseline_output: Path | None) -> list[str]:
     if not upstream.is_installed():
         return [*warnings, "TIRA's own format checks did not run: the `tira` extra is missing."]
     with tempfile.TemporaryDirectory(prefix="coral-tira-") as scratch:
-        folders = {
-            f"the {side} of {split.name!r}": (stage(files, Path(scratch, f"{number}{side}")), given)
-            for number, split in enumerate(card.splits)
-            for side, files, given in (
-                ("inputs", split.inputs, card.input_format),
-                ("truths", split.truths, card.truth_format),
-            )
-            if files
-        }
+        folders = {}
+        for number, split in enumerate(card.splits):
+            inputs = stage(split.inputs, Path(scratch, f"{number}inputs"))
+            folders[f"the inputs of {split.name!r}"] = (inputs, card.input_format)
+            if split.truths:
+                truths = stage(split.truths, Path(scratch, f"{number}truths"))
+                folders[f"the truths of {split.name!r}"] = (truths, card.truth_format)
         if baseline_output:
             folders["the baseline's output"] = (baseline_output, card.run_format)
         checks = [(folder, given.names, given.config) for folder, given in folders.values()]
@@ -121,8 +119,7 @@ def _read(card: Card, split: Split, given: Format, files: Files, folder: Path) -
 
 
 def _check_truths_are_apart(card: Card, split: Split) -> None:
-    seen = [*split.inputs.values(), *(file for other in card.training for file in other.files)]
-    visible = {file.resolve() for file in seen}
+    visible = {file.resolve() for file in (*split.inputs.values(), *card.training_files)}
     if all(file.resolve() in visible for file in split.truths.values()):
         raise card.error(
             ("configs",),
