@@ -8,7 +8,7 @@ import typing
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
-from typing import TYPE_CHECKING, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from pytest_coral.errors import InvalidTaskError, nearest
 from pytest_coral.formats.packs.schemas import Schema, fits, schema_of, with_integers
@@ -102,21 +102,30 @@ def find_actions(module: ModuleType) -> dict[str, Action]:
     return {name: _describe(name, function) for name, function in marked.items()}
 
 
-def _describe(name: str, function: Callable[..., object]) -> Action:
+def defined_at(function: Callable[..., object]) -> str:
+    """Where a function of the pack's is, as "path:line"."""
     code = inspect.unwrap(function).__code__
-    place = f"{code.co_filename}:{code.co_firstlineno}: the action {name!r}"
-    parameters = list(inspect.signature(function).parameters.values())
-    named = all(p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in parameters[1:])
-    plain = not (inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function))
-    if not (parameters and parameters[0].name == "world" and named and plain):
+    return f"{code.co_filename}:{code.co_firstlineno}"
+
+
+def is_plain(function: Callable[..., object]) -> bool:
+    """Whether a call runs its body, which that of a generator or a coroutine does not."""
+    return not (inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function))
+
+
+def _describe(name: str, function: Callable[..., object]) -> Action:
+    place = f"{defined_at(function)}: the action {name!r}"
+    signature = inspect.signature(function).parameters
+    takes_world = list(signature)[:1] == ["world"]
+    parameters = list(signature.values())[1:]
+    are_named = all(p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in parameters)
+    if not (takes_world and are_named and is_plain(function)):
         raise InvalidTaskError(
             f"{place} must be a plain function that takes `world` and then named arguments."
         )
     try:
-        hints = _hints(function, parameters[1:])
-        properties = {
-            p.name: schema_of(hints[p.name]) if p.name in hints else {} for p in parameters[1:]
-        }
+        hints = _hints(function, parameters)
+        properties = {p.name: schema_of(hints.get(p.name, Any)) for p in parameters}
     except (TypeError, NameError) as error:
         raise InvalidTaskError(
             f"{place} has a type hint that cannot be used: {error}. "
@@ -125,7 +134,7 @@ def _describe(name: str, function: Callable[..., object]) -> Action:
     schema = {
         "type": "object",
         "properties": properties,
-        "required": [p.name for p in parameters[1:] if p.default is p.empty],
+        "required": [p.name for p in parameters if p.default is p.empty],
         "additionalProperties": False,
     }
     options = vars(function)["coral_action"]

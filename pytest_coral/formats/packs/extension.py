@@ -7,7 +7,7 @@ from collections.abc import Callable
 from types import ModuleType
 
 from pytest_coral.errors import InvalidTaskError, nearest
-from pytest_coral.formats.packs.actions import Function
+from pytest_coral.formats.packs.actions import Function, defined_at, is_plain
 
 _ARGUMENTS = {
     "pytest_coral_pre_run": ("run",),
@@ -54,15 +54,13 @@ class Hooks:
 
 
 def _argument_names(name: str, function: Callable[..., object]) -> tuple[str, ...]:
-    code = inspect.unwrap(function).__code__
-    place = f"{code.co_filename}:{code.co_firstlineno}"
+    place = defined_at(function)
     if name not in _ARGUMENTS:
         hint = nearest(name, _ARGUMENTS) or f" A pack has {', '.join(_ARGUMENTS)}."
         raise InvalidTaskError(f"{place}: unknown hook {name!r}.{hint}")
     arguments = tuple(inspect.signature(function).parameters)
     # The body of a generator or a coroutine would never run, and its rules would go unchecked.
-    deferred = inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function)
-    if deferred or not set(arguments) <= set(_ARGUMENTS[name]):
+    if not is_plain(function) or not set(arguments) <= set(_ARGUMENTS[name]):
         raise InvalidTaskError(
             f"{place}: write this hook as a plain `def {name}({', '.join(_ARGUMENTS[name])})`."
         )

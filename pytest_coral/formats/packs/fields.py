@@ -27,14 +27,14 @@ def _text(value: object) -> str:
     return value
 
 
-def _whole(value: object) -> object:
+def whole(value: object) -> object:
     """Data frames write 3 as 3.0."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def identifier(value: object) -> str:
     """Text, or a whole number as text: other harnesses number their tasks."""
-    value = _whole(value)
+    value = whole(value)
     return str(value) if type(value) is int else _text(value).strip()
 
 
@@ -46,7 +46,7 @@ def _weight(value: object) -> object:
 
 Text = Annotated[str, accepts("text", _text)]
 Identifier = Annotated[str, accepts("text", identifier)]
-Count = Annotated[int, Meta(ge=1), accepts("a whole number above 0", _whole)]
+Count = Annotated[int, Meta(ge=1), accepts("a whole number above 0", whole)]
 Weight = Annotated[int | float, accepts("a number above 0", _weight)]
 Object = Annotated[dict[str, object], accepts("an object with named values")]
 

@@ -81,16 +81,12 @@ def _spells(trait: str, outcome: str) -> bool:
     return bool(quoted) and _words(quoted) == _words(outcome)[: len(_words(quoted))]
 
 
-def _ids(task: PackTask) -> list[tuple[str, str]]:
-    return [("task_id", task.task_id), ("snapshot_id", task.snapshot.snapshot_id)]
-
-
 def _traits(task: PackTask) -> Iterator[Trait]:
     words = _words(task.instruction)
     marks = re.findall(r"[^\w\s]", task.instruction)
     for phrase in [*words, *map(" ".join, itertools.pairwise(words)), *marks]:
         yield "wording", f"the instruction has {phrase!r}"
-    for name, value in _ids(task):
+    for name, value in [("task_id", task.task_id), ("snapshot_id", task.snapshot.snapshot_id)]:
         for part in _words(value):
             yield "ids", f"the {name} has {part!r}"
         for number in re.findall(r"\d{1,18}", value)[-1:]:
@@ -108,11 +104,8 @@ def _thresholds(tasks: Sequence[PackTask]) -> Iterator[tuple[Trait, set[int]]]:
     def naturally(text: str) -> list[str]:
         return [part.zfill(20) if part.isdigit() else part for part in _words(text)]
 
-    def length(task: PackTask) -> str:
-        return str(len(task.instruction))
-
     measures: list[tuple[str, str, Callable[[PackTask], str]]] = [
-        ("wording", "the instruction's length", length),
+        ("wording", "the instruction's length", lambda task: str(len(task.instruction))),
         ("ids", "the task_id", lambda task: task.task_id),
         ("allowed_actions", "the number of allowed actions", lambda t: str(len(t.allowed_actions))),
     ]

@@ -125,17 +125,17 @@ def _read_run(path: Path, number: int, text: str, pack: Pack) -> Recorded:
 
 def _salvage(line: str, key: str) -> str | None:
     found = re.search(rf'"{key}"\s*:\s*(?:"([^"\\]+)"|(\d+)\s*[,}}])', line)
-    return found[found.lastindex or 0] if found else None
+    return (found[1] or found[2]) if found else None
 
 
 def _calls(run: Field, pack: Pack) -> tuple[tuple[Call, ...], str | None]:
     """The run's calls, and any sign in their form that more were to come."""
-    key = next((key for key in (*_ACTION_KEYS, *_MESSAGE_KEYS) if run[key].given), None)
-    if key is None:
+    actions, messages = _first(run, *_ACTION_KEYS), _first(run, *_MESSAGE_KEYS)
+    if actions.given:
+        return tuple(map(_plain_call, actions.entries())), None
+    if not messages.given:
         raise run.error("this run has neither `actions` nor `messages`. Add what the agent did.")
-    entries = run[key].entries()
-    if key in _ACTION_KEYS:
-        return tuple(map(_plain_call, entries)), None
+    entries = messages.entries()
     roles = list(map(_role, entries))
     calls = tuple(_chat_calls(entries))
     if "assistant" not in roles:
@@ -163,6 +163,7 @@ def _sign_of_cut(run: Field, summary: _Summary, calls: tuple[Call, ...], pack: P
 
 
 def _first(field: Field, *keys: str) -> Field:
+    """The first of these keys that has a value."""
     return next((field[key] for key in keys if field[key].given), field[keys[0]])
 
 

@@ -59,9 +59,8 @@ class Replay:
         except NoScoreError as error:
             request = replace(pipeline.request(item.submission, item.case), repeat=repeat)
             with suppress(NoScoreError):  # The case's digest marks the result as a pack's.
-                request = replace(
-                    request, case=format_of(request.task).case(request.task, item.case)
-                )
+                case = format_of(request.task).case(request.task, item.case)
+                request = replace(request, case=case)
             return Outcome(request=request).stopped_by(error)
         outcome = pipeline.run(replace(item.submission, path=folder), case=item.case, repeat=repeat)
         summary = outcome.more_fields.get("pack_run")

@@ -20,6 +20,7 @@ from pytest_coral.formats.packs.fields import (
     Text,
     Weight,
     identifier,
+    whole,
 )
 from pytest_coral.formats.packs.jsonl import canonical
 from pytest_coral.formats.packs.matching import (
@@ -275,7 +276,7 @@ def _plain_numbers(value: object) -> object:
         return {key: _plain_numbers(part) for key, part in value.items()}
     if isinstance(value, list):
         return [_plain_numbers(part) for part in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    return whole(value)
 
 
 _KINDS: dict[str, type[Rule]] = {
