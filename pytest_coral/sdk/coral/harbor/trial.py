@@ -22,6 +22,7 @@ from typing import Any
 from harbor.agents.agent_auth_resolution import MissingModelCredentialError
 from harbor.agents.base import BaseAgent
 from harbor.agents.factory import AgentFactory
+from harbor.environments.base import BaseEnvironment, ExecResult
 from harbor.environments.docker.docker import DockerEnvironment
 from harbor.models.task.task import Task
 from harbor.models.trial.config import TrialConfig
@@ -47,7 +48,7 @@ find / '(' -path /proc -o -path /sys -o -path '*-packages/*/*/*' ')' -prune -o -
 class ScriptAgent(BaseAgent):  # type: ignore[misc]
     """Runs a folder's `solve.sh` at each step, or its `steps/NAME/solve.sh` where it has one."""
 
-    def __init__(self, folder: str, steps: list[str], **options: Any) -> None:
+    def __init__(self, folder: str, steps: list[str], **options: object) -> None:
         super().__init__(**options)
         self._folder, self._steps = Path(folder), iter(steps)
 
@@ -58,13 +59,13 @@ class ScriptAgent(BaseAgent):  # type: ignore[misc]
     def version(self) -> None:
         return None
 
-    async def setup(self, environment: Any) -> None:
+    async def setup(self, environment: BaseEnvironment) -> None:
         await environment.upload_dir(self._folder, "/submission")
         # A copy of solution/ looks for its other files there.
         if os.listdir(self._folder) != ["solve.sh"]:
             await environment.exec("[ -e /solution ] || ln -s /submission /solution", user="root")
 
-    async def run(self, instruction: str, environment: Any, context: Any) -> None:
+    async def run(self, instruction: str, environment: BaseEnvironment, context: object) -> None:
         step = next(self._steps)
         script = f"steps/{step}/solve.sh"
         if not (self._folder / script).is_file():
@@ -90,7 +91,7 @@ class QuickDocker(DockerEnvironment):  # type: ignore[misc]
         usual, plugin = super().runtime(), found.stdout.strip()
         return replace(usual, compose=(plugin,)) if plugin else usual
 
-    async def exec(self, command: str, *args: Any, **more: Any) -> Any:
+    async def exec(self, command: str, *args: object, **more: object) -> ExecResult:
         """Where a step's setup.sh fails, Harbor quotes only stderr, which is merged into stdout."""
         done = await super().exec(command, *args, **more)
         if done.stdout and _RUNS_SETUP.fullmatch(command):
@@ -114,9 +115,9 @@ class QuickDocker(DockerEnvironment):  # type: ignore[misc]
 class Watcher:
     """Times a trial from the agent's start, and notes what its results will not show."""
 
-    def __init__(self, trial: Any, request: dict[str, Any]) -> None:
+    def __init__(self, trial: Trial, request: dict[str, Any]) -> None:
         self._trial, self._request = trial, request
-        self._notes: dict[str, Any] = {}
+        self._notes: dict[str, object] = {}
         self._running = asyncio.create_task(trial.run())
         trial.add_hook(TrialEvent.AGENT_START, self._agent_starts)
         trial.add_hook(TrialEvent.AGENT_END, self._agent_ends)
