@@ -214,6 +214,20 @@ def test_a_cards_own_evaluator_gets_every_row_in_order(project, sentiment):
     assert "lacks 30 of the 60 ids" in half.feedback
 
 
+def test_a_cards_own_evaluator_gets_every_judgment_of_a_run_of_qrels(search):
+    same = "cmp $inputRun/qrels.txt $inputDataset/qrels.txt"
+    command = f"""{same} && echo 'measure{{key:"a" value:"1"}}' >$outputDir/e.prototext"""
+    baseline = {"link": "baseline", "format": {"name": "qrels.txt"}}
+    search.configure(baseline=baseline, evaluator={"image": "data", "command": command})
+    lines = search.lines("qrels.txt")
+    with open_task(search.folder) as task:
+        backwards = task.grade(search.answering(lines[::-1], "qrels.txt"))
+        short = task.grade(search.answering(lines[1:], "qrels.txt"))
+    assert backwards.score == 1.0, backwards.feedback
+    assert (short.reason, short.score) == ("rejected", None)
+    assert f"lacks 1 of the {len(lines)} ids" in short.feedback
+
+
 @pytest.mark.parametrize(
     ("image", "command", "reason", "text"),
     [

@@ -91,17 +91,19 @@ def ids_of(table: RowFile | None) -> dict[str, None]:
 def complete(run: RowFile, truths: RowFile | None) -> RowFile:
     """The run in the truths' order, for a measure that cannot charge for a missing row."""
     wanted, given = ids_of(truths), ids_of(run)
-    if not wanted or not given:
+    if not truths or not wanted or not given:
         return run
+    by_key = {row.key: row for row in run.rows}
+    if run.format == truths.format == "qrels.txt":  # Each judgment is an answer of its own.
+        wanted, given = dict.fromkeys(row.key for row in truths.rows), dict.fromkeys(by_key)
     if missing := [key for key in wanted if key not in given]:
         raise FormatError(
             f"{run.file} lacks {len(missing)} of the {len(wanted)} ids, first {missing[0]!r}."
             " This evaluator needs all of them."
         )
-    if run.format == "run.txt":
-        return replace(run, rows=[row for rows in _rankings(run, truths).values() for row in rows])
-    by_id = {row.key: row for row in run.rows}
-    return replace(run, rows=[by_id[key] for key in wanted])
+    if wanted.keys() <= by_key.keys():
+        return replace(run, rows=[by_key[key] for key in wanted])
+    return replace(run, rows=[row for rows in _rankings(run, truths).values() for row in rows])
 
 
 def true_labels(card: Card, truths: RowFile) -> dict[str, str]:
