@@ -5,7 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_coral.formats.tira import prototext
+from pytest_coral.formats.tira.card import read_card
 from pytest_coral.formats.tira.classification import AVERAGES, Averaging, classify
+from pytest_coral.formats.tira.file_formats import DataRow, FormatError, RowFile
+from pytest_coral.formats.tira.measures import measure
 from tests.project import REPOSITORY
 
 
@@ -41,6 +44,14 @@ def test_a_missing_row_is_worth_what_a_wrong_one_is(rows, average):
     missing = by_id(label for label, _ in rows)
     how = Averaging(average)
     assert classify(missing, truths, how) == classify(wrong, truths, how)
+
+
+def test_a_probability_too_large_for_a_float_is_the_runs_fault(sentiment):
+    sentiment.configure(evaluator={"measures": ["wows_kendall"]})
+    text = f'{{"id": "a", "probability_relevant": {10**400}}}'
+    table = RowFile("*.jsonl", "p.jsonl", [DataRow(1, None, None, text)])
+    with pytest.raises(FormatError, match="must be a finite number"):
+        measure(read_card(sentiment.readme), table, table)
 
 
 @pytest.mark.peers

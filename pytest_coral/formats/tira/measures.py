@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import tempfile
 from collections import Counter
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from pytest_coral.formats.tira import upstream
 from pytest_coral.formats.tira.card import TIRA, Card
 from pytest_coral.formats.tira.classification import AVERAGES, Averaging, classify
 from pytest_coral.formats.tira.file_formats import DataRow, FormatError, RowFile, as_text
+from pytest_coral.sdk.coral.plain import finite
 
 Scores = dict[str, float]
 _MEASURES_KEY = (TIRA, "evaluator", "measures")
@@ -214,7 +214,7 @@ def _by_id_field(table: RowFile, number_field: str | None) -> RowFile:
         if key is None or key in rows:
             raise fault(f"{table.file}:{row.line}: each row needs an `id` of its own.")
         number = record.get(number_field) if number_field else 0
-        if not isinstance(number, int | float) or not math.isfinite(number):
+        if not isinstance(number, bool) and finite(number) is None:
             raise fault(f"{table.file}:{row.line}: `{number_field}` must be a finite number.")
         rows[key] = row._replace(key=key)
     return replace(table, rows=list(rows.values()))
