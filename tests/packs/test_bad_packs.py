@@ -160,6 +160,7 @@ def test_bad_actions(project, coral, code, message):
         ("def pytest_coral_postrun(run): ...", "Did you mean 'pytest_coral_post_run'?"),
         ("def pytest_coral_post_run(run, results): ...", "pytest_coral_post_run(run, result)"),
         ("def pytest_coral_post_run(run): yield", "a plain `def"),
+        ("async def pytest_coral_post_run(run): yield", "a plain `def"),
         ("x = 1", "no hooks here"),
     ],
 )

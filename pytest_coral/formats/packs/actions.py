@@ -110,7 +110,8 @@ def defined_at(function: Callable[..., object]) -> str:
 
 def is_plain(function: Callable[..., object]) -> bool:
     """Whether a call runs its body, which that of a generator or a coroutine does not."""
-    return not (inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function))
+    tests = (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)
+    return not any(test(function) for test in tests)
 
 
 def _describe(name: str, function: Callable[..., object]) -> Action:
