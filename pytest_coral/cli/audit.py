@@ -17,6 +17,7 @@ from pytest_coral.audit import lock
 from pytest_coral.cli._grading import add_options, finish, run_items, say, settings_from
 from pytest_coral.errors import InvalidTaskError, UsageError
 from pytest_coral.loading import find_tasks
+from pytest_coral.results.grouping import group_by
 from pytest_coral.results.items import short_digest
 from pytest_coral.session.plan import Item
 from pytest_coral.session.run import ItemResults, Session
@@ -47,8 +48,9 @@ def run(args: argparse.Namespace) -> int:
         versions = _versions(session.items) if args.approve else {}
         report = run_items(session, lambda item: done.setdefault(item, session.run(item)))
     status = finish(report, settings, args)
-    for file in dict.fromkeys(item.file for item in session.items) if args.approve else ():
-        items = [item for item in session.items if item.file == file]
+    if not args.approve:
+        return status
+    for file, items in group_by(session.items, lambda item: item.file).items():
         entries = [done[item].audit or {"verdict": "error"} for item in items]
         task, why = items[0].task, lock.objection(entries)
         if task and file in versions and not why:

@@ -113,7 +113,7 @@ def _grade(args: argparse.Namespace) -> int:
 
 def _missing(pack: Pack, recorded: Sequence[Key]) -> list[Missing]:
     """Each agent's tasks that have no run. A line that names no task of the pack makes no agent."""
-    agents = dict.fromkeys(key._replace(case=None) for key in recorded if key.case in pack.tasks)
+    agents = dict.fromkeys(key.without_case() for key in recorded if key.case in pack.tasks)
     have_runs = set(recorded)
     return [
         Missing(agent.task, agent.task_path, case, agent.submission, task.difficulty)

@@ -80,11 +80,10 @@ def _show(moves: Sequence[Move], everything: bool) -> None:
     moved = [move for move in moves if move.has_moved]
     shown = moves if everything or len(moves) <= _MAX_ROWS else moved[:_MAX_ROWS]
     left_out = f"... and {count(len(moves) - len(shown), 'more submission')}; -v shows all."
-    headings = ["submission", "case", "was", "now", "change", "rank", "note"]
     today = moves[0].new
     title = f"{today.task}, under grader {short_digest(today.grader_version)}"
     footer = [left_out] if len(shown) < len(moves) else []
-    _terminal.print_tables([Table(title, headings, list(map(_cells, shown)), footer)])
+    _terminal.print_tables([Table.of(title, list(map(_cells, shown)), footer)])
     versions = list(dict.fromkeys(short_digest(move.old.grader_version) for move in moves))
     if len(versions) > 1:
         print(
@@ -97,10 +96,10 @@ def _show(moves: Sequence[Move], everything: bool) -> None:
     scores = sum(move.old.score != move.new.score for move in moves)
     ranks = sum(move.old_rank != move.new_rank for move in moves)
     total = count(len(moves), "stored submission")
-    print(plain(f"Of {total}, {count(scores, 'score')} and {count(ranks, 'rank')} moved."))
+    print(f"Of {total}, {count(scores, 'score')} and {count(ranks, 'rank')} moved.")
 
 
-def _cells(move: Move) -> list[str]:
+def _cells(move: Move) -> dict[str, str]:
     old, new = move.old, move.new
     change = new.score - old.score if old.score is not None and new.score is not None else 0
     ranks = dict.fromkeys(str(rank or "-") for rank in (move.old_rank, move.new_rank))
@@ -112,15 +111,15 @@ def _cells(move: Move) -> list[str]:
         notes.append(f"tier {' -> '.join(dict.fromkeys(tiers))}")
     if new.score is None:
         notes.append(gist(new))
-    return [
-        f"{old.submission} ({short_digest(old.submission_digest)[:6]})",
-        old.case or "",
-        _score(old),
-        _score(new),
-        f"{change:+.4g}" if change else "",
-        " -> ".join(ranks),
-        "; ".join(notes),
-    ]
+    return {
+        "submission": f"{old.submission} ({short_digest(old.submission_digest)[:6]})",
+        "case": old.case or "",
+        "was": _score(old),
+        "now": _score(new),
+        "change": f"{change:+.4g}" if change else "",
+        "rank": " -> ".join(ranks),
+        "note": "; ".join(notes),
+    }
 
 
 def _score(result: Result) -> str:

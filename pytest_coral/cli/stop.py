@@ -17,9 +17,7 @@ from pytest_coral.errors import UnavailableError
 
 _TIMEOUT = 60
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    add_run_options(parser)
+configure = add_run_options
 
 
 def run(args: argparse.Namespace) -> int:
