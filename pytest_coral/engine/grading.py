@@ -123,12 +123,13 @@ class _Grading:
         """Digest the grader and the submission, and find or build their environments."""
         check_open_files()  # first, or a file that we cannot open would be blamed on the task
         request = self._request
-        inputs = Inputs(grader_version=grader_version(request.task).digest)
+        version = grader_version(request.task).digest
+        inputs = Inputs(grader_version=version)
         self.outcome = replace(self.outcome, inputs=inputs)
         self.listing = _list_workspace(request)
         inputs = replace(inputs, listing=self.listing)
         self.outcome = replace(self.outcome, inputs=inputs)
-        self.installation = self._resources.enter_context(self._warm.installed())
+        self.installation = self._resources.enter_context(self._warm.installed(version))
         environments = self.installation.environments
         self.packages = None
         """The folder of the packages that the submission declares beyond the seed's."""

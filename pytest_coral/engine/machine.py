@@ -70,8 +70,9 @@ def check_open_files() -> None:
         )
     opened = []
     try:
-        for _ in range(_SPARE_OPEN_FILES):
-            opened.append(os.open(os.devnull, os.O_RDONLY))
+        opened.append(os.open(os.devnull, os.O_RDONLY))
+        while len(opened) < _SPARE_OPEN_FILES:
+            opened.append(os.dup(opened[0]))
     except OSError as error:
         raise SetupError(
             f"{error.strerror}: this process may have {soft} open, and has too few left to grade. "

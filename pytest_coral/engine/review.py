@@ -140,14 +140,17 @@ def _version_gap(outcome: Outcome, notes: Notes) -> str | None:
             "The grader's files changed during this grading, so its result will not be reused. "
             "Grade again, and have the grader write only to its temp and log folders."
         )
-    if "opened" not in notes:
+    outside = [
+        (path, hidden) for path, hidden in notes.get("opened", ()) if not version.covers(path)
+    ]
+    if not outside:
         return None
     # These have digests of their own: the external digest, and each case's.
     tracked = [str(path) for path in (*task.sandbox.read, *task.data_files, cache_folder())]
     untracked = {
         "a file of a hidden check" if is_hidden else os.path.relpath(path, task.folder)
-        for path, is_hidden in notes["opened"]
-        if not version.covers(path) and not inside_any(path, tracked)
+        for path, is_hidden in outside
+        if not inside_any(path, tracked)
     }
     if not untracked:
         return None

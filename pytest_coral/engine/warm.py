@@ -36,10 +36,13 @@ class WarmTask:
         self._released = self.aborted = False
 
     @contextmanager
-    def installed(self) -> Iterator[Installation]:
-        """Lend the installation, after building what is missing. Raises NoScoreError."""
+    def installed(self, version: str | None = None) -> Iterator[Installation]:
+        """Lend the installation, after building what is missing. Raises NoScoreError.
+
+        `version` is the digest of the grader version, if the caller has just read it.
+        """
         with self._lock:
-            installation = self._join_or_install()
+            installation = self._join_or_install(version)
         try:
             if self._released:  # `release` may have run before this installation existed
                 installation.stop(abort=self.aborted)
@@ -58,12 +61,12 @@ class WarmTask:
         for installation in self._installations:
             installation.stop(abort=abort)
 
-    def _join_or_install(self) -> Installation:
+    def _join_or_install(self, version: str | None) -> Installation:
         if self.aborted:
             raise GradingAborted
         task, host = self.task, variables.current()
         watched = [f"{task.seed}/pyproject.toml", *map(str, task.data_files)]
-        state = (grader_version(task).digest, list(map(current_status, watched)), host)
+        state = (version or grader_version(task).digest, list(map(current_status, watched)), host)
         # A set-up that fails is not run again for each of a thousand submissions.
         if state == self._state and self._failure and time.monotonic() < self._retry_at:
             raise copy.copy(self._failure)

@@ -254,6 +254,9 @@ def _empty(folder: int, top: int, depth: int) -> bool:
             if not is_folder:
                 os.unlink(name, dir_fd=folder)
                 continue
+            with contextlib.suppress(OSError):  # Most are empty, and need not be opened.
+                os.rmdir(name, dir_fd=folder)
+                continue
             inner = _open_folder(name, folder)
             try:
                 if depth < _MAX_OPEN_FOLDERS:
