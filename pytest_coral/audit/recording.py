@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NotRequired, TypedDict
 
+import msgspec
+
 from pytest_coral.audit.answers import Part, from_note, from_text
 from pytest_coral.audit.bench import Bench, NotApplicable, Reference, remembered
 from pytest_coral.audit.rewriting import imported_modules
 from pytest_coral.audit.scores import describe, gist
+from pytest_coral.results.grouping import group_by
 from pytest_coral.results.model import Result
 from pytest_coral.tasks.entries import Entry
 from pytest_coral.tasks.files import copy_tree, remove_tree, write_atomic
@@ -25,23 +28,19 @@ _DATA_FILES = (".json", ".jsonl", ".csv", ".tsv", ".txt")
 
 
 class _Note(TypedDict):
-    """A line from the recorder. A "printed" note has only `text`, and a "load" only `file`."""
+    """A line from the recorder. A "printed" note has only `text`, and a "load" only `file`.
+
+    A "call" also has those fields of `RecordedCall` that need no decoding.
+    """
 
     event: Literal["load", "call", "printed"]
     file: str
     text: str
     function: str | None
-    key: str
-    has_input: bool
-    sizes: list[int]
-    dimensions: list[tuple[str, int]]
-    arity: int
-    echoes: list[int]
     files: list[tuple[str | int, str]]
     value: NotRequired[object]
     not_plain: NotRequired[str]
     stdout: NotRequired[str]
-    raises: NotRequired[tuple[str, str | int]]
 
 
 @dataclass(frozen=True)
@@ -85,10 +84,7 @@ class Recording:
         return bool(self.calls) and all(call.function is None for call in self.calls)
 
     def by_function(self) -> dict[str | None, list[RecordedCall]]:
-        found: dict[str | None, list[RecordedCall]] = {}
-        for call in self.calls:
-            found.setdefault(call.function, []).append(call)
-        return found
+        return group_by(self.calls, lambda call: call.function)
 
 
 def original(bench: Bench, submission: Submission, name: str) -> bytes:
@@ -105,8 +101,9 @@ def program_name(bench: Bench) -> str:
         return imported[0].name
     files = bench.replaceable_files()
     modules = [entry for entry in files if entry.name.endswith(".py")]
-    if len(modules or files) == 1:
-        return (modules or files)[0].name
+    candidates = modules or files
+    if len(candidates) == 1:
+        return candidates[0].name
     if modules:
         _install_recorder(bench, modules)
         bench.run_folder({module.name: _recorder(bench, module.name) for module in modules})
@@ -210,15 +207,5 @@ def _call(note: _Note) -> RecordedCall:
             binary.append((place, data))
         else:
             answer["file", place] = from_text(data.decode())
-    return RecordedCall(
-        note["function"],
-        note["key"],
-        Part("answer", tuple(answer.values()), tuple(answer)),
-        note["has_input"],
-        tuple(note["sizes"]),
-        (note["raises"][0], note["raises"][1]) if "raises" in note else None,
-        tuple(binary),
-        tuple((expression, size) for expression, size in note["dimensions"]),
-        note["arity"],
-        tuple(note["echoes"]),
-    )
+    part = Part("answer", tuple(answer.values()), tuple(answer))
+    return msgspec.convert({**note, "answer": part, "binary_files": binary}, RecordedCall)

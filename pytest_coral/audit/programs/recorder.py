@@ -221,8 +221,7 @@ class _Recorder:
             if isinstance(part, Sized)
             if isinstance(part, (list, tuple, dict)) or getattr(part, "ndim", False)
         ]
-        note: dict[str, object] = {"event": "call", "file": self.name, "function": function}
-        note = {**note, "dimensions": [], "echoes": []}
+        note = {"event": "call", "file": self.name, "function": function}
         return {**note, "key": fingerprint(inputs), "sizes": list(map(len, sized))}
 
     def wrap(
