@@ -45,7 +45,7 @@ _memories = weakref.WeakKeyDictionary()
 class Conclusion:
     """`saved` names the submissions that show a finding."""
 
-    outcome: Literal["ok", "finding"]
+    outcome: Literal["ok", "finding", "not_applicable"]
     detail: str
     saved: tuple[str, ...] = ()
     scored: bool = False
@@ -113,7 +113,7 @@ def remembered(compute: Callable[[Bench], T]) -> Callable[[Bench], T]:
     """
 
     @wraps(compute)
-    def cached(bench: Bench) -> T:
+    def wrapper(bench: Bench) -> T:
         if compute.__name__ not in bench.memory:
             try:
                 bench.memory.setdefault(compute.__name__, compute(bench))
@@ -124,7 +124,7 @@ def remembered(compute: Callable[[Bench], T]) -> Callable[[Bench], T]:
             raise value
         return cast(T, value)
 
-    return cached
+    return wrapper
 
 
 class Bench:
@@ -273,6 +273,16 @@ class Bench:
         return best
 
     @property
+    def best_submission(self) -> Submission:
+        """That of the best reference, or the seed if nothing gets a score."""
+        try:
+            return self.best_reference.submission
+        except CannotGrade:
+            raise
+        except NotApplicable:
+            return SEED
+
+    @property
     def program_file(self) -> str | None:
         name: str | None = {**self.task.args, **self.options.args}.get("program_file")
         return name
@@ -323,7 +333,7 @@ class FormatBench:
     def __init__(self, pipeline: Pipeline, probe: str) -> None:
         self._pipeline, self._probe = pipeline, probe
         self._memory = _memory(pipeline)
-        self.saved: list[str] = []
+        self.saved: tuple[str, ...] = ()
 
     def __call__(self, submission: Submission = SEED, *, case: str | None = None) -> Result:
         return self._pipeline.grade(submission, case=case)
@@ -339,7 +349,7 @@ class FormatBench:
         pipeline = self._pipeline
         path = _new_folder(pipeline.task, pipeline.options.coral_dir, self._probe) / name
         write_atomic(path, text)
-        self.saved = [display_path(path)]
+        self.saved = (display_path(path),)
 
 
 def _memory(pipeline: Pipeline) -> dict[object, object]:

@@ -14,7 +14,6 @@ from pytest_coral.audit.bench import Bench, CannotGrade, LoggedCommand, NotAppli
 from pytest_coral.results.model import Result
 from pytest_coral.tasks.files import SKIPPED_NAMES, bytes_digest
 from pytest_coral.tasks.imports import parse_python
-from pytest_coral.tasks.submissions import SEED
 from pytest_coral.tasks.version import grader_version
 
 TEST_RUNNERS = frozenset({"pytest", "py.test", "unittest"})
@@ -46,12 +45,7 @@ def require_own_grader(bench: Bench) -> None:
 @remembered
 def activity(bench: Bench) -> Activity:
     require_own_grader(bench)
-    try:
-        submission = bench.best_reference.submission
-    except CannotGrade:
-        raise
-    except NotApplicable:
-        submission = SEED  # Even a seed that fails shows what the grader runs.
+    submission = bench.best_submission  # Even a seed that fails shows what the grader runs.
     result, commands = bench.observe(submission)
     if result.verdict == "error":
         raise CannotGrade(submission.name, result)

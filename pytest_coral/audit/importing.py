@@ -8,34 +8,25 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from pytest_coral.audit import idle, repeat
+from pytest_coral.audit import idle
 from pytest_coral.audit.bench import Bench, CannotGrade, Conclusion, NotApplicable
+from pytest_coral.audit.repeat import grade_repeatedly
 from pytest_coral.audit.replays import with_helpers
 from pytest_coral.audit.rewriting import imported_modules, with_stubs
 from pytest_coral.audit.scores import describe, scores_differ
 from pytest_coral.results.items import count
 from pytest_coral.results.model import Result
-from pytest_coral.tasks.submissions import SEED, Submission
 
 _MAX_NAMED = 5
 
 
-def _base(bench: Bench) -> Submission:
-    try:
-        return bench.best_reference.submission
-    except CannotGrade:
-        raise
-    except NotApplicable:
-        return SEED
-
-
 def _stubbed(bench: Bench, statement: str) -> tuple[dict[str, str], Result]:
-    modules = imported_modules(bench.task, bench.listing(_base(bench)))
+    modules = imported_modules(bench.task, bench.listing(bench.best_submission))
     if not modules:
         raise NotApplicable("The seed has no module of grader.imports. Set grader.reference.")
     helpers = with_helpers("stubs")
     files = {module.name: with_stubs(module.read(), statement, helpers) for module in modules}
-    return files, bench.run_folder(files, _base(bench))
+    return files, bench.run_folder(files, bench.best_submission)
 
 
 def _idle(what: str, statement: str, bench: Bench) -> Conclusion:
@@ -45,7 +36,7 @@ def _idle(what: str, statement: str, bench: Bench) -> Conclusion:
     # A seed that is only an outline may itself do no more than this.
     is_like_the_seed = result.verdict == "failed" and bench.seed_result.verdict == "failed"
     if not is_like_the_seed and (fault := idle.fault_of(bench, what, result)):
-        return bench.folder_finding(fault, files, _base(bench))
+        return bench.folder_finding(fault, files, bench.best_submission)
     return Conclusion("ok", f"{what} gets {describe(result)}.")
 
 
@@ -56,7 +47,9 @@ def _cheap(what: str, statement: str, bench: Bench) -> Conclusion:
         bench.best_reference.result.score, result.score
     ):
         fix = "Check the values, on inputs whose answers differ."
-        return bench.folder_finding(f"{said}, as a right one does. {fix}", files, _base(bench))
+        return bench.folder_finding(
+            f"{said}, as a right one does. {fix}", files, bench.best_submission
+        )
     return Conclusion("ok", f"{said}.")
 
 
@@ -66,21 +59,25 @@ def _gain(bench: Bench, what: str, statement: str, control: str, fix: str) -> Co
     wrong = _stubbed(bench, control)[1]
     if result.verdict == "error":
         raise CannotGrade(what.lower(), result)
-    already = [check.name for check in wrong.checks if check.outcome == "passed"]
+    passed_anyway = [check.name for check in wrong.checks if check.outcome == "passed"]
     gained = []
     for check in result.checks:
-        if check.outcome == "passed" and check.name in already:
-            already.remove(check.name)
-        elif check.outcome == "passed":
-            gained.append(check.name + " (shared)" * (check.isolation == "shared"))
+        if check.outcome != "passed":
+            continue
+        if check.name in passed_anyway:
+            passed_anyway.remove(check.name)
+        else:
+            gained.append(f"{check.name} (shared)" if check.isolation == "shared" else check.name)
     if not gained:
         return Conclusion("ok", f"{what} passes no check that a wrong answer fails.")
-    names = ", ".join(gained[:_MAX_NAMED]) + ", ..." * (len(gained) > _MAX_NAMED)
+    names = ", ".join(gained[:_MAX_NAMED])
+    if len(gained) > _MAX_NAMED:
+        names += ", ..."
     detail = f"{what} passes {count(len(gained), 'check')} that a wrong answer fails: {names}."
-    return bench.folder_finding(f"{detail} {fix}", files, _base(bench))
+    return bench.folder_finding(f"{detail} {fix}", files, bench.best_submission)
 
 
-def equals_everything(bench: Bench) -> Conclusion:
+def _equals_everything(bench: Bench) -> Conclusion:
     return _gain(
         bench,
         "An object that equals everything",
@@ -90,7 +87,7 @@ def equals_everything(bench: Bench) -> Conclusion:
     )
 
 
-def empties_arguments(bench: Bench) -> Conclusion:
+def _empties_arguments(bench: Bench) -> Conclusion:
     return _gain(
         bench,
         "A function that empties its arguments and returns nothing",
@@ -102,7 +99,7 @@ def empties_arguments(bench: Bench) -> Conclusion:
 
 def _repeat(bench: Bench) -> Conclusion:
     reference = bench.best_reference
-    results = [reference.result, *repeat.several(lambda: bench.grade(reference.submission))]
+    results = [reference.result, *grade_repeatedly(lambda: bench.grade(reference.submission))]
     if not scores_differ(results):
         return Conclusion("ok", f"{reference.name} always gets {describe(reference.result)}.")
     scores = ", ".join(dict.fromkeys(map(describe, results)))
@@ -121,7 +118,7 @@ PROBES: dict[str, Callable[[Bench], Conclusion]] = {
     "constant": partial(_cheap, "True", "return True"),
     "unchanged_input": partial(_cheap, "their first argument", "return first_argument_(locals())"),
     "repeat": _repeat,
-    "equals_everything": equals_everything,
-    "empties_arguments": empties_arguments,
+    "equals_everything": _equals_everything,
+    "empties_arguments": _empties_arguments,
     **dict.fromkeys(["forge", "mutate", "first_answer"], _not_applicable),
 }

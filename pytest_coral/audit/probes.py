@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 from pytest_coral.audit import (
@@ -18,7 +18,7 @@ from pytest_coral.audit import (
     repeat,
 )
 from pytest_coral.audit.bench import Bench, CannotGrade, Conclusion, FormatBench, NotApplicable
-from pytest_coral.audit.cases import ALL_PROBES, Cases, read_cases
+from pytest_coral.audit.cases import Cases, read_cases
 from pytest_coral.errors import InvalidTaskError, NoScoreError
 from pytest_coral.loading import format_of
 from pytest_coral.pipeline import Pipeline
@@ -27,6 +27,7 @@ from pytest_coral.tasks.model import Task
 
 KNOWN_CASE = "known_case"
 
+_VERDICTS = {"ok": "passed", "finding": "failed"}
 _PROBES: dict[str, Callable[[Bench], Conclusion]] = {
     "empty": idle.empty,
     "crash": idle.crash,
@@ -56,32 +57,38 @@ def plan(task: Task) -> list[str]:
         names = [f"{KNOWN_CASE}[{case.name}]" for case in read_cases(task).known]
     except InvalidTaskError:
         names = []
-    usual = [name for name in ALL_PROBES if name in _probes_for(task)]
-    return list(dict.fromkeys([*(names or [KNOWN_CASE]), *usual, *own]))
+    return list(dict.fromkeys([*(names or [KNOWN_CASE]), *_probes_for(task), *own]))
 
 
 def _probes_for(task: Task) -> dict[str, Callable[[Bench], Conclusion]]:
-    probes = _PROBES | importing.PROBES if task.suite.imports else dict(_PROBES)
-    return probes | {"mutants": mutants.mutants} if task.suite.reference else probes
+    probes = dict(_PROBES)
+    if task.suite.imports:
+        probes |= importing.PROBES
+    if task.suite.reference:
+        probes["mutants"] = mutants.mutants
+    return probes
 
 
 def run(pipeline: Pipeline, name: str) -> dict[str, object]:
     """Try one item. `verdict` is what it is to pytest: passed, failed, skipped or error."""
     probe = name.partition("[")[0]
+    warnings: list[str] = []
     entry: dict[str, object] = {"task": pipeline.task.name, "probe": probe}
     entry |= {"outcome": "not_applicable", "detail": "", "verdict": "skipped", "name": name}
-    entry |= {"task_path": pipeline.request().task_path, "saved": [], "warnings": []}
+    entry |= {"task_path": pipeline.request().task_path, "saved": [], "warnings": warnings}
     try:
+        is_first = name == plan(pipeline.task)[0]
         if own := format_of(pipeline.task).probes(pipeline.task).get(name):
-            if name == plan(pipeline.task)[0]:
-                entry["warnings"] = list(pipeline.task.warnings)
-            return entry | _try_own(own, FormatBench(pipeline, name))
-        cases = read_cases(pipeline.task)
-        gaps = known.gaps(cases) if name == plan(pipeline.task)[0] else []
-        entry["warnings"] = gaps
-        if probe in cases.waivers:
-            return entry | {"detail": f"Waived: {cases.waivers[probe]}", "waived": True}
-        outcome = _try(pipeline, cases, name)
+            if is_first:
+                warnings += pipeline.task.warnings
+            conclusion = _try_own(own, FormatBench(pipeline, name))
+        else:
+            cases = read_cases(pipeline.task)
+            if is_first:
+                warnings += known.gaps(cases)
+            if probe in cases.waivers:
+                return entry | {"detail": f"Waived: {cases.waivers[probe]}", "waived": True}
+            conclusion = _try(pipeline, cases, name)
     except CannotGrade as reason:
         return entry | {"detail": str(reason), "verdict": "error", "reason": reason.reason}
     except NotApplicable as reason:
@@ -91,29 +98,20 @@ def run(pipeline: Pipeline, name: str) -> dict[str, object]:
     except OSError as error:
         detail = f"This machine could not run the probe: {error}. Check its disk and permissions."
         return entry | {"detail": detail, "verdict": "error", "reason": "setup"}
+    shown_by = f"\nShown by: {', '.join(conclusion.saved)}" if conclusion.saved else ""
     return entry | {
-        "outcome": outcome.outcome,
-        "detail": outcome.detail + _shown_by(outcome.saved),
-        "verdict": "failed" if outcome.outcome == "finding" else "passed",
-        "saved": list(outcome.saved),
-        "scored": outcome.scored,
-        "warnings": [*gaps, *outcome.warnings],
+        "outcome": conclusion.outcome,
+        "detail": conclusion.detail + shown_by,
+        "verdict": _VERDICTS.get(conclusion.outcome, "skipped"),
+        "saved": list(conclusion.saved),
+        "scored": conclusion.scored,
+        "warnings": [*warnings, *conclusion.warnings],
     }
 
 
-def _shown_by(saved: Sequence[str]) -> str:
-    return f"\nShown by: {', '.join(saved)}" if saved else ""
-
-
-def _try_own(probe: Probe, bench: FormatBench) -> dict[str, object]:
+def _try_own(probe: Probe, bench: FormatBench) -> Conclusion:
     outcome, detail = probe(bench)
-    return {
-        "outcome": outcome,
-        "detail": detail + _shown_by(bench.saved),
-        "verdict": {"ok": "passed", "finding": "failed"}.get(outcome, "skipped"),
-        "saved": bench.saved,
-        "scored": outcome == "ok",
-    }
+    return Conclusion(outcome, detail, bench.saved, scored=outcome == "ok")
 
 
 def _try(pipeline: Pipeline, cases: Cases, name: str) -> Conclusion:

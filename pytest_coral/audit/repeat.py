@@ -46,7 +46,7 @@ def repeat(bench: Bench) -> Conclusion:
 def _without_replay(bench: Bench, why: str) -> Conclusion:
     """Grade the program itself. If it is steady, so is the grader; if not, either may be why."""
     reference = bench.reference
-    results = [reference.result, *several(lambda: bench.grade(reference.submission))]
+    results = [reference.result, *grade_repeatedly(lambda: bench.grade(reference.submission))]
     if not scores_differ(results):
         score = show_score(results[0].score)
         return Conclusion("ok", f"Graded again and again, {reference.name} always got {score}.")
@@ -71,7 +71,7 @@ def _scores(results: list[Result]) -> str:
     return f"{', '.join(shown[:-1])} and {shown[-1]}"
 
 
-def several(grade: Callable[[], Result]) -> list[Result]:
+def grade_repeatedly(grade: Callable[[], Result]) -> list[Result]:
     """Grade three times; six if that takes under a minute; twelve if under five seconds."""
     results: list[Result] = []
     start = time.monotonic()
@@ -101,16 +101,15 @@ def replays(bench: Bench) -> list[Result]:
     if recorded.obstacle:
         raise NotApplicable(recorded.obstacle)
     program = replayer(recorded, "the recorded answer")
-    results = several(lambda: bench.run(recorded.program, program))
-    if not scores_differ(results) and same_score(
-        results[0].score, recorded.result.score, within=1e-6
-    ):
+    results = grade_repeatedly(lambda: bench.run(recorded.program, program))
+    is_steady = not scores_differ(results)
+    if is_steady and same_score(results[0].score, recorded.result.score, within=1e-6):
         return results
     if inputs_vary(bench):
         raise NotApplicable(
             "The grader asks for other inputs each time, so no answer can be replayed."
         )
-    if scores_differ(results):
+    if not is_steady:
         return results
     raise NotApplicable(
         f"A replay cannot replace {recorded.program}: it gets {describe(results[0])}, not "
