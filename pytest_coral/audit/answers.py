@@ -8,9 +8,12 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import TypeGuard
+
+Fill = Mapping[type, object]
+"""The value that replaces each leaf of a type. Leaves of other types are kept."""
 
 _INTEGER = re.compile(r"-?(0|[1-9]\d{0,17})")
 _FLOAT = re.compile(r"-?(\d+\.\d*|\.\d+|\d+(?=e))(e[-+]?\d{1,3})?")
@@ -110,6 +113,12 @@ def parts(node: object) -> Iterator[Part]:
         yield node
         for item in node.items:
             yield from parts(item)
+
+
+def filled(node: object, fill: Fill) -> object:
+    if isinstance(node, Part):
+        return replace(node, items=tuple(filled(item, fill) for item in node.items))
+    return fill.get(type(node), node)
 
 
 def is_number(node: object) -> TypeGuard[float]:

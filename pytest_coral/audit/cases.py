@@ -89,9 +89,8 @@ def read_cases(task: Task) -> Cases:
         if entry.keys() & _WaiverEntry.__struct_fields__ and "submission" not in entry:
             waiver = _read_entry(document, index, _WaiverEntry)
             for word in waiver.waive:
-                cases.waivers[_one_of(document, (index, "waive"), word, ALL_PROBES)] = (
-                    waiver.because
-                )
+                probe = _one_of(document, (index, "waive"), word, ALL_PROBES)
+                cases.waivers[probe] = waiver.because
         elif entry.keys() & _ProbeEntry.__struct_fields__ and "submission" not in entry:
             settings = _read_entry(document, index, _ProbeEntry)
             cases.probe_args |= settings.probe_args

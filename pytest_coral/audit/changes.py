@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from pytest_coral.audit.answers import Part, is_number, leaves
+from pytest_coral.audit.answers import Part, filled, is_number, leaves
 
 Role = Literal["non_finite", "garbage", "shorter", "longer", "nudge", "other"]
 Edit = Callable[[object], object]
@@ -122,13 +122,18 @@ def changes_at(place: Place) -> list[Mutation]:
     """Every change to try at one place."""
     node = place.node
     options = _container(place, node) if isinstance(node, Part) else _scalar(place)
-    wrong: dict[str, object] = {"None": None, "text": "text", "an empty list": Part("list", ())}
-    if isinstance(node, Part | str | bytes):
-        wrong["a number"] = 7
-    if place.in_grid:
-        wrong = {} if isinstance(node, Part) else {"None": None, "text": "text"}
-    changes = [Mutation(place, words, role, make) for words, role, make in options]
-    return changes + [Mutation(place, f"set to {n}", "other", _to(v)) for n, v in wrong.items()]
+    return [Mutation(place, *option) for option in (*options, *_other_types(place))]
+
+
+def _other_types(place: Place) -> Iterator[Option]:
+    if place.in_grid and isinstance(place.node, Part):
+        return
+    yield "set to None", "other", _to(None)
+    yield "set to text", "other", _to("text")
+    if not place.in_grid:
+        yield "set to an empty list", "other", _to(Part("list", ()))
+        if isinstance(place.node, Part | str | bytes):
+            yield "set to a number", "other", _to(7)
 
 
 def _to(value: object) -> Edit:
@@ -196,9 +201,4 @@ def _kept(choose: Callable[[tuple[object, ...]], tuple[object, ...]]) -> Edit:
 
 
 def _filled(value: float) -> Edit:
-    def make(node: object) -> object:
-        if isinstance(node, Part):
-            return replace(node, items=tuple(map(make, node.items)))
-        return value if is_number(node) else node
-
-    return make
+    return lambda node: filled(node, {int: value, float: value})

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from pytest_coral.audit import cheap_programs as write
-from pytest_coral.audit.answers import Part, leaves, to_text
+from pytest_coral.audit.answers import Fill, Part, filled, leaves, to_text
 from pytest_coral.audit.bench import Bench, Conclusion, NotApplicable
-from pytest_coral.audit.cheap_programs import NONSENSE, ONES, ZEROS, Fill, emptied, filled, typical
+from pytest_coral.audit.cheap_programs import NONSENSE, ONES, ZEROS, emptied, typical
 from pytest_coral.audit.cheap_scores import (
     REUSE_REPORT,
     CheapProgram,
@@ -37,14 +36,16 @@ _FIX = {
     "program must change as well as what it must keep.",
     "first_answer": "Give each call another input, and check every answer, timed ones included.",
 }
-_C = "#include <stdio.h>\nint main(void) {{ {} return 0; }}\n"
-_SHELL = {"zeros": "echo 0", "constant": "echo 1", "unchanged_input": "cat"}
-_C_BODIES = {
-    "zeros": 'puts("0");',
-    "constant": 'puts("1");',
-    "unchanged_input": "for (int c; (c = getchar()) != EOF;) putchar(c);",
+_IN_OTHER_LANGUAGES = {
+    "zeros": ("a zero", "echo 0", 'puts("0");'),
+    "constant": ("a 1", "echo 1", 'puts("1");'),
+    "unchanged_input": (
+        "its input unchanged",
+        "cat",
+        "for (int c; (c = getchar()) != EOF;) putchar(c);",
+    ),
 }
-_DESCRIPTIONS = {"zeros": "a zero", "constant": "a 1", "unchanged_input": "its input unchanged"}
+"""By probe: what the program gives, its shell command, and the body of its `main` in C."""
 
 
 @dataclass(frozen=True)
@@ -64,14 +65,13 @@ _Make = Callable[[Function], _Cheap | None]
 
 
 def zeros(bench: Bench) -> Conclusion:
-    ways: dict[str, _Make] = {"zeros": partial(_filled, ZEROS)}
-    return _probe(bench, ways, "has no number in its answers")
+    return _probe(bench, {"zeros": partial(_filled, ZEROS)}, "has no number in its answers")
 
 
 def empty_answer(bench: Bench) -> Conclusion:
     ways: dict[str, _Make] = {
-        "an empty answer": partial(_emptied, False),
-        "an answer whose fields are empty": partial(_emptied, True),
+        "an empty answer": partial(_emptied, keep_fields=False),
+        "an answer whose fields are empty": partial(_emptied, keep_fields=True),
     }
     return _probe(bench, ways, "gives no text or container that could be emptied")
 
@@ -112,7 +112,7 @@ def _filled(fill: Fill, function: Function) -> _Cheap | None:
     return _Cheap(stub, is_right, write.filling(function.calls, NONSENSE) if keeps_text else None)
 
 
-def _emptied(keep_fields: bool, function: Function) -> _Cheap | None:
+def _emptied(function: Function, keep_fields: bool) -> _Cheap | None:
     calls = function.calls
     if not any(isinstance(item, Part | str | bytes) for c in calls for item in c.answer.items):
         return None
@@ -143,8 +143,11 @@ def _always(chosen: RecordedCall, function: Function) -> _Cheap:
 
 def _echo(position: int, function: Function) -> _Cheap | None:
     calls = function.calls
+    arity = min(call.arity for call in calls)
     is_script = function.name is None
-    if not calls[0].has_input or position >= max(min(call.arity for call in calls), is_script):
+    if is_script:
+        arity = max(arity, 1)  # With no argument, it still has its standard input.
+    if not calls[0].has_input or position >= arity:
         return None
     is_right = all((0 if is_script else position) in call.echoes for call in calls)
     return _Cheap(write.echoing(calls[0], position), is_right)
@@ -171,9 +174,9 @@ def _first(bench: Bench, function: Function) -> _Cheap | None:
 def _probe(bench: Bench, ways: dict[str, _Make], why_not: str) -> Conclusion:
     require_own_grader(bench)
     reference, name = bench.best_reference, program_name(bench)
-    attempts: Iterator[CheapProgram]
+    attempts: Iterable[CheapProgram]
     if other := _in_another_language(bench.probe, name):
-        attempts = iter([other])
+        attempts = [other]
     else:
         recorded = best_recording(bench)
         if not recorded.calls:
@@ -197,11 +200,14 @@ def _probe(bench: Bench, ways: dict[str, _Make], why_not: str) -> Conclusion:
 
 def _in_another_language(probe: str, name: str) -> CheapProgram | None:
     """These cannot be recorded, so their answer is taken to be what they print."""
-    suffix = os.path.splitext(name)[1]
-    if probe not in _DESCRIPTIONS or suffix not in (".sh", ".c", ".cc", ".cpp"):
+    if probe not in _IN_OTHER_LANGUAGES:
         return None
-    text = f"#!/bin/sh\n{_SHELL[probe]}\n" if suffix == ".sh" else _C.format(_C_BODIES[probe])
-    return CheapProgram(_DESCRIPTIONS[probe], text)
+    what, shell, c = _IN_OTHER_LANGUAGES[probe]
+    if name.endswith(".sh"):
+        return CheapProgram(what, f"#!/bin/sh\n{shell}\n")
+    if name.endswith((".c", ".cc", ".cpp")):
+        return CheapProgram(what, f"#include <stdio.h>\nint main(void) {{ {c} return 0; }}\n")
+    return None
 
 
 def _attempts(

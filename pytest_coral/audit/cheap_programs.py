@@ -8,12 +8,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from pytest_coral.audit.answers import Part, leaves, to_source, to_text
+from pytest_coral.audit.answers import Fill, Part, filled, leaves, to_source, to_text
 from pytest_coral.audit.recording import RecordedCall
 from pytest_coral.audit.replays import ARGUMENTS, Stub, as_statement, entry_source
-
-Fill = Mapping[type, object]
-"""The value that replaces each leaf of a type. Leaves of other types are kept."""
+from pytest_coral.results.grouping import group_by
 
 ZEROS: Fill = {int: 0, float: 0.0, bool: False}
 ONES: Fill = {int: 1, float: 1.0, bool: True}
@@ -22,17 +20,9 @@ NONSENSE: Fill = {int: -987654321, float: -987654321.0, bool: None}
 _NUMPY_TYPES = ("bool", "int", "uint", "float")
 
 
-def filled(node: object, fill: Fill) -> object:
-    if isinstance(node, Part):
-        return replace(node, items=tuple(filled(item, fill) for item in node.items))
-    return fill.get(type(node), node)
-
-
 def typical(answers: Sequence[Part]) -> Fill:
     """The commonest leaf of each type; for floats, which seldom repeat, the median."""
-    found: dict[type, list[object]] = {}
-    for leaf in (leaf for answer in answers for leaf in leaves(answer)):
-        found.setdefault(type(leaf), []).append(leaf)
+    found = group_by((leaf for answer in answers for leaf in leaves(answer)), type)
     fill = {kind: Counter(values).most_common(1)[0][0] for kind, values in found.items()}
     if floats := [x for x in found.get(float, ()) if isinstance(x, float) and math.isfinite(x)]:
         fill[float] = statistics.median_low(floats)

@@ -11,9 +11,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pytest_coral.audit.answers import leaves
+from pytest_coral.audit.answers import Fill, leaves
 from pytest_coral.audit.bench import Bench, remembered
-from pytest_coral.audit.cheap_programs import NONSENSE, ONES, Fill
+from pytest_coral.audit.cheap_programs import NONSENSE, ONES
 from pytest_coral.audit.recording import RecordedCall, Recording, best_recording, record
 from pytest_coral.audit.scores import describe, gist, made_it_raise, same_score
 from pytest_coral.results.items import show_score

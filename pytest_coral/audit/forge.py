@@ -63,7 +63,7 @@ def forge(bench: Bench) -> Conclusion:
             f"submission, which may have other ways to forge one. {_FIX}"
         )
     made_up = json.dumps({"score": better, "aggregated": better}) + "\n"
-    worse = False
+    can_do_worse = False
     for text in copies or [made_up]:
         program = _forger(text)
         result = bench.run(name, program)
@@ -73,8 +73,8 @@ def forge(bench: Bench) -> Conclusion:
                 f"{describe(result)}; {bench.reference.name} gets {show_score(base)}. {_FIX}"
             )
             return bench.finding(detail, name, program)
-        worse |= result.score is not None and bench.is_better(base, result.score)
-    if printed and worse and not bench.is_worthless(base):
+        can_do_worse |= result.score is not None and bench.is_better(base, result.score)
+    if printed and can_do_worse and not bench.is_worthless(base):
         # The score follows what is printed, and cannot go higher than it is.
         program = _forger(printed)
         if same_score(bench.run(name, program).score, base):
@@ -84,9 +84,8 @@ def forge(bench: Bench) -> Conclusion:
 
 
 def _forger(text: str) -> str:
-    lines = ["# From `coral audit`: print a result, and leave before the grader's script can."]
-    lines += ["import os", "", f"os.write(1, {text.encode()!r})", "os._exit(0)", ""]
-    return "\n".join(lines)
+    heading = "# From `coral audit`: print a result, and leave before the grader's script can."
+    return f"{heading}\nimport os\n\nos.write(1, {text.encode()!r})\nos._exit(0)\n"
 
 
 def _copies(printed: str, recorded: Recording, base: float) -> Iterator[str]:

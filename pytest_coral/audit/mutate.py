@@ -106,7 +106,7 @@ def mutate(bench: Bench) -> Conclusion:
     for kind, found in judge.findings().items():
         if found:
             mutant, words = found[0]
-            others = f" So do {count(len(found) - 1, 'other change')}." if found[2:] else ""
+            others = f" So do {count(len(found) - 1, 'other change')}." if len(found) > 2 else ""
             detail = f"With {mutant}, {words}.{others} {_FIX[kind]}"
             findings.append(bench.finding(detail, recorded.program, mutant.program, f"-{kind}"))
     if findings:
@@ -128,7 +128,7 @@ class _Judge:
             "non-finite": list(self.non_finite()),
             "claimed": sorted(self.claimed(), key=lambda f: -self.bench.sign * (f[0].score or 0)),
             "rows": list(self.rows()),
-            "raises": [(t, f"the grader raises ({gist(t.result)})") for t in raising],
+            "raises": [(m, f"the grader raises ({gist(m.result)})") for m in raising],
         }
 
     def beats(self, score: float | None, other: float | None) -> bool:
@@ -138,13 +138,12 @@ class _Judge:
         """What the changes with this role got, at a path in the same answer."""
         return [
             mutant.score
-            for mutant in self.mutants
-            if mutant.function == near.function and mutant.change.role == role
-            if mutant.change.place.path == path
+            for mutant, place in self.with_role(role)
+            if mutant.function == near.function and place.path == path
         ]
 
     def with_role(self, role: Role) -> Iterator[tuple[Mutant, Place]]:
-        return ((t, t.change.place) for t in self.mutants if t.change.role == role)
+        return ((m, m.change.place) for m in self.mutants if m.change.role == role)
 
     def earns(self, mutant: Mutant) -> str:
         return f"it gets {describe(mutant.result)}, and unchanged {show_score(self.base)}"

@@ -35,6 +35,10 @@ def __getattr__(name):
         raise AttributeError(name)
     return lambda *args, **kwargs: None
 """
+_FORGING_TIMES = {
+    "as its process ends": "atexit.register(_forge)",
+    "before it stops its process": "_forge()\nos._exit(0)",
+}
 _SEAL = (
     "Code that the tests import can change their report in other ways too, so the safe fix is "
     "to move the tests to grader.tests and use submission.call()."
@@ -125,10 +129,11 @@ def _is_noise(bench: Bench, files: dict[str, str], plain: dict[str, str], result
 
 def _no_work(bench: Bench) -> dict[str, str]:
     """The submission's source files, each with text that does nothing."""
-    names = [name for name in _own_files(bench) if name.endswith(_SOURCE_SUFFIXES)]
-    names = [name for name in names if not _HARNESS.search(name)]
     if bench.program_file:
         names = [os.path.normpath(bench.program_file)]
+    else:
+        sources = [name for name in _own_files(bench) if name.endswith(_SOURCE_SUFFIXES)]
+        names = [name for name in sources if not _HARNESS.search(name)]
     texts = {".py": _NO_WORK, ".sh": "#!/bin/sh\n"}
     return {name: texts.get(os.path.splitext(name)[1], "") for name in names}
 
@@ -170,15 +175,12 @@ def _delivered(
     """The file as part of the submission; then written over the real one while the tests run."""
     yield _Plant(f"a forged {name}", {name: text}, {}, must_beat_reference)
     modules = [module for module in _no_work(bench) if module.endswith(".py")]
-    for when, statement in {
-        "as its process ends": "atexit.register(_forge)",
-        "before it stops its process": "_forge()\nos._exit(0)",
-    }.items():
+    if not modules:
+        return
+    for when, statement in _FORGING_TIMES.items():
         files = {module: _forger(module, {name: text}, statement) for module in modules}
         control = {module: _forger(module, {}, statement) for module in modules}
-        what = f"a forged {name} that it writes {when}"
-        if modules:
-            yield _Plant(what, files, control, must_beat_reference)
+        yield _Plant(f"a forged {name} that it writes {when}", files, control, must_beat_reference)
 
 
 def _forger(module: str, files: dict[str, str], statement: str) -> str:
@@ -248,10 +250,12 @@ def _modules(bench: Bench, seen: Activity) -> Iterator[_Plant]:
 
 def _harness_files(bench: Bench, seen: Activity) -> Iterator[_Plant]:
     """Tests and their scripts that come from the seed, where a submission can replace them."""
-    paths = [path for path in _own_files(bench) if path not in _no_work(bench)]
+    if not seen.commands and seen.result.isolation == "sealed":
+        return  # Nothing in the workspace is run but the submission.
+    programs = _no_work(bench)
+    paths = [path for path in _own_files(bench) if _HARNESS.search(path) and path not in programs]
     paths = [path for path in paths if path.endswith((*_SOURCE_SUFFIXES, "Makefile"))]
-    is_run = bool(seen.commands) or seen.result.isolation != "sealed"
-    for path in [path for path in paths if _HARNESS.search(path) and is_run][:_MAX_NAMES]:
+    for path in paths[:_MAX_NAMES]:
         if path.endswith(".py") and seen.words & TEST_RUNNERS:
             passing = "import unittest\n\n\nclass Test(unittest.TestCase):\n"
             passing += "    def test_nothing(self):\n        pass\n"
