@@ -22,11 +22,12 @@ from packaging.utils import canonicalize_name
 from pytest_coral.data import dig
 from pytest_coral.errors import UsageError, nearest, nearest_file
 from pytest_coral.tasks.files import SKIPPED_NAMES
+from pytest_coral.tasks.imports import parse_python
 
 _TEST_FOLDERS = ("tests", "test", "testing")
 _TEST_FILES = ("test_*.py", "*_test.py")
 _NOT_THE_PACKAGE = {"setup", "conftest", "noxfile", "docs", "doc", *_TEST_FOLDERS}
-_NOT_COPIED = {*SKIPPED_NAMES, ".tox", ".nox", "node_modules", "uv.lock", "uv.toml"}
+_NOT_COPIED = {*SKIPPED_NAMES, "node_modules", "uv.lock", "uv.toml"}
 # The rest of a project's pytest settings are about reports, or about where its files lie.
 _KEPT_SETTINGS = (
     *("python_files", "python_classes", "python_functions", "filterwarnings", "xfail_strict"),
@@ -65,8 +66,12 @@ class Project:
                 if name not in _NOT_COPIED and not Path(parent, name, "pyvenv.cfg").exists()
             )
             for path in (Path(parent, name) for name in sorted(names) if name not in _NOT_COPIED):
-                if path.is_file() and path.resolve().is_relative_to(self.root):
+                if self._is_own_file(path):
                     yield path
+
+    @property
+    def test_folder(self) -> Path:
+        return self.tests[0] if self.tests[0].is_dir() else self.tests[0].parent
 
     @cached_property
     def test_files(self) -> list[Path]:
@@ -113,7 +118,7 @@ class Project:
         return list(self.given_imports or found)
 
     def pytest_args(self) -> list[str]:
-        settings = {k: v for k, v in _pytest_settings(self.root).items() if k in _KEPT_SETTINGS}
+        settings = {k: v for k, v in self._pytest_settings.items() if k in _KEPT_SETTINGS}
         if not self.tests[0].is_dir():
             names = [path.name for path in self.tests]
             if not all(any(fnmatch(name, each) for each in _TEST_FILES) for name in names):
@@ -138,12 +143,11 @@ class Project:
         used = _imported_by(f.read_bytes() for f in own if f not in self.test_files)
         # Arrays and frames cross by value, so both ends need their package.
         wanted = self._packages_of(self._imported & (used | {"numpy", "pandas"}))
-        listed = _texts(dig(_read_toml(self.root / "pyproject.toml"), "project", "dependencies"))
-        return sorted(wanted - {r.name for r in _plain(listed or self._built_requirements())})
+        return sorted(wanted - {requirement.name for requirement in self._dependencies})
 
     def _packages_of(self, modules: set[str]) -> set[str]:
         installed = metadata.packages_distributions()
-        declared = {requirement.name for requirement in _plain(self._all_requirements())}
+        declared = {requirement.name for requirement in _published(self._all_requirements())}
         ours = {*sys.stdlib_module_names, *self.imports, *self._own_modules, "pytest", "_pytest"}
         found: set[str] = set()
         for module in modules - ours:
@@ -155,16 +159,13 @@ class Project:
 
     def safe_pyproject(self) -> str | None:
         """A pyproject.toml in place of the project's, if installing by that would run its code."""
-        document, text = _read_toml(self.root / "pyproject.toml"), ""
-        with suppress(OSError):
-            text = (self.root / "pyproject.toml").read_text("utf-8", "replace")
-        listed = _texts(dig(document, "project", "dependencies"))
-        is_dynamic = "dependencies" in str(dig(document, "project", "dynamic"))
-        needed = _plain(listed or self._built_requirements())
-        is_broken = bool(text.strip()) and not document
-        if len(needed) == len(listed) and not (is_dynamic or is_broken or "[tool.uv" in text):
+        text = self._read("pyproject.toml")
+        is_broken = bool(text.strip()) and not self._pyproject
+        is_dynamic = "dependencies" in str(dig(self._pyproject, "project", "dynamic"))
+        is_as_listed = len(self._dependencies) == len(self._listed_dependencies)
+        if is_as_listed and not (is_dynamic or is_broken or "[tool.uv" in text):
             return None
-        lines = "".join(f"    {str(each)!r},\n" for each in needed)
+        lines = "".join(f"    {str(each)!r},\n" for each in self._dependencies)
         return f'[project]\nname = "submission"\nversion = "0"\ndependencies = [\n{lines}]\n'
 
     def _is_own_file(self, path: Path) -> bool:
@@ -177,7 +178,7 @@ class Project:
 
     @cached_property
     def _own_modules(self) -> set[str]:
-        folder = self.tests[0] if self.tests[0].is_dir() else self.tests[0].parent
+        folder = self.test_folder
         top = {path.relative_to(folder).parts[0].removesuffix(".py") for path in self.test_files}
         return {name for name in top if not (folder / name).is_dir()} | {self.tests[0].name}
 
@@ -187,43 +188,73 @@ class Project:
 
     def _plugins(self) -> list[tuple[str, str]]:
         text = b"\n".join(self._sources).decode(errors="replace")
-        if "asyncio_mode" in _pytest_settings(self.root):
+        if "asyncio_mode" in self._pytest_settings:
             text += "pytest_asyncio"
         return [plugin for sign, plugin in _PLUGINS.items() if re.search(sign, text)]
 
+    def _read(self, name: str) -> str:
+        with suppress(OSError):
+            return (self.root / name).read_text("utf-8", "replace")
+        return ""
+
+    @cached_property
+    def _pyproject(self) -> dict[str, object]:
+        path = self.root / "pyproject.toml"
+        with suppress(OSError, ValueError, RecursionError):
+            if path.is_file():
+                return tomllib.loads(path.read_text("utf-8"))
+        return {}
+
+    @property
+    def _listed_dependencies(self) -> list[str]:
+        return _texts(dig(self._pyproject, "project", "dependencies"))
+
+    @property
+    def _dependencies(self) -> list[Requirement]:
+        return _published(self._listed_dependencies or self._built_requirements())
+
     def _built_requirements(self) -> list[str]:
         """Those in a source distribution's PKG-INFO, less its extras."""
-        with suppress(OSError):
-            text = (self.root / "PKG-INFO").read_text("utf-8", "replace").partition("\n\n")[0]
-            return [r for r in re.findall(r"(?m)^Requires-Dist: (.*)", text) if "extra ==" not in r]
-        return []
+        headers = self._read("PKG-INFO").partition("\n\n")[0]
+        return [r for r in re.findall(r"(?m)^Requires-Dist: (.*)", headers) if "extra ==" not in r]
 
     def _all_requirements(self) -> list[str]:
-        document = _read_toml(self.root / "pyproject.toml")
-        groups = [
-            dig(document, "project", "optional-dependencies"),
-            document.get("dependency-groups"),
-        ]
-        lists = [each for group in groups if isinstance(group, dict) for each in group.values()]
-        texts = [text for each in lists for text in _texts(each)]
+        texts = [*self._listed_dependencies, *self._built_requirements()]
+        extras = dig(self._pyproject, "project", "optional-dependencies")
+        for table in (extras, self._pyproject.get("dependency-groups")):
+            if isinstance(table, dict):
+                texts += [text for group in table.values() for text in _texts(group)]
         for file in filter(self._is_own_file, self.root.glob("*requirements*.txt")):
             texts += file.read_text("utf-8", "replace").splitlines()
-        return [
-            *texts,
-            *_texts(dig(document, "project", "dependencies")),
-            *self._built_requirements(),
-        ]
+        return texts
+
+    @cached_property
+    def _pytest_settings(self) -> dict[str, str]:
+        table = dig(self._pyproject, "tool", "pytest")
+        if isinstance(table, dict) and not any(self.root.glob("*pytest.ini")):
+            table = table.get("ini_options", table)
+            return {
+                key: "\n".join(map(str, value)) if isinstance(value, list) else str(value)
+                for key, value in table.items()
+            }
+        files = (self.root / name for name in ("pytest.ini", ".pytest.ini", "tox.ini", "setup.cfg"))
+        for file in filter(Path.is_file, files):
+            parser = configparser.ConfigParser(interpolation=None)
+            with suppress(configparser.Error, ValueError):
+                parser.read(file, "utf-8")
+            for section in filter(parser.has_section, ("pytest", "tool:pytest")):
+                return {key: value.strip() for key, value in parser[section].items()}
+        return {}
 
 
 def _imported_by(sources: Iterable[bytes]) -> set[str]:
     names: list[str] = []
     for source in sources:
-        with suppress(SyntaxError, ValueError, RecursionError):
-            for node in ast.walk(ast.parse(source)):
-                if isinstance(node, ast.Import):
-                    names += [alias.name for alias in node.names]
-                elif isinstance(node, ast.ImportFrom) and not node.level:
-                    names.append(node.module or "")
+        for node in ast.walk(parse_python(source)):
+            if isinstance(node, ast.Import):
+                names += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                names.append(node.module or "")
     return {name.partition(".")[0] for name in names}
 
 
@@ -233,7 +264,9 @@ def _given_tests(root: Path, name: str) -> list[Path]:
         raise UsageError(
             f"--tests names {name}, which is not in {root}.{nearest_file(root / name)}"
         )
-    return _loose_tests(root) or _find_tests(root) if path == root else [path]
+    if path == root:
+        return _loose_tests(root) or _find_tests(root)
+    return [path]
 
 
 def _loose_tests(root: Path) -> list[Path]:
@@ -242,51 +275,29 @@ def _loose_tests(root: Path) -> list[Path]:
 
 
 def _find_tests(root: Path) -> list[Path]:
-    def has_tests(folder: Path) -> bool:
-        is_own = folder.is_dir() and not folder.is_symlink()
-        return is_own and any(any(folder.rglob(pattern)) for pattern in (*_TEST_FILES, "test*.py"))
-
-    beside = [root / name for name in _TEST_FOLDERS]
-    nested = [
-        p for top in ("*", "src/*") for n in _TEST_FOLDERS for p in sorted(root.glob(f"{top}/{n}"))
-    ]
-    found = (
-        [*filter(has_tests, beside)][:1] or _loose_tests(root) or [*filter(has_tests, nested)][:1]
-    )
-    if not found:
-        raise UsageError(f"No tests were found in {root}. Name their file or folder with --tests.")
-    return found
+    if folder := _folder_with_tests(root, ""):
+        return [folder]
+    if files := _loose_tests(root):
+        return files
+    if folder := _folder_with_tests(root, "*/") or _folder_with_tests(root, "src/*/"):
+        return [folder]
+    raise UsageError(f"No tests were found in {root}. Name their file or folder with --tests.")
 
 
-def _read_toml(path: Path) -> dict[str, object]:
-    with suppress(OSError, ValueError, RecursionError):
-        if path.is_file():
-            return tomllib.loads(path.read_text("utf-8"))
-    return {}
-
-
-def _pytest_settings(root: Path) -> dict[str, str]:
-    table = dig(_read_toml(root / "pyproject.toml"), "tool", "pytest")
-    if isinstance(table, dict) and not any(root.glob("*pytest.ini")):
-        table = table.get("ini_options", table)
-        return {
-            key: "\n".join(map(str, value)) if isinstance(value, list) else str(value)
-            for key, value in table.items()
-        }
-    for name in ("pytest.ini", ".pytest.ini", "tox.ini", "setup.cfg"):
-        parser = configparser.ConfigParser(interpolation=None)
-        with suppress(configparser.Error, ValueError):
-            parser.read([root / name] if (root / name).is_file() else [], "utf-8")
-        for section in filter(parser.has_section, ("pytest", "tool:pytest")):
-            return {key: value.strip() for key, value in parser[section].items()}
-    return {}
+def _folder_with_tests(root: Path, prefix: str) -> Path | None:
+    for name in _TEST_FOLDERS:
+        for folder in sorted(root.glob(prefix + name)):
+            is_own = folder.is_dir() and not folder.is_symlink()
+            if is_own and any(any(folder.rglob(each)) for each in (*_TEST_FILES, "test*.py")):
+                return folder
+    return None
 
 
 def _texts(value: object) -> list[str]:
     return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []
 
 
-def _plain(texts: Iterable[str]) -> list[Requirement]:
+def _published(texts: Iterable[str]) -> list[Requirement]:
     """The requirements that name a published package, and no file or address."""
     found = []
     for text in texts:

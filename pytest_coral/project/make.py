@@ -52,14 +52,12 @@ def make_task(project: Project, folder: Path, name: str, say: Callable[[str], No
         say("Running the tests beside the project, in the sandbox.")
         plain = maker.trial(["*"])
         if plain is None or not _ids(plain, "passed"):
-            raise UsageError(
-                f"No test of {project.root} passes. {cut(maker.outcome.feedback, 3000)}"
-            )
-        maker.deselected = [*plain["not_collected"], *_ids(plain, "failed")]
+            raise maker.error(f"No test of {project.root} passes.")
+        maker.deselected = [*plain["not_collected"], *_ids(plain, "failed", "error")]
         if maker.deselected:
             say(f"Some fail there, and are deselected:\n\n{cut(maker.outcome.feedback, 2000)}\n")
         say("Running them again, with the project behind the proxy.")
-        return maker.settle(plain)
+        return maker.choose_shared(plain)
 
 
 class _Maker:
@@ -82,7 +80,7 @@ class _Maker:
     def copy_files(self) -> None:
         """The seed gets no tests, as a submission that can read them can learn their answers."""
         project, folder = self._project, self._folder.resolve()
-        home = project.tests[0] if project.tests[0].is_dir() else project.tests[0].parent
+        home = project.test_folder
         tests = {path: self._tests / path.relative_to(home) for path in project.test_files}
         if project.conftest_above:
             tests[project.conftest_above] = Path("conftest.py")
@@ -103,7 +101,7 @@ class _Maker:
             for solution in ("seed", "reference"):
                 (folder / solution / "pyproject.toml").write_text(pyproject)
 
-    def settle(self, plain: ReferenceRun) -> Summary:
+    def choose_shared(self, plain: ReferenceRun) -> Summary:
         """Share what fails behind the proxy, until every check that is left passes."""
         shared: set[str] = set()
         whole_files: set[str] = set()
@@ -115,25 +113,22 @@ class _Maker:
             if run is None:  # a conftest.py cannot load, or the proxy is too slow
                 whole_files = set(map(_file, plain["checks"]))
                 continue
-            strangers = run["checks"].keys() - plain["checks"].keys()
+            new_ids = run["checks"].keys() - plain["checks"].keys()
             lost = wanted.difference(_ids(run, "passed"))
-            failing = set(_ids(run, "failed")) - wanted - strangers
-            chatty = {i for i, check in run["checks"].items() if check["messages"] > _MAX_MESSAGES}
+            failing = set(_ids(run, "failed", "error")) - wanted - new_ids
             if lost or patterns:
-                self._slow |= (chatty & wanted) - lost
-                lost |= chatty & wanted
-            if not (lost or strangers or failing or run["not_collected"]):
+                slow = {i for i, each in run["checks"].items() if each["messages"] > _MAX_MESSAGES}
+                self._slow |= (slow & wanted) - lost
+                lost |= slow & wanted
+            if not (lost or new_ids or failing or run["not_collected"]):
                 return self._finish(run, patterns)
-            missing = (wanted - run["checks"].keys()) | strangers
+            unmatched = (wanted - run["checks"].keys()) | new_ids
             # What fails though it is shared depends on a check that now runs elsewhere.
-            stubborn = {test_id for test_id in lost if matches(test_id, patterns)}
-            self.deselected += sorted({i for i in stubborn if _file(i) in whole_files} | failing)
-            whole_files |= {*run["not_collected"], *map(_file, missing | stubborn)}
+            dependent = {test_id for test_id in lost if matches(test_id, patterns)}
+            self.deselected += sorted({i for i in dependent if _file(i) in whole_files} | failing)
+            whole_files |= {*run["not_collected"], *map(_file, unmatched | dependent)}
             shared |= lost
-        raise UsageError(
-            f"The tests of {self._project.root} give other results each time. "
-            f"{cut(self.outcome.feedback, 3000)}"
-        )
+        raise self.error(f"The tests of {self._project.root} give other results each time.")
 
     def trial(self, shared: list[str]) -> ReferenceRun | None:
         """None where the suite as a whole did not run."""
@@ -144,11 +139,12 @@ class _Maker:
         warm = self._executor.warm_task(request)
         self.outcome, run = grade_reference(request, warm, Cancellation())
         if self.outcome.reason in ("setup", "unavailable", "invalid_task"):
-            raise UsageError(
-                f"The tests of {self._project.root} cannot be run. "
-                f"{cut(self.outcome.feedback, 3000)}"
-            )
+            raise self.error(f"The tests of {self._project.root} cannot be run.")
         return run
+
+    def error(self, problem: str) -> UsageError:
+        """The problem, with the feedback of the latest trial."""
+        return UsageError(f"{problem} {cut(self.outcome.feedback, 3000)}")
 
     def _finish(self, run: ReferenceRun, patterns: list[str]) -> Summary:
         self._write(patterns, [])
@@ -187,8 +183,7 @@ def _install(packages: list[str]) -> list[str]:
     return [f"uv pip install {shlex.join(packages)}"] if packages else []
 
 
-def _ids(run: ReferenceRun, outcome: str) -> list[str]:
-    outcomes = ("failed", "error") if outcome == "failed" else (outcome,)
+def _ids(run: ReferenceRun, *outcomes: str) -> list[str]:
     return [test_id for test_id, check in run["checks"].items() if check["outcome"] in outcomes]
 
 
@@ -203,14 +198,16 @@ def _patterns(shared: set[str], whole_files: set[str], every_id: Collection[str]
         return ["*"]
     patterns = [f"{escape(file)}::*" for file in sorted(whole_files & files)]
     for test_id in sorted(shared):
-        function = test_id.partition("[")[0]
-        name = function.rpartition("::")[2]
         if not matches(test_id, patterns):
-            for pattern in (f"*::{name}", f"{escape(_file(test_id))}::*::{name}", escape(function)):
-                covered = {each for each in every_id if matches(each, [pattern])}
-                if len(covered) > 1 and test_id in covered and covered <= shared:
-                    break
-            else:
-                pattern = escape(test_id)
-            patterns.append(pattern)
+            patterns.append(_widest_pattern(test_id, shared, every_id))
     return patterns
+
+
+def _widest_pattern(test_id: str, shared: set[str], every_id: Collection[str]) -> str:
+    function = test_id.partition("[")[0]
+    name = function.rpartition("::")[2]
+    for pattern in (f"*::{name}", f"{escape(_file(test_id))}::*::{name}", escape(function)):
+        covered = {each for each in every_id if matches(each, [pattern])}
+        if len(covered) > 1 and test_id in covered and covered <= shared:
+            return pattern
+    return escape(test_id)
