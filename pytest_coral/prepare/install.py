@@ -94,15 +94,11 @@ def install(task: Path, prepared: Prepared) -> None:
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    done: list[tuple[Path, Path]] = []
-    try:
+    with ExitStack() as undo:
         for source, target in moves:
             source.rename(target)
-            done.append((source, target))
-    except BaseException:
-        for source, target in reversed(done):
-            target.rename(source)
-        raise
+            undo.callback(target.rename, source)
+        undo.pop_all()
 
 
 @contextmanager

@@ -18,14 +18,8 @@ Row = dict[str, str]
 _DELIMITERS = ",;\t"
 _LINES_BEFORE_THE_HEADER = 20
 _NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null"}
-_FLAGS = {
-    "true": "True",
-    "1": "True",
-    "1.0": "True",
-    "false": "False",
-    "0": "False",
-    "0.0": "False",
-}
+_TRUE = {"true", "1", "1.0"}
+_FALSE = {"false", "0", "0.0"}
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -140,9 +134,9 @@ def _standard(text: str, column: Column, mark: str) -> str:
             raise ValueError(f"is {text!r}, which is not a number like 1234{mark}5")
         return repr(float(text.replace(mark, ".")))
     if column.kind == "flag":
-        if text.lower() not in _FLAGS:
+        if text.lower() not in _TRUE | _FALSE:
             raise ValueError(f"is {text!r}, which is neither True nor False")
-        return _FLAGS[text.lower()]
+        return str(text.lower() in _TRUE)
     if not re.fullmatch(column.pattern, text):
         raise ValueError(f"is {text!r:.80}, which does not match {column.pattern}")
     return text
