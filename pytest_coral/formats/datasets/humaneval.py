@@ -18,7 +18,7 @@ from pytest_coral.sdk.coral.errors import GraderUnavailable, SubmissionError
 _TEST_FILE = "<test>"
 
 
-class _Ended(BaseException):
+class _SampleExited(BaseException):
     """The sample's process is gone. Not an Exception, so that a test's `except` lets it pass."""
 
 
@@ -39,7 +39,7 @@ class _Proxy:
 
     def __call__(self, *args: object, **kwargs: object) -> object:
         if self.fatal:
-            raise _Ended
+            raise _SampleExited
         self.last, was_called = None, False
         try:
             self.load()
@@ -49,7 +49,7 @@ class _Proxy:
             if was_called and isinstance(error, SubmissionError) and error.type_name:
                 raise  # the function raised, which a test may expect
             self.fatal = error
-            raise _Ended from None
+            raise _SampleExited from None
         self.last = args, value
         return value
 
@@ -64,7 +64,7 @@ def run_tests(problem: HumanEvalProblem, candidate: Candidate, repeat: int) -> I
         names[problem.entry_point] = proxy
         exec(_compile(problem.test, _TEST_FILE), names)
         names["check"](proxy)
-    except _Ended:
+    except _SampleExited:
         pass
     except (SubmissionError, GraderUnavailable):
         raise
@@ -85,7 +85,7 @@ def _compile(source: str, file: str) -> CodeType:
     return compile(source, file, "exec", dont_inherit=True, optimize=0)
 
 
-def _run_prompt(problem: HumanEvalProblem, names: dict[str, Any]) -> None:
+def _run_prompt(problem: HumanEvalProblem, names: dict[str, object]) -> None:
     """Tests may use the prompt's imports and helper functions."""
     for ending in (problem.canonical_solution or "", "", "\n    pass"):
         with suppress(SyntaxError):

@@ -57,11 +57,13 @@ def _hint(task_id: str, known: Iterable[str]) -> str:
 
 def _program(record: Record, problems: Problems, task_id: str) -> tuple[str, str]:
     given = record.convert(_Sample, "a sample")
-    code = given.completion if given.solution is None else given.solution
+    file, code = WHOLE_PROGRAM, given.solution
+    if code is None:
+        file, code = PROGRAM, given.completion
     if code is None:
         raise record.error("the sample has no `completion` and no `solution`. Add one, as text.")
     if given.language == "python":
-        return PROGRAM if given.solution is None else WHOLE_PROGRAM, code
+        return file, code
     if problems.format != "stdio":
         raise record.error(f"{task_id} calls a Python function, so its samples must be Python.")
     return COMPILED[given.language], extract_code(code, language=given.language)

@@ -33,15 +33,15 @@ class Special(NamedTuple):
         return [step(value) if step else value for value, step in steps]
 
 
-def _list_of_tuples(rows: Any) -> object:
+def _list_of_tuples(rows: list[list[object]]) -> object:
     return [tuple(row) for row in rows]
 
 
-def _tuple_of_tuples(rows: Any) -> object:
+def _tuple_of_tuples(rows: list[list[object]]) -> object:
     return tuple(tuple(row) for row in rows)
 
 
-def _two_levels_of_tuples(items: Any) -> object:
+def _two_levels_of_tuples(items: list[object]) -> object:
     return tuple(tuple(item) if isinstance(item, list) else item for item in items)
 
 
@@ -49,11 +49,11 @@ def _tuples_throughout(value: object) -> object:
     return tuple(map(_tuples_throughout, value)) if isinstance(value, list) else value
 
 
-def _tuple_values(mapping: Any) -> object:
+def _tuple_values(mapping: dict[str, list[object]]) -> object:
     return {key: tuple(value) for key, value in mapping.items()}
 
 
-def _sets_or_empty_dicts(items: Any) -> object:
+def _sets_or_empty_dicts(items: list[object]) -> object:
     return [set(item) if item and isinstance(item, list) else {} for item in items]
 
 

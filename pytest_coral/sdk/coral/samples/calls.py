@@ -8,7 +8,6 @@ import signal
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
 
 from ..sandbox import callee
 from . import values
@@ -49,7 +48,7 @@ def call_each(pickled: bytes) -> None:
 
     signal.signal(signal.SIGPROF, out_of_time)
     due = 0.0
-    inputs: list[tuple[Any, float, bool]] = pickle.loads(pickled)
+    inputs: list[tuple[list[object], float, bool]] = pickle.loads(pickled)
     try:
         for args, seconds, as_digest in inputs:
             signal.setitimer(signal.ITIMER_PROF, seconds)

@@ -6,6 +6,7 @@ compare as they would have in one process. Of any other object, only its truth v
 
 from __future__ import annotations
 
+import pickle
 import sys
 from collections import deque
 from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
@@ -73,7 +74,7 @@ def unpack(data: bytes) -> object:
 def digest(value: object) -> tuple[bytes, int]:
     """A digest of a value, and about how many bytes it has. Equal values may differ in it."""
     sink = _Hasher()
-    pickler = import_module("pickle").Pickler(sink, protocol=3)
+    pickler = pickle.Pickler(sink, protocol=3)
     pickler.fast = True  # with no memo, the bytes do not depend on which parts are shared
     try:
         pickler.dump(value)
