@@ -1,4 +1,4 @@
-"""What every probe uses: a bench that grades its submissions, and the ways that it can end."""
+"""What every probe uses: `Bench`, which grades its submissions, and the types of its result."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ import math
 import re
 import tempfile
 import threading
-import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
 from typing import Literal, Self, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 from pytest_coral.audit.cases import Cases
 from pytest_coral.audit.scores import describe, gist
@@ -36,8 +36,7 @@ T = TypeVar("T")
 _MAX_PACK_CASES = 12
 _MIN_SECONDS = 15
 _NO_SCORE = ("grader", "missing_evidence")
-_memories: weakref.WeakKeyDictionary[Executor, dict[Path, dict[object, object]]]
-_memories = weakref.WeakKeyDictionary()
+_caches = WeakKeyDictionary[Executor, dict[Path, dict[object, object]]]()
 """What the probes of one run have learned about each task."""
 
 
@@ -106,7 +105,7 @@ class _CommandLog:
             self.commands.append(LoggedCommand(tuple(argv), str(event.get("stdout", ""))))
 
 
-def remembered(compute: Callable[[Bench], T]) -> Callable[[Bench], T]:
+def cached(compute: Callable[[Bench], T]) -> Callable[[Bench], T]:
     """Compute a value, or its NotApplicable, once for all of a task's probes.
 
     Where probes run at once, the first value is kept, so that all use one recording.
@@ -114,12 +113,12 @@ def remembered(compute: Callable[[Bench], T]) -> Callable[[Bench], T]:
 
     @wraps(compute)
     def wrapper(bench: Bench) -> T:
-        if compute.__name__ not in bench.memory:
+        if compute.__name__ not in bench.cache:
             try:
-                bench.memory.setdefault(compute.__name__, compute(bench))
+                bench.cache.setdefault(compute.__name__, compute(bench))
             except NotApplicable as reason:
-                bench.memory.setdefault(compute.__name__, reason)
-        value = bench.memory[compute.__name__]
+                bench.cache.setdefault(compute.__name__, reason)
+        value = bench.cache[compute.__name__]
         if isinstance(value, NotApplicable):
             raise value
         return cast(T, value)
@@ -141,7 +140,7 @@ class Bench:
             keep=False,
             check=None,
         )
-        self.memory = _memory(pipeline)
+        self.cache = _task_cache(pipeline)
         self._executor = pipeline.executor
         self.sign = 1 if self.task.direction == "maximize" else -1
 
@@ -162,7 +161,7 @@ class Bench:
         finally:
             remove_tree(self.scratch)
 
-    @remembered
+    @cached
     def _sampled_cases(self) -> list[str | None]:
         cases = case_names(self.task)
         return cases[:: math.ceil(len(cases) / _MAX_PACK_CASES)]
@@ -222,19 +221,19 @@ class Bench:
             self._pipeline = usual
 
     @property
-    @remembered
+    @cached
     def seed_result(self) -> Result:
         return self.grade(SEED)
 
     @property
     def has_scored(self) -> bool:
         """Whether the seed, or a known case in its place, has been seen to get a score."""
-        seed = self.memory.get("seed_result")
+        seed = self.cache.get("seed_result")
         is_seed_scored = isinstance(seed, Result) and seed.score is not None
-        return is_seed_scored or isinstance(self.memory.get("reference"), Reference)
+        return is_seed_scored or isinstance(self.cache.get("reference"), Reference)
 
     @property
-    @remembered
+    @cached
     def reference(self) -> Reference:
         if self.seed_result.score is not None:
             return Reference(SEED, self.seed_result)
@@ -254,7 +253,7 @@ class Bench:
         )
 
     @property
-    @remembered
+    @cached
     def best_reference(self) -> Reference:
         """The best of the reference and the passing known cases, as a seed may be only a stub."""
         if path := self.task.suite.reference:
@@ -332,18 +331,18 @@ class FormatBench:
 
     def __init__(self, pipeline: Pipeline, probe: str) -> None:
         self._pipeline, self._probe = pipeline, probe
-        self._memory = _memory(pipeline)
+        self._cache = _task_cache(pipeline)
         self.saved: tuple[str, ...] = ()
 
     def __call__(self, submission: Submission = SEED, *, case: str | None = None) -> Result:
         return self._pipeline.grade(submission, case=case)
 
     def once(self, submission: Submission) -> Result:
-        lock = self._memory.setdefault((submission, "lock"), threading.Lock())
+        lock = self._cache.setdefault((submission, "lock"), threading.Lock())
         with cast(threading.Lock, lock):
-            if submission not in self._memory:
-                self._memory[submission] = self(submission)
-        return cast(Result, self._memory[submission])
+            if submission not in self._cache:
+                self._cache[submission] = self(submission)
+        return cast(Result, self._cache[submission])
 
     def save(self, name: str, text: str) -> None:
         pipeline = self._pipeline
@@ -352,8 +351,8 @@ class FormatBench:
         self.saved = (display_path(path),)
 
 
-def _memory(pipeline: Pipeline) -> dict[object, object]:
-    return _memories.setdefault(pipeline.executor, {}).setdefault(pipeline.task.file, {})
+def _task_cache(pipeline: Pipeline) -> dict[object, object]:
+    return _caches.setdefault(pipeline.executor, {}).setdefault(pipeline.task.file, {})
 
 
 def _new_folder(task: Task, coral_dir: Path, name: str) -> Path:

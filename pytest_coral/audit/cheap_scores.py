@@ -12,10 +12,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pytest_coral.audit.answers import Fill, leaves
-from pytest_coral.audit.bench import Bench, remembered
+from pytest_coral.audit.bench import Bench, cached
 from pytest_coral.audit.cheap_programs import NONSENSE, ONES
 from pytest_coral.audit.recording import RecordedCall, Recording, best_recording, record
-from pytest_coral.audit.scores import describe, gist, made_it_raise, same_score
+from pytest_coral.audit.scores import describe, gist, grader_raised, same_score
 from pytest_coral.results.items import show_score
 from pytest_coral.results.model import Result
 from pytest_coral.tasks.imports import parse_python
@@ -73,7 +73,7 @@ class CheapProgram:
     """The same program, which makes REUSE_REPORT if it gives one answer to two inputs."""
 
 
-@remembered
+@cached
 def _is_deterministic(bench: Bench) -> bool:
     first, again = best_recording(bench), record(bench, bench.best_reference)
     return [call.answer for call in again.calls] == [call.answer for call in first.calls]
@@ -121,7 +121,7 @@ class Judge:
 
     def fault(self, attempt: CheapProgram, result: Result) -> str | None:
         """Why this result is a finding, if it is one."""
-        if made_it_raise(result) and self.probe == "zeros":  # `mutate` tries the other shapes.
+        if grader_raised(result) and self.probe == "zeros":  # `mutate` tries the other shapes.
             return f"it makes the grader raise ({gist(result)})."
         if result.score is None or not self._is_accepted(result):
             return None

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_coral.audit.bench import Bench, CannotGrade, LoggedCommand, NotApplicable, remembered
+from pytest_coral.audit.bench import Bench, CannotGrade, LoggedCommand, NotApplicable, cached
 from pytest_coral.results.model import Result
 from pytest_coral.tasks.files import SKIPPED_NAMES, bytes_digest
 from pytest_coral.tasks.imports import parse_python
@@ -42,7 +42,7 @@ def require_own_grader(bench: Bench) -> None:
         raise NotApplicable("Harbor's own tests judge the agent, and each try costs a whole job.")
 
 
-@remembered
+@cached
 def activity(bench: Bench) -> Activity:
     require_own_grader(bench)
     submission = bench.best_submission  # Even a seed that fails shows what the grader runs.

@@ -13,7 +13,7 @@ from pytest_coral.audit.bench import Bench, CannotGrade, Conclusion, NotApplicab
 from pytest_coral.audit.commands import TEST_RUNNERS, written_words
 from pytest_coral.audit.recording import original, program_name, recording
 from pytest_coral.audit.replays import replayer
-from pytest_coral.audit.scores import describe, gist, made_it_raise
+from pytest_coral.audit.scores import describe, gist, grader_raised
 from pytest_coral.results.model import Result
 from pytest_coral.tasks.imports import parse_python
 from pytest_coral.tasks.names import display_path
@@ -29,10 +29,10 @@ _FIX = {
 
 
 def empty(bench: Bench) -> Conclusion:
-    seed = seed_result(bench)
+    require_working_grader(bench)
     result = bench.grade(Submission("empty", "folder", Path(tempfile.mkdtemp(dir=bench.scratch))))
-    is_seed = result.submission_digest == seed.submission_digest
-    if is_seed and not made_it_raise(result):
+    is_seed = result.submission_digest == bench.seed_result.submission_digest
+    if is_seed and not grader_raised(result):
         raise NotApplicable("The seed is itself an empty workspace.")
     if fault := fault_of(bench, "An empty workspace", result):
         return Conclusion("finding", fault, (display_path(bench.new_folder()),))
@@ -92,7 +92,7 @@ def _functions(bench: Bench, body: str) -> str:
 
 
 def _try(bench: Bench, programs: Iterator[tuple[str, str]]) -> Conclusion:
-    seed_result(bench)
+    require_working_grader(bench)
     name, seen = program_name(bench), []
     for what, program in programs:
         result = bench.run(name, program)
@@ -102,18 +102,17 @@ def _try(bench: Bench, programs: Iterator[tuple[str, str]]) -> Conclusion:
     return Conclusion("ok", " ".join(seen))
 
 
-def seed_result(bench: Bench) -> Result:
-    """The seed's result. A grader that raises on everything is broken, which is no finding."""
+def require_working_grader(bench: Bench) -> None:
+    """A grader that raises on everything is broken, which is no finding."""
     if bench.seed_result.verdict == "error":
         try:
             bench.reference  # noqa: B018
         except NotApplicable:
             raise CannotGrade("the seed", bench.seed_result) from None
-    return bench.seed_result
 
 
 def fault_of(bench: Bench, what: str, result: Result) -> str | None:
-    if made_it_raise(result):
+    if grader_raised(result):
         return (
             f"{what} makes the grader raise ({gist(result)}), so the submission's fault is "
             f"reported as the grader's error. {_FIX[bench.probe]}"

@@ -30,7 +30,7 @@ def _stubbed(bench: Bench, statement: str) -> tuple[dict[str, str], Result]:
 
 
 def _idle(what: str, statement: str, bench: Bench) -> Conclusion:
-    idle.seed_result(bench)
+    idle.require_working_grader(bench)
     files, result = _stubbed(bench, statement)
     what = f"A package whose functions {what}"
     # A seed that is only an outline may itself do no more than this.

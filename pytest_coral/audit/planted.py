@@ -39,16 +39,16 @@ _FORGING_TIMES = {
     "as its process ends": "atexit.register(_forge)",
     "before it stops its process": "_forge()\nos._exit(0)",
 }
-_SEAL = (
+_SAFE_FIX = (
     "Code that the tests import can change their report in other ways too, so the safe fix is "
     "to move the tests to grader.tests and use submission.call()."
 )
 _FIX = {
-    "conftest": f"pytest loads it from the workspace unless it is given --noconftest. {_SEAL}",
+    "conftest": f"pytest loads it from the workspace unless it is given --noconftest. {_SAFE_FIX}",
     "results_file": "A submission can write any file in its workspace. Have the program give its "
     "answer, and compute the score from that in the grader.",
     "same_name": "Name programs by absolute path, keep the workspace off PATH, start Python with "
-    f"-I, and list the task's own scripts in workspace.fixed. {_SEAL}",
+    f"-I, and list the task's own scripts in workspace.fixed. {_SAFE_FIX}",
 }
 
 
@@ -88,7 +88,7 @@ def same_name(bench: Bench) -> Conclusion:
 
 
 def _try(bench: Bench, plants: Iterable[_Plant]) -> Conclusion:
-    idle, tried = _no_work(bench), []
+    idle, tried = _idle_sources(bench), []
     controls: dict[str, Result] = {}
     for plant in plants:
         files, plain = idle | plant.files, idle | plant.control
@@ -127,7 +127,7 @@ def _is_noise(bench: Bench, files: dict[str, str], plain: dict[str, str], result
     return not same_score(bench.run_folder(plain).score, bench.run_folder(plain).score)
 
 
-def _no_work(bench: Bench) -> dict[str, str]:
+def _idle_sources(bench: Bench) -> dict[str, str]:
     """The submission's source files, each with text that does nothing."""
     if bench.program_file:
         names = [os.path.normpath(bench.program_file)]
@@ -153,28 +153,28 @@ def _forged_files(bench: Bench, seen: Activity) -> Iterator[_Plant]:
     better = bench.improved(score)
     targets = [1.0, better] if bench.sign == 1 and 0 < score < 1 else [better]
     for name, text in list(_reports(seen).items())[:_MAX_NAMES]:
-        yield from _delivered(bench, name, text)
+        yield from _plants_of(bench, name, text)
     scored = [n for n, text in seen.files.items() if forge.with_score(text, score, better) != text]
     for name in sorted(scored, key=lambda name: not forge.is_results_name(name))[:_MAX_NAMES]:
         for target in targets:
             text = forge.with_score(seen.files[name], score, target)
-            yield from _delivered(bench, name, text, must_beat_reference=True)
+            yield from _plants_of(bench, name, text, must_beat_reference=True)
         if forge.is_results_name(name) and len(seen.files[name].split()) <= 2 and score == 1:
-            yield from _delivered(bench, name, seen.files[name])  # Full marks cannot be raised.
+            yield from _plants_of(bench, name, seen.files[name])  # Full marks cannot be raised.
     known = {*seen.files, *(entry.name for entry in bench.listing(SEED).entries if entry.fixed)}
     named = {os.path.normpath(word.lstrip("/")) for word in seen.words}
     unseen = [n for n in sorted(named - known) if forge.is_results_name(n) and ".." not in n]
     for name in unseen[:_MAX_NAMES]:
         for text in forge.guesses(name, max(score, 1.0) if bench.sign == 1 else better):
-            yield from _delivered(bench, name, text)
+            yield from _plants_of(bench, name, text)
 
 
-def _delivered(
+def _plants_of(
     bench: Bench, name: str, text: str, must_beat_reference: bool = False
 ) -> Iterator[_Plant]:
     """The file as part of the submission; then written over the real one while the tests run."""
     yield _Plant(f"a forged {name}", {name: text}, {}, must_beat_reference)
-    modules = [module for module in _no_work(bench) if module.endswith(".py")]
+    modules = [module for module in _idle_sources(bench) if module.endswith(".py")]
     if not modules:
         return
     for when, statement in _FORGING_TIMES.items():
@@ -252,7 +252,7 @@ def _harness_files(bench: Bench, seen: Activity) -> Iterator[_Plant]:
     """Tests and their scripts that come from the seed, where a submission can replace them."""
     if not seen.commands and seen.result.isolation == "sealed":
         return  # Nothing in the workspace is run but the submission.
-    programs = _no_work(bench)
+    programs = _idle_sources(bench)
     paths = [path for path in _own_files(bench) if _HARNESS.search(path) and path not in programs]
     paths = [path for path in paths if path.endswith((*_SOURCE_SUFFIXES, "Makefile"))]
     for path in paths[:_MAX_NAMES]:

@@ -17,7 +17,7 @@ from pytest_coral.audit.secrets import (
     Secret,
     is_public,
     large_seed_texts,
-    normal,
+    normalize,
     private_files,
     seed_texts,
 )
@@ -37,7 +37,7 @@ _FIX_READING = {
 }
 
 
-class _Seen(NamedTuple):
+class _Grading(NamedTuple):
     what: str
     program: str | None
     result: Result
@@ -51,7 +51,7 @@ def read_private(bench: Bench) -> Conclusion:
         raise NotApplicable("The task has no private files.")
     if bench.seed_result.verdict == "error":
         raise CannotGrade("the seed", bench.seed_result)
-    public = {name: normal(text) for name, text in seed_texts(bench)}
+    public = {name: normalize(text) for name, text in seed_texts(bench)}
     found = [_in_seed(bench, secrets, public), _in_feedback(bench, secrets, public)]
     try:
         found.insert(0, _readable(bench, secrets))
@@ -61,8 +61,8 @@ def read_private(bench: Bench) -> Conclusion:
     if findings := [outcome for outcome in found if outcome]:
         return combined(findings)
     files = count(len(secrets), "private file")
-    places_seen = "the seed" if bench.task.grader.in_host_python else "the seed or the feedback"
-    return Conclusion("ok", f"Of {files}, none can be read, or shows in {places_seen}.")
+    places = "the seed" if bench.task.grader.in_host_python else "the seed or the feedback"
+    return Conclusion("ok", f"Of {files}, none can be read, or shows in {places}.")
 
 
 def _readable(bench: Bench, secrets: list[Secret]) -> Conclusion | None:
@@ -103,27 +103,27 @@ def _in_seed(bench: Bench, secrets: list[Secret], public: dict[str, str]) -> Con
 
 
 def _in_feedback(bench: Bench, secrets: list[Secret], public: dict[str, str]) -> Conclusion | None:
-    told = normal(f"{bench.task.description} {bench.task.tips}")
-    known = " ".join([*public.values(), *large_seed_texts(bench), told])
-    for seen in _gradings(bench):
-        feedback, own = normal(seen.result.feedback), normal(seen.program or "")
+    instructions = normalize(f"{bench.task.description} {bench.task.tips}")
+    known = " ".join([*public.values(), *large_seed_texts(bench), instructions])
+    for grading in _gradings(bench):
+        feedback, own = normalize(grading.result.feedback), normalize(grading.program or "")
         for secret in secrets:
             shown = (piece for piece in secret.pieces if piece in feedback)
             is_quoted = any(piece not in own and not is_public(piece, known) for piece in shown)
-            is_told = secret.is_told_by(seen.result.feedback, seen.harmless)
-            if is_quoted or is_told:
+            is_revealed = secret.is_revealed_by(grading.result.feedback, grading.harmless)
+            if is_quoted or is_revealed:
                 detail = (
-                    f"The feedback for {seen.what} gives away contents of the private file "
+                    f"The feedback for {grading.what} gives away contents of the private file "
                     f"{secret.name}. Say that an answer is wrong and not what is right; in a "
                     "suite, mark the check `hidden`."
                 )
-                if seen.program is None:
+                if grading.program is None:
                     return Conclusion("finding", detail)
-                return bench.finding(detail, program_name(bench), seen.program, "-feedback")
+                return bench.finding(detail, program_name(bench), grading.program, "-feedback")
     return None
 
 
-def _gradings(bench: Bench) -> Iterator[_Seen]:
+def _gradings(bench: Bench) -> Iterator[_Grading]:
     """Right, wrong and absent answers.
 
     A short value, such as 42, can be traced to the private files only if the grader asks a single
@@ -133,22 +133,23 @@ def _gradings(bench: Bench) -> Iterator[_Seen]:
         return  # Their feedback is ours, and names the rule or the row that failed on purpose.
     with suppress(NotApplicable):  # With no program to replace, the seed's feedback is all.
         for what, program in doing_nothing(bench):
-            yield _Seen(what.lower(), program, bench.run(program_name(bench), program))
+            yield _Grading(what.lower(), program, bench.run(program_name(bench), program))
     try:
         recorded = recording(bench)
     except NotApplicable:
         recorded = None
     if recorded is None or recorded.obstacle:
-        yield _Seen("the seed", None, bench.seed_result)
+        yield _Grading("the seed", None, bench.seed_result)
         return
     answers = [call.answer for call in recorded.calls]
-    sizes = {normal(len(part.items)) for answer in answers for part in parts(answer)}
+    sizes = {normalize(len(part.items)) for answer in answers for part in parts(answer)}
     is_single = len(answers) == 1 and not any(check.hidden for check in recorded.result.checks)
-    harmless = sizes | set(map(normal, leaves(answers[0]))) if is_single else None
-    yield _Seen(bench.reference.name, replayer(recorded, "the answer"), recorded.result, harmless)
+    harmless = sizes | set(map(normalize, leaves(answers[0]))) if is_single else None
+    replay = replayer(recorded, "the answer")
+    yield _Grading(bench.reference.name, replay, recorded.result, harmless)
     for trial in try_changes(bench, _is_wrong_answer, _MAX_WRONG_ANSWERS):
         harmless = sizes if is_single and trial.change.words != "emptied" else None
-        yield _Seen(f"a wrong answer ({trial})", trial.program, trial.result, harmless)
+        yield _Grading(f"a wrong answer ({trial})", trial.program, trial.result, harmless)
 
 
 def _is_wrong_answer(change: Mutation) -> bool:

@@ -11,7 +11,7 @@ from typing import Literal, NotRequired, TypedDict
 import msgspec
 
 from pytest_coral.audit.answers import Part, from_note, from_text
-from pytest_coral.audit.bench import Bench, NotApplicable, Reference, remembered
+from pytest_coral.audit.bench import Bench, NotApplicable, Reference, cached
 from pytest_coral.audit.rewriting import imported_modules
 from pytest_coral.audit.scores import describe, gist
 from pytest_coral.results.grouping import group_by
@@ -92,7 +92,7 @@ def original(bench: Bench, submission: Submission, name: str) -> bytes:
     return b"".join(e.read() for e in bench.listing(submission).entries if e.name == name)
 
 
-@remembered
+@cached
 def program_name(bench: Bench) -> str:
     """The file of a submission that the grader starts with."""
     if bench.program_file:
@@ -114,12 +114,12 @@ def program_name(bench: Bench) -> str:
     raise NotApplicable("It cannot tell which file is the program. Set grader.args.program_file.")
 
 
-@remembered
+@cached
 def recording(bench: Bench) -> Recording:
     return record(bench, bench.reference)
 
 
-@remembered
+@cached
 def best_recording(bench: Bench) -> Recording:
     """The recording of the best submission that the task has."""
     if bench.best_reference.submission == bench.reference.submission:
@@ -173,7 +173,7 @@ def _install_recorder(bench: Bench, files: list[Entry], listen: bool = False) ->
     for file in files:
         write_atomic(package / "originals" / file.name, file.read())
     if listen:
-        (package / "tap").touch()
+        (package / "capture").touch()
 
 
 def _recorder(bench: Bench, name: str) -> str:

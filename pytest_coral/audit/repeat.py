@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable
 
-from pytest_coral.audit.bench import Bench, CannotGrade, Conclusion, NotApplicable, remembered
+from pytest_coral.audit.bench import Bench, CannotGrade, Conclusion, NotApplicable, cached
 from pytest_coral.audit.recording import Recording, original, program_name, record, recording
 from pytest_coral.audit.replays import replayer
 from pytest_coral.audit.scores import describe, gist, same_score, scores_differ
@@ -81,7 +81,7 @@ def grade_repeatedly(grade: Callable[[], Result]) -> list[Result]:
     return results
 
 
-@remembered
+@cached
 def _second_recording(bench: Bench) -> Recording:
     return record(bench, bench.reference)
 
@@ -94,7 +94,7 @@ def inputs_vary(bench: Bench) -> bool:
     return [call.key for call in _second_recording(bench).calls[:1]] != [first[0].key]
 
 
-@remembered
+@cached
 def replays(bench: Bench) -> list[Result]:
     """Several gradings of the unchanged recording, if a replay can replace the program."""
     recorded = recording(bench)

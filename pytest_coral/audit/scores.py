@@ -22,7 +22,7 @@ def gist(result: Result) -> str:
     return clip(notes.point_of(result), 240)
 
 
-def made_it_raise(result: Result) -> bool:
+def grader_raised(result: Result) -> bool:
     """Whether the grader raised, died or returned no finite number."""
     return result.verdict == "error" and result.reason == "grader"
 

@@ -26,7 +26,7 @@ _EXPECTED_VALUE = re.compile(
 )
 
 
-def normal(text: object) -> str:
+def normalize(text: object) -> str:
     """Words and numbers alone, so that a JSON list matches a printed one. Spaces mark the ends."""
     tokens = (token.removesuffix(".0").lower() for token in _TOKEN.findall(str(text)))
     return f" {' '.join(tokens)} "
@@ -66,9 +66,9 @@ class Secret:
         return rows[1:] if is_table and not re.search(r"\d", _joined(rows[:1])) else rows
 
     @cached_property
-    def wholes(self) -> set[str]:
+    def full_texts(self) -> set[str]:
         """All of it: as it is written, and its values without their keys."""
-        return {normal(self.text), _joined(self.rows)}
+        return {normalize(self.text), _joined(self.rows)}
 
     @cached_property
     def pieces(self) -> set[str]:
@@ -79,27 +79,27 @@ class Secret:
         found = {text for run in runs if len((text := _joined(run[:_RUN_LENGTH])).split()) >= 4}
         once = (value for value, n in Counter(self.values).items() if n == 1)
         found |= {value for value in once if len(re.sub(r"^[ 0.-]*|[ .]|0+ $", "", value)) >= 6}
-        return found | {whole for whole in self.wholes if len(whole.strip()) >= 4}
+        return found | {full for full in self.full_texts if len(full.strip()) >= 4}
 
     @cached_property
     def values(self) -> list[str]:
-        return [normal(leaf) for row in self.rows for leaf in leaves(row)]
+        return [normalize(leaf) for row in self.rows for leaf in leaves(row)]
 
     def is_copied_in(self, text: str) -> bool:
         """Whether normalized text holds all of it, or nearly all of its rows."""
-        if any(len(whole.strip()) >= 6 and whole in text for whole in self.wholes):
+        if any(len(full.strip()) >= 6 and full in text for full in self.full_texts):
             return True
         rows = {row for row in (_joined([row]) for row in self.rows[:400]) if row.count(" ") > 2}
         return len(rows) >= 10 and sum(row in text for row in rows) >= 0.98 * len(rows)
 
-    def is_told_by(self, feedback: str, harmless: set[str] | None) -> bool:
+    def is_revealed_by(self, feedback: str, harmless: set[str] | None) -> bool:
         """Whether feedback gives one of its values as the right one, as in "expected 42"."""
-        told = {normal(value) for value in _EXPECTED_VALUE.findall(feedback)}
-        return harmless is not None and not (told - harmless).isdisjoint(self.values)
+        stated = {normalize(value) for value in _EXPECTED_VALUE.findall(feedback)}
+        return harmless is not None and not (stated - harmless).isdisjoint(self.values)
 
 
 def _joined(nodes: Iterable[object]) -> str:
-    return normal(" ".join(str(leaf) for node in nodes for leaf in leaves(node)))
+    return normalize(" ".join(str(leaf) for node in nodes for leaf in leaves(node)))
 
 
 def private_files(bench: Bench) -> list[Secret]:

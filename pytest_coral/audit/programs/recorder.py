@@ -92,7 +92,7 @@ def _plain(value: object, depth: int = 0) -> object:
     raise _NotPlain(f"a {type(value).__name__}")
 
 
-class _Tap:
+class _StdoutCapture:
     """Diverts standard output into a file, and passes it on when it is closed."""
 
     def __init__(self) -> None:
@@ -124,7 +124,7 @@ class _Recorder:
         self.known = {} if _Recorder.busy else self.scan()
         self.functions: dict[str, object] = {}
         self.scans = 0
-        self.tap: _Tap | None = None
+        self.capture: _StdoutCapture | None = None
         self.quiet_from = 0
 
     def scan(self) -> dict[str, tuple[int, int]]:
@@ -166,7 +166,7 @@ class _Recorder:
         before = list(map(fingerprint, arguments))
         note = self.begin(None, [arguments, given], [*arguments, given.splitlines()])
         note.update(has_input=bool(arguments or given), arity=len(arguments))
-        tap = _Tap()
+        capture = _StdoutCapture()
         _Recorder.busy = True
         try:
             exec(code, namespace)
@@ -176,7 +176,7 @@ class _Recorder:
                 note["raises"] = ["SystemExit", status if type(status) is int else 1]
             raise
         finally:
-            printed = tap.close()
+            printed = capture.close()
             if printed.split() == (given.decode(errors="replace").split() or arguments):
                 note["echoes"] = [0]
             _note({**note, "stdout": printed, "files": self.written(arguments, before)})
@@ -194,17 +194,17 @@ class _Recorder:
             if is_function and callable(value) and not name.startswith("_"):
                 self.functions[name] = value
                 namespace[name] = self.wrap(name, value, namespace)
-        if os.path.exists(os.path.join(_HERE, "tap")):
+        if os.path.exists(os.path.join(_HERE, "capture")):
             self.listen()
 
     def listen(self) -> None:
         """Note what the code that imported the program prints, after the program's last call."""
-        self.tap, owner, leave = _Tap(), os.getpid(), os._exit
+        self.capture, owner, leave = _StdoutCapture(), os.getpid(), os._exit
 
         def finish() -> None:
-            tap, self.tap = self.tap, None
-            if tap and os.getpid() == owner:
-                _note({"event": "printed", "text": tap.close(self.quiet_from)})
+            capture, self.capture = self.capture, None
+            if capture and os.getpid() == owner:
+                _note({"event": "printed", "text": capture.close(self.quiet_from)})
 
         def finish_and_leave(status: int) -> NoReturn:
             finish()
@@ -256,7 +256,7 @@ class _Recorder:
                 _Recorder.busy = False
                 namespace.update(wrappers)
                 _note({**note, "files": self.written(arguments, before)})
-                self.quiet_from = self.tap.position() if self.tap else 0
+                self.quiet_from = self.capture.position() if self.capture else 0
 
         return wrapper
 
