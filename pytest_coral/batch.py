@@ -16,6 +16,8 @@ from pytest_coral.pipeline import Pipeline
 from pytest_coral.results.model import Result
 
 _MAX_DELAY_S = 0.2
+_MAX_GROUP = 16
+"""No entry is started while a group is concluded, so that must be quick."""
 
 
 class Unconcluded(NamedTuple):
@@ -61,7 +63,7 @@ class Batch:
 
     def _wait_until_running(self, count: int) -> None:
         while len(self._running) > count:
-            if time.monotonic() >= self._conclude_at:
+            if len(self._unconcluded) >= _MAX_GROUP or time.monotonic() >= self._conclude_at:
                 self._conclude()
             with suppress(Empty):
                 self._collect(self._ended.get(timeout=_MAX_DELAY_S if self._unconcluded else None))

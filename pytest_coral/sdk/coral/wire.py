@@ -1,4 +1,4 @@
-"""JSON messages, with file descriptors, between our own processes."""
+"""Messages with file descriptors between our own processes: JSON, unless the caller says not."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import os
 import select
 import socket
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 _HEADER = struct.Struct("<I")
@@ -27,15 +27,26 @@ def is_readable(channel: socket.socket, timeout: float | None) -> bool:
     return bool(events.poll(None if timeout is None else timeout * 1000))
 
 
-def send(channel: socket.socket, message: object, fds: Sequence[int] = ()) -> None:
-    body = json.dumps(message).encode()
+def _to_json(message: object) -> bytes:
+    return json.dumps(message).encode()
+
+
+def send(
+    channel: socket.socket,
+    message: object,
+    fds: Sequence[int] = (),
+    dumps: Callable[[object], bytes] = _to_json,
+) -> None:
+    body = dumps(message)
     data = _HEADER.pack(len(body)) + body
     sent = socket.send_fds(channel, [data], fds) if fds else 0
     if sent < len(data):
         channel.sendall(data[sent:])
 
 
-def receive(channel: socket.socket) -> tuple[Any, list[int]]:
+def receive(
+    channel: socket.socket, loads: Callable[[bytearray], Any] = json.loads
+) -> tuple[Any, list[int]]:
     """Return the next message and its descriptors. The message is None once the peer is gone."""
     fds = array.array("i")
     try:
@@ -54,4 +65,4 @@ def receive(channel: socket.socket) -> tuple[Any, list[int]]:
             body += part
     except ConnectionError:
         return None, []
-    return json.loads(body), list(fds)
+    return loads(body), list(fds)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import socket
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from .. import wire
+from . import messages
 from .policy import Ending, LaunchRequest
 
 
@@ -32,7 +34,9 @@ class Launch:
             with theirs:
                 lease = [] if launch_socket.lease is None else [launch_socket.lease]
                 socket.send_fds(launch_socket.socket, [b"\0"], [theirs.fileno(), *lease])
-            wire.send(self._socket, {**request, "fds": list(fds)}, list(fds.values()))
+            # A grader's strings may be of a subclass, such as an enum, which `marshal` refuses.
+            plain = json.loads(json.dumps({**request, "fds": list(fds)}))
+            messages.send(self._socket, plain, list(fds.values()))
         except OSError as error:
             self._ending = {"fault": f"the launch server is gone ({error})"}
         if (request.get("listen") or "port" in request) and self._ending is None:
@@ -48,7 +52,7 @@ class Launch:
     def signal(self, number: int) -> None:
         """Signal the program's process group, if it is still there."""
         with suppress(OSError):
-            wire.send(self._socket, int(number))
+            messages.send(self._socket, int(number))
 
     def finish(self) -> Ending:
         """Wait until the program, and all that it started, have ended."""
@@ -66,7 +70,7 @@ class Launch:
         return self.finish()
 
     def _receive(self) -> None:
-        message, fds = wire.receive(self._socket)
+        message, fds = messages.receive(self._socket)
         if message is None:
             self._ending = {"fault": "the process that watched the submission was killed"}
             self._ending["may_have_run"] = True

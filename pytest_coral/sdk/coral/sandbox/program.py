@@ -22,8 +22,9 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec
 from typing import NoReturn
 
-from .. import forks, wire
-from . import callee, linux
+from .. import forks
+from . import callee, linux, messages
+from .handlers import reset_handler, set_handler
 from .levels import Level
 from .modules import Importer
 from .policy import LaunchRequest, Policy
@@ -48,7 +49,7 @@ def become_program(level: Level, policy: Policy, supervisor: socket.socket) -> N
         if not supervisor.recv(1):  # the sandbox could not be built
             os._exit(0)
         listener = level.enter()
-        request, fds = wire.receive(supervisor)
+        request, fds = messages.receive(supervisor)
         if request is None:
             os._exit(0)
         level.restrict(request)
@@ -56,9 +57,9 @@ def become_program(level: Level, policy: Policy, supervisor: socket.socket) -> N
         if not os.access(sys.executable, os.X_OK):
             raise OSError(f"{sys.executable} cannot be run inside the sandbox")
     except OSError as error:
-        wire.send(supervisor, str(error))
+        messages.send(supervisor, str(error))
         os._exit(1)
-    wire.send(supervisor, True, [] if listener is None else [listener])
+    messages.send(supervisor, True, [] if listener is None else [listener])
     supervisor.detach()
     targets = request["fds"]
     moved = [fcntl.fcntl(fd, fcntl.F_DUPFD, max(targets) + 1) for fd in fds]
@@ -83,7 +84,7 @@ def _lower_limit(kind: int, value: int) -> None:
 
 
 def _run(request: LaunchRequest) -> NoReturn:
-    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    reset_handler(signal.SIGXFSZ)
     if not linux.LINUX and (seconds := request.get("cpu_time")):  # with no /proc to measure it
         _lower_limit(resource.RLIMIT_CPU, int(seconds) + 2)
     if "chdir" in request:
@@ -114,7 +115,7 @@ def _change_folder(folder: str) -> None:
 
 
 def _execute(argv: list[str], env: dict[str, str]) -> NoReturn:
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    reset_handler(signal.SIGPIPE)
     try:
         os.execvpe(argv[0], argv, env)
     except OSError as error:
@@ -123,7 +124,7 @@ def _execute(argv: list[str], env: dict[str, str]) -> NoReturn:
 
 
 def _reset_interpreter(packages: list[str]) -> None:
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    set_handler(signal.SIGINT, signal.default_int_handler)
     forks.reopen_streams(by_line="PYTHONUNBUFFERED" in os.environ)
     sys.dont_write_bytecode = True
     sys.argv = [""]

@@ -13,8 +13,8 @@ import time
 from contextlib import suppress
 from typing import NoReturn
 
-from .. import wire
-from . import linux, tree
+from . import linux, messages, tree
+from .handlers import reset_handler
 from .landlock import Landlock
 from .launch import LaunchSocket
 from .levels import Level
@@ -65,7 +65,7 @@ def _supervise(
     level: Level, policy: Policy, launch_socket: socket.socket, waiting: int
 ) -> NoReturn:
     os.setsid()
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # process 1 gets only signals that it handles
+    reset_handler(signal.SIGINT)  # process 1 gets only signals that it handles
     close_all_but([launch_socket.fileno(), waiting], first=0)
     while (fd := os.open(os.devnull, os.O_RDWR)) < 2:
         pass
@@ -91,7 +91,7 @@ def _supervise(
     launch_socket.close()
     os.close(waiting)
     client = socket.socket(fileno=fd)
-    request, fds = wire.receive(client)
+    request, fds = messages.receive(client)
     ending: Ending = {"fault": fault} if fault else {}
     if request and not fault:
         try:
@@ -111,7 +111,7 @@ def _supervise(
             ending = {"fault": str(error), "may_have_run": program.started}
     for fd in lease:
         os.close(fd)
-    wire.send(client, {"ending": ending})
+    messages.send(client, {"ending": ending})
     os._exit(0)
 
 
@@ -150,15 +150,15 @@ class _Program:
         if port:
             listeners = [port.client_end]
         if port or request.get("listen"):
-            wire.send(client, {"listeners": True}, [each.fileno() for each in listeners])
+            messages.send(client, {"listeners": True}, [each.fileno() for each in listeners])
         meter = Meter(self._policy["limits"], request.get("scratch", []), self._level.in_memory)
         meter.limit_cpu_time(request.get("cpu_time", 0))
         self._meter = meter
         with suppress(ConnectionError):  # the child has said why it gave up
-            wire.send(self._child, request, fds)
+            messages.send(self._child, request, fds)
         for fd in fds:
             os.close(fd)
-        entered, mediated = wire.receive(self._child)
+        entered, mediated = messages.receive(self._child)
         if entered is not True:
             raise OSError(entered or "the program's process died before it was confined")
         self.started = True
@@ -191,7 +191,7 @@ class _Program:
                     if not port.answer():
                         events.unregister(fd)
                 elif fd not in mediated:
-                    number, _ = wire.receive(client)
+                    number, _ = messages.receive(client)
                     if number is None:  # the client asks us to stop, or has died
                         return
                     os.killpg(self._pid, number)

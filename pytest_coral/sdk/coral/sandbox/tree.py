@@ -8,6 +8,8 @@ import signal
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
+from .handlers import set_handler
+
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 # One mapping of /proc/PID/smaps: its device, its share of pages, and the pages that it has copied.
@@ -98,7 +100,7 @@ def wake_on_child_exit() -> tuple[int, int]:
     read_end, write_end = os.pipe()
     os.set_blocking(write_end, False)
     signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
+    set_handler(signal.SIGCHLD, lambda *_: None)
     return read_end, write_end
 
 

@@ -16,6 +16,7 @@ from importlib.util import find_spec
 from .. import wire
 from ..forks import preload, safe_to_fork
 from ..sandbox import linux, tree
+from ..sandbox.handlers import reset_handler
 from ..sandbox.paths import checksums
 from . import main as worker
 
@@ -70,7 +71,7 @@ def _run_worker(
     if pid == 0:
         try:
             signal.set_wakeup_fd(-1)
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            reset_handler(signal.SIGCHLD)
             for fd in (control.detach(), theirs.detach(), woken, wake):
                 os.close(fd)
             os.setsid()
