@@ -102,14 +102,14 @@ class Cache:
     def intact(self, folders: Iterable[Path]) -> bool:
         """Whether environments that were handed out are undamaged.
 
-        A large one has many files, so checking them all may take at most 2% of a run's time.
+        A large one has many files, so checking them all may take at most 1% of a run's time.
         """
         began = time.monotonic()
         if began < self._verify_after:
             return all(map(_read, folders))
         if not all(map(read_verified, folders)):
             return False
-        self._verify_after = began + 50 * (time.monotonic() - began)
+        self._verify_after = began + 100 * (time.monotonic() - began)
         return True
 
     def close(self) -> None:

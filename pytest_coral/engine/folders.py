@@ -22,7 +22,7 @@ _FIRST_NOTE = '["start", null]\n'
 
 
 class GradingFolders:
-    """All are in one root folder, which is removed when the grading ends."""
+    """All are in one root folder, which is emptied when the grading ends."""
 
     def __init__(self, root: Path, listing: Listing, attempts: Sequence[object]) -> None:
         self.root = root
@@ -37,7 +37,7 @@ class GradingFolders:
         self._more_workspaces: list[Path] = []
         listing.write(self.workspace)
         self.submission_temp.mkdir()
-        self.worker_temp.mkdir()
+        self.worker_temp.mkdir(exist_ok=True)
         self.journal.write_text(_FIRST_NOTE)
         for number, attempt in enumerate(attempts):
             file = self.private.with_name("public") / "attempts" / f"{number:08}.json"

@@ -153,8 +153,8 @@ class _Grading:
             self.outcome = replace(self.outcome, sandbox=servers.level)
             began = time.monotonic()
             check_room(installation.temp, request.task, self.listing)
-            root = installation.temp.new_folder()
-            self._resources.callback(self._discard, root, began)
+            root = installation.folder_pool.take()
+            self._resources.callback(self._give_back, root, began)
             try:
                 folders = GradingFolders(root, self.listing, request.attempts)
                 if listener:
@@ -181,7 +181,7 @@ class _Grading:
         """What the host does when the worker has started, and when it asks for something."""
         environments = self.installation.environments
         handlers: Handlers = {
-            "started": lambda _: self.installation.temp.tidy(),
+            "started": lambda _: self.installation.folder_pool.tidy(),
             "workspace": lambda _: folders.for_hidden_checks(),
             "reference": partial(setattr, self, "reference"),
             "requirements": lambda _: environments.requirements(self.listing),
@@ -213,7 +213,6 @@ class _Grading:
             outcome = replace(outcome, workspace=display_path(kept))
         self.outcome = outcome
 
-    def _discard(self, folder: Path, began: float) -> None:
-        """Delete a small folder later, while the next worker runs."""
+    def _give_back(self, root: Path, began: float) -> None:
         is_small = time.monotonic() - began < _QUICK_S
-        self.installation.temp.discard(folder, later=is_small)
+        self.installation.folder_pool.give_back(root, is_small=is_small)

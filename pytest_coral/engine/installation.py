@@ -14,6 +14,7 @@ from pytest_coral.engine import requires, variables
 from pytest_coral.engine.access import external_digest, make_policy
 from pytest_coral.engine.cache import Cache
 from pytest_coral.engine.environments import Environments
+from pytest_coral.engine.folder_pool import FolderPool
 from pytest_coral.engine.output import Printers
 from pytest_coral.engine.private import PrivateFiles
 from pytest_coral.engine.request import Request
@@ -52,6 +53,7 @@ class Installation:
         with ExitStack() as resources:
             # First, as it restores a deleted temp folder, which the builds need too.
             self.temp = resources.enter_context(closing(TempFolder()))
+            self.folder_pool = FolderPool(self.temp)
             cache = resources.enter_context(closing(Cache()))
             self.environments = Environments(task, options.with_packages, cache, printers)
             self.private_files = PrivateFiles(task, self.temp)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pytest_coral.engine.temp_folder import TempFolder
 from pytest_coral.sdk.coral.sandbox.workspace import walk
-from pytest_coral.tasks.files import Status, copy_tree, status_of
+from pytest_coral.tasks.files import Status, copy_tree, remove_tree, status_of
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.survey import Survey, surveyed
 
@@ -34,11 +34,11 @@ class PrivateFiles:
 
     @contextmanager
     def lend(self, target: Path) -> Iterator[None]:
-        """Put a copy at `target`, which does not exist yet."""
+        """Put a copy at `target`, which is empty or does not exist yet."""
         if not _sources(self._task):
-            if not self._task.grader.in_host_python:  # a format's grader has the task itself
-                target.parent.mkdir(exist_ok=True)
-                target.mkdir()
+            # A format's grader has the task itself.
+            if not (self._task.grader.in_host_python or target.exists()):
+                target.mkdir(parents=True)
             yield
             return
         originals = _originals(self._task)
@@ -59,7 +59,7 @@ class PrivateFiles:
             is_intact = not spare.folder.is_symlink() and _statuses(spare.folder) == spare.statuses
             if is_intact and spare.originals is originals:
                 return spare
-        self._temp.discard(spare.folder, later=False)
+        remove_tree(spare.folder)
         return None
 
     def _make(self, originals: object) -> _Copy:
@@ -73,7 +73,7 @@ class PrivateFiles:
                 os.utime(entry.path, (info.st_atime, info.st_mtime - 10), follow_symlinks=False)
             return _Copy(folder, originals, _statuses(folder))
         except BaseException:
-            self._temp.discard(folder, later=False)
+            remove_tree(folder)
             raise
 
 

@@ -27,7 +27,6 @@ class TempFolder:
         self.staging = self.path / _STAGING
         self.staging.mkdir()
         self._numbers = count(1)
-        self._discarded: list[Path] = []
         self.close = weakref.finalize(self, _remove, self.path, lock, os.getpid())
 
     def exists(self) -> bool:
@@ -44,22 +43,13 @@ class TempFolder:
         """A value that changes whenever any grading announces a full disk."""
         return self.staging.stat().st_mtime_ns
 
+    def new_name(self) -> Path:
+        return self.path / f"{next(self._numbers):06}"
+
     def new_folder(self) -> Path:
-        folder = self.path / f"{next(self._numbers):06}"
+        folder = self.new_name()
         folder.mkdir()
         return folder
-
-    def discard(self, folder: Path, *, later: bool) -> None:
-        """With `later`, `tidy` deletes it. Deleting takes a tenth of a quick grading's time."""
-        if later:
-            self._discarded.append(folder)
-        else:
-            remove_tree(folder)
-
-    def tidy(self) -> None:
-        with suppress(IndexError):  # another thread may take the last one
-            while self._discarded:
-                remove_tree(self._discarded.pop())
 
 
 def _remove(path: Path, lock: int | None, owner: int) -> None:

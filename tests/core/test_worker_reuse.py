@@ -192,3 +192,20 @@ def test_the_tasks_of_a_pack_share_a_worker_only_if_it_has_no_state(project, top
         results = [task.grade(source=agent, case=case) for case in (first, second, first)]
     values, pids = zip(*(r.metadata["events"][0]["result"] for r in results), strict=True)
     assert (values, len(set(pids))) == ((1, 1, 1), workers)
+
+
+def test_a_grading_finds_nothing_that_an_earlier_one_left_in_its_folders(project):
+    folder = project.task("""
+        temp = os.environ["TMPDIR"]
+        folders = [os.path.dirname(temp), temp, os.path.dirname(self.private_dir), self.private_dir]
+        found = [(sorted(os.listdir(each)), os.stat(each).st_mode) for each in folders]
+        for each in folders:
+            open(f"{each}/left", "w").close()
+        if (place := int(self.run_program("solution.py").stdout)) < 3:
+            os.chmod(folders[place], 0o700)
+        return self.score(1, metadata={"found": found, "root": os.path.basename(folders[0])})
+    """)
+    with open_task(folder) as task:
+        seen = [task.grade(source=f"print({n})").metadata for n in (3, 3, 3, 0, 1, 2, 3, 3, 3)]
+    assert all(each["found"] == seen[0]["found"] for each in seen)
+    assert len({each["root"] for each in seen}) == len(seen)

@@ -43,6 +43,8 @@ class Namespaces(Level):
         self._filter = seccomp.assemble(self._rules)
         self._mediated = bool(policy["gpu"])
         self._covers: list[str] = []
+        self._links: dict[str, str] = {}
+        """Those that a launch's own mounts would cover, if they were made once."""
 
     def open(self) -> None:
         """Mount the system's folders once. Copying the mounts for a launch is five times faster."""
@@ -65,6 +67,13 @@ class Namespaces(Level):
                 self._bind(path, _ATTRIBUTES[action])
             else:
                 self._plan.append((action, path))
+        covered = [_TMP, "/dev/shm", os.path.dirname(self._root), "/proc", "/dev/pts"]
+        covered += [path for _, path in self._plan]
+        for path, target in {"/tmp": _TMP, **self._policy["links"], **_DEVICE_LINKS}.items():
+            if inside_any(path, covered):
+                self._links[path] = target
+            else:
+                self._make_link(path, target)
 
     def fork(self) -> int:
         # One clone() in place of fork(), unshare() and a second fork() for the pid namespace.
@@ -88,10 +97,8 @@ class Namespaces(Level):
         # Read-only, because root needs no capability to write to /proc/sys.
         self._mount_new("/proc", "proc", _RDONLY | _NODEV | _NOEXEC)
         self._mount_new("/dev/pts", "devpts", _NOEXEC, "newinstance,ptmxmode=666")
-        for path, target in {"/tmp": _TMP, **self._policy["links"], **_DEVICE_LINKS}.items():
-            if not os.path.lexists(self._root + path):
-                self._make_folder(os.path.dirname(path))
-                os.symlink(target, self._root + path)
+        for path, target in self._links.items():
+            self._make_link(path, target)
         if not self._policy["network"]:
             with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
                 fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
@@ -142,6 +149,11 @@ class Namespaces(Level):
         except FileNotFoundError:
             self._make_folder(os.path.dirname(path))
             os.mkdir(self._root + path, 0o555)
+
+    def _make_link(self, path: str, target: str) -> None:
+        if not os.path.lexists(self._root + path):
+            self._make_folder(os.path.dirname(path))
+            os.symlink(target, self._root + path)
 
     def _mount_new(self, path: str, kind: str, flags: int, options: str = "") -> None:
         self._make_folder(path)

@@ -79,7 +79,8 @@ class _Listener:
         prefixes = (sys.prefix, sys.base_prefix)
         self._others = [f"{prefix}/{part}" for prefix in prefixes for part in ("lib", "bin")]
         self._others += [os.path.dirname(job["temp"]), os.path.dirname(os.path.dirname(SDK))]
-        self._others.append(job["bytecode_folder"])
+        self._bytecode_folder = job["bytecode_folder"]
+        self._others.append(self._bytecode_folder)
         self._others = [p for p in self._others if not inside(job["task_folder"], p)]
         self._isolation = watch.IsolationWatcher(runner, can_start=not job["suite"]["imports"])
         self._grader_code = [*self._task_folders, job["private_dir"]]
@@ -124,7 +125,7 @@ class _Listener:
             for word in _words(event, args):
                 if (path := _absolute(word)) and os.path.exists(path):
                     self._read(path)
-        else:
+        elif not inside(str(args[1]), self._bytecode_folder):
             guard.grader_made_special_file()
             for path_given in args[:2]:
                 self._wrote(path_given)
