@@ -17,7 +17,7 @@ from pytest_coral.engine.indexes import redact
 from pytest_coral.engine.interpreter import Environment, distributions, host_environment
 from pytest_coral.engine.output import Printers
 from pytest_coral.engine.variables import SDK_FOLDER
-from pytest_coral.tasks.files import remove_tree
+from pytest_coral.tasks.files import Status, current_status, remove_tree
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.submissions import SEED
 from pytest_coral.tasks.version import setup_digest
@@ -38,12 +38,15 @@ class Environments:
         self._with = [
             os.path.abspath(p) if "/" in p and os.path.exists(p) else p for p in with_packages
         ]
-        self._uv_files = _uv_file_times(task)
+        self._uv_files = _uv_file_statuses(task)
         self._seed = list_workspace(task, SEED, None) if _may_need_seed(task) else Listing(())
         self._declared = read_declared(task, self._seed, trusted=True)
         self._extras: dict[tuple[str, ...], str] = {}
         self.grader = self._for_grader()
         self.submission = self._for_submission()
+        self._folders = {
+            Path(each.folder) for each in (self.grader, self.submission) if each.folder
+        }
         self._installed = [distributions(self.grader.sites), distributions(self.submission.sites)]
         self._digests: dict[str | None, str] = {}
 
@@ -75,8 +78,7 @@ class Environments:
 
     def intact(self) -> bool:
         """Whether the grader's and the seed's environments are undamaged and up to date."""
-        folders = {Path(each.folder) for each in (self.grader, self.submission) if each.folder}
-        return self._uv_files == _uv_file_times(self._task) and self._cache.intact(folders)
+        return self._uv_files == _uv_file_statuses(self._task) and self._cache.intact(self._folders)
 
     def requirements(self, listing: Listing) -> list[str]:
         """All that the seed, a submission and `--coral-with` ask for."""
@@ -155,9 +157,8 @@ def _interpreter() -> list[str]:
     return [os.path.realpath(sys.executable), sys.version]
 
 
-def _uv_file_times(task: Task) -> list[int]:
-    files = [task.seed / name for name in UV_FILES] if task.seed else []
-    return [file.stat().st_ctime_ns for file in files if file.exists()]
+def _uv_file_statuses(task: Task) -> list[Status | None]:
+    return [current_status(f"{task.seed}/{name}") for name in UV_FILES if task.seed]
 
 
 def _may_need_seed(task: Task) -> bool:

@@ -30,12 +30,13 @@ class PrivateFiles:
 
     def __init__(self, task: Task, temp: TempFolder) -> None:
         self._task, self._temp = task, temp
+        self._has_files = bool(_sources(task))
         self._spares: list[_Copy] = []
 
     @contextmanager
     def lend(self, target: Path) -> Iterator[None]:
         """Put a copy at `target`, which is empty or does not exist yet."""
-        if not _sources(self._task):
+        if not self._has_files:
             # A format's grader has the task itself.
             if not (self._task.grader.in_host_python or target.exists()):
                 target.mkdir(parents=True)

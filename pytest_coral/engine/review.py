@@ -25,10 +25,19 @@ _OVERRIDES = {
     "rejected": "rejected",
     "timeout": "timeout",
 }
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def review(started: Outcome, answer: Answer, notes: Notes) -> Outcome:
     """Complete the outcome of a grading whose worker has ended."""
+    sandbox, isolation = started.sandbox, _isolation(notes, started.sandbox)
+    # Checks of `grader.shared` run last, so they weaken no other.
+    others = {"isolation": [note for note in notes.get("isolation", ()) if note != SHARED_CHECKS]}
+    usual = _isolation(others, sandbox)
+    if "own_sandbox" in answer:
+        sandbox = answer["own_sandbox"]
+        isolation = usual = answer.get("isolation", "sealed")
+    checks = [Check(**check) for check in answer.get("checks", ())]
     outcome = replace(
         started,
         score=answer.get("score"),
@@ -36,22 +45,12 @@ def review(started: Outcome, answer: Answer, notes: Notes) -> Outcome:
         feedback=answer.get("feedback", ""),
         scores=answer.get("scores", {}),
         metadata=answer.get("metadata", {}),
-        checks=[Check(**check) for check in answer.get("checks", ())],
+        checks=[replace(c, isolation=isolation if c.isolation else usual) for c in checks],
         warnings=started.warnings + answer.get("warnings", []),
         more_fields=answer.get("more_fields", {}),
-        isolation=_isolation(notes, started.sandbox),
+        isolation=isolation,
+        sandbox=sandbox,
     )
-    if "own_sandbox" in answer:
-        isolation = answer.get("isolation", "sealed")
-        outcome = replace(outcome, isolation=isolation, sandbox=answer["own_sandbox"])
-    # Checks of `grader.shared` run last, so they weaken no other.
-    others = {"isolation": [note for note in notes.get("isolation", ()) if note != SHARED_CHECKS]}
-    usual = outcome.isolation if "own_sandbox" in answer else _isolation(others, started.sandbox)
-    checks = [
-        replace(check, isolation=outcome.isolation if check.isolation else usual)
-        for check in outcome.checks
-    ]
-    outcome = replace(outcome, checks=checks)
     outcome = _override(outcome, notes) or _check_score(outcome, notes)
     if outcome.reason in REASONS["error"]:
         outcome = replace(outcome, is_unclear=_is_unclear(outcome.reason, notes))
@@ -84,7 +83,7 @@ def _check_score(outcome: Outcome, notes: Notes) -> Outcome:
     if outcome.score is not None and not outcome.reason:
         if math.isfinite(outcome.score):
             kept = [f"{text} The score is kept." for text in exits[:3]]
-            return replace(outcome, warnings=outcome.warnings + kept)
+            return replace(outcome, warnings=outcome.warnings + kept) if kept else outcome
         text = f"The grader's score is {outcome.score}, not a finite number."
         return replace(outcome, score=None, scores={}, reason="grader", feedback=text)
     reason, lines = outcome.reason or "rejected", [outcome.feedback]
@@ -165,9 +164,8 @@ def replace_paths(outcome: Outcome, replacements: list[tuple[str, str]]) -> Outc
     """Take temp paths out of the outcome's text, and what strict JSON in UTF-8 cannot hold."""
     names = ("feedback", "scores", "metadata", "warnings", "output")
     data = {name: getattr(outcome, name) for name in names}
-    text = json.dumps(data | {"checks": list(map(vars, outcome.checks))}, ensure_ascii=False)
+    text = _to_json(data | {"checks": list(map(vars, outcome.checks))})
     for old, new in replacements:
-        old, new = (json.dumps(part, ensure_ascii=False)[1:-1] for part in (old, new))
-        text = text.replace(old, new)
+        text = text.replace(_to_json(old)[1:-1], _to_json(new)[1:-1])
     data = json.loads(text.encode(errors="replace"), parse_constant=lambda _: None)
     return replace(outcome, **data | {"checks": [Check(**check) for check in data["checks"]]})

@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 from ..text import size
@@ -66,12 +67,10 @@ class Journal:
 
     def read(self) -> Notes:
         notes: Notes = {}
-        if os.path.exists(self.path):
-            with open(self.path, "rb") as file:
-                for line in file:
-                    if line.endswith(b"\n"):  # else its writer was killed midway
-                        kind, value = json.loads(line)
-                        notes.setdefault(kind, []).append(value)
+        with suppress(FileNotFoundError), open(self.path, "rb", buffering=0) as file:
+            *lines, _unfinished = file.read().split(b"\n")  # its writer may have been killed
+            for kind, value in json.loads(b"[%b]" % b",".join(lines)):
+                notes.setdefault(kind, []).append(value)
         return notes
 
 

@@ -26,11 +26,28 @@ from .. import forks
 from . import callee, linux, messages
 from .handlers import reset_handler, set_handler
 from .levels import Level
-from .modules import Importer
+from .modules import Importer, note_own_modules
 from .policy import LaunchRequest, Policy
 from .stack import set_stack
 
 _RELATIVE_IMPORT = rb"(?m)^[ \t]*from[ \t]*\."
+_servers_variables: dict[str, str] = {}
+
+
+def prepare_in_server() -> None:
+    """Do once what each Python program would otherwise do as it starts."""
+    _servers_variables.update(os.environ)
+    note_own_modules()
+    atexit._clear()
+    # A stream remembers whether it can seek, so make these on a pipe, which programs will have.
+    log, (read_end, write_end) = os.dup(1), os.pipe()
+    os.dup2(write_end, 1)
+    os.dup2(write_end, 2)
+    forks.reopen_streams(by_line=False)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    for fd in (log, read_end, write_end):
+        os.close(fd)
 
 
 def close_all_but(keep: Collection[int], first: int) -> None:
@@ -91,8 +108,7 @@ def _run(request: LaunchRequest) -> NoReturn:
         _change_folder(request["chdir"])
     if "argv" in request:
         _execute(request["argv"], request["env"])
-    for name, value in request["env"].items():
-        os.environ[name] = value
+    os.environ.update(request["env"].items() - _servers_variables.items())
     _reset_interpreter(request.get("site_dirs", []))
     importer = Importer(request["cwd"])
     if "script" in request:
@@ -125,7 +141,8 @@ def _execute(argv: list[str], env: dict[str, str]) -> NoReturn:
 
 def _reset_interpreter(packages: list[str]) -> None:
     set_handler(signal.SIGINT, signal.default_int_handler)
-    forks.reopen_streams(by_line="PYTHONUNBUFFERED" in os.environ)
+    if "PYTHONUNBUFFERED" in os.environ:
+        forks.reopen_streams(by_line=True)
     sys.dont_write_bytecode = True
     sys.argv = [""]
     sys.modules["__main__"] = types.ModuleType("__main__")

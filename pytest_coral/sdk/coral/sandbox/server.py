@@ -6,7 +6,6 @@ takes its launch straight from the launch socket.
 
 from __future__ import annotations
 
-import atexit
 import gc
 import os
 import select
@@ -14,7 +13,7 @@ import socket
 
 from .. import wire
 from ..forks import preload, safe_to_fork
-from . import linux, modules, supervisor, tree
+from . import linux, program, supervisor, tree
 from .levels import Level
 from .paths import short_link
 from .policy import Policy
@@ -48,8 +47,7 @@ def main(control_fd: str) -> None:
         if setup["preload"] and not safe_to_fork():
             wire.send(control, {**hello, "cold": True})
         else:
-            atexit._clear()
-            modules.note_own_modules()
+            program.prepare_in_server()
             gc.freeze()
             inner, outer = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
             wire.send(control, hello, [outer.fileno()])

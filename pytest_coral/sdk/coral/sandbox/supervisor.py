@@ -162,9 +162,10 @@ class _Program:
         if entered is not True:
             raise OSError(entered or "the program's process died before it was confined")
         self.started = True
-        mediator = Mediator(self._policy, request.get("write", []), self._level.proc)
-        if port:
-            mediator.handlers |= port.handlers
+        mediator = None
+        if mediated:
+            mediator = Mediator(self._policy, request.get("write", []), self._level.proc)
+            mediator.handlers |= port.handlers if port else {}
         self._watch(client, meter, mediated, mediator, port)
         self._end_all()
         return self._ending
@@ -174,7 +175,7 @@ class _Program:
         client: socket.socket,
         meter: Meter,
         mediated: list[int],
-        mediator: Mediator,
+        mediator: Mediator | None,
         port: Port | None,
     ) -> None:
         events = select.poll()
@@ -195,7 +196,7 @@ class _Program:
                     if number is None:  # the client asks us to stop, or has died
                         return
                     os.killpg(self._pid, number)
-                elif event & select.POLLIN:
+                elif mediator and event & select.POLLIN:
                     mediator.answer(fd)
                 else:
                     events.unregister(fd)

@@ -52,8 +52,6 @@ class Imports:
         for name in self.added():
             del sys.modules[name]
         sys.path[:] = self._path
-        for folder in sys.path_importer_cache.keys() - self._path:
-            del sys.path_importer_cache[folder]
 
 
 def _is_standard(name: str, module: ModuleType) -> bool:
