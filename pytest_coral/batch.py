@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
 from contextlib import suppress
@@ -37,7 +38,10 @@ class Batch:
         self.cancellation = Cancellation()
         self._executor = executor
         self._running: dict[Future[Unconcluded | Result], int] = {}
-        self._ended = SimpleQueue[Future[Unconcluded | Result]]()
+        self._ended = deque[Future[Unconcluded | Result]]()
+        self._wake_ups = SimpleQueue[None]()
+        self._wake_at = 0
+        """With this few entries unfinished, the calling thread has something to do."""
         self._unconcluded: dict[int, Unconcluded] = {}
         self._conclude_at = 0.0
         self._results: dict[int, Result] = {}
@@ -48,8 +52,9 @@ class Batch:
             for place, call in enumerate(calls):
                 future = self._executor.submit(call)
                 self._running[future] = place
-                future.add_done_callback(self._ended.put)
-                self._wait_until_running(2 * self._executor.threads)
+                future.add_done_callback(self._on_end)
+                if len(self._running) > 2 * self._executor.threads:
+                    self._wait_until_running(self._executor.threads + 1)
             self._wait_until_running(0)
         except BaseException:
             self.cancellation.cancel()
@@ -61,12 +66,22 @@ class Batch:
             self._conclude()
         return [self._results[place] for place in range(len(self._results))]
 
+    def _on_end(self, future: Future[Unconcluded | Result]) -> None:
+        self._ended.append(future)
+        if len(self._running) - len(self._ended) <= self._wake_at:
+            self._wake_ups.put(None)
+
     def _wait_until_running(self, count: int) -> None:
-        while len(self._running) > count:
+        self._wake_at = count
+        while True:
+            while self._ended:
+                self._collect(self._ended.popleft())
+            if len(self._running) <= count:
+                return
             if len(self._unconcluded) >= _MAX_GROUP or time.monotonic() >= self._conclude_at:
                 self._conclude()
             with suppress(Empty):
-                self._collect(self._ended.get(timeout=_MAX_DELAY_S if self._unconcluded else None))
+                self._wake_ups.get(timeout=_MAX_DELAY_S)
 
     def _collect(self, future: Future[Unconcluded | Result]) -> None:
         place, ended = self._running.pop(future), future.result()

@@ -75,7 +75,9 @@ class Landlock(Level):
             raise OSError("the kernel has no Landlock")
         self._rights = _KNOWN_TO_ABI.get(version, _ALL)
         self._scopes = _scope(_SCOPE_ABSTRACT_SOCKETS) | _scope(_SCOPE_SIGNALS)
-        rules = seccomp.common_rules(gpu=bool(self._policy["gpu"]))
+        rules = seccomp.common_rules()
+        if self._policy["gpu"]:
+            rules |= seccomp.gpu_rules()
         rules |= seccomp.landlock_rules(scoped=bool(self._scopes & _SCOPE_SIGNALS))
         rules |= seccomp.file_rules(version, rules)
         if version >= _UNIX_ABI and self._scopes & _SCOPE_ABSTRACT_SOCKETS:

@@ -39,9 +39,7 @@ class Namespaces(Level):
         super().__init__(policy)
         self._root = policy["staging"]
         self._plan = _plan(policy)
-        self._rules = seccomp.common_rules(gpu=bool(policy["gpu"]))
-        self._filter = seccomp.assemble(self._rules)
-        self._mediated = bool(policy["gpu"])
+        self._mediated_rules = seccomp.gpu_rules() if policy["gpu"] else {}
         self._covers: list[str] = []
         self._links: dict[str, str] = {}
         """Those that a launch's own mounts would cover, if they were made once."""
@@ -57,6 +55,7 @@ class Namespaces(Level):
         ):
             with open(f"/proc/self/{name}", "wb", buffering=0) as file:
                 file.write(text.encode())
+        seccomp.install(seccomp.assemble(seccomp.common_rules()), mediated=False)
         _mount(None, "/", None, _RECURSIVE | _PRIVATE)
         self._cover("", "mode=755")
         # The rest is mounted for each launch, as replacing a file undoes a mount that hides it.
@@ -105,8 +104,7 @@ class Namespaces(Level):
 
     def expect_server(self) -> bool:
         if self._policy["network"]:
-            self._filter = seccomp.assemble(self._rules | seccomp.server_rules(network=True))
-            self._mediated = True
+            self._mediated_rules |= seccomp.server_rules(network=True)
         return self._policy["network"]
 
     def enter(self) -> int | None:
@@ -114,8 +112,9 @@ class Namespaces(Level):
         linux.drop_privileges()
         if self._policy["network"]:
             landlock.close_abstract_sockets()
-        listener = seccomp.install(self._filter, mediated=self._mediated)
-        return listener if self._mediated else None
+        if not self._mediated_rules:
+            return None
+        return seccomp.install(seccomp.assemble(self._mediated_rules), mediated=True)
 
     def allow_paths(self, request: LaunchRequest) -> list[socket.socket]:
         wanted = [(path, "read") for path in request.get("read", ())]

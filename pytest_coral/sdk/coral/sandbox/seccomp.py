@@ -42,13 +42,15 @@ def _by_argument(
     return [(_LOAD, 0, 0, 16 + 8 * index), (_AND, 0, 0, mask), *tests, *no, *yes]
 
 
-def common_rules(*, gpu: bool) -> Rules:
+def common_rules() -> Rules:
     """For both levels. The key ring is the user's own, and io_uring bypasses any filter."""
-    rules = _always(_ERRNO | errno.ENOSYS, "add_key keyctl request_key io_uring_setup")
-    if gpu:  # the driver writes the names of its threads to /proc
-        writing = [os.O_WRONLY, os.O_RDWR]
-        rules["openat"] = _by_argument(2, writing, _MEDIATE, _ALLOW, mask=os.O_ACCMODE)
-    return rules
+    return _always(_ERRNO | errno.ENOSYS, "add_key keyctl request_key io_uring_setup")
+
+
+def gpu_rules() -> Rules:
+    """The driver writes the names of its threads to /proc."""
+    writing = [os.O_WRONLY, os.O_RDWR]
+    return {"openat": _by_argument(2, writing, _MEDIATE, _ALLOW, mask=os.O_ACCMODE)}
 
 
 def forbid_links() -> None:

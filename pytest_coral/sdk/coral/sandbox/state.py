@@ -51,8 +51,8 @@ class GradingState:
     def note_test_runner(self, argv: Sequence[str], program: str | None = None) -> None:
         """A test runner loads the submission beside the tests, where it can forge their result."""
         if program:
-            name = os.path.relpath(program, self.paths["workspace"])
-            if not (name.startswith("..") or inside_any(name, self.paths["fixed"])):
+            name = os.path.normpath(program).removeprefix(self.paths["workspace"] + "/")
+            if not (os.path.isabs(name) or inside_any(name, self.paths["fixed"])):
                 program = None  # only the grader's own scripts are searched
         if runs_tests(argv, program):
             self.journal.note("isolation", "shared")

@@ -20,8 +20,8 @@ from ..sandbox.policy import BOOT
 from ..sandbox.runner import Runner
 from . import comparisons, reads
 from .faults import grader_failed
+from .imports import Imports
 from .job import Answer, Grader, Host, Job
-from .stateless import Imports
 
 _MAX_JOBS = 500
 """This bounds what the standard library's caches can hold."""
@@ -40,6 +40,8 @@ def work(channel: socket.socket, grader: Grader, inherited: dict[str, int]) -> N
         forget_inherited_state()
         if not _do_job(job, fds, channel, grader, inherited):
             break
+        if job["stay"] == "if_stateless":
+            gc.collect()  # now, so that nothing of this grading is finalized during the next
     os._exit(0)
 
 
@@ -84,21 +86,20 @@ def _do_job(
     flush_files()
     flush()
     is_alone = _leaves_no_process()
-    stays = bool(job["stay"]) and is_alone and _is_ordinary(answer, runner)
-    if stays:
-        reads.stop()
-    if stays and imports and not _is_stateless(grader, imports):
-        host.tell("stateful")
-        stays = False
-    if not stays:
+    if not (job["stay"] and is_alone and _is_ordinary(answer, runner)):
         host.tell("alone" if is_alone else "answer", answer)
+        return False
+    reads.stop()
+    modules = imports.added() if imports else {}
+    if imports and not (hasattr(grader, "is_stateless") and grader.is_stateless(modules)):
+        host.tell("stateful")
+        host.tell("alone", answer)
         return False
     launch_socket.close()
     os.close(lease)
     host.tell("staying", answer)
     if imports:
-        imports.undo()
-        gc.collect()  # now, so that nothing of this grading is finalized during the next
+        imports.remove(modules)
     return True
 
 
@@ -106,10 +107,6 @@ def _is_ordinary(answer: Answer, runner: Runner) -> bool:
     """After an error, a limit, a timeout or unconfined code, the next job gets a new worker."""
     is_confined = not runner.journal.has_noted("isolation", "none")
     return is_confined and answer.get("reason") in (None, "rejected", "crashed")
-
-
-def _is_stateless(grader: Grader, imports: Imports) -> bool:
-    return hasattr(grader, "is_stateless") and bool(grader.is_stateless(imports.added()))
 
 
 def _echo(fd: int, data: bytes) -> None:

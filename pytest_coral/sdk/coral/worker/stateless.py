@@ -7,13 +7,9 @@ an honest grader, and refuse whatever they do not know: a refusal costs only tha
 from __future__ import annotations
 
 import ast
-import os
-import sys
 from collections.abc import Collection, Mapping
 from functools import cache
 from types import BuiltinFunctionType, FunctionType, ModuleType
-
-from ..sandbox.policy import inside
 
 # No function of these changes a later result. Each job resets `random` and `tempfile`.
 _STATELESS_MODULES = frozenset(
@@ -34,30 +30,6 @@ _UNSAFE_NAMES = frozenset(
     | {"eval", "exec", "globals", "setattr", "vars"}
 )
 _SAFE_DUNDERS = ("__file__", "__init__", "__name__", "__post_init__")
-
-
-class Imports:
-    """Notes what is imported now, so that what a job adds can be found and removed."""
-
-    def __init__(self) -> None:
-        self._names = set(sys.modules)
-        self._path = list(sys.path)
-
-    def added(self) -> dict[str, ModuleType]:
-        """The modules that have been imported since, apart from the standard library's."""
-        new = {name: sys.modules[name] for name in sys.modules.keys() - self._names}
-        return {name: module for name, module in new.items() if not _is_standard(name, module)}
-
-    def undo(self) -> None:
-        for name in self.added():
-            del sys.modules[name]
-        sys.path[:] = self._path
-
-
-def _is_standard(name: str, module: ModuleType) -> bool:
-    file = getattr(module, "__file__", None)
-    is_pythons = file is None or inside(file, os.path.dirname(os.__file__))
-    return is_pythons and name.partition(".")[0] in sys.stdlib_module_names
 
 
 def change_only_themselves(modules: Mapping[str, ModuleType]) -> bool:
