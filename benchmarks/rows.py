@@ -73,7 +73,7 @@ class Bench:
 
     @cached_property
     def full_load(self):
-        return scaling.full_load(self.sandbox)
+        return scaling.full_load("scaffold", self.sandbox)
 
     @cached_property
     def growth(self):

@@ -59,9 +59,9 @@ def cost(work, count):
     return wall / count, own / count, (descendants_cpu() - others) / count
 
 
-def full_load(sandbox, rounds=5):
+def full_load(folder, sandbox, rounds=15):
     found, count = defaultdict(list), 100 * CORES
-    with open_task("scaffold", sandbox=sandbox, workers=CORES) as task:
+    with open_task(folder, sandbox=sandbox, workers=CORES) as task:
         grade_batch(task, 10 * CORES)
         for _ in range(rounds):
             wall, own, others = cost(lambda count: grade_batch(task, count), count)

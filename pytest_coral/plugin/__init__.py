@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 import pytest
 
+from pytest_coral.collector import collector_paused
 from pytest_coral.hookspecs import ObserverSpecs
 from pytest_coral.options import OPTIONS
 
@@ -57,7 +58,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
     asked = any(getattr(given, option.dest) is not None for option in OPTIONS)
     if given.coral or asked or named or early_config.getini("coral_tasks"):
         _skip_rewriting(early_config)
-        from pytest_coral.plugin.activation import activate
+        with collector_paused():
+            from pytest_coral.plugin.activation import activate
 
         activate(early_config, args)
 

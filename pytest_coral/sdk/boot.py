@@ -3,6 +3,7 @@
 A script, because `-m` would put the working folder, which may be a submission, on the path.
 """
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -13,4 +14,8 @@ if __name__ == "__main__":
         sys.path.insert(0, here)
     import_module("coral")
     del sys.path[0]
-    import_module(sys.argv[1]).main(*sys.argv[2:])
+    gc.disable()  # imports make no garbage
+    program = import_module(sys.argv[1])
+    gc.freeze()
+    gc.enable()
+    program.main(*sys.argv[2:])

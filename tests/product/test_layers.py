@@ -10,7 +10,7 @@ from tests.project import REPOSITORY
 
 SOURCE = REPOSITORY / "pytest_coral"
 LAYERS = [
-    {"data", "errors", "options", "sdk"},
+    {"collector", "data", "errors", "options", "sdk"},
     {"tasks"},
     {"results"},
     {"task_format"},
