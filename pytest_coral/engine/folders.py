@@ -17,60 +17,62 @@ from pytest_coral.sdk.coral.sandbox.workspace import Links, UnsafeWorkspace, wal
 from pytest_coral.tasks.files import file_digest
 from pytest_coral.tasks.workspace import Listing
 
-# This gives the journal a block of its own, so that notes still fit once the disk is full.
-_FIRST_NOTE = '["start", null]\n'
+_LOGS_NAME = "coral-grading"
 
 
 class GradingFolders:
     """All are in one root folder, which is emptied when the grading ends."""
 
     def __init__(self, root: Path, listing: Listing, attempts: Sequence[object]) -> None:
-        self.root = root
-        self.workspace = root / "workspace"
-        self.submission_temp = root / "tmp"
-        self.worker_temp = root / "grader-tmp"
-        self.private = root / ".coral" / "private"
-        self.logs = root / "eval_logs" / "coral-grading"
-        self.hidden = root / "hidden"
-        self.journal = root / "journal"
+        self.root = str(root)
+        self.workspace = f"{root}/workspace"
+        self.submission_temp = f"{root}/tmp"
+        self.worker_temp = f"{root}/grader-tmp"
+        self.private = f"{root}/.coral/private"
+        self.logs = f"{root}/eval_logs/{_LOGS_NAME}"
+        self.hidden = f"{root}/hidden"
+        self.journal = f"{root}/journal"
         self.listing = listing
-        self._more_workspaces: list[Path] = []
+        self._more_workspaces: list[str] = []
         listing.write(self.workspace)
-        self.submission_temp.mkdir()
-        self.worker_temp.mkdir(exist_ok=True)
-        self.journal.write_text(_FIRST_NOTE)
+        os.mkdir(self.submission_temp)
+        if not os.path.exists(self.worker_temp):
+            os.mkdir(self.worker_temp)
+        # This gives the journal a block of its own, so that notes still fit once the disk is full.
+        Journal(self.journal).note("start", None)
         for number, attempt in enumerate(attempts):
-            file = self.private.with_name("public") / "attempts" / f"{number:08}.json"
+            file = root / ".coral/public/attempts" / f"{number:08}.json"
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(json.dumps(attempt))
 
     def for_hidden_checks(self) -> tuple[str, str]:
         """Another workspace and temp folder, untouched by the submission."""
-        folder = self.hidden / str(len(self._more_workspaces))
-        self._more_workspaces.append(folder / "workspace")
-        self.listing.write(folder / "workspace")
-        (folder / "tmp").mkdir()
-        return str(folder / "workspace"), str(folder / "tmp")
+        folder = f"{self.hidden}/{len(self._more_workspaces)}"
+        workspace, temp = f"{folder}/workspace", f"{folder}/tmp"
+        self._more_workspaces.append(workspace)
+        self.listing.write(workspace)
+        os.mkdir(temp)
+        return workspace, temp
 
     def notes(self) -> Notes:
-        return Journal(str(self.journal)).read()
+        return Journal(self.journal).read()
 
-    def writable(self) -> Iterator[Path]:
+    def writable(self) -> Iterator[str]:
         """Where the submission can have written. A `shared` launch has the grader's folders too."""
         yield from (self.workspace, self.submission_temp, self.hidden)
-        yield self.workspace.with_suffix(".rejected")  # where the guard moves an unsafe one
+        yield f"{self.workspace}.rejected"  # where the guard moves an unsafe one
         notes = self.notes()
         if "isolation" in notes:
             yield from (self.worker_temp, self.logs)
         elif "proxy" in notes:
-            yield self.worker_temp / "checks"
+            yield f"{self.worker_temp}/checks"
 
     def keep_logs(self, coral_dir: Path) -> Path | None:
         """Move the logs to a folder named after their content, so that reports are repeatable."""
-        if not self.logs.is_dir():
+        if not os.path.isdir(self.logs):
             return None
         files = []
-        for entry in walk(str(self.logs)):
+        for entry in walk(self.logs):
             if entry.is_file(follow_symlinks=False):
                 os.chmod(entry.path, 0o644)
                 files.append((os.path.relpath(entry.path, self.logs), file_digest(entry.path)))
@@ -91,7 +93,7 @@ class GradingFolders:
         (coral_dir / "kept").mkdir(exist_ok=True)
         target = Path(tempfile.mkdtemp(prefix="workspace-", dir=coral_dir / "kept"))
         try:
-            _make_portable(str(self.workspace))
+            _make_portable(self.workspace)
         except OSError as error:
             if error.errno != errno.ENAMETOOLONG:
                 raise
@@ -104,9 +106,9 @@ class GradingFolders:
         pairs = [(f"{folder}/", "") for folder in (*self._more_workspaces, self.workspace)]
         pairs.append((f"{self.private}/eval/", "eval/"))
         if logs:
-            pairs.append((str(self.logs), str(logs)))
-            pairs.append((f"eval_logs/{self.logs.name}", f"eval_logs/{logs.name}"))
-        return [*pairs, (str(self.root), "<grading>")]
+            pairs.append((self.logs, str(logs)))
+            pairs.append((f"eval_logs/{_LOGS_NAME}", f"eval_logs/{logs.name}"))
+        return [*pairs, (self.root, "<grading>")]
 
 
 def _make_portable(workspace: str) -> None:
@@ -125,10 +127,10 @@ def _make_portable(workspace: str) -> None:
             os.unlink(entry.path)
 
 
-def _move(source: Path, target: Path) -> None:
+def _move(source: str, target: Path) -> None:
     """Put a folder in place in one step. If another grading got there first, keep that one."""
     try:
-        source.rename(target)
+        os.rename(source, target)
     except OSError:  # usually because it is on another file system
         draft = Path(tempfile.mkdtemp(prefix=".moving-", dir=target.parent))
         shutil.copytree(source, draft, symlinks=True, dirs_exist_ok=True)

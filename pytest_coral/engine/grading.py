@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import time
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol
 
+from pytest_coral.data import quick_replace
 from pytest_coral.engine import hints, reference, review
 from pytest_coral.engine.cancellation import Cancellation
 from pytest_coral.engine.folders import GradingFolders
@@ -92,7 +92,9 @@ def preview(request: Request, warm: WarmTask) -> Outcome | None:
         grading = _Grading(request, warm, resources)
         grading.prepare()
         with grading.installation.servers(request, preload=grading.packages is None) as servers:
-            return replace(grading.outcome, sandbox=request.needs.own_sandbox or servers.level)
+            return quick_replace(
+                grading.outcome, sandbox=request.needs.own_sandbox or servers.level
+            )
     return None
 
 
@@ -125,23 +127,23 @@ class _Grading:
         request = self._request
         version = grader_version(request.task).digest
         inputs = Inputs(grader_version=version)
-        self.outcome = replace(self.outcome, inputs=inputs)
+        self.outcome = quick_replace(self.outcome, inputs=inputs)
         self.listing = _list_workspace(request)
-        inputs = replace(inputs, listing=self.listing)
-        self.outcome = replace(self.outcome, inputs=inputs)
+        inputs = quick_replace(inputs, listing=self.listing)
+        self.outcome = quick_replace(self.outcome, inputs=inputs)
         self.installation = self._resources.enter_context(self._warm.installed(version))
         environments = self.installation.environments
         self.packages = None
         """The folder of the packages that the submission declares beyond the seed's."""
         if request.needs.submitted_packages:
             self.packages = environments.extras(self.listing)
-        inputs = replace(
+        inputs = quick_replace(
             inputs,
             python=environments.submission.version,
             packages=environments.packages_digest(self.packages),
             external_digest=self.installation.external_digest,
         )
-        self.outcome = replace(self.outcome, inputs=inputs)
+        self.outcome = quick_replace(self.outcome, inputs=inputs)
 
     def run(self, listener: Listener | None, cancellation: Cancellation) -> None:
         """Write a fresh workspace, and have a worker run the grader on it."""
@@ -150,7 +152,7 @@ class _Grading:
             installation.servers(request, preload=self.packages is None) as servers,
             cancellation.stopping(servers.ask_to_close),
         ):
-            self.outcome = replace(self.outcome, sandbox=servers.level)
+            self.outcome = quick_replace(self.outcome, sandbox=servers.level)
             began = time.monotonic()
             check_room(installation.temp, request.task, self.listing)
             root = installation.folder_pool.take()
@@ -158,7 +160,7 @@ class _Grading:
             try:
                 folders = GradingFolders(root, self.listing, request.attempts)
                 if listener:
-                    listener.started(request, folders.workspace)
+                    listener.started(request, Path(folders.workspace))
                 job = make_job(request, installation, servers, folders, self.packages)
                 job["trace"] = listener is not None
                 job["suite"]["is_reference"] = self.is_reference
@@ -171,11 +173,15 @@ class _Grading:
                     answer = run_worker(servers, job, output, self._handlers(folders, listener))
                 # Warnings about our sandbox would be false of a format that brings its own.
                 warnings = [] if request.needs.own_sandbox else servers.launch.warnings
-                self.outcome = replace(self.outcome, output=output.finish(), warnings=warnings)
+                self.outcome = quick_replace(
+                    self.outcome, output=output.finish(), warnings=warnings
+                )
                 with unclear_once_run(folders):
                     self._finish(answer, job, folders, listener)
             finally:
-                self.outcome = replace(self.outcome, duration_s=round(time.monotonic() - began, 4))
+                self.outcome = quick_replace(
+                    self.outcome, duration_s=round(time.monotonic() - began, 4)
+                )
 
     def _handlers(self, folders: GradingFolders, listener: Listener | None) -> Handlers:
         """What the host does when the worker has started, and when it asks for something."""
@@ -202,15 +208,15 @@ class _Grading:
             for event in notes.get("trace", ()):
                 listener.traced(event)
         outcome = review.review(self.outcome, answer, notes)
-        outcome = replace(outcome, feedback=hints.with_hints(outcome, notes, job["paths"]))
+        outcome = quick_replace(outcome, feedback=hints.with_hints(outcome, notes, job["paths"]))
         logs = folders.keep_logs(options.coral_dir)
         paths = [*folders.replacements(logs), (f"{self._request.task.folder}/", "")]
         outcome = review.replace_paths(outcome, paths)
         if logs:
-            outcome = replace(outcome, logs=display_path(logs))
+            outcome = quick_replace(outcome, logs=display_path(logs))
         if options.keep:
             kept = folders.keep_workspace(options.coral_dir)
-            outcome = replace(outcome, workspace=display_path(kept))
+            outcome = quick_replace(outcome, workspace=display_path(kept))
         self.outcome = outcome
 
     def _give_back(self, root: Path, began: float) -> None:

@@ -28,19 +28,21 @@ def make_job(
     """`packages` is the folder of the submission's own packages."""
     task, options = request.task, request.options
     python = installation.environments.submission
-    editable = [os.path.normpath(folders.workspace / part) for part in python.in_workspace]
+    editable = [
+        os.path.normpath(os.path.join(folders.workspace, part)) for part in python.in_workspace
+    ]
     paths = SandboxPaths(
         policy=servers.launch.policy,
         python=python.python,
         env=installation.env | variables.hash_seed(request.repeat),
-        workspace=str(folders.workspace),
-        temp=str(folders.submission_temp),
+        workspace=folders.workspace,
+        temp=folders.submission_temp,
         packages=[*editable, *filter(None, [packages])],
         seed=str(task.seed) if task.seed else None,
         fixed=list(task.fixed),
-        journal=str(folders.journal),
-        shared_read=[str(folders.private), *installation.grader_files],
-        shared_write=[str(folders.worker_temp), str(folders.logs)],
+        journal=folders.journal,
+        shared_read=[folders.private, *installation.grader_files],
+        shared_write=[folders.worker_temp, folders.logs],
         inherited={},
         own_folder=False,
         stream=installation.printers.output is not None,
@@ -90,11 +92,11 @@ def make_job(
             reference=None,
         ),
         task_folder=str(task.folder),
-        cwd=os.getcwd() if task.grader.in_host_python else str(folders.workspace),
+        cwd=os.getcwd() if task.grader.in_host_python else folders.workspace,
         import_roots=list(map(str, import_roots(task))) if needs_roots else [],
-        private_dir=str(folders.private),
-        logs=str(folders.logs),
-        temp=str(folders.worker_temp),
+        private_dir=folders.private,
+        logs=folders.logs,
+        temp=folders.worker_temp,
         bytecode_folder=f"{installation.temp.path}/bytecode",
         tune=options.tune,
         check=options.check,

@@ -152,7 +152,7 @@ def watch_disk(
         used = _written(_files_under(folders.writable(), task.sandbox.write), folder, began)
         by_grader = _written(_files_under([folders.worker_temp, folders.logs], ()), folder, began)
     seed = _space_for(list_workspace(task, SEED, None))
-    if folders.hidden.exists():  # the machine has to hold a second copy of the seed there
+    if os.path.exists(folders.hidden):  # the machine has to hold a second copy of the seed there
         used, before = used.plus(seed, times=-1), before.plus(seed, times=-1)
     # Space that came back when its processes ended was in files that it had unlinked.
     unlinked = failure is not None and not neighbour and _free(folder).covers(needed)
@@ -206,11 +206,11 @@ def _compare(free: Space, needed: Space) -> str:
     return f"{needed.size / _MB:,.1f} MB are needed, and {free.size / _MB:,.1f} MB are free"
 
 
-def _files_under(own: Iterable[Path], users: Iterable[Path]) -> Iterator[str]:
+def _files_under(own: Iterable[str], users: Iterable[Path]) -> Iterator[str]:
     """`walk` unlocks the folders that it meets, so it is kept out of the user's."""
     for folder in own:
-        if folder.is_dir():
-            yield from (entry.path for entry in walk(str(folder)))
+        if os.path.isdir(folder):
+            yield from (entry.path for entry in walk(folder))
     for path in users:
         yield str(path)
         for top, folders, files in os.walk(path):

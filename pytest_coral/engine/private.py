@@ -34,21 +34,21 @@ class PrivateFiles:
         self._spares: list[_Copy] = []
 
     @contextmanager
-    def lend(self, target: Path) -> Iterator[None]:
+    def lend(self, target: str) -> Iterator[None]:
         """Put a copy at `target`, which is empty or does not exist yet."""
         if not self._has_files:
             # A format's grader has the task itself.
-            if not (self._task.grader.in_host_python or target.exists()):
-                target.mkdir(parents=True)
+            if not (self._task.grader.in_host_python or os.path.exists(target)):
+                os.makedirs(target)
             yield
             return
         originals = _originals(self._task)
         copy = self._take_spare(originals) or self._make(originals)
-        target.parent.mkdir(exist_ok=True)
+        os.makedirs(os.path.dirname(target), exist_ok=True)
         copy.folder.rename(target)
         yield
         with suppress(OSError):  # the grader has removed it
-            target.rename(copy.folder)
+            os.rename(target, copy.folder)
             self._spares.append(copy)
 
     def _take_spare(self, originals: object) -> _Copy | None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import math
 import os
-from dataclasses import replace
 
+from pytest_coral.data import quick_replace
 from pytest_coral.engine.outcome import Outcome
 from pytest_coral.errors import InvalidTaskError
 from pytest_coral.results.model import REASONS, Check, Isolation
@@ -38,14 +38,14 @@ def review(started: Outcome, answer: Answer, notes: Notes) -> Outcome:
         sandbox = answer["own_sandbox"]
         isolation = usual = answer.get("isolation", "sealed")
     checks = [Check(**check) for check in answer.get("checks", ())]
-    outcome = replace(
+    outcome = quick_replace(
         started,
         score=answer.get("score"),
         reason=answer.get("reason"),
         feedback=answer.get("feedback", ""),
         scores=answer.get("scores", {}),
         metadata=answer.get("metadata", {}),
-        checks=[replace(c, isolation=isolation if c.isolation else usual) for c in checks],
+        checks=[quick_replace(c, isolation=isolation if c.isolation else usual) for c in checks],
         warnings=started.warnings + answer.get("warnings", []),
         more_fields=answer.get("more_fields", {}),
         isolation=isolation,
@@ -53,11 +53,11 @@ def review(started: Outcome, answer: Answer, notes: Notes) -> Outcome:
     )
     outcome = _override(outcome, notes) or _check_score(outcome, notes)
     if outcome.reason in REASONS["error"]:
-        outcome = replace(outcome, is_unclear=_is_unclear(outcome.reason, notes))
+        outcome = quick_replace(outcome, is_unclear=_is_unclear(outcome.reason, notes))
     if gap := _version_gap(outcome, notes):
         # No later grading has this digest, so none will reuse the result.
-        inputs = replace(outcome.inputs, external_digest=os.urandom(32).hex())
-        outcome = replace(outcome, inputs=inputs, warnings=[*outcome.warnings, gap])
+        inputs = quick_replace(outcome.inputs, external_digest=os.urandom(32).hex())
+        outcome = quick_replace(outcome, inputs=inputs, warnings=[*outcome.warnings, gap])
     return outcome
 
 
@@ -72,8 +72,10 @@ def _override(outcome: Outcome, notes: Notes) -> Outcome | None:
     for kind, reason in _OVERRIDES.items():
         if kind in notes:
             if reason in REASONS["error"]:
-                outcome = replace(outcome, more_fields={})
-            return replace(outcome, score=None, scores={}, reason=reason, feedback=notes[kind][0])
+                outcome = quick_replace(outcome, more_fields={})
+            return quick_replace(
+                outcome, score=None, scores={}, reason=reason, feedback=notes[kind][0]
+            )
     return None
 
 
@@ -83,9 +85,9 @@ def _check_score(outcome: Outcome, notes: Notes) -> Outcome:
     if outcome.score is not None and not outcome.reason:
         if math.isfinite(outcome.score):
             kept = [f"{text} The score is kept." for text in exits[:3]]
-            return replace(outcome, warnings=outcome.warnings + kept) if kept else outcome
+            return quick_replace(outcome, warnings=outcome.warnings + kept) if kept else outcome
         text = f"The grader's score is {outcome.score}, not a finite number."
-        return replace(outcome, score=None, scores={}, reason="grader", feedback=text)
+        return quick_replace(outcome, score=None, scores={}, reason="grader", feedback=text)
     reason, lines = outcome.reason or "rejected", [outcome.feedback]
     program = outcome.request.program_file
     if program and not outcome.checks and not _was_submitted(program, outcome):
@@ -96,7 +98,7 @@ def _check_score(outcome: Outcome, notes: Notes) -> Outcome:
             lines = [f"Program file not found: {program}", *lines]
     lines += [text for text in exits[-1:] if text[:-1] not in outcome.feedback]
     text = "\n".join(dict.fromkeys(filter(None, lines))) or "The grader gave no score."
-    return replace(outcome, score=None, reason=reason, feedback=text)
+    return quick_replace(outcome, score=None, reason=reason, feedback=text)
 
 
 def _was_submitted(program: str, outcome: Outcome) -> bool:
@@ -168,4 +170,4 @@ def replace_paths(outcome: Outcome, replacements: list[tuple[str, str]]) -> Outc
     for old, new in replacements:
         text = text.replace(_to_json(old)[1:-1], _to_json(new)[1:-1])
     data = json.loads(text.encode(errors="replace"), parse_constant=lambda _: None)
-    return replace(outcome, **data | {"checks": [Check(**check) for check in data["checks"]]})
+    return quick_replace(outcome, **data | {"checks": [Check(**check) for check in data["checks"]]})

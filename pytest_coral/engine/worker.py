@@ -10,6 +10,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from io import FileIO
 from typing import Any
 
 from pytest_coral.engine.output import Output
@@ -35,7 +36,7 @@ def run_worker(servers: Servers, job: Job, output: Output, handlers: Handlers) -
         (printed, printing), (all_ended, lease) = os.pipe(), os.pipe()
         for fd in (printed, all_ended):
             stack.callback(os.close, fd)
-        with open(printing, "wb"), open(lease, "wb"), open(os.devnull, "rb") as nothing:
+        with FileIO(printing, "w"), FileIO(lease, "w"), FileIO(os.devnull) as nothing:
             streams = [0, 1, 2] if job["pdb"] else [nothing.fileno(), printing, printing]
             with suppress(ConnectionError):  # a worker that has died is reported below
                 wire.send(worker, job, [servers.launch.launch_socket().fileno(), lease, *streams])

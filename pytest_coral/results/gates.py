@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pytest_coral.data import quick_replace
 from pytest_coral.errors import UsageError
 from pytest_coral.results import stats
 from pytest_coral.results.baseline import OTHER_CONDITIONS, Baseline, Comparison, Tolerance
@@ -78,7 +79,7 @@ class Gate:
         for result in results:
             kept = [text for text in warnings_of(result) if not text.startswith(_BASELINE_WARNINGS)]
             baseline = comparison.to_dict() if comparison else None
-            result = replace(result, success=False, baseline=baseline, warnings=kept + notes)
+            result = quick_replace(result, success=False, baseline=baseline, warnings=kept + notes)
             if result.score is None:
                 judged.append(result)
             elif comparison and comparison.status == "incomparable":
@@ -107,7 +108,7 @@ def _with_verdict(
         if not success:
             reason = reason or "checks_failed"
     verdict: Verdict = "failed" if reason else "passed"
-    return replace(result, verdict=verdict, reason=reason, gate=finding, success=success)
+    return quick_replace(result, verdict=verdict, reason=reason, gate=finding, success=success)
 
 
 def _evaluate(
@@ -147,7 +148,7 @@ def _not_compared(result: Result, comparison: Comparison) -> Result:
         f"OLD_SUBMISSION may be a revision, such as git:main. "
         f"This submission scored {show_score(result.score)}."
     )
-    return replace(
+    return quick_replace(
         result,
         verdict="error",
         reason="missing_evidence",

@@ -55,7 +55,7 @@ class Listing:
         """The bytes in all its files."""
         return sum(entry.size for entry in self.entries)
 
-    def write(self, target: Path) -> None:
+    def write(self, target: Path | str) -> None:
         """Fill `target`, a folder that is empty or does not exist yet."""
         root = os.path.abspath(target)
         try:

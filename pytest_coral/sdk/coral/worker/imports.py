@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping
-from importlib.machinery import ModuleSpec
+from functools import cache
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from ..sandbox.policy import inside
 
@@ -41,6 +42,16 @@ def _is_standard(name: str, module: ModuleType) -> bool:
     return is_in_place and name.partition(".")[0] in sys.stdlib_module_names
 
 
+class _Loader(SourceFileLoader):
+    def get_code(self, fullname: str) -> CodeType:
+        return _compile(self.get_data(self.path), self.path)
+
+
+@cache
+def _compile(source: bytes, path: str) -> CodeType:
+    return compile(source, path, "exec", dont_inherit=True)
+
+
 class _KnownFiles:
     """Finds a module where the last job did, which saves searching every folder on the path."""
 
@@ -50,7 +61,9 @@ class _KnownFiles:
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
         file = self.files.get(name)
         # Each grading has the private files at another path.
-        return spec_from_file_location(name, file) if file and os.path.exists(file) else None
+        if not (file and os.path.exists(file)):
+            return None
+        return spec_from_file_location(name, file, loader=_Loader(name, file))
 
 
 _finder = _KnownFiles()
