@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import cached_property, partial
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,6 +75,13 @@ class Bench:
     @cached_property
     def full_load(self):
         return scaling.full_load("scaffold", self.sandbox)
+
+    @cached_property
+    def full_load_with_new_workers(self):
+        timed(*CORAL, "init", "stateful")
+        with open("stateful/grader/src/stateful_grader/grader.py", "a") as grader:
+            grader.write("import sys\nsys.setrecursionlimit(2000)\n")
+        return scaling.full_load("stateful", self.sandbox)
 
     @cached_property
     def growth(self):
@@ -215,6 +223,10 @@ ROWS = {
     "coordinator": Row(
         "CPU time of the calling process for each of those ÷ that of `python -c pass`",
         lambda bench: (bench.full_load["own cpu"], bench.full_load["bare cpu"]), 0.06,
+    ),
+    "full-load-stateful": Row(
+        "as the first, for a grader that needs a new worker each time",
+        lambda bench: itemgetter("wall", "bare wall")(bench.full_load_with_new_workers), 1.25,
     ),
     "workers": Row(
         "speed-up of `workers=` one a core over `workers=1`", scaling.api_speed_up,

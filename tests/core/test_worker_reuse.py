@@ -121,6 +121,15 @@ def test_only_an_ordinary_ending_keeps_the_worker(project):
             assert (after.score, after.output, after.isolation) == (0, "", before.isolation)
 
 
+def test_a_preloaded_grader_gets_a_new_worker(project, monkeypatch):
+    body = textwrap.indent("import lazy; seen.append(1); value = len(seen)", " " * 8)
+    project.write("site/mine.py", GRADER.format(top="seen = []", body=body))
+    project.write("site/lazy.py")
+    monkeypatch.setenv("PYTHONPATH", str(project.root / "site"))
+    folder = project.task(seed="print(0)", entrypoint="mine:Grader", preload=["mine"])
+    assert grade_three_times(folder) == ([1, 1, 1], 3)
+
+
 def test_a_worker_that_has_run_a_submission_itself_is_not_kept(project):
     copies = "shutil.copy('solution.py', self.read_eval_path('')); import solution; value = 1"
     assert grade_three_times(write_task(project, "import shutil", copies)) == ([1, 1, 1], 3)

@@ -55,7 +55,7 @@ class PackGrader:
             # Hooks get the pack itself, which they could change. Actions get only their world.
             self._is_stateless = not pack.hooks.are_extended and change_nothing(loaded_modules())
 
-    def is_stateless(self, modules: dict[str, ModuleType]) -> bool:
+    def is_stateless(self, job: Job, modules: dict[str, ModuleType]) -> bool:
         return self._is_stateless and not modules
 
     def grade(self, job: Job, runner: Runner, host: Host) -> Answer:

@@ -48,9 +48,10 @@ def grade(job: Job, runner: Runner, host: Host) -> Answer:
     return _answer_for(returned)
 
 
-def is_stateless(modules: dict[str, ModuleType]) -> bool:
-    """With no module of its own, the grader is one that the server imported."""
-    return bool(modules) and change_only_themselves(modules)
+def is_stateless(job: Job, modules: dict[str, ModuleType]) -> bool:
+    """A grader that the server has preloaded is not among the modules, and would not be reset."""
+    name = job["config"]["entrypoint"].partition(":")[0] or "grader"
+    return name in modules and change_only_themselves(modules)
 
 
 def _load(job: Job) -> type[TaskGrader]:

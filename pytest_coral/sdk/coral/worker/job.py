@@ -71,7 +71,7 @@ class Answer(TypedDict, total=False):
 class Grader(Protocol):
     """A module that grades.
 
-    It may also have `is_stateless(modules)`, which says whether the job that imported those
+    It may also have `is_stateless(job, modules)`, which says whether a job that imported those
     modules has left nothing in memory once they are removed.
     """
 

@@ -91,7 +91,7 @@ def _do_job(
         return False
     reads.stop()
     modules = imports.added() if imports else {}
-    if imports and not (hasattr(grader, "is_stateless") and grader.is_stateless(modules)):
+    if imports and not (hasattr(grader, "is_stateless") and grader.is_stateless(job, modules)):
         host.tell("stateful")
         host.tell("alone", answer)
         return False
