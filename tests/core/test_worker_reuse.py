@@ -86,6 +86,8 @@ SHARED_STATE = {
     "a library with settings": ("import csv", "value = int(csv.field_size_limit(7) != 7)"),
     "an import in a function": ("", "import csv; value = int(csv.field_size_limit(7) != 7)"),
     "a registry": ("import shutil", "value = 1; shutil.register_unpack_format('n', ['.n'], len)"),
+    "an odd module": ("import sys", "value = 1; sys.modules['this'] = type('M', (), {'__file__': 1})"),
+    "a long file": ("#" * 2**17, "value = 1"),
     "exec": ("import re", "exec('re.n = getattr(re, \"n\", 0) + 1'); value = re.n"),
     "a sibling's doing": ("import patching, math", "value = math.n"),
     "an installed package": ("import yaml", "value = int('!n' not in yaml.Loader.yaml_constructors); yaml.add_constructor('!n', len)"),

@@ -37,9 +37,10 @@ class Imports:
 
 
 def _is_standard(name: str, module: ModuleType) -> bool:
+    if name.partition(".")[0] not in sys.stdlib_module_names:
+        return False
     file = getattr(module, "__file__", None)
-    is_in_place = file is None or inside(file, _STANDARD_LIBRARY)
-    return is_in_place and name.partition(".")[0] in sys.stdlib_module_names
+    return file is None or inside(file, _STANDARD_LIBRARY)
 
 
 class _Loader(SourceFileLoader):

@@ -8,8 +8,9 @@ import itertools
 import os
 import socket
 import sys
+from contextlib import suppress
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .. import wire
 from ..forks import flush, flush_files, forget_inherited_state, reopen_streams
@@ -73,7 +74,9 @@ def _do_job(
         trace=partial(host.tell, "trace") if job["trace"] else None,
         echo=_echo,
     )
-    imports = Imports() if job["stay"] == "if_stateless" else None
+    imports = None
+    if job["stay"] == "if_stateless" and hasattr(grader, "is_stateless"):
+        imports = Imports()
     reads.start(job, runner)
     answer: Answer
     try:
@@ -90,17 +93,23 @@ def _do_job(
         host.tell("alone" if is_alone else "answer", answer)
         return False
     reads.stop()
-    modules = imports.added() if imports else {}
-    if imports and not (hasattr(grader, "is_stateless") and grader.is_stateless(job, modules)):
+    if job["stay"] == "if_stateless" and not (imports and _unload(grader, job, imports)):
         host.tell("stateful")
         host.tell("alone", answer)
         return False
     launch_socket.close()
     os.close(lease)
     host.tell("staying", answer)
-    if imports:
-        imports.remove(modules)
     return True
+
+
+def _unload(grader: Any, job: Job, imports: Imports) -> bool:
+    """Remove the job's modules, if that leaves nothing of it in memory."""
+    with suppress(Exception):  # a grader can put any object in sys.modules, and its answer counts
+        if grader.is_stateless(job, modules := imports.added()):
+            imports.remove(modules)
+            return True
+    return False
 
 
 def _is_ordinary(answer: Answer, runner: Runner) -> bool:

@@ -7,6 +7,7 @@ an honest grader, and refuse whatever they do not know: a refusal costs only tha
 from __future__ import annotations
 
 import ast
+import warnings
 from collections.abc import Collection, Mapping
 from functools import cache
 from types import BuiltinFunctionType, FunctionType, ModuleType
@@ -30,6 +31,8 @@ _UNSAFE_NAMES = frozenset(
     | {"eval", "exec", "globals", "setattr", "vars"}
 )
 _SAFE_DUNDERS = ("__file__", "__init__", "__name__", "__post_init__")
+_MAX_SOURCE_BYTES = 2**17
+"""Reading counts against the grading's time limit, so it must be quick."""
 
 
 def change_only_themselves(modules: Mapping[str, ModuleType]) -> bool:
@@ -66,16 +69,16 @@ def _is_safe_module(module: ModuleType, own: frozenset[str]) -> bool:
         return hasattr(module, "__path__")  # a package with no __init__.py has no code
     if not file.endswith(".py"):
         return False
-    try:
-        with open(file, "rb") as source:
-            return _is_safe_source(source.read(), own)
-    except (OSError, SyntaxError, ValueError, RecursionError):  # it has changed since its import
-        return False
+    with open(file, "rb") as stream:
+        source = stream.read()
+    return len(source) <= _MAX_SOURCE_BYTES and _is_safe_source(source, own)
 
 
 @cache
 def _is_safe_source(source: bytes, own: frozenset[str]) -> bool:
-    nodes = list(ast.walk(ast.parse(source)))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # importing it has shown them
+        nodes = list(ast.walk(ast.parse(source)))
     parts: dict[ast.AST, str] = {n.value: n.attr for n in nodes if isinstance(n, ast.Attribute)}
     return all(_is_safe_node(node, own, parts.get(node)) for node in nodes)
 
