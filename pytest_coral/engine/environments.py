@@ -17,6 +17,7 @@ from pytest_coral.engine.indexes import redact
 from pytest_coral.engine.interpreter import Environment, distributions, host_environment
 from pytest_coral.engine.output import Printers
 from pytest_coral.engine.variables import SDK_FOLDER
+from pytest_coral.errors import InvalidTaskError
 from pytest_coral.tasks.files import Status, current_status, remove_tree
 from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.submissions import SEED
@@ -43,7 +44,9 @@ class Environments:
         self._declared = read_declared(task, self._seed, trusted=True)
         self._extras: dict[tuple[str, ...], str] = {}
         self.grader = self._for_grader()
+        _check_version(self.grader, "3.11", f"{task.folder}: the grader's pyproject.toml")
         self.submission = self._for_submission()
+        _check_version(self.submission, "3.10", f"{task.seed}/pyproject.toml")
         self._folders = {
             Path(each.folder) for each in (self.grader, self.submission) if each.folder
         }
@@ -151,6 +154,16 @@ class Environments:
 
         found = self._cache.get(key, label, build)
         return replace(found, sites=[*found.sites, *base.sites], own=base.own) if base else found
+
+
+def _check_version(environment: Environment, oldest: str, file: str) -> None:
+    """Our servers run on that interpreter."""
+    minor = int(environment.version.split(".")[1])
+    if minor < int(oldest.split(".")[1]):
+        raise InvalidTaskError(
+            f"{file} asks for Python {environment.version}, and pytest-coral needs {oldest} or "
+            "later there. Change its requires-python."
+        )
 
 
 def _interpreter() -> list[str]:

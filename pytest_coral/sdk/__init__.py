@@ -1,4 +1,5 @@
 """Holds `coral`, the package that graders import. This folder goes on a worker's path.
 
-A task's `requires-python` chooses its interpreter, so this code must also run on Python 3.10.
+A task's `requires-python` chooses its interpreter, so what runs in the sandbox must also run on
+Python 3.10.
 """
