@@ -29,7 +29,7 @@ class Unconcluded(NamedTuple):
 
 
 class Batch:
-    """Outcomes that end close together are concluded together, which takes a third of the time.
+    """Outcomes that end close together are concluded together, in under half the time.
 
     The pipelines of all its entries must have the same gate and history.
     """
@@ -53,6 +53,7 @@ class Batch:
                 future = self._executor.submit(call)
                 self._running[future] = place
                 future.add_done_callback(self._on_end)
+                self._collect_ended()
                 if len(self._running) > 2 * self._executor.threads:
                     self._wait_until_running(self._executor.threads + 1)
             self._wait_until_running(0)
@@ -73,15 +74,17 @@ class Batch:
 
     def _wait_until_running(self, count: int) -> None:
         self._wake_at = count
-        while True:
-            while self._ended:
-                self._collect(self._ended.popleft())
-            if len(self._running) <= count:
-                return
-            if len(self._unconcluded) >= _MAX_GROUP or time.monotonic() >= self._conclude_at:
-                self._conclude()
+        self._collect_ended()
+        while len(self._running) > count:
             with suppress(Empty):
                 self._wake_ups.get(timeout=_MAX_DELAY_S)
+            self._collect_ended()
+
+    def _collect_ended(self) -> None:
+        while self._ended:
+            self._collect(self._ended.popleft())
+        if len(self._unconcluded) >= _MAX_GROUP or time.monotonic() >= self._conclude_at:
+            self._conclude()
 
     def _collect(self, future: Future[Unconcluded | Result]) -> None:
         place, ended = self._running.pop(future), future.result()

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -130,6 +131,21 @@ def test_a_batch_stores_what_has_ended_while_a_slow_entry_runs(project, temp):
         assert eventually(lambda: len(stored()) == 2)
         task.close()
         assert [result.score for result in batch.result()] == [1, 2, None]
+
+
+def test_a_batch_stores_its_results_while_its_entries_come_slowly(project):
+    def entries():
+        deadline = time.monotonic() + 30
+        while not (found := stored()) and time.monotonic() < deadline:
+            yield {"source": "print(1)"}
+            time.sleep(0.2)
+        assert found
+
+    with open_task(project.task(), workers=1) as task:
+        task.grade()  # the servers are warm, so the batch never has to wait for a grading
+        with History(Path(".coral")) as history:
+            history.remove(history.query())
+        assert len(task.grade_many(entries())) == len(stored())
 
 
 @pytest.mark.parametrize("is_closed", [False, True])
