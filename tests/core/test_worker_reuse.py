@@ -88,6 +88,8 @@ SHARED_STATE = {
     "a registry": ("import shutil", "value = 1; shutil.register_unpack_format('n', ['.n'], len)"),
     "an odd module": ("import sys", "value = 1; sys.modules['this'] = type('M', (), {'__file__': 1})"),
     "a long file": ("#" * 2**17, "value = 1"),
+    "a CPU clock": ("import time", "value = int(time.process_time() > 0)"),
+    "a CPU clock, by name": ("from time import thread_time as now", "value = int(now() > 0)"),
     "exec": ("import re", "exec('re.n = getattr(re, \"n\", 0) + 1'); value = re.n"),
     "a sibling's doing": ("import patching, math", "value = math.n"),
     "an installed package": ("import yaml", "value = int('!n' not in yaml.Loader.yaml_constructors); yaml.add_constructor('!n', len)"),
@@ -121,6 +123,15 @@ def test_only_an_ordinary_ending_keeps_the_worker(project):
             before, result, after = task.grade(), task.grade(source=source), task.grade()
             assert (result.reason, before.metadata == after.metadata) == (reason, is_kept)
             assert (after.score, after.output, after.isolation) == (0, "", before.isolation)
+
+
+def test_what_a_grading_prints_as_it_is_finalized_reaches_no_output(project):
+    top = "def rows():\n    try: yield 1\n    finally: print('closing')\nR = rows()"
+    with open_task(write_task(project, top, "value = next(R); print('own')")) as task:
+        results = [task.grade() for _ in range(4)]
+    assert {(result.output, result.metadata["pid"]) for result in results} == {
+        ("own\n", results[0].metadata["pid"])
+    }
 
 
 def test_a_preloaded_grader_gets_a_new_worker(project, monkeypatch):
@@ -178,8 +189,11 @@ def refund(world, order_id: str, amount: float):
 def notify(world, role: str, message: str):
     "Tell a team."
 """
+SEEDED = "import random; random.seed(0); FIRST = random.Random(0).random()"
 PACK_STATE = {
     "none": ("LIMITS = (1, 2)", "value = LIMITS[0]", 1),
+    "a seed": (SEEDED, "value = int(random.random() == FIRST)", 1),
+    "a seed, and a list": (SEEDED + "; seen = []", "value = int(random.random() == FIRST)", 3),
     "a list": ("seen = []", "seen.append(1); value = len(seen)", 3),
     "a list in a tuple": ("seen = ([],)", "seen[0].append(1); value = len(seen[0])", 3),
     "a global": ("n = 0", "global n; n += 1; value = n", 3),

@@ -102,6 +102,22 @@ def test_input_is_a_file_and_integers_have_any_length(project, usable, sandbox):
     assert_all_pass(grade(project.suite(checks, seed=seed), sandbox=usable(sandbox)))
 
 
+def test_the_standard_streams_are_as_for_python_on_pipes(project):
+    program = """
+import sys
+for stream in (sys.stdin, sys.stdout, sys.stderr):
+    print(stream.name, stream.seekable(), stream.line_buffering)
+"""
+    folder = project.task(
+        "return self.score(1, self.run_program('solution.py').stdout)", seed=program
+    )
+    assert grade(folder).feedback.splitlines() == [
+        "<stdin> True False",
+        "<stdout> False False",
+        "<stderr> False True",
+    ]
+
+
 def test_a_submission_can_run_pytest(project):
     project.write("t/seed/test_own.py", "def test_it(): assert 1 + 1 == 2")
     checks = """

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import random
 import sys
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
@@ -40,11 +41,16 @@ class PackGrader:
         self._digests: dict[str, str] = {}
         self._world: World | None = None
         self._is_stateless = False
+        self._seeded_state: tuple[object, ...] | None = None
+        """That of `random`, if the pack's code set it on import. Each run starts from it."""
 
     def warm_up(self) -> None:
         """Load the pack and its most used snapshots once, for all the workers."""
         with suppress(NoScoreError):  # `grade` loads it again, and reports this
+            before = random.getstate()
             self._pack = pack = load_pack(self._task)
+            if random.getstate() != before:
+                self._seeded_state = random.getstate()
             self._digests = {name: task.digest for name, task in pack.tasks.items()}
             uses = Counter(task.snapshot for task in pack.tasks.values())
             for snapshot, _ in uses.most_common(_PRELOADED_SNAPSHOTS):
@@ -60,6 +66,8 @@ class PackGrader:
 
     def grade(self, job: Job, runner: Runner, host: Host) -> Answer:
         task = None
+        if self._seeded_state:
+            random.setstate(self._seeded_state)
         try:
             pack, task = self._find(job)
             for path in sorted(read_at_import):

@@ -64,6 +64,7 @@ def reopen_streams(*, by_line: bool) -> None:
             newline="\n",
             closefd=False,
         )
+        stream.buffer.raw.name = f"<{name}>"  # type: ignore[attr-defined]
         setattr(sys, name, stream)
         setattr(sys, f"__{name}__", stream)
 

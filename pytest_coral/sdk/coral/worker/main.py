@@ -43,6 +43,7 @@ def work(channel: socket.socket, grader: Grader, inherited: dict[str, int]) -> N
             break
         if job["stay"] == "if_stateless":
             gc.collect()  # now, so that nothing of this grading is finalized during the next
+            flush()
     os._exit(0)
 
 
@@ -93,6 +94,9 @@ def _do_job(
         host.tell("alone" if is_alone else "answer", answer)
         return False
     reads.stop()
+    with open(os.devnull, "wb", buffering=0) as nowhere:  # a finalizer may print later
+        os.dup2(nowhere.fileno(), 1)
+        os.dup2(nowhere.fileno(), 2)
     if job["stay"] == "if_stateless" and not (imports and _unload(grader, job, imports)):
         host.tell("stateful")
         host.tell("alone", answer)

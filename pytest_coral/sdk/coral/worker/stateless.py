@@ -30,6 +30,8 @@ _UNSAFE_NAMES = frozenset(
     {"__builtins__", "__import__", "__loader__", "__spec__", "breakpoint", "compile", "delattr"}
     | {"eval", "exec", "globals", "setattr", "vars"}
 )
+# These would count the earlier gradings too.
+_CPU_CLOCKS = ("process_time", "thread_time", "clock_gettime")
 _SAFE_DUNDERS = ("__file__", "__init__", "__name__", "__post_init__")
 _MAX_SOURCE_BYTES = 2**17
 """Reading counts against the grading's time limit, so it must be quick."""
@@ -91,15 +93,17 @@ def _is_safe_node(node: ast.AST, own: Collection[str], part: str | None) -> bool
         case ast.ImportFrom(str(module), names, level=0):
             if module in _STATELESS_PARTS:
                 return all(alias.name in _STATELESS_PARTS[module] for alias in names)
+            if any(alias.name.startswith(_CPU_CLOCKS) for alias in names):
+                return False
             return module in _STATELESS_MODULES or module.partition(".")[0] in own
         case ast.Name(name) if name in _STATELESS_PARTS:
             return part in _STATELESS_PARTS[name]
         case ast.Name(name):
-            return name not in _UNSAFE_NAMES
+            return name not in _UNSAFE_NAMES and not name.startswith(_CPU_CLOCKS)
         case ast.Attribute(ast.Name("self"), name):
             return not name.startswith(("__", "_coral")) or name in _SAFE_DUNDERS
         case ast.Attribute(_, name, ast.Load()):
-            is_safe = not name.startswith(("_", "register")) or name in _SAFE_DUNDERS
+            is_safe = not name.startswith(("_", "register", *_CPU_CLOCKS)) or name in _SAFE_DUNDERS
             return is_safe and name not in _STATELESS_PARTS
         case ast.Attribute():  # it sets or deletes an attribute of an object that may be shared
             return False
