@@ -164,10 +164,7 @@ class OpenTask:
         closings: int | None = None,
     ) -> Result:
         ended = self._run(submission, case, cancellation, closings)
-        if isinstance(ended, Result):
-            return ended
-        (result,) = ended.pipeline.conclude([ended.outcome])
-        return result
+        return ended if isinstance(ended, Result) else ended.conclude()
 
     def _run(
         self,

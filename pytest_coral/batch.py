@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
 from contextlib import suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
@@ -27,6 +28,10 @@ class Unconcluded(NamedTuple):
     pipeline: Pipeline
     outcome: Outcome
 
+    def conclude(self) -> Result:
+        (result,) = self.pipeline.conclude([self.outcome])
+        return result
+
 
 class Batch:
     """Outcomes that end close together are concluded together, in under half the time.
@@ -42,6 +47,7 @@ class Batch:
         self._wake_ups = SimpleQueue[None]()
         self._wake_at = 0
         """With this few entries unfinished, the calling thread has something to do."""
+        self._awaits_entry = False
         self._unconcluded: dict[int, Unconcluded] = {}
         self._conclude_at = 0.0
         self._results: dict[int, Result] = {}
@@ -50,12 +56,15 @@ class Batch:
         """Each call grades one entry. After an exception, what had ended is still stored."""
         try:
             for place, call in enumerate(calls):
-                future = self._executor.submit(call)
+                self._awaits_entry = False
+                future = self._executor.submit(partial(self._grade, call))
                 self._running[future] = place
                 future.add_done_callback(self._on_end)
                 self._collect_ended()
                 if len(self._running) > 2 * self._executor.threads:
                     self._wait_until_running(self._executor.threads + 1)
+                self._awaits_entry = True
+            self._awaits_entry = False
             self._wait_until_running(0)
         except BaseException:
             self.cancellation.cancel()
@@ -66,6 +75,13 @@ class Batch:
         finally:
             self._conclude()
         return [self._results[place] for place in range(len(self._results))]
+
+    def _grade(self, call: Callable[[], Unconcluded | Result]) -> Unconcluded | Result:
+        """The caller's generator may block for long, so no outcome that ends meanwhile waits."""
+        ended = call()
+        if self._awaits_entry and isinstance(ended, Unconcluded):
+            return ended.conclude()
+        return ended
 
     def _on_end(self, future: Future[Unconcluded | Result]) -> None:
         self._ended.append(future)

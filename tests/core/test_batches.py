@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -133,19 +132,14 @@ def test_a_batch_stores_what_has_ended_while_a_slow_entry_runs(project, temp):
         assert [result.score for result in batch.result()] == [1, 2, None]
 
 
-def test_a_batch_stores_its_results_while_its_entries_come_slowly(project):
+def test_a_batch_stores_its_results_while_it_waits_for_an_entry(project):
     def entries():
-        deadline = time.monotonic() + 30
-        while not (found := stored()) and time.monotonic() < deadline:
-            yield {"source": "print(1)"}
-            time.sleep(0.2)
-        assert found
+        for count in range(1, 6):
+            yield {"source": "import time; time.sleep(0.1); print(1)"}
+            assert eventually(lambda count=count: len(stored()) == count)
 
     with open_task(project.task(), workers=1) as task:
-        task.grade()  # the servers are warm, so the batch never has to wait for a grading
-        with History(Path(".coral")) as history:
-            history.remove(history.query())
-        assert len(task.grade_many(entries())) == len(stored())
+        assert len(task.grade_many(entries())) == len(stored()) == 5
 
 
 @pytest.mark.parametrize("is_closed", [False, True])
