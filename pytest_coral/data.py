@@ -25,7 +25,7 @@ if TYPE_CHECKING:  # so that the names and the types of the fields are checked
 else:
 
     def quick_replace(record, /, **changes):
-        """As `dataclasses.replace`, in a tenth of the time, for a class that caches nothing."""
+        """As `dataclasses.replace`, without calling `__init__`, for a class that caches nothing."""
         copy = object.__new__(type(record))
         vars(copy).update(vars(record), **changes)
         if hasattr(copy, "__post_init__"):

@@ -13,7 +13,7 @@ from pathlib import Path
 from pytest_coral.engine import variables
 from pytest_coral.errors import InvalidTaskError, NoScoreError, SetupError
 from pytest_coral.sdk.coral.text import cut, ending
-from pytest_coral.tasks.files import Status, status_of
+from pytest_coral.tasks.files import Status, current_status
 from pytest_coral.tasks.model import Task
 
 _READING_SECONDS = 600
@@ -91,4 +91,4 @@ def _read(task: Task) -> Contents:
 
 
 def _statuses(paths: Iterable[Path]) -> dict[Path, Status | None]:
-    return {path: status_of(os.stat(path)) if path.exists() else None for path in paths}
+    return {path: current_status(path) for path in paths}
