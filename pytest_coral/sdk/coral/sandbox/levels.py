@@ -52,3 +52,6 @@ class Level:
 
     def restrict(self, request: LaunchRequest) -> None:
         """In the program's process: finish confining it."""
+
+    def release(self, supervisor: int) -> None:
+        """In the server, once it has reaped that supervisor."""

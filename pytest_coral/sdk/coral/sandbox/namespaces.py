@@ -1,12 +1,11 @@
 """The `namespaces` level: a root of its own that holds only the allowed paths.
 
-The server enters a user namespace, and each supervisor is process 1 of new mount, pid, IPC and
-network namespaces. The supervisor keeps its capabilities, so that the program cannot inspect it.
+The server enters a user namespace, and each supervisor is process 1 of new mount, pid and IPC
+namespaces, on a network of its own. It keeps its capabilities, so the program cannot inspect it.
 """
 
 from __future__ import annotations
 
-import fcntl
 import os
 import signal
 import socket
@@ -15,13 +14,13 @@ from contextlib import suppress
 
 from . import landlock, linux, seccomp
 from .levels import Level
+from .networks import Networks
 from .policy import LaunchRequest, Policy, inside, inside_any
 
-_NEW_MOUNT, _NEW_IPC, _NEW_USER, _NEW_PID, _NEW_NET = 1 << 17, 1 << 27, 1 << 28, 1 << 29, 1 << 30
+_NEW_MOUNT, _NEW_IPC, _NEW_USER, _NEW_PID = 1 << 17, 1 << 27, 1 << 28, 1 << 29
 _RDONLY, _NOSUID, _NODEV, _NOEXEC = 1, 2, 4, 8
 _BIND, _RECURSIVE, _UNBINDABLE, _PRIVATE = 1 << 12, 1 << 14, 1 << 17, 1 << 18
 _AT_RECURSIVE = 0x8000
-_SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 _ATTRIBUTES = {"read": _RDONLY | _NODEV, "write": _NODEV, "devices": _RDONLY}
 _SYSTEM = ("/usr", "/etc", "/sys", "/dev")
 _TMP = os.path.realpath("/tmp")
@@ -40,6 +39,7 @@ class Namespaces(Level):
         self._root = policy["staging"]
         self._plan = _plan(policy)
         self._mediated_rules = seccomp.gpu_rules() if policy["gpu"] else {}
+        self._networks = Networks()
         self._covers: list[str] = []
         self._links: dict[str, str] = {}
         """Those that a launch's own mounts would cover, if they were made once."""
@@ -75,9 +75,16 @@ class Namespaces(Level):
                 self._make_link(path, target)
 
     def fork(self) -> int:
+        if not self._policy["network"]:
+            self._networks.enter()
         # One clone() in place of fork(), unshare() and a second fork() for the pid namespace.
-        flags = _NEW_MOUNT | _NEW_PID | _NEW_IPC | (0 if self._policy["network"] else _NEW_NET)
-        return linux.call("clone", flags | signal.SIGCHLD, 0, 0, 0, 0)
+        pid = linux.call("clone", _NEW_MOUNT | _NEW_PID | _NEW_IPC | signal.SIGCHLD, 0, 0, 0, 0)
+        if pid:
+            self._networks.lend(pid)
+        return pid
+
+    def release(self, supervisor: int) -> None:
+        self._networks.take_back(supervisor)
 
     def mount(self) -> None:
         _mount(None, self._root, None, _UNBINDABLE)
@@ -98,9 +105,6 @@ class Namespaces(Level):
         self._mount_new("/dev/pts", "devpts", _NOEXEC, "newinstance,ptmxmode=666")
         for path, target in self._links.items():
             self._make_link(path, target)
-        if not self._policy["network"]:
-            with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
-                fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
 
     def expect_server(self) -> bool:
         if self._policy["network"]:

@@ -104,4 +104,5 @@ def _serve(
                 if ended in supervisors and status:  # it was killed, and its orphans are ours now
                     tree.kill_descendants(spare=supervisors)
                 supervisors.discard(ended)
+                level.release(ended)
         os.close(taken)
