@@ -16,8 +16,9 @@ from pathlib import Path
 from pytest_coral.engine.output import Printers
 from pytest_coral.engine.request import Request
 from pytest_coral.executor import MIN_WARM_TASKS, Executor
-from pytest_coral.remote.messages import Call, Printed, Setup, receive, send
+from pytest_coral.remote.messages import Call, Printed, Setup, receive, send, to_reply
 from pytest_coral.tasks.model import Task
+from pytest_coral.tasks.submissions import Submission
 
 _MAX_KNOWN_TASKS = 64
 
@@ -44,8 +45,9 @@ def _serve(channel: socket.socket, executor: Executor) -> None:
     tasks: dict[Path, Task] = {}
     while True:
         call: Call = receive(channel)
-        if call.context:
-            task, file, needs, options, cwd = call.context
+        method, context, submission, case, repeat, attempts = call
+        if context:
+            task, file, needs, options, cwd = context
             os.chdir(cwd)
             # What is cached about a task is found by its identity, so reuse an equal one.
             if tasks.get(task.file) != task:
@@ -55,13 +57,13 @@ def _serve(channel: socket.socket, executor: Executor) -> None:
             base = Request(task=tasks[task.file], file=Path(file), needs=needs, options=options)
         request = replace(
             base,
-            submission=call.submission,
-            case=call.case,
-            repeat=call.repeat,
-            attempts=call.attempts,
+            submission=Submission(**submission),
+            case=case,
+            repeat=repeat,
+            attempts=attempts,
         )
-        outcome = executor.run(request) if call.method == "run" else executor.preview(request)
-        send(channel, outcome and {**vars(outcome), "request": None})
+        outcome = executor.run(request) if method == "run" else executor.preview(request)
+        send(channel, outcome and to_reply(outcome))
 
 
 def _print(channel: socket.socket, printer: str, text: str) -> None:

@@ -7,10 +7,10 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal
+from queue import SimpleQueue
+from typing import TYPE_CHECKING
 
 from pytest_coral.engine.cancellation import Cancellation
 from pytest_coral.engine.outcome import Outcome
@@ -18,7 +18,16 @@ from pytest_coral.engine.output import Printers
 from pytest_coral.engine.request import Request
 from pytest_coral.errors import GradingAborted, SetupError
 from pytest_coral.executor import Executor
-from pytest_coral.remote.messages import Call, Context, Printed, Setup, receive, send
+from pytest_coral.remote.messages import (
+    Call,
+    Context,
+    Method,
+    Printed,
+    Setup,
+    from_reply,
+    receive,
+    send,
+)
 from pytest_coral.sdk.coral.text import ending
 from pytest_coral.tasks.model import Task
 
@@ -60,20 +69,19 @@ class _EngineProcess:
         with suppress(ConnectionError):  # the first call reports it
             send(self._channel, Setup(workers, wanted, tempfile.gettempdir()))
 
-    def call(self, method: Literal["run", "preview"], request: Request) -> Outcome | None:
+    def call(self, method: Method, request: Request) -> Outcome | None:
         """Raises ConnectionError if the process has ended."""
         context = Context(
             request.task, str(request.file), request.needs, request.options, os.getcwd()
         )
         news = None if context == self._context else context
         self._context, self.last_case = context, request.case_name
-        send(
-            self._channel,
-            Call(method, news, request.submission, request.case, request.repeat, request.attempts),
-        )
+        submission = vars(request.submission)
+        call: Call = (method, news, submission, request.case, request.repeat, request.attempts)
+        send(self._channel, call)
         while isinstance(reply := receive(self._channel), Printed):
             self._printers[reply.printer](reply.text)
-        return None if reply is None else Outcome(**reply | {"request": request})
+        return None if reply is None else from_reply(reply, request)
 
     def is_alive(self) -> bool:
         return self._process.poll() is None
@@ -100,7 +108,10 @@ class ProcessExecutor(Executor):
 
     def _reset(self) -> None:
         super()._reset()
-        self._free = threading.Semaphore(self.workers)
+        self._free = SimpleQueue[None]()
+        """An item for each free worker. `threading.Semaphore` is written in Python, and slower."""
+        for _ in range(self.workers):
+            self._free.put(None)
         self._idle: list[_EngineProcess] = []
         self._busy: list[_EngineProcess] = []
         self._aborts = 0
@@ -147,12 +158,11 @@ class ProcessExecutor(Executor):
         for engine in aborted:
             engine.wait()
 
-    def _call(
-        self, method: Literal["run", "preview"], request: Request, cancellation: Cancellation
-    ) -> Outcome | None:
+    def _call(self, method: Method, request: Request, cancellation: Cancellation) -> Outcome | None:
         self._reset_after_fork()
         aborts = self._aborts
-        with self._free:
+        self._free.get()
+        try:
             cancellation.check()
             engine, reusable = self._take(request.case_name, aborts), False
             try:
@@ -169,6 +179,8 @@ class ProcessExecutor(Executor):
                 ) from None
             finally:
                 self._give_back(engine, reusable)
+        finally:
+            self._free.put(None)
 
     def _take(self, case: str | None, aborts: int) -> _EngineProcess:
         with self._lock:
