@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
@@ -61,6 +62,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
         with collector_paused():
             from pytest_coral.plugin.activation import activate
 
+            gc.freeze()  # or each full collection, and pytest makes two, would walk all modules
+        early_config.add_cleanup(gc.unfreeze)
         activate(early_config, args)
 
 
