@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from functools import cache
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 import pluggy
 
 from pytest_coral.hookspecs import ExtensionSpecs
+
+if TYPE_CHECKING:
+    from pytest_coral.task_format import TaskFormat
 
 # A pack or a data set may be a task.yaml too, so they come before the format that takes any.
 _BUILT_IN = ("packs.format", "datasets.format", "coral", "harbor.format", "tira.format")
@@ -33,3 +37,11 @@ def installed() -> pluggy.PluginManager:
     manager = _manager()
     manager.load_setuptools_entrypoints("pytest_coral")
     return manager
+
+
+@cache
+def formats_in(manager: pluggy.PluginManager) -> list[TaskFormat]:
+    """Each is made once, so that it can keep what it has read of a task."""
+    return [
+        each for listed in reversed(manager.hook.pytest_coral_task_formats()) for each in listed
+    ]

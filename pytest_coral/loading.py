@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pytest_coral.errors import CoralError, InvalidTaskError, UsageError, nearest_file
-from pytest_coral.extensions import built_in, installed
+from pytest_coral.extensions import built_in, formats_in, installed
 from pytest_coral.task_format import Graded, Summary, TaskFormat
 from pytest_coral.tasks.files import SKIPPED_NAMES
 from pytest_coral.tasks.model import Task
@@ -25,8 +25,7 @@ _DEFAULT_FORMAT = "coral"
 def formats() -> Iterator[TaskFormat]:
     """Ours come first. Other packages are slow to look for, so that waits until it is needed."""
     for plugins in (built_in, installed):
-        for listed in reversed(plugins().hook.pytest_coral_task_formats()):
-            yield from listed
+        yield from formats_in(plugins())
 
 
 def format_of(task: Task) -> TaskFormat:

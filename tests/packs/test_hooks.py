@@ -102,3 +102,12 @@ def test_the_hooks_of_the_reference_page(project, coral):
     result = grade("shop", case="order-1")
     assert result.pack_run["failure_labels"] == ["wrong_amount"]
     assert {event["result"] for event in result.metadata["events"]} == {"withheld"}
+
+
+def test_a_run_reads_its_pack_once_before_the_worker_does(project):
+    log = project.root / "imports"
+    hooks = f"open({str(log)!r}, 'a').write('x')\ndef pytest_coral_trace(event): pass\n"
+    write_pack(project.root / "p", hooks=hooks)
+    done = project.coral("grade", "p")
+    assert done.status == 0, done.text
+    assert log.read_text() == "xx"
