@@ -166,6 +166,23 @@ def test_stdio(project, coral, usable, level):
     assert results["7"][5]["feedback"].count("  File ") == 1
 
 
+def test_a_sample_gets_no_credit_for_a_function_that_was_imported_for_it(project, coral):
+    tests = {"fn_name": "gcd", "inputs": ["4\n6"], "outputs": ["2"]}
+    programs = {
+        "pass": 0,
+        "def other(a, b): return 2": 0,
+        "class Solution:\n    def other(self, a, b): return 2": 0,
+        "def gcd(a, b): return a": 0,
+        "def gcd(a, b): return gcd(b, a % b) if b else a": 1,
+        "class Solution:\n    def gcd(self, a, b): return gcd(a, b)": 1,
+        "given = gcd\ndef gcd(a, b): return given(a, b)": 1,
+        "from math import gcd": 1,
+    }
+    _, results = grade(project, coral, [{"task_id": "g", **tests}], samples("g", *programs))
+    assert scores(results) == {"g": list(programs.values())}
+    assert "does not define gcd()" in results["g"][0]["feedback"]
+
+
 @pytest.mark.needs("cc")
 def test_c(project, coral):
     code = '#include <stdio.h>\nint main() { int a, b; scanf("%d %d", &a, &b); '

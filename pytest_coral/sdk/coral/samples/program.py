@@ -43,6 +43,8 @@ def load_function(file: str, prompt: str, function: str, contest: bool) -> Any:
     names = vars(module)
     if contest:
         names.update(_prepare_for_contest())
+        if function in names:  # a sample may call our `gcd`, but must not be credited with it
+            setattr(builtins, function, names.pop(function))
     exec(compiled, names)
     if contest and hasattr(names.get("Solution"), function):
         return getattr(names["Solution"](), function)
