@@ -142,6 +142,9 @@ def test_compute_score_takes_its_tests_from_the_ground_truth(project):
         ("def add(a, b): return a - b", adds, 0.0),
         ("No idea, sorry.", adds, -1.0),
         ("Sorry", adds, -1.0),
+        ("# I give up", adds, -1.0),
+        ("# Answer\n\n3.0", adds, -1.0),
+        ("def other(): pass", adds, 0.0),
         ("", adds, -1.0),
     ]
 

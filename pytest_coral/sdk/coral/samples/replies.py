@@ -44,7 +44,9 @@ def has_code(reply: str, language: str) -> bool:
     if extract_code(reply, language=language) != reply:
         return True
     if language == "python":
-        return is_python(reply) and not reply.strip().isidentifier()
+        # Headings, and a single word or number, are valid Python too.
+        text = "\n".join(_without_comments(reply))
+        return is_python(reply) and not re.fullmatch(r"[\w.]*", text.strip())
     return "{" in reply
 
 
@@ -57,10 +59,14 @@ def _before_closing_fence(reply: str) -> str | None:
     code, _, rest = reply.partition("```")
     if reply.count("```") % 2 == 0 or re.match(rf"\w| {_LABEL}\n", rest):
         return None
-    statements = [line for line in code.split("\n") if not line.lstrip().startswith("#")]
+    statements = _without_comments(code)
     # A heading, or a single word, is valid Python too.
     is_code = any(mark in line for line in statements for mark in ("(", "=", "return"))
     return code if is_code and is_python(code) else None
+
+
+def _without_comments(text: str) -> list[str]:
+    return [line for line in text.split("\n") if not line.lstrip().startswith("#")]
 
 
 def _blocks(reply: str) -> Iterator[tuple[str, str]]:
