@@ -1,6 +1,7 @@
 """A network namespace is used again only where its last launch left nothing in it."""
 
 import socket
+import sys
 
 import pytest
 
@@ -82,6 +83,24 @@ if sys.argv[1:]:
     with open_task(project.task(body, seed=seed), sandbox=usable("namespaces")) as task:
         result = task.grade()
     assert result.score == 7, result.feedback
+
+
+WITHOUT_SETNS = """
+import errno, os, sys
+from pytest_coral.sdk.coral.sandbox import linux, seccomp
+linux.call("prctl", 38, 1, 0, 0, 0)
+refused = seccomp._always(seccomp._ERRNO | errno.EPERM, "setns")
+seccomp.install(seccomp.assemble(refused), mediated=False)
+os.execv(sys.executable, [sys.executable, "-m", "pytest_coral", *sys.argv[1:]])
+"""
+
+
+def test_where_setns_is_forbidden_each_launch_gets_a_new_network(project, usable):
+    body = "return len({self.call('solution.py', 'run')['network'] for _ in range(6)})"
+    project.task(body, seed=PROGRAM.format(leave="pass"))
+    sandbox = f"--sandbox={usable('namespaces')}"
+    done = project.run(sys.executable, "-c", WITHOUT_SETNS, "grade", "t", sandbox)
+    assert project.results()["seed"]["score"] == 6, done.text
 
 
 def test_launches_at_the_same_time_never_share_a_network(project, usable):

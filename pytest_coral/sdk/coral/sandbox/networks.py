@@ -32,10 +32,11 @@ class Networks:
         self._entered = None
         while self._free:
             network = self._free.pop()
-            if network.is_unused():
-                linux.call("setns", network.fd, _NEW_NET)
-                self._entered = network
-                return
+            with suppress(OSError):  # a container may forbid setns, and a new one does as well
+                if network.is_unused():
+                    linux.call("setns", network.fd, _NEW_NET)
+                    self._entered = network
+                    return
             network.close()
         linux.call("unshare", _NEW_NET)
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
