@@ -24,7 +24,7 @@ from pytest_coral.errors import (
     nearest,
 )
 from pytest_coral.executor import Executor
-from pytest_coral.loading import find_task, format_of, load_task
+from pytest_coral.loading import case_names, find_task, format_of, load_task
 from pytest_coral.pipeline import Pipeline
 from pytest_coral.remote.processes import ProcessExecutor
 from pytest_coral.results.history import History
@@ -83,7 +83,7 @@ class OpenTask:
     def cases(self) -> list[str]:
         """The task ids of a task pack; none for a task that is graded as a whole."""
         task = self._pipeline().task
-        return [case.name for case in format_of(task).cases(task)]
+        return [name for name in case_names(task) if name is not None]
 
     def grade(
         self,

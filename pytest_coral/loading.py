@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import traceback
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from importlib.machinery import PathFinder
@@ -13,10 +11,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pytest_coral.errors import CoralError, InvalidTaskError, UsageError, nearest_file
-from pytest_coral.extensions import built_in, formats_in, installed
+from pytest_coral.extensions import built_in_formats, installed_formats
 from pytest_coral.task_format import Graded, Summary, TaskFormat
 from pytest_coral.tasks.files import SKIPPED_NAMES
-from pytest_coral.tasks.model import Task
+from pytest_coral.tasks.model import Case, Task
 from pytest_coral.tasks.sources import import_roots
 
 _DEFAULT_FORMAT = "coral"
@@ -24,8 +22,8 @@ _DEFAULT_FORMAT = "coral"
 
 def formats() -> Iterator[TaskFormat]:
     """Ours come first. Other packages are slow to look for, so that waits until it is needed."""
-    for plugins in (built_in, installed):
-        yield from formats_in(plugins())
+    yield from built_in_formats()
+    yield from installed_formats()
 
 
 def format_of(task: Task) -> TaskFormat:
@@ -41,40 +39,41 @@ def load_task(file: Path) -> Task:
     """Read and check a task. Raises InvalidTaskError."""
     claimed = next((each for each in formats() if each.claims(file)), None)
     task_format = claimed or _format_named(_DEFAULT_FORMAT)
-    with _format_errors(task_format, file):
-        task = task_format.load(file)
+    task = task_format.load(file)
+    if not isinstance(task, Task):
+        raise InvalidTaskError(
+            f"{file}: `load` of the task format {task_format.name!r} must return a Task, and it "
+            f"returned {task!r:.60}. Report this to its authors."
+        )
     absolute = task.file.parent.resolve() / task.file.name
-    return _with_installed_grader(replace(task, file=absolute, format=task_format.name))
+    task = replace(task, file=absolute, format=task_format.name)
+    task_format.needs(task, task.args)  # if this fails, no request for the task can be made
+    return _with_installed_grader(task)
 
 
 def case_names(task: Task) -> list[str | None]:
     """The names of a task's cases; just None where it is graded as a whole."""
-    with _format_errors(format_of(task), task.file):
-        return [case.name for case in format_of(task).cases(task)] or [None]
+    names: dict[str | None, None] = {}
+    for case in format_of(task).cases(task):
+        if not (isinstance(case, Case) and isinstance(case.name, str)):
+            raise InvalidTaskError(
+                f"{task.file}: the task format {task.format!r} must give each case as a Case with "
+                f"a str for its name, and it gave {case!r:.60}. Report this to its authors."
+            )
+        if case.name in names:
+            raise InvalidTaskError(
+                f"{task.file}: two cases are named {case.name!r}. Give each a name of its own."
+            )
+        names[case.name] = None
+    return list(names) or [None]
 
 
 def summary_of(task: Task, graded: Graded) -> Summary:
     """If the format cannot give one, the run fails, and its results are still reported."""
     try:
-        with _format_errors(format_of(task), task.file):
-            return format_of(task).summary(task, graded)
+        return format_of(task).summary(task, graded)
     except CoralError as error:
         return Summary(problems=[str(error)])
-
-
-@contextmanager
-def _format_errors(task_format: TaskFormat, file: Path) -> Iterator[None]:
-    """A bug in a format is an error of that task, and stops no other."""
-    try:
-        yield
-    except CoralError:
-        raise
-    except Exception as error:
-        where = traceback.extract_tb(error.__traceback__)[-1]
-        raise InvalidTaskError(
-            f"{file}: the task format {task_format.name!r} raised {type(error).__name__}: {error} "
-            f"({where.filename}:{where.lineno}). Check the file, or report this to its authors."
-        ) from error
 
 
 def find_tasks(path: Path, *, required: bool = True) -> list[Path]:

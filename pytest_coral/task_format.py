@@ -142,4 +142,6 @@ class NoSuchCaseError(InvalidTaskError):
 
 
 def no_such_case(task: Task, name: str | None, known: Sequence[str]) -> NoSuchCaseError:
+    if name is None and known:
+        return NoSuchCaseError(f"{task.name} is graded by case. Name one, such as {known[0]!r}.")
     return NoSuchCaseError(f"{task.name} has no case {name!r}.{nearest(name or '', known)}")

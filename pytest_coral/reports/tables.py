@@ -187,7 +187,10 @@ def _repeats(entries: Sequence[Stats], limit: int | None) -> Table:
     title = "Repeats"
     if last:
         title += ": the chance that one of k passes (pass@k), and that all do (pass^k)"
-    return Table.of(title, rows, _omitted(len(whole) - len(rows)))
+    footer = _omitted(len(whole) - len(rows))
+    if any(entry["cases"] > 1 for entry in whole[:limit]):
+        footer = [*footer, "For a task with cases, stdev is that of the cases' means."]
+    return Table.of(title, rows, footer)
 
 
 def _figure(number: float | None, spec: str = ".3f") -> str:

@@ -62,11 +62,15 @@ def _name_of_invalid_task(file: Path) -> str:
 def plan_task(file: Path, settings: RunSettings) -> list[Item]:
     """An invalid task is one item, which gives an error."""
     try:
-        task = load_task(file)
-        cases = case_names(task)
+        return _items_of(file, settings)
     except NoScoreError as error:
         alone = settings.submissions[0] if len(settings.submissions) == 1 else SEED
         return [Item(file, None, alone, problem=error)]
+
+
+def _items_of(file: Path, settings: RunSettings) -> list[Item]:
+    task = load_task(file)
+    cases = case_names(task)
     if settings.options.check and not task.tests:
         raise UsageError(f"{file} has no grader.tests, so there are no checks to choose from.")
     if settings.audit:

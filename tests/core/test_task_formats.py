@@ -79,6 +79,67 @@ def test_a_format_that_raises_gives_an_error_and_spoils_no_other_task(project, q
     assert project.report()["summary"] == {"passed": 2, "failed": 0, "error": 1}
 
 
+def change_format(project, code):
+    project.write("site/quiz/__init__.py", f"{TOY_PACKAGE['quiz/__init__.py']}\n{code}\n")
+
+
+BUGS = {
+    **{
+        f"QuizFormat.{method} = lambda *_: 1 / 0": "'quiz' raised ZeroDivisionError"
+        for method in ("load", "cases", "case", "needs", "samples")
+    },
+    "QuizFormat.load = lambda *_: None": "must return a Task, and it returned None",
+    "QuizFormat.cases = lambda *_: [Case(0)]": "a str for its name",
+    "QuizFormat.cases = lambda *_: ['1+1']": "must give each case as a Case",
+    "QuizFormat.cases = lambda *_: [Case('1+1')] * 2": "two cases are named '1+1'",
+}
+
+
+@pytest.mark.parametrize("bug", BUGS)
+def test_a_bug_in_any_method_is_an_error_of_that_task_alone(project, quiz, bug):
+    change_format(project, bug)
+    project.task()
+    project.write("one.py", "print(1)")
+    done = project.coral("grade", ".", "one.py")
+    assert done.status == 3 and "Traceback" not in done.text
+    by_task = {result["task_path"]: result for result in project.report()["results"]}
+    assert (by_task["t"]["score"], by_task["quizzes"]["reason"]) == (1, "invalid_task")
+    assert BUGS[bug] in by_task["quizzes"]["feedback"]
+
+
+@pytest.mark.parametrize(
+    ("bug", "message"),
+    [
+        ("QuizFormat.name = 'coral'", "Two task formats are named 'coral'"),
+        ("del QuizFormat", "task formats raised NameError"),
+        ("import absent", "extends pytest-coral raised ModuleNotFoundError"),
+    ],
+)
+def test_a_broken_package_stops_the_run_with_a_message(project, quiz, bug, message):
+    change_format(project, bug)
+    for done in (project.coral("grade", "quizzes"), project.pytest("--coral-task=quizzes")):
+        assert done.status in (2, 4) and "Traceback" not in done.text
+        assert message in done.text
+
+
+def test_a_format_keeps_what_it_has_loaded(project, quiz):
+    code = """
+load = QuizFormat.load
+def load_and_keep(self, file):
+    self.kept = {file.resolve(): [Case("2+3")]}
+    return load(self, file)
+QuizFormat.load, QuizFormat.cases = load_and_keep, lambda self, task: self.kept[task.file.resolve()]
+"""
+    change_format(project, code)
+    project.coral("grade", "quizzes", "right.py", "-n", "2")
+    assert scores(project.report()["results"]) == {("right.py", "2+3"): (1, "passed")}
+
+
+def test_the_spread_over_cases_is_not_taken_for_that_of_repeats(project, quiz):
+    done = project.coral("grade", "quizzes", "two.py", "--repeat=2")
+    assert "0.707" in done.stdout and "stdev is that of the cases' means" in done.stdout
+
+
 def test_a_format_adds_its_own_probes_and_summary(project, quiz):
     more = """
 from pytest_coral.formats import ProbeResult, Submission, Summary

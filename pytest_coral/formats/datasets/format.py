@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_coral.errors import InvalidTaskError, UsageError
-from pytest_coral.extensions import formats_in, installed
+from pytest_coral.extensions import installed_formats
 from pytest_coral.hookspecs import hookimpl
 from pytest_coral.task_format import Graded, Probe, Summary, TaskFormat, no_such_case
 from pytest_coral.tasks.load import read_task_yaml
@@ -46,7 +46,7 @@ class DatasetFormat(TaskFormat):
     def claims(self, file: Path) -> bool:
         if _PROBLEMS_FILE.fullmatch(file.name):
             # Other packages' formats may use JSON files too.
-            return not any(other.claims(file) for other in formats_in(installed()))
+            return not any(other.claims(file) for other in installed_formats())
         try:
             return file.suffix in (".yaml", ".yml") and read_task_yaml(file).format == self.name
         except InvalidTaskError:
