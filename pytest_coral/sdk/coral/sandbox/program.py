@@ -31,6 +31,8 @@ from .policy import LaunchRequest, Policy
 from .stack import set_stack
 
 _RELATIVE_IMPORT = rb"(?m)^[ \t]*from[ \t]*\."
+_OUR_FRAMES = 30
+"""At most this many lie below a program's own."""
 _servers_variables: dict[str, str] = {}
 
 
@@ -39,6 +41,7 @@ def prepare_in_server() -> None:
     _servers_variables.update(os.environ)
     note_own_modules()
     atexit._clear()
+    _make_room_for_our_frames()
     # A stream remembers whether it can seek, so make these on a pipe, which programs will have.
     log, (read_end, write_end) = os.dup(1), os.pipe()
     os.dup2(write_end, 1)
@@ -48,6 +51,20 @@ def prepare_in_server() -> None:
     os.dup2(log, 2)
     for fd in (log, read_end, write_end):
         os.close(fd)
+
+
+def _make_room_for_our_frames() -> None:
+    """Let a program recurse as deep as in a new interpreter, whatever limit it sets."""
+    get_limit, set_limit = sys.getrecursionlimit, sys.setrecursionlimit
+
+    def getrecursionlimit() -> int:
+        return get_limit() - _OUR_FRAMES
+
+    def setrecursionlimit(limit: int, /) -> None:
+        set_limit(min(limit + _OUR_FRAMES, 2**31 - 1) if 0 < limit < 2**31 else limit)
+
+    setrecursionlimit(get_limit())
+    sys.getrecursionlimit, sys.setrecursionlimit = getrecursionlimit, setrecursionlimit
 
 
 def close_all_but(keep: Collection[int], first: int) -> None:
