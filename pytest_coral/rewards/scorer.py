@@ -13,7 +13,7 @@ from pytest_coral.errors import CoralError, UsageError
 from pytest_coral.formats.datasets.samples import COMPILED, PROGRAM
 from pytest_coral.results.model import Result
 from pytest_coral.results.scoring import UNCLEAR_WARNING, is_left_out
-from pytest_coral.sdk.coral.samples.replies import extract_code, has_code
+from pytest_coral.sdk.coral.samples.replies import extract_code, has_code, has_statements
 
 MAX_REPLY_CHARACTERS = 2**20
 LANGUAGES = ("python", *COMPILED)
@@ -130,6 +130,6 @@ def reply_text(completion: object, language: str) -> str:
             texts.append(content)
     if len(texts) > 1:
         for text in filter(_is_gradable, texts):
-            if has_code(text, language):
+            if has_code(text, language) and has_statements(extract_code(text, language=language)):
                 return text
     return texts[0] if texts else ""

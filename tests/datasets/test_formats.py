@@ -154,6 +154,8 @@ def test_stdio(project, coral, usable, level):
         "print(a + b, (a + b) / 2); print(0)": 0,
         "print(a + b, (a + b) / 2); 1 / 0": 0,
         "print(a + b, 'nan')": 0,
+        "class Out:\n    def __del__(self): print(a + b, (a + b) / 2)\nout = Out()": 1,
+        "def f(n): return n and f(n - 1)\nf(995); print(a + b, (a + b) / 2)": 1,
         "print(a + b, (a + b) / 2); str(10**5000)": 1,
     }
     given = samples(7, *(READS + code for code in programs))
@@ -187,6 +189,7 @@ def test_a_sample_gets_no_credit_for_a_function_that_was_imported_for_it(project
 def test_c(project, coral):
     code = '#include <stdio.h>\nint main() { int a, b; scanf("%d %d", &a, &b); '
     code += 'printf("%d %f", a + b, (a + b) / 2.0); }\n'
+    code += "#ifndef ONLINE_JUDGE\n#error\n#endif\n"
     given = [each | {"language": "c"} for each in samples(7, f"```c\n{code}```", "int main( {")]
     _, results = grade(project, coral, [SUM], given)
     assert scores(results) == {"7": [1, 0]}

@@ -65,6 +65,16 @@ def test_a_fence_may_follow_the_last_statement(after):
     assert extract_code(f"```python\nprint(1)```{after}") == "print(1)"
 
 
+@pytest.mark.parametrize("tag", ["", "python"])
+@pytest.mark.parametrize("shown", ["3", "1 2\nYES", "# prints f(3)", ">>> f()\n1", "a+b"])
+def test_a_block_of_output_does_not_displace_the_program(tag, shown):
+    assert extract_code(f"```{tag}\n{CODE}```\nOutput:\n```{tag}\n{shown}\n```") == CODE
+
+
+def test_a_broken_last_block_is_not_replaced_by_a_draft():
+    assert extract_code(f"```python\n{CODE}```\nNo:\n```python\nprint(\n```") == "print(\n"
+
+
 def test_the_language_chooses_the_block():
     reply = "```cpp\nint main() {}\n```\n```python\npass\n```"
     assert extract_code(reply, language="cpp") == "int main() {}\n"

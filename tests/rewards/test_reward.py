@@ -30,6 +30,7 @@ def test_each_kind_of_reply_to_a_data_set(project):
         {"role": "assistant", "content": "Let me try."},
         {"role": "assistant", "content": [{"type": "text", "text": fenced(RIGHT)}]},
         {"role": "tool", "content": fenced("1 / 0")},
+        {"role": "assistant", "content": "It prints:\n```\n3\n```"},
         {"role": "assistant", "content": "Done"},
     ]
     right = [RIGHT, "    return x + x", fenced(RIGHT, "") + fenced("print(double(1))"), chat]

@@ -19,6 +19,7 @@ from pytest_coral.sdk.coral.text import cut, ending
 _RTOL, _ATOL = 1e-5, 1e-8
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _COMPILERS = {".c": ["cc"], ".cpp": ["c++", "-std=gnu++17"], ".cc": ["c++", "-std=gnu++17"]}
+_FLAGS = ["-O2", "-DONLINE_JUDGE"]  # without the second, many a template reads a local file
 _COMPILE_SECONDS = 30
 _SCRIPT = os.path.join(os.path.dirname(BOOT), "scripts", "run_sample.py")
 _BINARY = "./solution.bin"
@@ -72,7 +73,7 @@ def _compile(compiler: list[str], candidate: Candidate) -> None:
         raise UnavailableError(f"This sample needs the compiler {compiler[0]}. Install it.")
     runner.start_clock(candidate.timeout and max(candidate.timeout, 10 * _COMPILE_SECONDS))
     with runner.cpu_limit(_COMPILE_SECONDS):
-        done = runner.run([*compiler, "-O2", "-o", _BINARY, f"./{candidate.file}", "-lm"])
+        done = runner.run([*compiler, *_FLAGS, "-o", _BINARY, f"./{candidate.file}", "-lm"])
     if done.returncode:
         raise Failure(f"It does not compile:\n{cut(done.stderr, 1000)}")
 

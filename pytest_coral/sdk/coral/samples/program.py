@@ -55,10 +55,10 @@ def load_function(file: str, prompt: str, function: str, contest: bool) -> Any:
 
 def run_as_script(file: str) -> None:
     code, _ = read_code(file, None)
-    module = sys.modules["__main__"] = types.ModuleType("__main__")
-    vars(module).update(_prepare_for_contest(), __file__=os.path.abspath(file))
+    names = vars(sys.modules["__main__"])  # this one's objects are finalized as the program ends
+    names.update(_prepare_for_contest(), __file__=os.path.abspath(file), __doc__=None)
     sys.argv = [file]
-    exec(_compile(code, file), vars(module))
+    exec(_compile(code, file), names)
 
 
 def _compile(source: str, file: str) -> types.CodeType:

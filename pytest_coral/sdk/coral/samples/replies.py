@@ -24,6 +24,7 @@ def extract_code(reply: str, *, language: str = "python", defines: str | None = 
 
     Of several blocks, it takes the last one in this language, else the last unlabelled one.
     A block that defines the function `defines` comes before those, which may be usage examples.
+    One that only shows output or comments comes after all others.
     """
     if "```" not in reply and "~~~" not in reply:
         return reply
@@ -35,6 +36,7 @@ def extract_code(reply: str, *, language: str = "python", defines: str | None = 
     labelled = [code for tag, code in blocks if tag in _TAGS[language]]
     candidates = [code for tag, code in blocks if not tag] + labelled
     candidates = [code for code in candidates if code.strip()]
+    candidates = list(filter(has_statements, candidates)) or candidates
     defining = [code for code in candidates if defines and has_definition(code, defines)]
     return (defining or candidates or [reply])[-1]
 
@@ -50,6 +52,14 @@ def has_code(reply: str, language: str) -> bool:
     return "{" in reply
 
 
+def has_statements(code: str) -> bool:
+    """A heading, a word or a number is valid Python too, so this looks for what programs have."""
+    lines = _without_comments(code)
+    if "".join(lines).lstrip().startswith(">>>"):
+        return False
+    return any(mark in line for line in lines for mark in ("(", "=", "return"))
+
+
 def has_definition(code: str, function: str) -> bool:
     return f"def {function}(" in code or f"def {function} (" in code
 
@@ -59,10 +69,7 @@ def _before_closing_fence(reply: str) -> str | None:
     code, _, rest = reply.partition("```")
     if reply.count("```") % 2 == 0 or re.match(rf"\w| {_LABEL}\n", rest):
         return None
-    statements = _without_comments(code)
-    # A heading, or a single word, is valid Python too.
-    is_code = any(mark in line for line in statements for mark in ("(", "=", "return"))
-    return code if is_code and is_python(code) else None
+    return code if has_statements(code) and is_python(code) else None
 
 
 def _without_comments(text: str) -> list[str]:
