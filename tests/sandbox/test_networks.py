@@ -1,11 +1,11 @@
 """A network namespace is used again only where its last launch left nothing in it."""
 
 import socket
-import sys
 
 import pytest
 
 from pytest_coral import open_task
+from tests.sandbox.test_descriptors import coral_without
 
 GRADER = "return self.score(1, metadata=self.call('solution.py', 'run'))"
 PROGRAM = """
@@ -85,21 +85,10 @@ if sys.argv[1:]:
     assert result.score == 7, result.feedback
 
 
-WITHOUT_SETNS = """
-import errno, os, sys
-from pytest_coral.sdk.coral.sandbox import linux, seccomp
-linux.call("prctl", 38, 1, 0, 0, 0)
-refused = seccomp._always(seccomp._ERRNO | errno.EPERM, "setns")
-seccomp.install(seccomp.assemble(refused), mediated=False)
-os.execv(sys.executable, [sys.executable, "-m", "pytest_coral", *sys.argv[1:]])
-"""
-
-
 def test_where_setns_is_forbidden_each_launch_gets_a_new_network(project, usable):
     body = "return len({self.call('solution.py', 'run')['network'] for _ in range(6)})"
     project.task(body, seed=PROGRAM.format(leave="pass"))
-    sandbox = f"--sandbox={usable('namespaces')}"
-    done = project.run(sys.executable, "-c", WITHOUT_SETNS, "grade", "t", sandbox)
+    done = coral_without(project, "setns", "grade", "t", "--sandbox", usable("namespaces"))
     assert project.results()["seed"]["score"] == 6, done.text
 
 

@@ -32,20 +32,23 @@ def _to_json(message: object) -> bytes:
 
 
 def send(
-    channel: socket.socket,
+    channel: socket.SocketType,
     message: object,
     fds: Sequence[int] = (),
     dumps: Callable[[object], bytes] = _to_json,
 ) -> None:
     body = dumps(message)
     data = _HEADER.pack(len(body)) + body
-    sent = socket.send_fds(channel, [data], fds) if fds else 0
+    sent = 0
+    if fds:
+        rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", fds))
+        sent = channel.sendmsg([data], [rights])
     if sent < len(data):
         channel.sendall(data[sent:])
 
 
 def receive(
-    channel: socket.socket, loads: Callable[[bytearray], Any] = json.loads
+    channel: socket.SocketType, loads: Callable[[bytearray], Any] = json.loads
 ) -> tuple[Any, list[int]]:
     """Return the next message and its descriptors. The message is None once the peer is gone."""
     fds = array.array("i")

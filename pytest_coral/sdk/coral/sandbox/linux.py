@@ -41,6 +41,7 @@ _CALLS: dict[str, tuple[int, int | None]] = {
     "pidfd_open": (434, 434), "rename": (82, None), "renameat": (264, 38), "renameat2": (316, 276),
     "truncate": (76, 45), "bind": (49, 200), "sendto": (44, 206), "sendmsg": (46, 211),
     "sendmmsg": (307, 269), "setsockopt": (54, 208), "setns": (308, 268),
+    "close_range": (436, 436),
 }  # fmt: skip
 _COLUMN, AUDIT_ARCH = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}.get(
     os.uname().machine if LINUX else "", (None, 0)

@@ -69,13 +69,23 @@ def _make_room_for_our_frames() -> None:
 
 def close_all_but(keep: Collection[int], first: int) -> None:
     # Not os.closerange: where Python was built without close_range(), it tries every number.
+    try:
+        for kept in (*sorted(keep), 2**31):
+            if kept > first:
+                linux.call("close_range", first, kept - 1, 0)
+            first = max(first, kept + 1)
+    except OSError:  # it needs Linux 5.9
+        _close_listed(keep, first)
+
+
+def _close_listed(keep: Collection[int], first: int) -> None:
     for fd in map(int, os.listdir("/proc/self/fd" if linux.LINUX else "/dev/fd")):
         if fd >= first and fd not in keep:
             with suppress(OSError):  # the descriptor that listed the others is closed already
                 os.close(fd)
 
 
-def become_program(level: Level, policy: Policy, supervisor: socket.socket) -> NoReturn:
+def become_program(level: Level, policy: Policy, supervisor: socket.SocketType) -> NoReturn:
     """Send the supervisor True once confined, or else the error, which is never the program's."""
     try:
         os.setsid()
@@ -125,7 +135,8 @@ def _run(request: LaunchRequest) -> NoReturn:
         _change_folder(request["chdir"])
     if "argv" in request:
         _execute(request["argv"], request["env"])
-    os.environ.update(request["env"].items() - _servers_variables.items())
+    for name, value in request["env"].items() - _servers_variables.items():
+        os.environ[name] = value  # `update` would check types, which costs page faults
     _reset_interpreter(request.get("site_dirs", []))
     importer = Importer(request["cwd"])
     if "script" in request:

@@ -1,10 +1,12 @@
 """The process that confines one program, watches it, and ends all that it started.
 
-It is forked and prepared before its request arrives, so that a launch waits for little.
+It is forked and prepared before its request arrives, so that a launch waits for little. It uses
+`_socket`, as the wrappers in `socket` would cost each launch 35 page faults.
 """
 
 from __future__ import annotations
 
+import _socket
 import os
 import select
 import signal
@@ -90,7 +92,7 @@ def _supervise(
     _, (fd, *lease), _, _ = socket.recv_fds(launch_socket, 1, 2)
     launch_socket.close()
     os.close(waiting)
-    client = socket.socket(fileno=fd)
+    client = _socket.socket(fileno=fd)
     request, fds = messages.receive(client)
     ending: Ending = {"fault": fault} if fault else {}
     if request and not fault:
@@ -121,7 +123,7 @@ class _Program:
         self._level, self._policy = level, policy
         self._ending: Ending = {}
         self.started = False
-        self._child, theirs = socket.socketpair()
+        self._child, theirs = _socket.socketpair()
         self._pid = os.fork()
         if self._pid == 0:
             try:
@@ -144,7 +146,7 @@ class _Program:
         os.waitpid(self._pid, 0)
 
     def run(
-        self, client: socket.socket, request: LaunchRequest, fds: list[int], port: Port | None
+        self, client: _socket.socket, request: LaunchRequest, fds: list[int], port: Port | None
     ) -> Ending:
         listeners = self._level.allow_paths(request)
         if port:
@@ -172,7 +174,7 @@ class _Program:
 
     def _watch(
         self,
-        client: socket.socket,
+        client: _socket.socket,
         meter: Meter,
         mediated: list[int],
         mediator: Mediator | None,
