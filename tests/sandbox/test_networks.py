@@ -1,10 +1,14 @@
 """A network namespace is used again only where its last launch left nothing in it."""
 
+import glob
+import os
 import socket
 
+import psutil
 import pytest
 
 from pytest_coral import open_task
+from tests.project import eventually
 from tests.sandbox.test_descriptors import coral_without
 
 GRADER = "return self.score(1, metadata=self.call('solution.py', 'run'))"
@@ -109,6 +113,15 @@ def test_launches_at_the_same_time_never_share_a_network(project, usable):
             "import socket\n"
             "def network(): return socket.socket().getsockopt(socket.SOL_SOCKET, 71, 8).hex()",
         )
-    with open_task(folder, sandbox=usable("namespaces")) as task:
+    sandbox, others = usable("namespaces"), psutil.Process().children()
+    with open_task(folder, sandbox=sandbox) as task:
         result = task.grade()
-    assert result.score == 1, result.feedback
+        assert result.score == 1, result.feedback
+        started = [each for each in psutil.Process().children() if each not in others]
+        (server,) = (each for each in started if "coral.sandbox.server" in each.cmdline())
+        assert eventually(lambda: 1 <= networks_held_by(server) <= 3)  # the next one, and two spare
+
+
+def networks_held_by(process):
+    links = [os.path.realpath(fd) for fd in glob.glob(f"/proc/{process.pid}/fd/*")]
+    return sum("net:[" in link for link in links)

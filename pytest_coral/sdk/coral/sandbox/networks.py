@@ -17,7 +17,8 @@ from . import linux
 
 _NEW_NET = 1 << 30
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
-_MAX_KEPT = 8
+_MAX_IN_USE, _MAX_FREE = 8, 2
+"""The server holds three descriptors for each."""
 
 
 class Networks:
@@ -41,7 +42,7 @@ class Networks:
         linux.call("unshare", _NEW_NET)
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
             fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
-            if len(self._in_use) < _MAX_KEPT:
+            if len(self._in_use) < _MAX_IN_USE:
                 with suppress(OSError):  # then it is used only once
                     self._entered = _Network()
 
@@ -53,6 +54,8 @@ class Networks:
         """Call this once the supervisor is reaped, as then all in its pid namespace has ended."""
         if network := self._in_use.pop(supervisor, None):
             self._free.append(network)
+        if len(self._free) > _MAX_FREE:
+            self._free.pop(0).close()
 
 
 class _Network:
