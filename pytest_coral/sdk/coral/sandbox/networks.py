@@ -33,7 +33,7 @@ class Networks:
         self._entered = None
         while self._free:
             network = self._free.pop()
-            with suppress(OSError):  # a container may forbid setns, and a new one does as well
+            with suppress(OSError):  # where setns is forbidden, a new network is made instead
                 if network.is_unused():
                     linux.call("setns", network.fd, _NEW_NET)
                     self._entered = network
@@ -67,7 +67,7 @@ class _Network:
                 self._fds.append(os.open(f"/proc/self/{name}", os.O_RDONLY))
             self.fd, self._sockets, self._packets = self._fds
             self._no_packets = os.pread(self._packets, 4096, 0)
-            if not self._has_sockets(1):  # as under gVisor, which always says 0
+            if not self._has_sockets(1):  # an emulated kernel may always say 0
                 raise OSError("this kernel does not count a namespace's sockets")
         except OSError:
             self.close()
