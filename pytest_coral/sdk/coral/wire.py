@@ -39,10 +39,7 @@ def send(
 ) -> None:
     body = dumps(message)
     data = _HEADER.pack(len(body)) + body
-    sent = 0
-    if fds:
-        rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", fds))
-        sent = channel.sendmsg([data], [rights])
+    sent = socket.send_fds(channel, [data], fds) if fds else 0  # type: ignore[arg-type]
     if sent < len(data):
         channel.sendall(data[sent:])
 
