@@ -195,6 +195,7 @@ def _to_result(outcome: Outcome) -> Result:
         verdict=verdict_for(outcome.reason),
         fault="unclear" if outcome.is_unclear else None,
         direction=request.task.direction,
+        loss_is_zero=request.task.loss_is_zero,
         conditions=conditions,
         repeat=request.repeat,
         **shared,

@@ -33,7 +33,7 @@ from pytest_coral.tasks.workspace import Listing, list_workspace
 
 T = TypeVar("T")
 
-_MAX_PACK_CASES = 12
+_MAX_CASES = 12
 _MIN_SECONDS = 15
 _NO_SCORE = ("grader", "missing_evidence")
 _caches = WeakKeyDictionary[Executor, dict[Path, dict[object, object]]]()
@@ -164,10 +164,10 @@ class Bench:
     @cached
     def _sampled_cases(self) -> list[str | None]:
         cases = case_names(self.task)
-        return cases[:: math.ceil(len(cases) / _MAX_PACK_CASES)]
+        return cases[:: math.ceil(len(cases) / _MAX_CASES)]
 
     def grade(self, submission: Submission) -> Result:
-        """A pack is graded on an even spread of its tasks, and gets their mean score."""
+        """A task with cases is graded on an even spread of them, and gets their mean score."""
         results = [self._pipeline.grade(submission, case=case) for case in self._sampled_cases()]
         worst = worst_of(results)
         if worst.verdict == "error" and worst.reason not in _NO_SCORE:
@@ -175,6 +175,8 @@ class Bench:
         scores = [result.score for result in results if result.score is not None]
         if len(results) == 1 or worst.verdict == "error" or not scores:
             return worst
+        if len(scores) < len(results) and not self.task.loss_is_zero:
+            return next(result for result in results if result.score is None)
         feedback = "\n".join(result.feedback for result in results)
         return replace(worst, score=sum(scores) / len(results), feedback=feedback)
 

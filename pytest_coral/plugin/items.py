@@ -227,7 +227,7 @@ class ItemRunner:
                 report.sections.append(("Captured stdout call", plain(output)))
         # One string of ASCII: xdist dies of much that a richer value may hold.
         results = [result.to_dict() for result in done.results]
-        logs = remote.pack_logs(self._config, done.results)
+        logs = remote.encode_logs(self._config, done.results)
         vars(report)["coral"] = json.dumps({"results": results, "audit": done.audit, "logs": logs})
         return report
 

@@ -103,11 +103,11 @@ def refusal(config: pytest.Config, item: Item) -> NoScoreError | None:
     )
 
 
-def pack_logs(config: pytest.Config, results: Sequence[Result]) -> Logs | None:
+def encode_logs(config: pytest.Config, results: Sequence[Result]) -> Logs | None:
     """On a remote worker: the results' logs, the small files first, as far as they fit."""
     if _from_controller(config) is None:
         return None
-    packed: Logs = {}
+    encoded: Logs = {}
     room = _MAX_LOG_BYTES
     for folder in {Path(result.logs) for result in results if result.logs}:
         files = [(path.stat().st_size, path) for path in folder.rglob("*") if path.is_file()]
@@ -115,8 +115,8 @@ def pack_logs(config: pytest.Config, results: Sequence[Result]) -> Logs | None:
             room -= size
             if room >= 0:
                 text = base64.b64encode(path.read_bytes()).decode()
-                packed.setdefault(folder.name, {})[str(path.relative_to(folder))] = text
-    return packed
+                encoded.setdefault(folder.name, {})[str(path.relative_to(folder))] = text
+    return encoded
 
 
 def store_results(session: Session, item: Item, results: list[Result], logs: Logs) -> list[Result]:

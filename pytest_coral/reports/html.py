@@ -119,7 +119,8 @@ class _Page:
             "setting": visible(" · ".join([board.example.task_path, *board_setting(board)])),
             "folder": _shared_folder([visible(row.worst.submission) for row in board.rows]),
             "minimize": board.example.direction == "minimize",
-            "pack": any(row.is_pack for row in board.rows),
+            "has_cases": any(row.has_cases for row in board.rows),
+            "loss_is_zero": any(row.loss_is_zero for row in board.rows),
             "mean": _number(show_score(mean, 6)),
             **_counts(board.rows),
             "tally": tally(Report(results, "", 0)),
@@ -133,7 +134,7 @@ class _Page:
         items = list(map(self._item, row.items))
         score = _number(row_score(row))
         data = {"rank": row.rank, "score": score, **_counts([row]), "items": items}
-        if not row.is_pack:
+        if not row.has_cases:
             return data
         entries = stats.statistics_of(row.items, row.missing)
         return data | {

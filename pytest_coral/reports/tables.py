@@ -79,7 +79,7 @@ def _footer(board: Board) -> list[str]:
     results = [result for row in board.rows for result in row.results]
     if len(board.rows) == 1:
         gate = board.rows[0].worst.gate
-        return [f"Gate: {gate}."] if gate and not board.rows[0].is_pack else []
+        return [f"Gate: {gate}."] if gate and not board.rows[0].has_cases else []
     scores = [score for row in board.rows for score in row.scores]
     mean = f"Mean {stats.mean(scores):.6g}" if scores else "No mean"
     outcomes = Counter(map(outcome, results)).most_common()
@@ -114,15 +114,15 @@ def row_score(row: Row) -> str:
 
 def _cells(row: Row, with_counts: bool) -> dict[str, str]:
     result = row.worst
-    margin = None if row.is_pack else stats.margin(row.scores)
+    margin = None if row.has_cases else stats.margin(row.scores)
     note = gist(result)
-    if row.is_pack and len(row.items) > 1:
+    if row.has_cases and len(row.items) > 1:
         note = "" if result.verdict == "passed" else f"{result.case}: {note}"
     if row.ungraded:
         note = f"not run on {count(row.ungraded, 'task')} that others were"
     counts = {
         "scored": f"{len(row.scores) - len(row.missing)} of {row.total}",
-        "passed": f"{row.passed} of {row.tasks}" if row.is_pack else "",
+        "passed": f"{row.passed} of {row.tasks}" if row.has_cases else "",
         **_unscored(row.counts.lost, row.counts.left_out, len(row.missing)),
     }
     return {

@@ -59,7 +59,7 @@ class Result:
     task_path: str
     """The task's folder, relative to the working folder where it lies under it."""
     case: str | None = None
-    """A pack's or a data set's task_id."""
+    """The part of the task that was graded: a pack's or a data set's task_id, or a TIRA split."""
     sample: int | None = None
     """Which of a samples file's attempts at that problem this is, from 0."""
     submission: str
@@ -74,6 +74,8 @@ class Result:
     """Who is responsible for a missing score. It follows from the verdict and the reason, except
     for `unclear`: the grader raised after it had received the submission's output."""
     direction: Literal["maximize", "minimize"] = "maximize"
+    loss_is_zero: bool | None = None
+    """Whether a loss on this task counts as 0 in a mean, as no score can be worse."""
     feedback: str = ""
     """All the text meant for the submission's author."""
     scores: dict[str, float | None] = field(default_factory=dict)
@@ -109,6 +111,9 @@ class Result:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "fault", self._whose_fault())
+        if self.loss_is_zero is None:  # release 0.1 did not store it
+            is_pack = self.pack_run is not None or "case" in self.conditions
+            object.__setattr__(self, "loss_is_zero", is_pack)
 
     def _whose_fault(self) -> Fault | None:
         if self.score is not None:

@@ -11,25 +11,25 @@ from pytest_coral.results import stats
 from pytest_coral.results.grouping import group_by
 from pytest_coral.results.items import Item, Key, Missing, missing_by_submission, tier_of, worst_of
 from pytest_coral.results.model import Result
-from pytest_coral.results.scoring import Counts, counted, counted_scores, loss_is_zero
+from pytest_coral.results.scoring import Counts, counted, counted_scores
 
 
 @dataclass
 class Row:
-    """One submission on one task: a single item, or one for each of a pack's cases."""
+    """One submission on one task: a single item, or one for each of the task's cases."""
 
     items: list[Item]
     missing: Sequence[Missing] = ()
     """The pack's tasks that the agent's recorded runs leave out. Each is a loss."""
     ungraded: int = 0
-    """How many other tasks were judged for another row and not for this one, as in a shard."""
+    """How many cases were judged for another row and not for this one, as in a shard."""
     rank: int | None = None
     results: list[Result] = field(init=False)
     counts: Counts = field(init=False)
     scores: list[float] = field(init=False)
-    """On a pack, with a 0 for each loss."""
+    """With a 0 for each loss, on a task where it counts as that."""
     score: float | None = field(init=False)
-    """The mean of the scores; on a pack, the mean of its cases' means."""
+    """The mean of the scores; on a task with cases, the mean of their means."""
     worst: Result = field(init=False)
 
     def __post_init__(self) -> None:
@@ -40,8 +40,13 @@ class Row:
         self.worst = worst_of(self.results)
 
     @property
-    def is_pack(self) -> bool:
+    def has_cases(self) -> bool:
         return self.worst.case is not None
+
+    @property
+    def loss_is_zero(self) -> bool:
+        """An error that release 0.1 stored may not show this, so every result is asked."""
+        return any(result.loss_is_zero for result in self.results)
 
     @property
     def total(self) -> int:
@@ -59,13 +64,14 @@ class Row:
         return sum({r.verdict for r in counted(item)} == {"passed"} for item in self.items)
 
     def sort_key(self) -> tuple[int, float, float]:
-        """Smaller is better. A mean that omits losses or tasks must not beat a complete one."""
+        """Smaller is better. A mean that omits losses or cases must not beat a complete one."""
         if self.score is None:
             return (2, 0, 0) if self.counts.lost else (3, 0, 0)
         signed = -self.score if self.worst.direction == "maximize" else self.score
-        if loss_is_zero(self.worst):
+        if self.loss_is_zero:
             return int(self.ungraded > 0), -self.passed / (self.tasks + self.ungraded), signed
-        return int(self.counts.lost > 0), self.counts.lost / self.counts.counted, signed
+        is_partial = self.counts.lost > 0 or self.ungraded > 0
+        return int(is_partial), self.counts.lost / self.counts.counted, signed
 
 
 class Board(NamedTuple):
@@ -80,7 +86,7 @@ class Board(NamedTuple):
 def leaderboards(
     items: Sequence[Item], missing: Sequence[Missing] = (), *, by_case: bool = False
 ) -> list[Board]:
-    """With `by_case`, a pack's runs each have a row, and are not grouped by submission."""
+    """With `by_case`, each case has a row, and they are not grouped by submission."""
     tasks = group_by(items, lambda item: (item[0].task, item[0].task_path))
     boards, absent = [], missing_by_submission(missing)
     for task_items in tasks.values():
@@ -114,15 +120,15 @@ def _setting(result: Result) -> str:
 
 
 def _ranked(items: Sequence[Item], absent: dict[Key, list[Missing]], by_case: bool) -> list[Row]:
-    packs: dict[str, list[Item]] = {}
+    by_submission: dict[str, list[Item]] = {}
     rows = []
     for item in items:
         if by_case or item[0].case is None:
             rows.append(Row([item]))
         else:
-            packs.setdefault(item[0].submission, []).append(item)
-    judged = {item[0].case for item in items if counted(item)} if packs else set()
-    for runs in packs.values():
+            by_submission.setdefault(item[0].submission, []).append(item)
+    judged = {item[0].case for item in items if counted(item)}
+    for runs in by_submission.values():
         missing = absent.get(Key.of(runs[0][0]).without_case(), [])
         known = {item[0].case for item in runs} | {each.case for each in missing}
         rows.append(Row(runs, missing, len(judged - known)))

@@ -7,7 +7,10 @@ from pytest_coral.results.model import REASONS
 from pytest_coral.tasks.schema import Schema, json_schema
 
 _REASONS_WITH_A_SCORE = ("below_threshold", "regressed", "checks_failed")
-_ADDED_SINCE_THE_FIRST_RELEASE = ("fault", "missing", "trend", "sample", "datasets", "notes")
+_ADDED_SINCE_THE_FIRST_RELEASE = (
+    *("fault", "loss_is_zero", "sample"),
+    *("missing", "trend", "datasets", "notes"),
+)
 
 
 def report_schema() -> Schema:

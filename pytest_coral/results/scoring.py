@@ -47,18 +47,13 @@ def counted(results: Iterable[Result]) -> list[Result]:
     return [result for result in results if not is_left_out(result)]
 
 
-def loss_is_zero(result: Result) -> bool:
-    """A pack's scores run from 0 to 1. On any other task 0 could be the best score of all."""
-    return result.case is not None and result.direction == "maximize"
-
-
 def counted_scores(results: Iterable[Result]) -> list[float]:
     """The scores that a mean is taken over: with a 0 for each loss, where 0 is the worst score."""
     scores = []
     for result in results:
         if result.score is not None:
             scores.append(result.score)
-        elif is_loss(result) and loss_is_zero(result):
+        elif is_loss(result) and result.loss_is_zero:
             scores.append(0.0)
     return scores
 

@@ -131,10 +131,10 @@ def item_means(items: Sequence[Item], missing: int) -> list[float]:
 def statistics_of(items: Sequence[Item], missing: Sequence[Missing] = ()) -> list[Stats]:
     """The report's `stats`: each repeated item, then each submission over all its cases."""
     entries = [_entry(Key.of(i[0]), [i], counted_scores(i)) for i in items if len(i) > 1]
-    pack_items = [item for item in items if item[0].case is not None]
-    packs = group_by(pack_items, lambda item: Key.of(item[0]).without_case())
+    case_items = [item for item in items if item[0].case is not None]
+    by_submission = group_by(case_items, lambda item: Key.of(item[0]).without_case())
     absent = missing_by_submission(missing)
-    for key, cases in packs.items():
+    for key, cases in by_submission.items():
         if any(len(item) > 1 for item in cases):
             number = len(absent.get(key, ()))
             entries.append(_entry(key, cases, item_means(cases, number), number))

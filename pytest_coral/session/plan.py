@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_coral.errors import NoScoreError, UsageError
@@ -45,11 +45,10 @@ class Item:
 
     def result_of(self, error: NoScoreError) -> Result:
         """The result of an item that an error kept from being graded."""
-        direction = self.task.direction if self.task else "maximize"
-        names = self.key._asdict()
-        return Result(
-            id=self.id, **names, verdict="error", direction=direction, started_at=timestamp()
-        ).stopped_by(error)
+        result = Result(id=self.id, **self.key._asdict(), verdict="error", started_at=timestamp())
+        if task := self.task:
+            result = replace(result, direction=task.direction, loss_is_zero=task.loss_is_zero)
+        return result.stopped_by(error)
 
 
 def _name_of_invalid_task(file: Path) -> str:

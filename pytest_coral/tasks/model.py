@@ -125,6 +125,8 @@ class Task:
     timeout: float = 300
     """Seconds, as an int where it is whole; 0 is no limit."""
     direction: Direction = "maximize"
+    loss_is_zero: bool = False
+    """Whether a loss counts as 0 in a mean. Set it only if no score can be worse than 0."""
     args: dict[str, Any] = field(default_factory=dict)
     """JSON data, except that an inner mapping keeps its numeric keys."""
     private: tuple[Path, ...] = ()

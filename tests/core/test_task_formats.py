@@ -140,6 +140,22 @@ def test_the_spread_over_cases_is_not_taken_for_that_of_repeats(project, quiz):
     assert "0.707" in done.stdout and "stdev is that of the cases' means" in done.stdout
 
 
+def test_crashing_gains_nothing_where_scores_are_negative(project, quiz):
+    change_format(
+        project,
+        "from dataclasses import replace\nload = QuizFormat.load\n"
+        "QuizFormat.load = lambda *args: replace(load(*args), loss_is_zero=False)",
+    )
+    grader = TOY_PACKAGE["quiz/grader.py"].replace("return float(", "return -2 + float(")
+    project.write("site/quiz/grader.py", grader)
+    project.write("crash.py", "def answer(question): return {'1+1': 2}[question]")
+    done = project.coral("grade", "quizzes", "crash.py", "two.py", "--repeat=2", "--min-score=0")
+    whole = [entry for entry in project.report()["stats"] if entry["case"] is None]
+    means = {entry["submission"]: (entry["mean"], entry["lost"]) for entry in whole}
+    assert means == {"two.py": (-1.5, 0), "crash.py": (-1, 2)}
+    assert re.search(r"^ +1 +two.py .*\n +- +crash.py ", done.stdout, re.M)
+
+
 def test_a_format_adds_its_own_probes_and_summary(project, quiz):
     more = """
 from pytest_coral.formats import ProbeResult, Submission, Summary

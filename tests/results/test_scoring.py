@@ -127,6 +127,20 @@ def test_a_task_with_no_run_counts_exactly_as_one_that_was_lost(agents):
     assert left_out == figures([[first, ["submission"] * len(first)], *rivals], "pack")
 
 
+@pytest.mark.parametrize("direction", ["maximize", "minimize"])
+def test_a_mean_over_fewer_cases_than_anothers_has_no_rank(direction):
+    scores = {("whole", "a"): 5.0, ("whole", "b"): 5.0, ("part", "a"): 5.0}
+    results = [
+        result(score, name, case=case, direction=direction)
+        for (name, case), score in scores.items()
+    ]
+    (board,) = leaderboards(report(*results).items)
+    assert [(row.worst.submission, row.rank) for row in board.rows] == [
+        ("whole", 1),
+        ("part", None),
+    ]
+
+
 @pytest.mark.parametrize(("direction", "best"), [("maximize", 9.0), ("minimize", 0.0)])
 @pytest.mark.parametrize("loss", ["submission", "unclear"])
 def test_one_good_score_and_nine_losses_rank_below_ten_honest_scores(direction, best, loss):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -166,7 +167,7 @@ def test_a_fault_in_the_data_is_not_the_softwares(sentiment, file, old, new, tex
     assert text in result.feedback
 
 
-def test_each_test_split_is_a_case(sentiment):
+def add_dev_split(sentiment):
     for side in ("inputs", "truths"):
         name = f"{side}.jsonl"
         lines = sentiment.lines(f"test-{name}")[:2]
@@ -174,10 +175,40 @@ def test_each_test_split_is_a_case(sentiment):
         sentiment.edit(
             f"test-{name}\n", f"test-{name}\n      - {{split: dev, path: data/dev-{name}}}\n"
         )
+
+
+def test_each_test_split_is_a_case(sentiment):
+    add_dev_split(sentiment)
     software = sentiment.answering(RIGHT[:6])
     with open_task(sentiment.folder) as task:
         scores = {case: task.grade(software, case=case).score for case in task.cases()}
     assert scores == {"test": 0.1, "dev": 1.0}
+
+
+@pytest.mark.parametrize(
+    ("evaluator", "means"),
+    [
+        ({"measures": ["accuracy"]}, {"honest": 1.0, "crashing": 0.5}),
+        (
+            {"image": "data", "command": "cp /loglik $outputDir/evaluation.prototext"},
+            {"honest": -3.0, "crashing": -3.0},
+        ),
+    ],
+)
+def test_a_crash_on_one_split_raises_no_mean_even_of_negative_scores(
+    project, sentiment, evaluator, means
+):
+    add_dev_split(sentiment)
+    project.write("set/sentiment/data/loglik", 'measure { key: "loglik" value: "-3" }')
+    sentiment.configure(evaluator=evaluator)
+    sentiment.answering(RIGHT, name="honest")
+    only_dev = "test $(cat $inputDataset/* | wc -l) -lt 9 && cp predictions.jsonl $outputDir"
+    sentiment.software(only_dev, {"predictions.jsonl": TEXT}, "crashing")
+    done = project.coral("grade", "set/sentiment", "crashing", "honest", "--repeat=2")
+    whole = [entry for entry in project.report()["stats"] if entry["case"] is None]
+    assert {entry["submission"]: entry["mean"] for entry in whole} == means
+    assert {entry["submission"]: entry["lost"] for entry in whole} == {"honest": 0, "crashing": 2}
+    assert re.search(r"^ +1 +honest ", done.stdout, re.M)
 
 
 def test_measures_that_count(sentiment, search):

@@ -71,6 +71,7 @@ class DatasetFormat(TaskFormat):
             timeout=task.timeout if "timeout" in written else timeout,
             preload=(*_PRELOAD, *(_CONTEST_PRELOAD if kind == "stdio" else ()), *task.preload),
             answer_files=task.rule_files,
+            loss_is_zero=True,
         )
 
     def cases(self, task: Task) -> list[Case]:

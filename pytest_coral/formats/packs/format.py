@@ -36,7 +36,7 @@ class PackFormat(TaskFormat):
         task = read_task_yaml(file)
         found = self._contents(task).task
         task = replace(task, rule_files=found.rule_files, data_files=found.data_files)
-        return replace(task, grader=_GRADER, answer_files=task.data_files)
+        return replace(task, grader=_GRADER, answer_files=task.data_files, loss_is_zero=True)
 
     def cases(self, task: Task) -> list[Case]:
         return [Case(name, digest) for name, digest in self._contents(task).digests.items()]

@@ -68,6 +68,7 @@ class TiraFormat(TaskFormat):
             data_files=(card.document.path,),
             answer_files=tuple(truths) if measures.truths_are_secret(card) else (),
             direction=card.coral.direction,
+            loss_is_zero=len(card.tests) > 1 and measures.zero_is_worst(card),
             timeout=DEFAULT_TIMEOUT if card.coral.timeout is None else card.coral.timeout,
             pass_score=card.coral.pass_score,
         )

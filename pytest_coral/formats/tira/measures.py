@@ -80,6 +80,13 @@ def measure(card: Card, run: RowFile, truths: RowFile | None) -> Scores:
     return {name: float(scores[name]) for name in card.measures}
 
 
+def zero_is_worst(card: Card) -> bool:
+    """A correlation can be negative, and so can the score of a card's own evaluator."""
+    if card.evaluator or card.coral.direction != "maximize":
+        return False
+    return card.measures[0] not in _WOWS
+
+
 def ids_of(table: RowFile | None) -> dict[str, None]:
     """The ids of a table's rows, or its queries, in order. Empty where rows have none."""
     if table is None:

@@ -16,10 +16,10 @@ Coral.board = (board, onChoose) => {
   const shortName = (item) => shown(item).submission.slice(board.folder.length);
   const outcome = (item) => [shown(item).verdict, shown(item).reason].filter(Boolean).join("/");
   const several = items.length > 1;
-  if (board.pack) items.sort((a, b) => failed(b) - failed(a));
+  if (board.has_cases) items.sort((a, b) => failed(b) - failed(a));
 
   const chart =
-    !board.pack &&
+    !board.has_cases &&
     results.length > 1 &&
     Coral.scoreChart(board, items, (item) => table.select(item));
   const panel = Coral.resultPanel(board.checks, (result) => chart && chart.mark(result));
@@ -30,7 +30,7 @@ Coral.board = (board, onChoose) => {
     class: "number",
     // Sorting must not lift the mean of a few lucky repeats above one with no loss.
     value: (entry) =>
-      !board.pack && entry.scored + entry.left_out < entry.graded ? null : entry.score,
+      !board.loss_is_zero && entry.scored + entry.left_out < entry.graded ? null : entry.score,
     cell: Coral.score,
     descending: !board.minimize,
   });
@@ -63,14 +63,14 @@ Coral.board = (board, onChoose) => {
   }
 
   const table = Coral.table({
-    label: board.pack ? "Runs" : "Leaderboard",
+    label: board.has_cases ? "Runs" : "Leaderboard",
     rows: items,
     columns: [
-      board.pack
+      board.has_cases
         ? { title: "Task", class: "name", value: (item) => shown(item).case }
         : rankColumn((item) => item.row),
       nameColumn((item) => item),
-      board.pack && {
+      board.has_cases && {
         title: "Difficulty",
         class: "optional",
         value: (item) => shown(item).pack_run?.difficulty,
@@ -110,15 +110,15 @@ Coral.board = (board, onChoose) => {
     });
   }
 
-  const listing = card(board.pack ? "Runs" : "Leaderboard", table.element);
+  const listing = card(board.has_cases ? "Runs" : "Leaderboard", table.element);
   const pack =
-    board.pack &&
+    board.has_cases &&
     Coral.packCards(board.rows, {
       name: (row) => shortName(row.items[0]),
       columns: [rankColumn((row) => row), nameColumn((row) => row.items[0]), scoreColumn("Mean")],
       onLabel: filterByLabel,
     });
-  const hasListing = results.length > 1 || board.pack;
+  const hasListing = results.length > 1 || board.has_cases;
   const left = el("div", { class: "stack" }, chart.element, pack.labels, listing);
   const element = el(
     "div",
@@ -131,7 +131,7 @@ Coral.board = (board, onChoose) => {
 
   // With no choice made, show what a reader came for: a regression, why a short run failed, or
   // else the winner.
-  const failure = (board.pack || items.length <= 5) && items.find(failed);
+  const failure = (board.has_cases || items.length <= 5) && items.find(failed);
   const first = items.find(regressed) || failure || items[0];
   return { element, choose: (item) => table.select(item ?? first), reveal };
 };
