@@ -62,7 +62,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:  # the process is ours, and searching its modules for garbage wastes 50 ms
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
-    name, *rest = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+        argv = sys.argv[1:]
+    name, *rest = argv or ["--help"]
     if name in ("-h", "--help", "--version"):
         print(f"pytest-coral {__version__}" if name == "--version" else _overview())
         return 0

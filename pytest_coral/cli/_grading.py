@@ -67,7 +67,9 @@ def settings_from(args: argparse.Namespace, **values: object) -> RunSettings:
         pdb=args.pdb,
         workers=1 if args.pdb else workers,
         printers=Printers(
-            output=say if args.stream else None, progress=say, setup=say if args.verbose else None
+            output=say if args.stream else None,
+            progress=say,
+            setup=say if args.verbose else None,
         ),
     )
 

@@ -26,7 +26,9 @@ def activate(config: pytest.Config, args: list[str]) -> None:
         values = option_values(config, given)
         paths = list(given.file_or_dir)
         from_ini = given.coral_task is None
-        chosen = [] if from_ini and paths else values["task"] or []
+        chosen = values["task"] or []
+        if from_ini and paths:  # as with testpaths, a path on the command line replaces them
+            chosen = []
         files = distinct(file for path in chosen for file in find_tasks(Path(path)))
         named = [Path(path.partition("::")[0]) for path in paths]
         named = [path for path in named if path.name == TASK_FILE and path.is_file()]
@@ -35,7 +37,9 @@ def activate(config: pytest.Config, args: list[str]) -> None:
             return
         submissions = resolve_submissions(values["submission"] or (), Path.cwd())
         folders = [each.path for each in submissions if each.path and each.kind == "folder"]
-        usual = _usual_paths(config) if not paths and (given.coral or from_ini) else []
+        usual = []
+        if not paths and (given.coral or from_ini):
+            usual = _usual_paths(config)
         explicit = list(files)
         searched = [Path(path) for path in (*paths, *usual) if os.path.isdir(path)]
         # Given a folder and a file inside it, pytest 8 collects the file alone.

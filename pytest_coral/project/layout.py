@@ -294,7 +294,9 @@ def _folder_with_tests(root: Path, prefix: str) -> Path | None:
 
 
 def _texts(value: object) -> list[str]:
-    return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []
+    if not isinstance(value, list):
+        return []
+    return [each for each in value if isinstance(each, str)]
 
 
 def _published(texts: Iterable[str]) -> list[Requirement]:

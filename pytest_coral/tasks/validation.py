@@ -88,7 +88,8 @@ def convert(data: object, record: type[T], keys: Keys = ()) -> T:
         return msgspec.convert(data, record)
     except msgspec.ValidationError as error:
         path = _PATH_IN_MESSAGE.search(str(error))
-        steps = [name or int(index) for name, index in _STEP.findall(path[1] if path else "")]
+        found = _STEP.findall(path[1]) if path else []
+        steps = [name or int(index) for name, index in found]
         raise _mismatch(data, record, keys, steps) from None
     except UnicodeEncodeError as error:  # Text with a lone surrogate, for which it gives no path.
         text = error.object

@@ -93,7 +93,9 @@ def _seconds(value: object) -> float:
 
 def _size(value: object) -> int:
     match = re.fullmatch(rf"({_NUMBER})\s*(?:([kmgt])i?)?(?:b|bytes)?", _word(value).lower()[:40])
-    size = float(match[1]) * 1024 ** " kmgt".index(match[2] or " ") if match else 0
+    if match is None:
+        raise ValueError(value)
+    size = float(match[1]) * 1024 ** " kmgt".index(match[2] or " ")
     if not 1 <= size < 2**62:
         raise ValueError(value)
     return int(size)

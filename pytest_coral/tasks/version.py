@@ -117,9 +117,9 @@ def _settings(task: Task) -> dict[str, object]:
         "tira": task.document.get("tira"),
     }
     for name, value in asdict(task.suite).items():
-        settings[f"grader.{name}"] = (
-            _name(task, value) if isinstance(value, Path) else value or None
-        )
+        if isinstance(value, Path):
+            value = _name(task, value)
+        settings[f"grader.{name}"] = value or None
     for name, limit in asdict(task.limits).items():
         settings[f"grader.limits.{name}"] = None if limit == defaults[name] else limit
     settings = {key: value for key, value in settings.items() if value not in (None, [])}

@@ -92,8 +92,10 @@ def list_workspace(task: Task, submission: Submission, program_file: str | None)
     if submission.files:
         return _list_from_memory(task, submission, program_file)
     own = _own_entries(task, submission)
-    submitted = [own] if isinstance(own, Entry) else (own or {}).values()
-    origins = frozenset(entry.origin for entry in submitted)
+    if isinstance(own, Entry):
+        origins = frozenset([own.origin])
+    else:
+        origins = frozenset(entry.origin for entry in (own or {}).values())
     if isinstance(own, Entry) and _is_patch(task, own.name, program_file):
         from pytest_coral.tasks.patches import apply_patch
 

@@ -75,7 +75,9 @@ class Verifier(_Network):
 
     @property
     def mode(self) -> str | None:
-        return self.environment_mode or ("separate" if self.environment else None)
+        if self.environment and not self.environment_mode:
+            return "separate"
+        return self.environment_mode
 
 
 class Artifact(Struct):

@@ -76,7 +76,8 @@ class _TaskLine(Record):
 
 def open_pack(path: Path) -> Pack:
     """Read the pack in a folder, or of a task.yaml."""
-    if not (path / "task.yaml" if path.is_dir() else path).exists():
+    file = path / "task.yaml" if path.is_dir() else path
+    if not file.exists():
         raise UsageError(f"There is no task.yaml at {path}. Name a pack's folder.")
     task = read_task_yaml(path)
     if task.kind != "pack":

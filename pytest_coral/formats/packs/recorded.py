@@ -125,7 +125,9 @@ def _read_run(path: Path, number: int, text: str, pack: Pack) -> Recorded:
 
 def _salvage(line: str, key: str) -> str | None:
     found = re.search(rf'"{key}"\s*:\s*(?:"([^"\\]+)"|(\d+)\s*[,}}])', line)
-    return (found[1] or found[2]) if found else None
+    if found is None:
+        return None
+    return found[1] or found[2]
 
 
 def _calls(run: Field, pack: Pack) -> tuple[tuple[Call, ...], str | None]:

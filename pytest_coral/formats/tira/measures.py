@@ -42,8 +42,8 @@ def check_measures(card: Card) -> None:
     known = [name for family in _FAMILIES for name in family.names]
     for name in card.measures:
         if name not in known:
-            same = [other for other in known if other.lower() == name.lower()]
-            hint = nearest(same[0] if same else name, known) or f" TIRA has: {', '.join(known)}."
+            in_right_case = {other.lower(): other for other in known}.get(name.lower(), name)
+            hint = nearest(in_right_case, known) or f" TIRA has: {', '.join(known)}."
             raise card.error(_MEASURES_KEY, f"has the unknown measure {name!r}.{hint}")
     for family in _families(card):
         measure = next(name for name in card.measures if name in family.names)

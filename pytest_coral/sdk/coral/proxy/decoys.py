@@ -162,10 +162,11 @@ class Comparisons:
             if type(item) in (int, float):  # one far above, one far below; one odd, one even
                 far = 2 * _random.randrange(10**11, 10**12)
                 decoys: tuple[object, ...] = (type(item)(far), type(item)(-far - 1))
+            elif type(item) is bool:  # an honest container may hold both
+                decoys = (_word(), _word())
             else:
                 decoys = (altered(item), _word() if type(item) is str else altered(item))
-            is_one_of_two = type(item) is bool
-            if all(self._accepts(ask, _word() if is_one_of_two else each) for each in decoys):
+            if all(self._accepts(ask, each) for each in decoys):
                 self._false_claim(proxy, True, "contain decoys")
         return answer
 

@@ -22,7 +22,9 @@ def member(owner: type, name: str, instance: object, cls: type | None = None) ->
     if attribute is MISSING:
         raise AttributeError(f"type object {owner.__name__!r} has no attribute {name!r}")
     bind = lookup(type(attribute), "__get__")
-    return attribute if bind is MISSING else bind(attribute, instance, cls or type(instance))
+    if bind is MISSING:
+        return attribute
+    return bind(attribute, instance, cls or type(instance))
 
 
 def special(

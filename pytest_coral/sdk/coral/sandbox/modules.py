@@ -118,7 +118,9 @@ class Importer:
 
     @staticmethod
     def _unload(tops: set[str]) -> dict[str, types.ModuleType]:
-        names = [name for name in list(sys.modules) if _top(name) in tops] if tops else []
+        if not tops:
+            return {}
+        names = [name for name in list(sys.modules) if _top(name) in tops]
         return {name: sys.modules.pop(name) for name in names}
 
 

@@ -201,7 +201,9 @@ class Runner(GradingState):
         *,
         text: bool = True,
     ) -> Completed:
-        data = input.encode() if isinstance(input, str) else bytes(memoryview(input or b""))
+        if isinstance(input, str):
+            input = input.encode()
+        data = bytes(memoryview(input or b""))
         if timeout is not None:
             check_timeout(timeout)
         handle = Handle()

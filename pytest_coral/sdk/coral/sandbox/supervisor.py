@@ -215,7 +215,8 @@ class _Program:
             if pid == 0:
                 break
             # The peak catches a burst that came and went between two measurements.
-            if usage.ru_maxrss * (1024 if linux.LINUX else 1) > self._policy["limits"]["memory"]:
+            peak = usage.ru_maxrss * (1024 if linux.LINUX else 1)
+            if peak > self._policy["limits"]["memory"]:
                 self._ending.setdefault("limit", "memory")
             if self._meter.charge(usage.ru_utime + usage.ru_stime):
                 self._ending.setdefault("limit", "cpu_time")

@@ -174,7 +174,10 @@ def _imported_modules(tree: ast.AST) -> Iterator[str]:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield ".." if node.level > 1 else node.module or "__init__"
+            if node.level > 1:
+                yield ".."
+            else:
+                yield node.module or "__init__"
             yield from (f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names)
 
 

@@ -112,7 +112,10 @@ def name_checks(records: Collection[Record], *, with_files: bool) -> None:
     files = Counter(name for _, name in {_file_and_function(record) for record in records})
     for record in records:
         file, function = _file_and_function(record)
-        record.name = function if record.hidden else record.id.partition("::")[2] or record.id
+        if record.hidden:
+            record.name = function
+        else:
+            record.name = record.id.partition("::")[2] or record.id
         if with_files and files[function] > 1:
             record.name = f"{file}::{record.name}"
 

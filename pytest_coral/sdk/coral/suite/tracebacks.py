@@ -20,7 +20,8 @@ def causes(error: BaseException) -> Iterator[BaseException]:
         if link is None:
             return
         yield link
-        link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
+        context = None if link.__suppress_context__ else link.__context__
+        link = link.__cause__ or context
 
 
 def is_from_submission(error: BaseException) -> bool:
