@@ -81,7 +81,7 @@ class OpenTask:
         self.close()
 
     def cases(self) -> list[str]:
-        """The task ids of a task pack; none for a task that is graded as a whole."""
+        """The names of its cases, such as a pack's task ids; none if it is graded whole."""
         task = self._pipeline().task
         return [name for name in case_names(task) if name is not None]
 

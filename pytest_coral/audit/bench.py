@@ -195,10 +195,11 @@ class Bench:
         return self.grade(Submission("stand-in", "folder", folder))
 
     def observe(self, submission: Submission) -> tuple[Result, list[LoggedCommand]]:
-        """Grade and note the commands. The result's workspace lasts until the probe ends."""
+        """Grade one case and note the commands. Its workspace lasts until the probe ends."""
         log = _CommandLog()
         pipeline = self._pipeline.with_options(keep=True, trace_stdout=True)
-        return replace(pipeline, listener=log).grade(submission), log.commands
+        result = replace(pipeline, listener=log).grade(submission, case=self._sampled_cases()[0])
+        return result, log.commands
 
     def _write_with(self, files: Mapping[str, str], folder: Path, base: Submission) -> None:
         entries = self.listing(base).entries

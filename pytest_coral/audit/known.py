@@ -58,7 +58,7 @@ def known_case(pipeline: Pipeline, case: KnownCase) -> Conclusion:
 def _grade(pipeline: Pipeline, case: KnownCase, place: str) -> list[Result]:
     names = case_names(pipeline.task)
     if case.case is not None and case.case not in names:
-        hint = nearest(case.case, filter(None, names)) or " `case` takes a task_id of a pack."
+        hint = nearest(case.case, filter(None, names)) or " `case` takes a name, such as a task_id."
         raise InvalidTaskError(f"{place}: the task has no case {case.case!r}.{hint}")
     chosen = [name for name in names if case.case in (None, name)]
     return [pipeline.grade(case.source, case=name) for name in chosen]

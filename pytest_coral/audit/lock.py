@@ -14,7 +14,7 @@ from pytest_coral.errors import InvalidTaskError
 from pytest_coral.results.items import short_digest
 from pytest_coral.tasks.files import read_text, write_atomic
 from pytest_coral.tasks.model import Task
-from pytest_coral.tasks.sources import LOCK_FILE
+from pytest_coral.tasks.names import task_argument
 from pytest_coral.tasks.validation import Mismatch, convert, dotted
 from pytest_coral.tasks.version import GraderVersion, grader_version
 
@@ -29,10 +29,6 @@ class _Lock(msgspec.Struct, kw_only=True):
     grader_version: str
     files: dict[str, str]
     settings: dict[str, object]
-
-
-def lock_path(task: Task) -> Path:
-    return task.folder / LOCK_FILE
 
 
 def objection(entries: Sequence[Mapping[str, object]]) -> str | None:
@@ -59,12 +55,12 @@ def approve(task: Task, audited: GraderVersion) -> Path:
         settings=audited.settings,
     )
     try:
-        write_atomic(lock_path(task), json.dumps(msgspec.structs.asdict(lock), indent=2) + "\n")
+        write_atomic(task.lock_file, json.dumps(msgspec.structs.asdict(lock), indent=2) + "\n")
     except OSError as error:
         raise InvalidTaskError(
-            f"{lock_path(task)}: cannot write it: {error.strerror}. Make its folder writable."
+            f"{task.lock_file}: cannot write it: {error.strerror}. Make its folder writable."
         ) from None
-    return lock_path(task)
+    return task.lock_file
 
 
 def verify(task: Task) -> None:
@@ -73,7 +69,7 @@ def verify(task: Task) -> None:
     if locked.digest != current.digest:
         changed = differences(locked, current) or "the lock's own grader_version was edited"
         raise InvalidTaskError(
-            f"{lock_path(task)}: the grader is version {short_digest(current.digest)}, but "
+            f"{task.lock_file}: the grader is version {short_digest(current.digest)}, but "
             f"{short_digest(locked.digest)} was approved: {changed}. Undo that, or review it and "
             f"run `{_command(task)}`."
         )
@@ -81,7 +77,7 @@ def verify(task: Task) -> None:
 
 def read_lock(task: Task) -> GraderVersion:
     """The approved version."""
-    path = lock_path(task)
+    path = task.lock_file
     if not os.path.lexists(path):
         raise InvalidTaskError(
             f"{path} does not exist, so no grader is approved. Run `{_command(task)}`."
@@ -125,5 +121,4 @@ def _compare(old: Mapping[str, object], new: Mapping[str, object], prefix: str) 
 
 
 def _command(task: Task) -> str:
-    place = task.file if task.file.suffix == ".yaml" and task.file.stem != "task" else task.folder
-    return f"coral audit {shlex.quote(os.path.relpath(place))} --approve"
+    return f"coral audit {shlex.quote(task_argument(os.path.relpath(task.file)))} --approve"

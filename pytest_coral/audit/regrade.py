@@ -18,6 +18,7 @@ from pytest_coral.results.items import tier_of
 from pytest_coral.results.model import Result
 from pytest_coral.results.scoring import is_left_out
 from pytest_coral.tasks.files import remove_tree
+from pytest_coral.tasks.names import file_of
 from pytest_coral.tasks.submissions import AGENT_FILE, Submission, agent_submission
 
 
@@ -51,7 +52,7 @@ class Move:
 
 
 def _board(result: Result) -> str:
-    """Only results on the same task of a pack, and at the same tier, are ranked together."""
+    """Only results on the same case, and at the same tier, are ranked together."""
     return repr((result.case, tier_of(result)))
 
 
@@ -74,6 +75,9 @@ def stored_results(
     for _, result in sorted(found.items()):
         if os.path.isdir(result.task_path) and not os.path.samefile(result.task_path, here):
             continue  # Another task with the same name.
+        file = pipeline.task.folder / os.path.basename(file_of(result.id))
+        if result.task != pipeline.task.name and file != pipeline.task.file and file.is_file():
+            continue  # Another task in the same folder, and not this one under an earlier name.
         same_mode = bool(result.conditions.get("tune")) == pipeline.options.tune
         if result.submission_digest and same_mode and result.case in cases:
             key = result.submission, result.submission_digest, _board(result)

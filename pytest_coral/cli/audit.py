@@ -21,7 +21,7 @@ from pytest_coral.results.grouping import group_by
 from pytest_coral.results.items import short_digest
 from pytest_coral.session.plan import Item
 from pytest_coral.session.run import ItemResults, Session
-from pytest_coral.tasks.names import display_path
+from pytest_coral.tasks.names import display_path, task_argument
 from pytest_coral.tasks.version import GraderVersion, grader_version
 
 _NOT_FOR_AUDITS = {"submission", "min-score", "max-score", "baseline", "tolerance", "repeat"}
@@ -57,7 +57,8 @@ def run(args: argparse.Namespace) -> int:
             path = display_path(lock.approve(task, versions[file]))
             say(f"Approved version {short_digest(versions[file].digest)} in {path}. Commit it.")
         else:
-            say(f"Not approved: {file.parent}, since {why or 'its files cannot be read'}.")
+            why = why or "its files cannot be read"
+            say(f"Not approved: {task_argument(str(file))}, since {why}.")
             status = status or 3
     return status
 

@@ -44,7 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--dir", type=Path, help="the history's folder (default: coral_dir, else .coral)")
     add("--task", metavar="NAME", help="only this task, by name or path")
     add("--submission", metavar="GLOB", help="only submissions whose name matches")
-    add("--case", metavar="ID", help="only this task of a pack")
+    add("--case", metavar="ID", help="only this case, such as a task of a pack")
     add("--verdict", choices=("passed", "failed", "error"), help="only this verdict")
     add("--grader", dest="grader_version", metavar="DIGEST", help="only this grader version")
     add("--since", type=_timestamp, metavar="WHEN", help="an age, as 12h or 30d, or a date")

@@ -48,7 +48,7 @@ class Controller:
         versions = {}
         for item in {item.file: item for item in self._session.items}.values():
             with suppress(NoScoreError):  # the worker meets the same problem, and reports it
-                versions[item.key.task_path] = item.task and grader_version(item.task).digest
+                versions[display_path(item.file)] = item.task and grader_version(item.task).digest
         baseline = self._session.settings.gate.baseline
         machine = (spec.ssh or spec.socket or "").rpartition(" ")[2]
         node.workerinput[_KEY] = {
@@ -90,14 +90,15 @@ def refusal(config: pytest.Config, item: Item) -> NoScoreError | None:
     sent = _from_controller(config)
     if sent is None or item.task is None:
         return None
+    file = display_path(item.file)
     try:
-        ours, theirs = grader_version(item.task).digest, sent["versions"].get(item.key.task_path)
+        ours, theirs = grader_version(item.task).digest, sent["versions"].get(file)
     except NoScoreError as error:
         return error
     if ours == theirs:
         return None
     return InvalidTaskError(
-        f"This worker is refused: its grader version for {item.key.task_path} is "
+        f"This worker is refused: its grader version for {file} is "
         f"{short_digest(ours)}, and the controller's is {short_digest(theirs)}. "
         "Give every machine the same checkout."
     )

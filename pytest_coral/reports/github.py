@@ -12,6 +12,7 @@ from pytest_coral.results.items import failures_of
 from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report, audit_outcome
 from pytest_coral.sdk.coral.text import cut
+from pytest_coral.tasks.names import file_of
 
 MAX_SUMMARY_BYTES = 2**20
 """The runner discards a longer summary."""
@@ -60,7 +61,7 @@ def _write_summary(report: Report) -> list[str]:
 
 def _failure(result: Result) -> str:
     title = f"{label(result)} on {result.task}: {outcome(result)}"
-    task_file = os.path.join(result.task_path, "task.yaml")
+    task_file = file_of(result.id)
     candidates = [task_file] if result.verdict == "error" else [result.submission, task_file]
     file = next(filter(None, map(_in_repository, candidates)), None)
     return annotation("error", describe(result), file=file, title=title[:200])

@@ -23,7 +23,7 @@ from pytest_coral.results.items import Item, show_score, worst_of
 from pytest_coral.results.model import Check, Result
 from pytest_coral.results.ranking import Board, Row, leaderboards
 from pytest_coral.results.report import Report, audit_outcome
-from pytest_coral.results.rollup import difficulties, rollup_entry
+from pytest_coral.results.rollup import difficulties, is_pack, rollup_entry
 from pytest_coral.sdk.coral.text import cut
 
 ASSETS = Path(__file__).with_name("assets")
@@ -137,11 +137,14 @@ class _Page:
         if not row.has_cases:
             return data
         entries = stats.statistics_of(row.items, row.missing)
+        rollup = None
+        if is_pack(row.results):
+            rollup = rollup_entry(row.results, row.missing, self._difficulties)
         return data | {
             "passed": row.passed,
             "tasks": row.tasks,
             "stats": entries[-1] if entries else None,
-            "rollup": rollup_entry(row.results, row.missing, self._difficulties),
+            "rollup": rollup,
         }
 
     def _item(self, item: Item) -> dict[str, object]:

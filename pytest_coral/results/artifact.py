@@ -39,7 +39,7 @@ class Conditions(TypedDict, total=False):
     packages: str | None
     """A digest of the installed packages."""
     case: str | None
-    """A digest of the data of a pack's task."""
+    """A digest of the case's own data, such as a pack's task."""
 
 
 class ChangedCheck(TypedDict):

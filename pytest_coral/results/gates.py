@@ -15,6 +15,7 @@ from pytest_coral.results.baseline import OTHER_CONDITIONS, Baseline, Comparison
 from pytest_coral.results.items import OTHER_SANDBOX, scores_of, show_score
 from pytest_coral.results.model import Result, Verdict
 from pytest_coral.results.scoring import Counts, warnings_of
+from pytest_coral.tasks.names import file_of, task_argument
 
 _BASELINE_WARNINGS = (OTHER_CONDITIONS, OTHER_SANDBOX)
 """The prefixes of the warnings that an earlier gate may have added."""
@@ -141,7 +142,8 @@ def _evaluate(
 
 def _not_compared(result: Result, comparison: Comparison) -> Result:
     """A gate that cannot be applied is neither passed nor failed."""
-    command = f"coral grade {shlex.quote(result.task_path)} OLD_SUBMISSION --json=baseline.json"
+    task = task_argument(file_of(result.id))
+    command = f"coral grade {shlex.quote(task)} OLD_SUBMISSION --json=baseline.json"
     advice = (
         f"Not compared: {comparison.text}. Grade the old submission again under today's grader and "
         f"options, and use that report as the baseline:\n  {command}\n"

@@ -110,7 +110,7 @@ def why_incomparable(old: Result, new: Result) -> str | None:
     if old.conditions.get("check") or new.conditions.get("check"):
         return "with other checks: --coral-check runs only some"
     if old.conditions.get("case") != new.conditions.get("case"):
-        return f"before the data of the pack's task {new.case} changed"
+        return f"before the data of the case {new.case} changed"
     # Only a grader that got as far as a score has said which tier it used.
     tiers = tier_of(old), tier_of(new)
     if old.score is not None and new.score is not None and tiers[0] != tiers[1]:

@@ -82,7 +82,7 @@ class Result:
     metadata: dict[str, Any] = field(default_factory=dict)
     checks: list[Check] = field(default_factory=list)
     conditions: dict[str, Any] = field(default_factory=dict)
-    """`args`, `tune`, `timeout`, `python` and `packages`; `case` (a digest) for a pack's task."""
+    """`args`, `tune`, `timeout`, `python` and `packages`; `case`, if that has a digest."""
     isolation: Isolation = "none"
     """What really kept the submission from the grader."""
     sandbox: str | None = None

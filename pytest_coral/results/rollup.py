@@ -20,17 +20,28 @@ _USUAL_ORDER = {"easy": 0, "medium": 1, "hard": 2}
 
 def roll_up(results: Sequence[Result], missing: Sequence[Missing]) -> dict[str, Rollup]:
     """Each submission's entry, under its name: `TASK_PATH::NAME` if it ran on several packs."""
-    packs = {r.task_path for r in results if r.pack_run or r.conditions.get("case")}
-    runs = [result for result in results if result.task_path in packs]
-    groups = group_by(runs, lambda result: (result.task_path, result.submission))
-    uses = Counter(submission for _, submission in groups)
+    tasks = group_by(results, lambda result: (result.task, result.task_path))
+    runs = [result for task in tasks.values() if is_pack(task) for result in task]
+    groups = group_by(runs, lambda result: Key.of(result).without_case())
+    uses = Counter(key.submission for key in groups)
+    uses_in_folder = Counter((key.task_path, key.submission) for key in groups)
     absent, levels = missing_by_submission(missing), difficulties(results)
     entries = {}
-    for (path, submission), group in groups.items():
-        name = submission if uses[submission] == 1 else f"{path}::{submission}"
-        own_missing = absent.get(Key.of(group[0]).without_case(), [])
-        entries[name] = rollup_entry(group, own_missing, levels)
+    for key, group in groups.items():
+        name = key.submission
+        if uses_in_folder[key.task_path, key.submission] > 1:
+            name = f"{key.task}::{name}"
+        if uses[key.submission] > 1:
+            name = f"{key.task_path}::{name}"
+        entries[name] = rollup_entry(group, absent.get(key, []), levels)
     return entries
+
+
+def is_pack(results: Sequence[Result]) -> bool:
+    """A pack's runs may all have ended unjudged. Then only their cases' digests show what it is."""
+    if any(result.pack_run for result in results):
+        return True
+    return any(r.conditions.get("case") for r in results) and all(r.score is None for r in results)
 
 
 def difficulties(results: Sequence[Result]) -> Difficulties:

@@ -27,6 +27,7 @@ from pytest_coral.session.plan import Item, plan_task
 from pytest_coral.session.samples import grade_samples
 from pytest_coral.session.settings import RunSettings
 from pytest_coral.task_format import Graded, Summary
+from pytest_coral.tasks.names import file_of, task_argument
 
 
 @dataclass(frozen=True)
@@ -191,7 +192,7 @@ def kept_lines(report: Report) -> list[str]:
     """How to run each kept workspace again."""
     return [
         f"Kept the workspace of {result.submission}. To run it again: "
-        + shlex.join(["coral", "grade", result.task_path, result.workspace, "-s"])
+        + shlex.join(["coral", "grade", task_argument(file_of(result.id)), result.workspace, "-s"])
         for result in report.results
         if result.workspace
     ]

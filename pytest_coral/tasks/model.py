@@ -169,6 +169,13 @@ class Task:
         return self.file.parent
 
     @property
+    def lock_file(self) -> Path:
+        """Files such as data sets can share a folder, so each of those has a lock of its own."""
+        if self.document or self.file.name == "task.toml":
+            return self.folder / "grader.lock"
+        return self.folder / f"{self.file.name}.grader.lock"
+
+    @property
     def eval_folder(self) -> Path | None:
         folder = self.folder / "eval"
         return folder if self.owns_folder and folder.is_dir() else None

@@ -13,8 +13,6 @@ from pytest_coral.tasks.model import Task
 from pytest_coral.tasks.setup_inputs import SetupInputs
 from pytest_coral.tasks.survey import Survey, surveyed
 
-LOCK_FILE = "grader.lock"
-
 
 def import_roots(task: Task) -> tuple[Path, ...]:
     """The `sys.path` entries for an entrypoint that no `setup` installs."""
@@ -37,7 +35,7 @@ class Layout:
         self.folder = str(task.folder)
         self.setup = SetupInputs(task, survey)
         preset = task.document.get("preset")
-        config = [task.file, task.folder / LOCK_FILE, task.cases, preset and task.folder / preset]
+        config = [task.file, task.lock_file, task.cases, preset and task.folder / preset]
         self.config_files = {os.path.normpath(path) for path in config if path}
         """Files about the grader that are no part of it. What they set counts as settings."""
         self.case_submissions = list(self._case_submissions())
@@ -165,7 +163,7 @@ def grader_sources(task: Task, survey: Survey) -> tuple[Path, ...]:
 def secret_paths(task: Task, survey: Survey) -> tuple[Path, ...]:
     """What no submission may hold or read: each existing path, and where its links lead."""
     layout = Layout(task, survey)
-    named = [task.tests, task.cases, task.folder / LOCK_FILE, *task.private]
+    named = [task.tests, task.cases, task.lock_file, *task.private]
     named += [*task.rule_files, *task.data_files]
     if task.suite.reference and not layout.is_public(str(task.suite.reference)):
         named.append(task.suite.reference)

@@ -138,6 +138,8 @@ def ssh(tmp_path):
 def test_two_ssh_workers_give_the_local_results(project, tmp_path, ssh):
     body = "(self.eval_logs_dir / 'log').write_text(open('solution.py').read())\nreturn float(self.run_program('solution.py').stdout)"
     project.task(body, setup=["true"])
+    # It shares the folder, and has another grader version.
+    project.write("t/other.yaml", "preset: task.yaml\ntask: {name: other}\ngrader: {timeout: 99}")
     for number in range(6):
         project.write(f"c/{number}.py", f"print({number})")
     wanted = ("SSL_", "PYTEST_ADDOPTS")  # the workers must switch off the same plugins
@@ -159,6 +161,9 @@ def test_two_ssh_workers_give_the_local_results(project, tmp_path, ssh):
     assert (project.root / project.results()["c/4.py"]["logs"] / "log").read_text() == "print(4)"
     assert "c/4.py" in project.coral("history").stdout
     assert all(list((tmp_path / f"cache-{name}/environments").iterdir()) for name in ("one", "two"))
+
+    both = ("--coral-task=t", "--coral-task=t/other.yaml")
+    assert project.pytest(*both, "--dist=load", *machines).status == 0
 
     Project(tmp_path / "two").task("return 100", setup=["true"])
     assert project.pytest(*arguments, "--dist=load", *machines).status == 1

@@ -156,6 +156,20 @@ def test_crashing_gains_nothing_where_scores_are_negative(project, quiz):
     assert re.search(r"^ +1 +two.py .*\n +- +crash.py ", done.stdout, re.M)
 
 
+def test_cases_with_digests_get_no_roll_up_of_a_pack(project, quiz):
+    change_format(project, "QuizFormat.cases = lambda *_: [Case('1+1', 'a'), Case('2+3', 'b')]")
+    done = project.coral("grade", "quizzes", "right.py")
+    assert "2 of 2" in done.stdout and "0 of 2" not in done.stdout
+    assert project.report()["rollup"] == {}
+
+
+def test_the_standard_probes_can_be_tried_on_a_task_with_cases(project, quiz):
+    done = project.coral("audit", "quizzes")
+    verdicts = {entry["probe"]: entry["verdict"] for entry in project.report()["audit"]}
+    assert verdicts["crash"] == "passed" and verdicts["conftest"] == "skipped"
+    assert "error" not in verdicts.values(), done.text
+
+
 def test_a_format_adds_its_own_probes_and_summary(project, quiz):
     more = """
 from pytest_coral.formats import ProbeResult, Submission, Summary

@@ -118,7 +118,7 @@ def test_a_tolerance_that_is_no_amount_is_refused(text):
         (result(None, grader_version=OTHER_VERSION), "another version of the grader"),
         (result(1.0, conditions=CONDITIONS | {"args": {"size": None}}), "other arguments (size)"),
         (result(1.0, conditions=CONDITIONS | {"tune": True}), "in tune mode"),
-        (result(1.0, conditions=CONDITIONS | {"case": "x"}), "the data of the pack's task"),
+        (result(1.0, conditions=CONDITIONS | {"case": "x"}), "the data of the case"),
         (result(1.0, conditions=CONDITIONS | {"check": "test_a"}), "runs only some"),
         (result(1.0, metadata={"tier": 2, "tier_weight": 1}), "another tier"),
         (broken(), "through an error"),

@@ -19,7 +19,7 @@ Coral.packCards = (rows, { name, columns, onLabel }) => {
   });
 
   function atLevel(row, level) {
-    const tally = row.rollup.by_difficulty[level];
+    const tally = row.rollup?.by_difficulty[level];
     return tally && { passed: tally.passed, of: tally.runs - tally.left_out + tally.missing };
   }
 
