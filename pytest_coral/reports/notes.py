@@ -51,7 +51,7 @@ def label(result: Result) -> str:
 def tally(report: Report) -> str:
     """One line for the whole run, as in `2 passed, 1 failed`."""
     counts, parts = report.summary, []
-    if samples := [result.verdict for result in report.results if report.is_sample(result)]:
+    if samples := [result.verdict for result in report.results if result.sample is not None]:
         parts.append(f"{samples.count('passed'):,} of {count(len(samples), 'sample')} passed")
         for verdict in ("passed", "failed"):
             counts[verdict] -= samples.count(verdict)
@@ -111,7 +111,7 @@ def notes(report: Report) -> list[Note]:
     if len(report.results) > 1 and (left_out := sum(map(is_left_out, report.results))):
         text = "Left out of every mean, rank and pass rate, as the grader's or the machine's fault"
         found.append(Note("note", f"{text}: {count(left_out, 'result')}."))
-    ungated = [result for result in scored if result.gate is None and not report.is_sample(result)]
+    ungated = [result for result in scored if result.gate is None and result.sample is None]
     if ungated:
         tasks = {result.task for result in ungated}
         where = "" if len(ungated) == len(scored) else f" for {', '.join(sorted(tasks))}"

@@ -12,8 +12,9 @@ from typing import Any
 
 from pytest_coral import __version__
 from pytest_coral.results.artifact import SCHEMA, Audit, Dataset, Rollup, Stats
-from pytest_coral.results.items import Missing, group_items
+from pytest_coral.results.items import Key, Missing, group_items
 from pytest_coral.results.model import Result
+from pytest_coral.results.pass_rates import key_of
 from pytest_coral.results.reading import read_artifact
 from pytest_coral.results.rollup import roll_up
 from pytest_coral.results.stats import statistics_of
@@ -53,11 +54,16 @@ class Report:
     @cached_property
     def deciding_items(self) -> list[list[Result]]:
         """The items that can fail the run. A wrong sample cannot, but an error in one does."""
-        errors = [r for r in self.results if self.is_sample(r) and r.verdict == "error"]
-        return self.items + group_items(errors)
+        errors = [r for r in self.results if r.sample is not None and r.verdict == "error"]
+        return [item for item in self.items if item[0].sample is None] + group_items(errors)
 
     def is_sample(self, result: Result) -> bool:
-        return result.sample is not None and bool(self.datasets)
+        """Whether it is a sample of a file that has an entry in `datasets`."""
+        return result.sample is not None and Key.of(result).without_case() in self._samples_files
+
+    @cached_property
+    def _samples_files(self) -> set[Key]:
+        return set(map(key_of, self.datasets))
 
     @property
     def summary(self) -> dict[str, int]:

@@ -11,6 +11,7 @@ import pytest
 from pytest_coral.executor import Executor
 from pytest_coral.loading import load_task
 from pytest_coral.pipeline import Pipeline
+from tests.datasets.files import DOUBLE, RIGHT, samples, write
 from tests.project import REPOSITORY
 
 PAGE = (REPOSITORY / "docs/reference/python.md").read_text().partition("## Task formats")[2]
@@ -168,6 +169,29 @@ def test_the_standard_probes_can_be_tried_on_a_task_with_cases(project, quiz):
     verdicts = {entry["probe"]: entry["verdict"] for entry in project.report()["audit"]}
     assert verdicts["crash"] == "passed" and verdicts["conftest"] == "skipped"
     assert "error" not in verdicts.values(), done.text
+
+
+@pytest.mark.parametrize("beside_a_data_set", [False, True])
+def test_a_formats_wrong_samples_are_shown_and_fail_no_run(project, quiz, beside_a_data_set):
+    code = """
+from pytest_coral.formats import Submission
+def samples(self, task, given):
+    sources = ["def answer(question): return eval(question)", "raise ValueError"]
+    files = [(("solution.py", source),) for source in sources]
+    each = [Submission(given.name, "source", files=f, sample=n) for n, f in enumerate(files)]
+    return {"1+1": each, "2+3": each}
+QuizFormat.samples = samples
+"""
+    change_format(project, code)
+    write(project, "samples.jsonl", samples("double", RIGHT))
+    write(project, "problems.jsonl", [DOUBLE])
+    arguments = ["--coral-task=quizzes", "--coral-submission=samples.jsonl"]
+    if beside_a_data_set:
+        arguments.append("--coral-task=problems.jsonl")
+    done = project.pytest(*arguments)
+    assert done.status == 0 and "sums (quizzes)" in done.stdout, done.text
+    assert project.report()["summary"]["failed"] == 2
+    assert project.coral("report", ".coral/report.json").status == 0
 
 
 def test_a_format_adds_its_own_probes_and_summary(project, quiz):
