@@ -148,6 +148,8 @@ def _version_gap(outcome: Outcome, notes: Notes) -> str | None:
         return None
     # These have digests of their own: the external digest, and each case's.
     tracked = [str(path) for path in (*task.sandbox.read, *task.data_files, cache_folder())]
+    if task.grader.in_host_python:  # our own grader may load the task again
+        tracked.append(str(task.file))
     untracked = {
         "a file of a hidden check" if is_hidden else os.path.relpath(path, task.folder)
         for path, is_hidden in outside

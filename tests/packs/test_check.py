@@ -27,6 +27,14 @@ def test_the_example_is_clean(coral):
     assert list(found["always"].values()) == [1 / 3] * 3
 
 
+def test_calls_of_a_reference_that_do_not_succeed_are_shown(project, coral):
+    reference = [call("put", key="a", amount=5), call("half_done")]
+    write_pack(project.root / "p", [line("t1", rule("reference_state"), reference=reference)])
+    done = coral("pack", "check", "p", "--json=found.json")
+    assert done.status == 0 and "t1: half_done (call 2): It cannot be finished." in done.stdout
+    assert list(project.report("found.json")["reference_errors"]) == ["t1"]
+
+
 def test_idle_passes_and_failed_references_are_named(project, coral):
     five = [call("put", key="a", amount=5)]
     lines = [

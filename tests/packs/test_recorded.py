@@ -51,6 +51,16 @@ GRADED = {
         "checks_failed",
         ["look", "respond"],
     ),
+    "empty list beside a chat": (
+        {"actions": [], "messages": [asks(PUT), answer(), DONE]},
+        None,
+        ["put", "respond"],
+    ),
+    "only a result": (
+        {"actions": [{"action": "look", "result": {"key": "a"}}, PUT]},
+        None,
+        ["look", "put"],
+    ),
     "padded role": (
         {"messages": [asks(PUT) | {"role": " assistant "}, answer(), DONE]},
         None,
@@ -82,6 +92,8 @@ GAPS = {
     "harness error": ({"traj": [DONE], "info": {"error": "boom"}}, "`info` has an error"),
     "no actions": ({"action": [PUT]}, "neither `actions` nor `messages`"),
     "nameless": ({"actions": [PUT, {"arguments": {}}]}, "actions[1].action: expected text"),
+    "flat": ({"actions": [{"action": "put", "key": "a", "amount": 5}]}, "actions[0].key: arg"),
+    "params": ({"actions": [{"action": "put", "params": PUT["arguments"]}]}, "[0].params: arg"),
     "another api": (
         {"messages": [{"role": "assistant", "content": [{"type": "tool_use"}]}]},
         "'tool_use'",
@@ -140,6 +152,11 @@ def test_a_run_is_left_out_only_if_its_agent_cannot_be_the_cause(results):
         "nameless",
         "another api",
     }
+
+
+def test_a_recorded_run_has_the_digest_that_the_first_release_gave_it(results):
+    digest = "sha256:d387d6d1b54fcdc66f8de6d85f430f8cd42d461d4e04b368eca5ebbd0a44c90b"
+    assert results["plain"]["submission_digest"] == digest
 
 
 def test_arguments_that_python_cannot_parse_are_a_loss(project, coral):

@@ -44,6 +44,24 @@ def test_an_action_that_hangs_or_exits_is_an_error_that_counts_as_a_loss(shop, l
     assert said in result.feedback
 
 
+@pytest.mark.parametrize(
+    ("line", "agents_seconds"),
+    [
+        ("time.sleep(600)", 2.5),
+        ("signal.signal(signal.SIGALRM, signal.SIG_IGN); time.sleep(6)", 0),
+    ],
+)
+def test_an_action_that_ends_long_after_the_agents_deadline_is_not_blamed_on_the_agent(
+    shop, project, line, agents_seconds
+):
+    shop(line)
+    agent = (project.root / "agent.py").read_text()
+    project.write("agent.py", f"import time; time.sleep({agents_seconds})\n{agent}")
+    result = grade("shop", "agent.py", case="order-1", timeout=3.5)
+    assert (result.verdict, result.reason) == ("error", "grader")
+    assert "the pack's own code has run for more than 3.5 s" in result.feedback
+
+
 def test_a_hook_that_raises_after_a_crash_with_no_calls_counts_as_a_loss(shop, project):
     project.write("shop/hooks.py", "def pytest_coral_post_run(run): run.world.events[-1]")
     settings = project.root / "shop/task.yaml"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from pytest_coral.errors import nearest
@@ -55,6 +55,8 @@ class Assessment:
         mandatory: bool = False,
     ) -> None:
         """Record whether a rule held. `evidence` holds the ids of the events at fault."""
+        if callable(passed) or isinstance(passed, Iterator):
+            raise TypeError(f"`passed` is {passed!r}, which is always true. Give True or False.")
         labels, last = self._pack.names.labels, len(self._events)
         at_fault = () if passed else tuple(sorted(set(evidence)))
         if label not in labels:
@@ -66,6 +68,9 @@ class Assessment:
         undone = not (passed or at_fault)
         shown = (last,) if undone and last else at_fault
         self.findings.append(Finding(label, bool(passed), weight, mandatory, shown, undone))
+
+    def failed_calls(self) -> list[str]:
+        return [f"{e.action} (call {e.id}): {e.result!s:.200}" for e in self._events if not e.ok]
 
     @property
     def failures(self) -> list[Finding]:

@@ -27,6 +27,8 @@ class Review:
     nothing_scores: float
     reference_fails: dict[str, list[str]]
     """The failure labels, by task."""
+    reference_errors: dict[str, list[str]]
+    """The reference's calls that do not succeed, by task. Some packs mean that."""
     no_reference: list[str]
     always: dict[str, float]
     """For each outcome, the share of tasks that expect it."""
@@ -55,6 +57,10 @@ class Review:
             yield f"  {name}: {', '.join(labels)}"
         if self.reference_fails:
             yield "  Fix the rules or the reference: perhaps no agent can pass."
+        if self.reference_errors:
+            yield "These calls of a reference do not succeed, so no rule expects their effects:"
+            for name, errors in self.reference_errors.items():
+                yield from (f"  {name}: {error}" for error in errors)
         if self.no_reference:
             yield "Nothing shows that these can be passed, since they have no `reference`:"
             yield _listed(self.no_reference)
@@ -79,6 +85,7 @@ def review(pack: Pack) -> Review:
     tasks = list(pack.tasks.values())
     idle = {task.task_id: _play(pack, task, ()) for task in tasks}
     followed = {t.task_id: _play(pack, t, t.reference) for t in tasks if t.reference is not None}
+    failed_calls = {name: result.failed_calls() for name, result in followed.items()}
     outcomes = Counter(task.expected_outcome for task in tasks)
     return Review(
         pack=pack.task.name,
@@ -87,6 +94,7 @@ def review(pack: Pack) -> Review:
         nothing_passes=[name for name, result in idle.items() if not result.labels],
         nothing_scores=sum(result.score or 0 for result in idle.values()) / len(tasks),
         reference_fails={name: result.labels for name, result in followed.items() if result.labels},
+        reference_errors={name: errors for name, errors in failed_calls.items() if errors},
         no_reference=[task.task_id for task in tasks if task.reference is None],
         always={outcome: number / len(tasks) for outcome, number in outcomes.most_common()},
         leaks=find_leaks(tasks),

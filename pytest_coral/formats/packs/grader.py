@@ -127,6 +127,7 @@ def _grade(pack: Pack, task: PackTask, job: Job, runner: Runner, world: World | 
         "checks": list(map(vars, result.checks())),
         "metadata": {**source, **result.metadata, "events": run.trace},
         "more_fields": {"pack_run": summary},
+        "warnings": run.warnings(),
     }
     if result.score is None:
         return {**answer, "reason": result.stop.reason if result.stop else "rejected"}
@@ -145,9 +146,11 @@ def _let_agent_act(run: PackRun, job: Job, runner: Runner, budget: TimeBudget) -
             raise SubmissionError("The agent sent something that is not a tool call.")
         runner.note_received()
         before = budget.used
-        with budget.spending():
-            event = run.step(Call(*request))
-        runner.extend_deadline(budget.used - before)
+        try:
+            with budget.spending():
+                event = run.step(Call(*request))
+        finally:  # also if it failed, or the agent would seem to have run out of time
+            runner.extend_deadline(budget.used - before)
         if run.over:
             raise _RunIsOver
         return json.dumps([event.ok, event.result])

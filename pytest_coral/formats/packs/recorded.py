@@ -21,6 +21,7 @@ from pytest_coral.tasks.files import decode_text
 _ACTION_KEYS = ("agent_actions", "actions", "events")
 _MESSAGE_KEYS = ("messages", "traj")
 _NAME_KEYS = ("action", "name", "tool")
+_ARGUMENT_KEYS = ("arguments", "kwargs", "args", "input", "parameters")
 _RECORDS_LOST = "that call is not among its actions"
 _AGENT_KEYS = ("agent", "submission", "model")
 _UNFINISHED = (None, "", "error", "interrupted", "max_steps", "timeout")
@@ -120,6 +121,7 @@ def _read_run(path: Path, number: int, text: str, pack: Pack) -> Recorded:
         run.run_id = summary.run_id
     except InvalidTaskError as error:
         run.problem = str(error)
+        run.is_unclear |= error.is_unclear
     return run
 
 
@@ -133,7 +135,9 @@ def _salvage(line: str, key: str) -> str | None:
 def _calls(run: Field, pack: Pack) -> tuple[tuple[Call, ...], str | None]:
     """The run's calls, and any sign in their form that more were to come."""
     actions, messages = _first(run, *_ACTION_KEYS), _first(run, *_MESSAGE_KEYS)
-    if actions.given:
+    if actions.given and (actions.entries() or not messages.given):
+        for entry in actions.entries():
+            _check_arguments_are_found(entry, pack)
         return tuple(map(_plain_call, actions.entries())), None
     if not messages.given:
         raise run.error("this run has neither `actions` nor `messages`. Add what the agent did.")
@@ -169,8 +173,24 @@ def _first(field: Field, *keys: str) -> Field:
     return next((field[key] for key in keys if field[key].given), field[keys[0]])
 
 
+def _check_arguments_are_found(entry: Field, pack: Pack) -> None:
+    """A call whose arguments are somewhere else would be replayed with none, and fail unfairly."""
+    given = {key: field.value for key, field in entry.mapping().items()}
+    action = pack.names.actions.get(_as_text(_first(entry, *_NAME_KEYS)))
+    if action is None or not given.keys().isdisjoint(_ARGUMENT_KEYS):
+        return
+    names = action.parameters["properties"].keys()
+    for key, value in given.items():
+        is_one = key in names and key not in _NAME_KEYS
+        holds_them = isinstance(value, dict) and value and value.keys() <= names
+        if is_one or (holds_them and key != "result"):  # a result may have the same keys
+            error = entry[key].error("arguments are not read from here. Put them in `arguments`.")
+            error.is_unclear = True  # a harness may record a call just as the model wrote it
+            raise error
+
+
 def _plain_call(entry: Field) -> Call:
-    arguments = _first(entry, "arguments", "kwargs", "args", "input", "parameters")
+    arguments = _first(entry, *_ARGUMENT_KEYS)
     name = _first(entry, *_NAME_KEYS)
     is_from_model = entry.given and entry.keys[-1] in ("function", "function_call")
     if entry.mapping().keys().isdisjoint(_NAME_KEYS) and not is_from_model:

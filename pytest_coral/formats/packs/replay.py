@@ -21,6 +21,7 @@ from pytest_coral.tasks.files import copy_tree, write_atomic
 from pytest_coral.tasks.submissions import Submission
 
 _AGENT = Path(__file__).with_name("replay_agent.py")
+"""Any edit to this file changes the digest of every recorded run, so that none matches its past."""
 
 
 class Replay:

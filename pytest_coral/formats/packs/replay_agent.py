@@ -1,4 +1,4 @@
-"""The agent that replays a recorded run: it makes the calls in `recorded.json`."""
+"""The agent that stands in for a recorded run: it makes the calls in `recorded.json`."""
 
 import contextlib
 import json
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 
-def run(task: object, tools: Any) -> None:
+def run(task: dict[str, Any], tools: Any) -> None:
     recorded = json.loads(Path(__file__).with_name("recorded.json").read_text())
     for action, arguments in recorded["calls"]:
         with contextlib.suppress(tools.Error):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import random
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -14,12 +15,13 @@ from typing import Any
 
 from pytest_coral.errors import NoScoreError, nearest
 from pytest_coral.formats.packs import jsonl
-from pytest_coral.formats.packs.actions import ActionError
+from pytest_coral.formats.packs.actions import Action, ActionError, defined_at
 from pytest_coral.formats.packs.assessment import Assessment, Stop
 from pytest_coral.formats.packs.model import Call, Pack, PackTask
 from pytest_coral.formats.packs.world import ToolEvent, World
 
 MAX_ARGUMENT_LENGTH = 2**16
+_MAX_WARNINGS = 5
 _ENCODER = json.JSONEncoder(allow_nan=False)
 
 
@@ -43,6 +45,7 @@ class PackRun:
         self.ended = False
         self.out_of_steps = False
         self._observe = observe
+        self._first_random_state = random.getstate()
 
     def __enter__(self) -> PackRun:
         try:
@@ -103,9 +106,26 @@ class PackRun:
             )
         return result
 
+    def warnings(self) -> list[str]:
+        """What the pack's actions did that its rules may not see."""
+        roles = self.names.roles
+        unlisted = [str(sent.role)[:60] for sent in self.world.messages if sent.role not in roles]
+        found = [
+            f"A message went to {role!r}, which is not in `pack.roles`, so a rule about a role "
+            f"misses it. Check the role in the action.{nearest(role.lower(), roles)}"
+            for role in unlisted
+        ]
+        found += [
+            f"An action wrote a value to {table}.{column} that is not of its type, so a rule may "
+            "misjudge it. Convert or refuse the value in the action."
+            for table, column in sorted(self.world.mistyped)
+        ]
+        return list(dict.fromkeys(found))[:_MAX_WARNINGS]
+
     @contextlib.contextmanager
     def reference_world(self) -> Iterator[World]:
         """The world as the task's reference actions leave it. Those that fail change nothing."""
+        random.setstate(self._first_random_state)  # so that the same calls draw the same numbers
         with PackRun(self.pack, self.task) as other:
             for call in self.task.reference or ():
                 other._act(call.action, call.arguments, None)
@@ -119,7 +139,7 @@ class PackRun:
         with _pack_code(f"action {name}"):
             try:
                 with self.world.acting():
-                    result = _plain(action.call(self.world, _plain(arguments)))
+                    result = _returned(action, action.call(self.world, _plain(arguments)))
             except ActionError as error:
                 return self.world.log(name, arguments, str(error), ok=False)
         return self.world.log(name, arguments, result, ok=True)
@@ -167,6 +187,16 @@ def _read_arguments(given: object) -> tuple[object, str | None]:
         shown = text[:1000].encode(errors="replace").decode()
         return shown, f"The arguments must be a JSON object: {error}."
     return arguments, None
+
+
+def _returned(action: Action, value: object) -> object:
+    try:
+        return _plain(value)
+    except (TypeError, ValueError) as error:
+        raise NoScoreError(
+            f"{defined_at(action.function)}: the action {action.name!r} returned what JSON cannot "
+            f"hold: {error}. Return dicts, lists, text, finite numbers, booleans or None."
+        ) from None
 
 
 def _plain(value: object) -> Any:

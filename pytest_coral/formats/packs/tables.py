@@ -45,6 +45,15 @@ class TableSchema:
             return value.is_integer() and abs(value) < 2**63
         return value is None or type(value) in _PYTHON_TYPES[kind]
 
+    def mistyped(self, values: Sequence[object]) -> list[str]:
+        """The columns of a row, as SQLite keeps it, whose values are of another type."""
+        found = []
+        for (column, kind), value in zip(self.columns.items(), values, strict=True):
+            fits = value in (None, 0, 1) if kind == "boolean" else self.holds(column, value)
+            if not fits:
+                found.append(column)
+        return found
+
     def encode(self, column: str, value: object) -> object:
         if column not in self.columns:
             hint = nearest(column, self.columns)

@@ -81,6 +81,8 @@ class World:
         self.events: tuple[ToolEvent, ...] = ()
         self.changes: tuple[RowChange, ...] = ()
         self.messages: tuple[Message, ...] = ()
+        self.mistyped: set[tuple[str, str]] = set()
+        """Each table and column to which an action has written a value of another type."""
         self._acting = False
         self._replaced: Row | None = None
         self._db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
@@ -197,6 +199,8 @@ class World:
         if not self._acting:
             return
         row = self.tables[table].decode(values)
+        if side == "new":
+            self.mistyped.update((table, name) for name in self.tables[table].mistyped(values))
         if (verb, side) == ("UPDATE", "old"):
             self._replaced = row
             return
