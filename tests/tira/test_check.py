@@ -64,6 +64,13 @@ def test_truths_that_no_input_asks_for_are_the_tasks_fault(project, sentiment):
     assert "no input for 51 of the 60 truths" in project.report()["results"][0]["feedback"]
 
 
+def test_two_labels_of_which_neither_is_the_positive_one_name_pos_label(project, sentiment):
+    output = {"name": "*.jsonl", "config": {"id_field": "id", "value_field": "label"}}
+    sentiment.configure(baseline={"link": "baseline", "command": "true", "format": output})
+    assert main(["grade", "set"]) == 3
+    assert "`pos_label` to 'negative' or 'positive'" in project.report()["results"][0]["feedback"]
+
+
 def test_truths_of_other_ids_altogether_are_not_the_softwares_fault(project, sentiment):
     rows = map(json.loads, sentiment.lines("test-truths.jsonl"))
     renamed = [json.dumps(row | {"id": f"old-{row['id']}"}) for row in rows]

@@ -98,3 +98,10 @@ def test_check_warns_of_what_only_tira_refuses(project, sentiment):
     assert project.coral("tira", "check", "set").status == 0
     (warning,) = project.report()["results"][0]["warnings"]
     assert warning.startswith("TIRA will refuse the truths of 'test'")
+
+
+def test_a_judged_query_that_no_input_asks_is_the_tasks_fault(search):
+    kept = search.lines("test-queries.jsonl")[1:]
+    (search.folder / "data/test-queries.jsonl").write_text("\n".join(kept))
+    result = grade(search.folder, args={"backend": "sandbox"})
+    assert result.reason == "invalid_task" and "no input for 1 of the" in result.feedback

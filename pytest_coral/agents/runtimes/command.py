@@ -28,7 +28,7 @@ class Command:
         base_url = turn.options.get("base_url")
         return Invocation(
             argv=[w.replace("{model}", model).replace("{prompt}", turn.prompt) for w in words],
-            install_hint="Check agents.runtime_options.command.",
+            install_hint="Check agents.runtime_options.command, or --command for `coral tira`.",
             env={
                 "CORAL_PROMPT": turn.prompt,
                 "CORAL_MODEL": model,

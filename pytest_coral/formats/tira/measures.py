@@ -122,8 +122,15 @@ def true_labels(card: Card, truths: RowFile) -> dict[str, str]:
     how = _averaging(card)
     averaged = {"precision", "recall", "f1"} & set(card.measures)
     if averaged and how.average == "binary" and len({*labels.values(), how.pos_label}) > 2:
+        keys = (*card.run_format.keys, "config", "additional_args")
+        if len(both := sorted(set(labels.values()))) == 2:
+            raise card.error(
+                keys,
+                f"must set `pos_label` to {both[0]!r} or {both[1]!r} for {min(averaged)}, as no "
+                f"label is {how.pos_label!r}. Or set `average: macro`.",
+            )
         raise card.error(
-            (*card.run_format.keys, "config", "additional_args"),
+            keys,
             f"must set `average: macro` (or micro, weighted) for {min(averaged)}: the labels are"
             f" not just {how.pos_label!r}, the `pos_label`, and one other.",
         )
@@ -144,6 +151,10 @@ def stray_labels(card: Card, run: RowFile, truths: RowFile | None) -> list[str]:
 
 def is_classification(card: Card) -> bool:
     return any(name in _CLASSIFICATION for name in card.measures)
+
+
+def is_retrieval(card: Card) -> bool:
+    return any(name in _RETRIEVAL for name in card.measures)
 
 
 def _families(card: Card) -> list[_Family]:

@@ -73,6 +73,11 @@ def read_split(card: Card, split: Split, folder: Path) -> RowFile | None:
         if not split.is_training:
             _check_labels_stay_apart(card, truths, labels)
             _check_truths_have_inputs(card, split, inputs, truths)
+    elif truths and measures.is_retrieval(card) and not split.is_training:
+        # The inputs' ids may be those of documents, which some queries' ids can equal by chance.
+        judged = {row.key[1] for row in truths.rows}
+        if not judged <= measures.ids_of(inputs).keys():
+            _check_truths_have_inputs(card, split, inputs, truths)
     return truths
 
 
