@@ -20,7 +20,9 @@ def report_schema() -> Schema:
     for record in (schema, *map(definitions.get, ("result", "check", "baseline", "packrun"))):
         names = record["properties"]
         record["required"] = [n for n in names if n not in _ADDED_SINCE_THE_FIRST_RELEASE]
-    definitions["baseline"]["required"].remove("checks")  # Added later too, unlike a result's.
+    # These were added later too, unlike a result's fields of the same names.
+    definitions["baseline"]["required"].remove("checks")
+    definitions["check"]["required"].remove("isolation")
     without_score = [reason for reason in REASONS["failed"] if reason not in _REASONS_WITH_A_SCORE]
     definitions["result"]["oneOf"] = [
         {"properties": {"verdict": {"const": verdict}, "reason": {"enum": why}, "score": score}}

@@ -19,6 +19,12 @@ def test_a_report(coral):
     assert "2 same" in coral("compare", path, path).stdout
 
 
+def test_a_report_with_checks_fits_the_schema():
+    report = json.loads((STORED / "report/with_checks.json").read_text())
+    assert report["results"][0]["checks"]
+    validate(report)
+
+
 def test_a_history(project, coral):
     shutil.copytree(STORED / "history", ".coral")
     assert "mine: passed, score 2.0" in coral("history", "show", "1").stdout

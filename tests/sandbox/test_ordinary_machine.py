@@ -56,6 +56,31 @@ def test_files_load_as_members_of_their_packages(project):
     assert_all_pass(grade(project.suite(checks)))
 
 
+def test_a_file_that_is_written_as_a_script_loads_as_one_beside_an_init_file(project):
+    for name, text in {
+        "utils.py": "N = 2",
+        "shadow/__init__.py": "",
+        "shadow/utils.py": "N = 1",
+        "shadow/m.py": "import os, utils\ndef run(): return utils.N",
+        "twice/__init__.py": "",
+        "twice/plugin.py": "import m; m.FOUND.append(1)",
+        "twice/m.py": "FOUND = []\nimport plugin\ndef run(): return len(FOUND)",
+        "lacking/__init__.py": "import absent",
+        "lacking/m.py": "def run(): return 1",
+        # A member of a package means the library, and not its neighbour of that name.
+        "wrapper/__init__.py": "",
+        "wrapper/pytest.py": "",
+        "wrapper/m.py": "import pytest\ndef run(): return int(hasattr(pytest, 'approx'))",
+    }.items():
+        project.write(f"t/seed/{name}", text)
+    checks = """
+        @pytest.mark.parametrize("folder", ["shadow", "twice", "lacking", "wrapper"])
+        def test_call(submission, folder):
+            assert submission.call(f"{folder}/m.py", "run") == 1
+    """
+    assert_all_pass(grade(project.suite(checks)))
+
+
 def test_files_may_be_named_like_any_standard_module(project):
     for name in {*sys.stdlib_module_names, "coral"} - {"__future__"}:
         project.write(f"t/seed/{name}.py", "MINE = 1")

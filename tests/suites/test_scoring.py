@@ -129,6 +129,29 @@ def test_suites_that_give_no_score(project, checks, reason, said):
     assert "_pytest" not in result.feedback
 
 
+HANDED_ON = {
+    "request": ("def test_a(answer): pass", "request", "request.getfixturevalue('answer')"),
+    "logs": ("def test_a(answer, eval_logs_dir): (eval_logs_dir / 'a').write_text(str(answer))", "eval_logs_dir", "float((eval_logs_dir / 'a').read_text())"),
+    "helper": ("import state\ndef test_a(answer): state.kept = answer", "", "state.kept"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("first", "fixture", "value"), HANDED_ON.values(), ids=HANDED_ON)
+def test_a_wrong_answer_that_an_earlier_check_handed_on_only_fails_a_check(
+    project, first, fixture, value
+):
+    project.write("t/state.py", "kept = []")
+    answer = "@pytest.fixture(scope='module')\ndef answer(submission): return submission.call('solution.py', 'f')"
+    checks = f"{answer}\n{first}\ndef test_b({fixture}): len({value})"
+    assert grade(project.suite(checks, seed="def f(): pass")).score == 0.5
+
+
+def test_a_bug_in_a_helper_that_keeps_nothing_is_still_an_error(project):
+    project.write("t/helper.py", "def load(): return open('/absent')")
+    checks = "import helper\ndef test_a(submission): submission.call('solution.py', 'f')\ndef test_b(): helper.load()"
+    assert grade(project.suite(checks, seed="def f(): pass")).reason == "grader"
+
+
 def test_a_share_of_checks_is_never_minimized(project):
     assert grade(project.suite("def test_a(): assert 0", direction="minimize")).verdict == "error"
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import types
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from importlib.machinery import PathFinder
 
 from .policy import SDK, inside
 
@@ -99,12 +101,29 @@ class Importer:
         root, name = self.locate(path)
         if root == folder or not _is_package(folder) or _top(name) in _UNSHADOWED:
             return None
+        with open(path, encoding="utf-8", errors="replace") as file:
+            imported = _imported_names(file.read())
+        uses_package = "" in imported or _top(name) in imported
+        if not uses_package and any(self._is_only_in(folder, other) for other in imported):
+            return None  # it is written as a script, and its neighbours may import it as one
         self.search_first(root)
         sys.path.append(folder)  # `import neighbour` works too, and shadows nothing
-        if _file_of(import_module(_top(name))) != os.path.join(root, _top(name), "__init__.py"):
+        try:
+            package = import_module(_top(name))
+        except ImportError:
+            if uses_package:
+                raise
+            return None  # it may not need what its package's __init__.py lacks
+        if _file_of(package) != os.path.join(root, _top(name), "__init__.py"):
             return None
         module = import_module(name)
         return module if _file_of(module) == path else None
+
+    def _is_only_in(self, folder: str, name: str) -> bool:
+        """Whether a folder has a module of this name, and no library does."""
+        if name in sys.stdlib_module_names or not _is_module(os.path.join(folder, name)):
+            return False
+        return PathFinder.find_spec(name, self._path) is None
 
     def _import_alone(self, path: str) -> types.ModuleType:
         """Import a file under its own name, with its folder first on the path."""
@@ -136,6 +155,15 @@ def _execute(path: str, source: str | bytes, package: str) -> types.ModuleType:
             del sys.modules[name]
         raise
     return module
+
+
+def _imported_names(source: str) -> set[str]:
+    """The top-level name in each import statement; "" for a relative one."""
+    statements = re.findall(
+        r"(?m)^[ \t]*(?:from[ \t]+(\S+)[ \t]+import|import[ \t]+([^#;\n]+))", source
+    )
+    modules = [part for origin, listed in statements for part in (origin or listed).split(",")]
+    return {_top(module.split()[0]) for module in modules if module.strip()}
 
 
 def _stem(path: str) -> str:
