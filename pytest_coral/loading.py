@@ -14,7 +14,8 @@ from pytest_coral.errors import CoralError, InvalidTaskError, UsageError, neares
 from pytest_coral.extensions import built_in_formats, installed_formats
 from pytest_coral.task_format import Graded, Summary, TaskFormat
 from pytest_coral.tasks.files import SKIPPED_NAMES
-from pytest_coral.tasks.model import Case, Task
+from pytest_coral.tasks.model import IMPORTING_SUITE, SUITE, Case, GraderSpec, Task
+from pytest_coral.tasks.names import task_argument
 from pytest_coral.tasks.sources import import_roots
 
 _DEFAULT_FORMAT = "coral"
@@ -45,10 +46,26 @@ def load_task(file: Path) -> Task:
             f"{file}: `load` of the task format {task_format.name!r} must return a Task, and it "
             f"returned {task!r:.60}. Report this to its authors."
         )
+    if task_format not in built_in_formats():
+        task = _checked(task, file, task_format)
     absolute = task.file.parent.resolve() / task.file.name
     task = replace(task, file=absolute, format=task_format.name)
     task_format.needs(task, task.args)  # if this fails, no request for the task can be made
     return _with_installed_grader(task)
+
+
+def _checked(task: Task, file: Path, task_format: TaskFormat) -> Task:
+    """Another package's task, with the grader that its settings ask for."""
+    from pytest_coral.tasks.checking import task_problem
+
+    if problem := task_problem(task):
+        raise InvalidTaskError(
+            f"{file}: the task format {task_format.name!r} gave an invalid Task: {problem}. "
+            "Report this to its authors."
+        )
+    if task.tests and task.grader == GraderSpec():
+        return replace(task, grader=IMPORTING_SUITE if task.suite.imports else SUITE)
+    return task
 
 
 def case_names(task: Task) -> list[str | None]:
@@ -71,9 +88,16 @@ def case_names(task: Task) -> list[str | None]:
 def summary_of(task: Task, graded: Graded) -> Summary:
     """If the format cannot give one, the run fails, and its results are still reported."""
     try:
-        return format_of(task).summary(task, graded)
+        summary = format_of(task).summary(task, graded)
     except CoralError as error:
         return Summary(problems=[str(error)])
+    if isinstance(summary, Summary) and str not in (type(summary.notes), type(summary.problems)):
+        return summary
+    text = (
+        f"{task.file}: `summary` of the task format {task.format!r} must return a Summary with "
+        f"lists of sentences, and it returned {summary!r:.80}. Report this to its authors."
+    )
+    return Summary(problems=[text])
 
 
 def find_tasks(path: Path, *, required: bool = True) -> list[Path]:
@@ -109,7 +133,8 @@ def find_task(path: Path) -> Path:
     """The file of the one task at a path."""
     first, *others = find_tasks(path)
     if others:
-        raise UsageError(f"{path} holds {len(others) + 1} tasks. Name one, such as {first.parent}.")
+        one = task_argument(str(first))
+        raise UsageError(f"{path} holds {len(others) + 1} tasks. Name one, such as {one}.")
     return first
 
 

@@ -168,6 +168,13 @@ def _pass_score(request: Request) -> float | None:
 def _to_result(outcome: Outcome) -> Result:
     """A result that no gate has seen yet: one with a score is `passed` so far."""
     request, inputs = outcome.request, outcome.inputs
+    if request.task.loss_is_zero and outcome.score is not None and outcome.score < 0:
+        error = NoScoreError(
+            f"The score {outcome.score} is below 0, so a crash would do better. The task format "
+            f"{request.task.format!r} must not set `loss_is_zero`. Report this to its authors."
+        )
+        error.is_unclear = True
+        outcome = outcome.stopped_by(error)
     conditions = {
         "args": json.loads(json.dumps(request.args)),  # so that they equal stored ones
         "tune": request.options.tune,

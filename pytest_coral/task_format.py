@@ -126,7 +126,18 @@ class TaskFormat(ABC):
 
     def summary(self, task: Task, graded: Graded) -> Summary:
         """What the report should say about one submission as a whole."""
+        gate = graded.gate
+        limits = (task.pass_score, gate.min_score, gate.max_score, gate.baseline)
+        has_samples = any(result.sample is not None for result in graded.results)
+        if has_samples and any(limit is not None for limit in limits):
+            text = f"{graded.key}: no gate was applied, as the task format has no `summary`."
+            return Summary(problems=[text])
         return Summary()
+
+    @property
+    def needs_all_cases(self) -> bool:
+        """Whether all of a submission's cases must be in one shard, so that `summary` sees them."""
+        return type(self).summary is not TaskFormat.summary
 
     def needs(self, task: Task, args: Mapping[str, object]) -> Needs:
         """What the machine must provide, for a grading with these arguments."""

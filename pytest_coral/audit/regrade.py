@@ -76,7 +76,8 @@ def stored_results(
         if os.path.isdir(result.task_path) and not os.path.samefile(result.task_path, here):
             continue  # Another task with the same name.
         file = pipeline.task.folder / os.path.basename(file_of(result.id))
-        if result.task != pipeline.task.name and file != pipeline.task.file and file.is_file():
+        is_variant = result.task == pipeline.task.name and pipeline.task.document
+        if file != pipeline.task.file and file.is_file() and not is_variant:
             continue  # Another task in the same folder, and not this one under an earlier name.
         same_mode = bool(result.conditions.get("tune")) == pipeline.options.tune
         if result.submission_digest and same_mode and result.case in cases:

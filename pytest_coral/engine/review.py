@@ -147,13 +147,15 @@ def _version_gap(outcome: Outcome, notes: Notes) -> str | None:
     if not outside:
         return None
     # These have digests of their own: the external digest, and each case's.
-    tracked = [str(path) for path in (*task.sandbox.read, *task.data_files, cache_folder())]
+    tracked, case = [*task.sandbox.read, cache_folder()], outcome.request.case
     if task.grader.in_host_python:  # our own grader may load the task again
-        tracked.append(str(task.file))
+        tracked += [task.file, *task.data_files]
+    elif case and case.digest:
+        tracked += task.data_files
     untracked = {
         "a file of a hidden check" if is_hidden else os.path.relpath(path, task.folder)
         for path, is_hidden in outside
-        if not inside_any(path, tracked)
+        if not inside_any(path, list(map(str, tracked)))
     }
     if not untracked:
         return None

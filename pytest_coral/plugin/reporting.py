@@ -115,7 +115,7 @@ class Reporting:
         if not (self._grades() and (self._expected or empty_shard)):
             return
         self._report = report = self._session.report(self._done, self._expected)
-        gate_reports.publish(self._config, report)
+        gate_reports.publish(self._config, report, has_failures=session.testsfailed > 0)
         try:
             settings.targets.write(report)
         except CoralError as error:

@@ -24,6 +24,7 @@ from pytest_coral.results.model import Check, Result
 from pytest_coral.results.ranking import Board, Row, leaderboards
 from pytest_coral.results.report import Report, audit_outcome
 from pytest_coral.results.rollup import difficulties, is_pack, rollup_entry
+from pytest_coral.results.scoring import can_be_passed
 from pytest_coral.sdk.coral.text import cut
 
 ASSETS = Path(__file__).with_name("assets")
@@ -121,6 +122,7 @@ class _Page:
             "minimize": board.example.direction == "minimize",
             "has_cases": any(row.has_cases for row in board.rows),
             "loss_is_zero": any(row.loss_is_zero for row in board.rows),
+            "ranks_by_passes": board.rows[0].loss_is_zero and can_be_passed(results),
             "mean": _number(show_score(mean, 6)),
             **_counts(board.rows),
             "tally": tally(Report(results, "", 0)),

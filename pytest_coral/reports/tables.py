@@ -67,6 +67,8 @@ def board_setting(board: Board) -> list[str]:
         setting.append(f"grader {short_digest(result.grader_version)}")
         if args := result.conditions.get("args"):
             setting.append(f"arguments {json.dumps(args, ensure_ascii=False)}")
+    if board.is_outdated:
+        setting.append("cases whose data has changed since")
     if tier_of(result) is not None:
         setting.append(f"tier {tier_of(result)}")
     if any(row.scores for row in board.rows):
@@ -122,7 +124,7 @@ def _cells(row: Row, with_counts: bool) -> dict[str, str]:
         note = f"not run on {count(row.ungraded, 'task')} that others were"
     counts = {
         "scored": f"{len(row.scores) - len(row.missing)} of {row.total}",
-        "passed": f"{row.passed} of {row.tasks}" if row.has_cases else "",
+        "passed": f"{row.passed} of {row.tasks}" if row.has_cases and result.sample is None else "",
         **_unscored(row.counts.lost, row.counts.left_out, len(row.missing)),
     }
     return {

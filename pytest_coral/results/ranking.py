@@ -11,7 +11,7 @@ from pytest_coral.results import stats
 from pytest_coral.results.grouping import group_by
 from pytest_coral.results.items import Item, Key, Missing, missing_by_submission, tier_of, worst_of
 from pytest_coral.results.model import Result
-from pytest_coral.results.scoring import Counts, counted, counted_scores
+from pytest_coral.results.scoring import Counts, can_be_passed, counted, counted_scores
 
 
 @dataclass
@@ -69,7 +69,9 @@ class Row:
             return (2, 0, 0) if self.counts.lost else (3, 0, 0)
         signed = -self.score if self.worst.direction == "maximize" else self.score
         if self.loss_is_zero:
-            return int(self.ungraded > 0), -self.passed / (self.tasks + self.ungraded), signed
+            # Where any score passes, that share would only count the crashes.
+            passed = self.passed if can_be_passed(self.results) else 0
+            return int(self.ungraded > 0), -passed / (self.tasks + self.ungraded), signed
         is_partial = self.counts.lost > 0 or self.ungraded > 0
         return int(is_partial), self.counts.lost / self.counts.counted, signed
 
@@ -81,6 +83,8 @@ class Board(NamedTuple):
     rows: list[Row]
     split: bool = False
     """Whether the task has other boards, from another grader version, arguments, mode or tier."""
+    is_outdated: bool = False
+    """Whether its cases have been graded on other data since."""
 
 
 def leaderboards(
@@ -92,8 +96,25 @@ def leaderboards(
     for task_items in tasks.values():
         groups = _comparable(task_items)
         for group in groups:
-            boards.append(Board(group[0][0], _ranked(group, absent, by_case), len(groups) > 1))
+            for age, part in _by_age_of_data(group):
+                rows = _ranked(part, absent, by_case)
+                boards.append(Board(part[0][0], rows, len(groups) > 1, is_outdated=age > 0))
     return boards
+
+
+def _by_age_of_data(items: Sequence[Item]) -> list[tuple[int, list[Item]]]:
+    """Merged reports may hold a case from before and after an edit. Its latest data has age 0."""
+    digests: dict[str | None, list[object]] = {}
+    for first, *_ in sorted(items, key=lambda item: item[0].started_at or "")[::-1]:
+        known = digests.setdefault(first.case, [])
+        if (digest := first.conditions.get("case")) and digest not in known:
+            known.append(digest)
+
+    def age(item: Item) -> int:
+        digest = item[0].conditions.get("case")
+        return digests[item[0].case].index(digest) if digest else 0
+
+    return sorted(group_by(items, age).items())
 
 
 def _comparable(items: Sequence[Item]) -> list[list[Item]]:

@@ -43,6 +43,11 @@ class Item:
         name = self.task.name if self.task else _name_of_invalid_task(self.file)
         return Key(name, display_path(self.file.parent), self.case, self.submission.name)
 
+    @property
+    def stays_with_other_cases(self) -> bool:
+        """Whether a shard takes all of this submission's cases or none."""
+        return bool(self.task and not self.probe and format_of(self.task).needs_all_cases)
+
     def result_of(self, error: NoScoreError) -> Result:
         """The result of an item that an error kept from being graded."""
         result = Result(id=self.id, **self.key._asdict(), verdict="error", started_at=timestamp())
@@ -56,6 +61,22 @@ def _name_of_invalid_task(file: Path) -> str:
     if file.suffix in (".yaml", ".yml", ".toml", ".md"):
         return file.absolute().parent.name
     return file.name.partition(".")[0]
+
+
+def refuse_same_names(items: list[Item]) -> None:
+    """Results name a task by its folder and its name, so two files must not share both.
+
+    Variants of a task.yaml may, as they are one task with other settings.
+    """
+    files: dict[tuple[str, Path], Path] = {}
+    for file, task in {item.file: item.task for item in items}.items():
+        if task and not task.document:
+            other = files.setdefault((task.name, task.folder), file)
+            if other != file:
+                raise UsageError(
+                    f"{other} and {file} are both the task {task.name!r}, so their results "
+                    "could not be told apart. Rename one, or move it to another folder."
+                )
 
 
 def plan_task(file: Path, settings: RunSettings) -> list[Item]:
@@ -85,5 +106,7 @@ def _items_of(file: Path, settings: RunSettings) -> list[Item]:
             items += [Item(file, task, submission, case) for case in cases]
         else:
             attempted = {case: own for case, own in samples.items() if own}
+            if not attempted:
+                raise UsageError(f"{submission.name} holds no sample for {file}. Add some.")
             items += [Item(file, task, submission, c, samples=attempted[c]) for c in attempted]
     return items

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -23,7 +23,7 @@ from pytest_coral.results.items import some
 from pytest_coral.results.model import Result
 from pytest_coral.results.report import Report
 from pytest_coral.results.times import timestamp
-from pytest_coral.session.plan import Item, plan_task
+from pytest_coral.session.plan import Item, plan_task, refuse_same_names
 from pytest_coral.session.samples import grade_samples
 from pytest_coral.session.settings import RunSettings
 from pytest_coral.task_format import Graded, Summary
@@ -59,6 +59,7 @@ class Session:
 
     def plan(self, files: Iterable[Path]) -> None:
         items = [item for file in distinct(files) for item in plan_task(file, self.settings)]
+        refuse_same_names(items)
         self.set_items(items)
 
     def set_items(self, items: Sequence[Item]) -> None:
@@ -70,8 +71,11 @@ class Session:
             self._gate = replace(self._gate, baseline=bound)
 
     def shard_items(self) -> list[Item]:
-        index, count = self.settings.shard or (1, 1)
-        return self.items[index - 1 :: count]
+        if self.settings.shard is None:
+            return list(self.items)
+        index, count = self.settings.shard
+        groups = group_by(self.items, _shard_group)
+        return [item for group in list(groups.values())[index - 1 :: count] for item in group]
 
     def check_outputs(self) -> None:
         """Find out now, not after hours of grading, whether the results can be kept."""
@@ -177,7 +181,8 @@ class Session:
                     result for item in items if item in done for result in done[item].results
                 ]
                 key, cases = first.key.without_case(), [item.case for item in items]
-                graded = Graded(key, results, cases, self._gate, settings.k, bool(settings.shard))
+                is_shard = bool(settings.shard) and not first.stays_with_other_cases
+                graded = Graded(key, results, cases, self._gate, settings.k, is_shard)
                 summaries.append(summary_of(first.task, graded))
         return summaries
 
@@ -186,6 +191,10 @@ class Session:
         if self._history:
             self._history.close()
             self._history = None
+
+
+def _shard_group(item: Item) -> Hashable:
+    return (item.file, item.submission.name) if item.stays_with_other_cases else item
 
 
 def kept_lines(report: Report) -> list[str]:

@@ -5,6 +5,7 @@ import pickle
 import re
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import pytest
 
@@ -84,19 +85,39 @@ def change_format(project, code):
     project.write("site/quiz/__init__.py", f"{TOY_PACKAGE['quiz/__init__.py']}\n{code}\n")
 
 
+CHANGE_TASK = """
+from dataclasses import replace
+from pytest_coral.formats import Limits
+load = QuizFormat.load
+QuizFormat.load = lambda self, file: replace(load(self, file), {})
+"""
 BUGS = {
     **{
         f"QuizFormat.{method} = lambda *_: 1 / 0": "'quiz' raised ZeroDivisionError"
         for method in ("load", "cases", "case", "needs", "samples")
     },
     "QuizFormat.load = lambda *_: None": "must return a Task, and it returned None",
+    **{
+        CHANGE_TASK.format(change): said
+        for change, said in {
+            "direction='max'": "'max' - at `direction`",
+            "timeout='2m'": "got `str` - at `timeout`",
+            "timeout=-1": "`timeout` is -1",
+            "pass_score=float('nan')": "`pass_score` is nan",
+            "private=('a',)": "at `private[0]`",
+            "setup='echo hi'": "at `setup`",
+            "limits=Limits(memory='1GB')": "at `memory`",
+            "args={'a': {1}}": "`args` is not JSON data",
+            "direction='minimize'": "a crash would score best",
+        }.items()
+    },
     "QuizFormat.cases = lambda *_: [Case(0)]": "a str for its name",
     "QuizFormat.cases = lambda *_: ['1+1']": "must give each case as a Case",
     "QuizFormat.cases = lambda *_: [Case('1+1')] * 2": "two cases are named '1+1'",
 }
 
 
-@pytest.mark.parametrize("bug", BUGS)
+@pytest.mark.parametrize("bug", BUGS, ids=lambda bug: bug.strip().splitlines()[-1][-40:])
 def test_a_bug_in_any_method_is_an_error_of_that_task_alone(project, quiz, bug):
     change_format(project, bug)
     project.task()
@@ -142,13 +163,12 @@ def test_the_spread_over_cases_is_not_taken_for_that_of_repeats(project, quiz):
 
 
 def test_crashing_gains_nothing_where_scores_are_negative(project, quiz):
-    change_format(
-        project,
-        "from dataclasses import replace\nload = QuizFormat.load\n"
-        "QuizFormat.load = lambda *args: replace(load(*args), loss_is_zero=False)",
-    )
     grader = TOY_PACKAGE["quiz/grader.py"].replace("return float(", "return -2 + float(")
     project.write("site/quiz/grader.py", grader)
+    done = project.coral("grade", "quizzes", "two.py")
+    assert done.status == 3 and "must not set `loss_is_zero`" in done.stdout
+
+    change_format(project, CHANGE_TASK.format("loss_is_zero=False"))
     project.write("crash.py", "def answer(question): return {'1+1': 2}[question]")
     done = project.coral("grade", "quizzes", "crash.py", "two.py", "--repeat=2", "--min-score=0")
     whole = [entry for entry in project.report()["stats"] if entry["case"] is None]
@@ -192,6 +212,82 @@ QuizFormat.samples = samples
     assert done.status == 0 and "sums (quizzes)" in done.stdout, done.text
     assert project.report()["summary"]["failed"] == 2
     assert project.coral("report", ".coral/report.json").status == 0
+    gated = project.pytest(*arguments, "--coral-min-score=0")
+    assert gated.status == 1 and "no gate was applied" in gated.stdout
+
+
+def test_with_nothing_to_pass_the_mean_decides_and_not_the_crashes(project, quiz):
+    project.write("wrong.py", "def answer(question): return 0")
+    project.write("crash.py", "def answer(question): return {'1+1': 2}[question]")
+    done = project.coral("grade", "quizzes", "wrong.py", "crash.py")
+    assert re.search(r"^ +1 +crash.py +0.5 .*\n +2 +wrong.py +0.0 ", done.stdout, re.M)
+
+
+SUMMARY = """
+from pytest_coral.formats import Summary
+def summary(self, task, graded):
+    is_whole = len(graded.results) == 2 and not graded.is_shard
+    return Summary(problems=["Two were asked."] if is_whole else [])
+QuizFormat.summary = summary
+"""
+
+
+def test_a_summary_sees_every_case_in_a_sharded_run_and_junit_shows_its_problem(project, quiz):
+    change_format(project, SUMMARY)
+    for number in (1, 2):
+        options = (f"--coral-shard={number}/2", f"--coral-json={number}.json")
+        options += ("--coral-submission=right.py", f"--junitxml={number}.xml")
+        done = project.pytest("--coral-task=quizzes", *options)
+    assert done.status == 0  # the second shard has nothing to grade
+    assert project.coral("report", "1.json", "2.json", "--json=all.json").status == 1
+    assert project.report("all.json")["problems"] == ["Two were asked."]
+    (failure,) = ElementTree.parse("1.xml").iterfind(".//testcase[@name='whole_run']/failure")
+    assert failure.text == "Two were asked."
+
+
+@pytest.mark.parametrize("returned", ["None", "Summary(notes='text')"])
+def test_a_summary_of_the_wrong_type_fails_the_run(project, quiz, returned):
+    change_format(project, f"{SUMMARY}\nQuizFormat.summary = lambda *_: {returned}")
+    done = project.coral("grade", "quizzes", "right.py")
+    assert done.status == 1 and "must return a Summary" in project.report()["problems"][0]
+
+
+def test_a_submission_with_no_samples_does_not_pass(project, quiz):
+    change_format(project, "QuizFormat.samples = lambda *_: {}")
+    done = project.coral("grade", "quizzes", "right.py")
+    assert done.status == 2 and "right.py holds no sample" in done.text
+
+
+def test_a_suite_can_be_the_grader(project, quiz):
+    check = "def test_a(submission): assert submission.call('solution.py', 'answer', '3+3') == 6"
+    project.write("quizzes/checks.py", check)
+    tests = "entrypoint=None, tests=file.resolve().with_name('checks.py')"
+    change_format(project, CHANGE_TASK.format(tests) + "QuizFormat.cases = lambda *_: []")
+    project.coral("grade", "quizzes", "right.py", "two.py")
+    assert scores(project.report()["results"]) == {
+        ("right.py", None): (1, "passed"),
+        ("two.py", None): (0, "failed"),
+    }
+
+
+def test_two_files_in_a_folder_may_not_have_one_name(project, quiz):
+    change_format(project, CHANGE_TASK.format("name='same'"))
+    project.write("quizzes/more.quiz", "2+2=4")
+    done = project.coral("grade", "quizzes", "right.py")
+    assert done.status == 2 and "are both the task 'same'" in done.text
+
+
+@pytest.mark.parametrize("digest", ["line", "None"])
+def test_an_edit_to_a_data_file_is_never_hidden_by_resuming(project, quiz, digest):
+    cases = f"[Case(line[:3], {digest}) for line in task.file.read_text().split()]"
+    as_data = CHANGE_TASK.format("private=(), data_files=(file.resolve(),)")
+    change_format(project, f"{as_data}QuizFormat.cases = lambda self, task: {cases}")
+    project.write("site/quiz/grader.py", TOY_PACKAGE["quiz/grader.py"].replace("private_", "task_"))
+    project.coral("grade", "quizzes", "right.py")
+    project.write("quizzes/sums.quiz", "1+1=2\n2+3=2\n")
+    project.coral("grade", "quizzes", "right.py", "--resume")
+    found = [(result["score"], result["cached"]) for result in project.report()["results"]]
+    assert found == [(1, digest == "line"), (0, False)]
 
 
 def test_a_format_adds_its_own_probes_and_summary(project, quiz):

@@ -127,6 +127,26 @@ def test_a_task_with_no_run_counts_exactly_as_one_that_was_lost(agents):
     assert left_out == figures([[first, ["submission"] * len(first)], *rivals], "pack")
 
 
+def test_scores_from_before_an_edit_to_a_case_are_ranked_apart():
+    def run(name, score, digests, day):
+        return [
+            result(
+                score,
+                name,
+                case=case,
+                conditions=CONDITIONS | {"case": digest},
+                started_at=f"2026-01-0{day}T00:00:00Z",
+            )
+            for case, digest in digests.items()
+        ]
+
+    results = run("new", 0.1, {"a": "1", "b": "3"}, 2) + run("old", 0.9, {"a": "1", "b": "2"}, 1)
+    now, before = leaderboards(report(*results).items)
+    assert [(row.worst.submission, row.rank) for row in now.rows] == [("new", 1), ("old", None)]
+    assert [(r.submission, r.case) for row in before.rows for r in row.results] == [("old", "b")]
+    assert "cases whose data has changed since" in text_of(report(*results))
+
+
 @pytest.mark.parametrize("direction", ["maximize", "minimize"])
 def test_a_mean_over_fewer_cases_than_anothers_has_no_rank(direction):
     scores = {("whole", "a"): 5.0, ("whole", "b"): 5.0, ("part", "a"): 5.0}

@@ -41,6 +41,7 @@ class DatasetFormat(TaskFormat):
     """A problems file is a task only where it is named: a search would find samples files too."""
 
     name = "dataset"
+    needs_all_cases = False  # `coral report` merges its entries, and applies the gate
     uses_standard_probes = False
 
     def claims(self, file: Path) -> bool:

@@ -8,7 +8,7 @@ Coral.tiles = (board, results, bestName) => {
 
   function bestTile() {
     if (best.rank == null) return tile("Best", "–", "nothing is ranked", "neutral");
-    if (board.has_cases) return tile("Best", `${best.passed} of ${best.tasks}`, bestName);
+    if (board.ranks_by_passes) return tile("Best", `${best.passed} of ${best.tasks}`, bestName);
     const detail = best.graded > 1 ? `${bestName} (${basis(best)})` : bestName;
     return tile("Best", number(best.score), detail);
   }

@@ -35,6 +35,7 @@ class TaskGrader(ABC):
     _coral_logs: str | None = None
     _coral_tune = False
     _coral_case: str | None = None
+    _coral_task_dir = ""
     _coral_requirements: Callable[[], list[str]] = list
     """The submission's packages, for a grader that runs it on an interpreter of its own."""
 
@@ -68,6 +69,11 @@ class TaskGrader(ABC):
     def case(self) -> str | None:
         """Which case is being graded, where the task's format has several."""
         return self._coral_case
+
+    @cached_property
+    def task_dir(self) -> str:
+        """The folder of the task's file, where a task format's `data_files` are."""
+        return self._coral_task_dir
 
     @property
     def args(self) -> dict[str, Any]:

@@ -28,7 +28,7 @@ def grade(job: Job, runner: Runner, host: Host) -> Answer:
     grader.codebase_path, grader.private_dir = job["paths"]["workspace"], job["private_dir"]
     grader.tasks = [Task(**job["task"])]
     grader._coral_runner, grader._coral_logs, grader._coral_tune = runner, job["logs"], job["tune"]
-    grader._coral_case = job["case"]
+    grader._coral_case, grader._coral_task_dir = job["case"], job["task_folder"]
     grader._coral_requirements, grader._coral_host = lambda: host.ask("requirements"), host
     if job["tune"]:
         runner.journal.note("tune", str(grader.describe_tune()))
