@@ -176,7 +176,7 @@ class Supervisor:
             return "Stopped on request."
         if keeps_failing(self._errors):
             return "The grader keeps failing."
-        rule = rule_reached(self._settings.stop, queue.attempts, self.state)
+        rule = rule_reached(self._settings.stop, queue.attempts, self.state, self._task)
         return rule and f"Reached {rule}."
 
     def _shut_down(self, queue: GradingQueue) -> None:

@@ -13,10 +13,11 @@ from pytest_coral.engine.outcome import Outcome
 from pytest_coral.errors import MissingEvidenceError
 from pytest_coral.loading import case_names
 from pytest_coral.pipeline import Pipeline
+from pytest_coral.results import stats
 from pytest_coral.results.history import History
-from pytest_coral.results.items import tier_of
+from pytest_coral.results.items import Item, scores_of, tier_of, why_incomparable, worst_of
 from pytest_coral.results.model import Result
-from pytest_coral.results.scoring import is_left_out
+from pytest_coral.results.scoring import counted, is_left_out
 from pytest_coral.tasks.files import remove_tree
 from pytest_coral.tasks.names import file_of
 from pytest_coral.tasks.submissions import AGENT_FILE, Submission, agent_submission
@@ -56,10 +57,8 @@ def _board(result: Result) -> str:
     return repr((result.case, tier_of(result)))
 
 
-def stored_results(
-    history: History, pipeline: Pipeline, version: str | None = None
-) -> list[Result]:
-    """The latest result of each submission that the history holds for this task, oldest first.
+def stored_results(history: History, pipeline: Pipeline, version: str | None = None) -> list[Item]:
+    """The latest repeats of each submission that the history holds for this task, oldest first.
 
     A submission is a name and a content. A fault of the grader or the machine gives way to
     any other result.
@@ -71,7 +70,7 @@ def stored_results(
         for stored in history.query(task=key, grader_version=version)
     }
     cases = set(case_names(pipeline.task))
-    latest: dict[tuple[str, str, str], Result] = {}
+    latest: dict[tuple[str, str, str], list[Result]] = {}
     for _, result in sorted(found.items()):
         if os.path.isdir(result.task_path) and not os.path.samefile(result.task_path, here):
             continue  # Another task with the same name.
@@ -82,15 +81,23 @@ def stored_results(
         same_mode = bool(result.conditions.get("tune")) == pipeline.options.tune
         if result.submission_digest and same_mode and result.case in cases:
             key = result.submission, result.submission_digest, _board(result)
-            if not is_left_out(result) or key not in latest:
-                latest[key] = result
+            if key in latest and _is_next_repeat(latest[key][-1], result):
+                latest[key].append(result)
+            elif not is_left_out(result) or key not in latest:
+                latest[key] = [result]
     return list(latest.values())
 
 
-def regrade(history: History, pipeline: Pipeline, olds: Sequence[Result]) -> list[Move]:
-    """Grade each again, from the history's copy of its files, and store nothing."""
+def _is_next_repeat(last: Result, result: Result) -> bool:
+    is_same_setting = why_incomparable(last, result) is None and result.sample == last.sample
+    return result.repeat > last.repeat and is_same_setting
 
-    def again(old: Result) -> Result:
+
+def regrade(history: History, pipeline: Pipeline, items: Sequence[Item]) -> list[Move]:
+    """Grade each repeat again, from the history's copy of its files, and store nothing."""
+
+    def again(item: Item) -> list[Result]:
+        old = item[0]
         folder = Path(tempfile.mkdtemp(prefix="coral-regrade-"))
         try:
             history.restore(old.submission_digest or "", folder, pipeline.task.seed)
@@ -99,21 +106,30 @@ def regrade(history: History, pipeline: Pipeline, olds: Sequence[Result]) -> lis
                 submission = agent_submission(old.submission, (folder / AGENT_FILE).read_bytes())
             # In an agent run the tier came from earlier attempts, which a regrading lacks.
             tier = {"tier": tier_of(old)} if tier_of(old) is not None else {}
-            args = tier | pipeline.options.args
-            return pipeline.with_options(args=args).grade(submission, case=old.case)
+            own = pipeline.with_options(args=tier | pipeline.options.args)
+            return own.conclude([own.run(submission, case=old.case, repeat=r.repeat) for r in item])
         except MissingEvidenceError as error:
             request = pipeline.request(Submission(old.submission, "folder"), old.case)
-            return pipeline.conclude([Outcome(request=request).stopped_by(error)])[0]
+            return pipeline.conclude([Outcome(request=request).stopped_by(error)])
         finally:
             remove_tree(folder)
 
-    by_place = dict(pipeline.executor.map(lambda place: again(olds[place]), range(len(olds))))
-    news = [by_place[place] for place in range(len(olds))]
+    by_place = dict(pipeline.executor.map(lambda place: again(items[place]), range(len(items))))
+    olds = list(map(_as_one, items))
+    news = [_as_one(by_place[place]) for place in range(len(items))]
     ranks = zip(_ranks(olds), _ranks(news), strict=True)
     return [
         Move(old, replace(new, logs=None), *pair)
         for old, new, pair in zip(olds, news, ranks, strict=True)
     ]
+
+
+def _as_one(item: Item) -> Result:
+    """Repeats have their mean for a score, and none if one was lost."""
+    worst = worst_of(counted(item) or item)
+    if worst.score is None:
+        return worst
+    return replace(worst, score=stats.mean(scores_of(item)))
 
 
 def _ranks(results: Sequence[Result]) -> list[int | None]:

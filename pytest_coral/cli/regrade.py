@@ -104,6 +104,8 @@ def _cells(move: Move) -> dict[str, str]:
     change = new.score - old.score if old.score is not None and new.score is not None else 0
     ranks = dict.fromkeys(str(rank or "-") for rank in (move.old_rank, move.new_rank))
     notes = [f"{old.verdict} -> {new.verdict}"] if old.verdict != new.verdict else []
+    if notes and old.gate != new.gate and old.score is not None and old.score == new.score:
+        notes.append("another gate")
     before, now = ({**side.conditions.get("args", {}), "tier": None} for side in (old, new))
     if before != now:
         notes.append("other arguments")

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     state = chosen.state()
     if task.direction != state.direction:
         raise UsageError(f"{task.file}: grader.direction has changed. Start a new run.")
-    rule = rule_reached(settings.stop, chosen.attempts.all(), state)
+    rule = rule_reached(settings.stop, chosen.attempts.all(), state, task)
     if rule and state.state in ("finished", "failed"):
         raise UsageError(
             f"run {chosen.id} has reached {rule}. To go on, give that key a new value:"

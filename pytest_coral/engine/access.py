@@ -19,7 +19,7 @@ from pytest_coral.engine.requires import PREFIX_PARTS, gpu_devices
 from pytest_coral.engine.variables import SDK_FOLDER
 from pytest_coral.sdk.coral.sandbox import policy
 from pytest_coral.tasks.files import SKIPPED_NAMES, Status, cache_folder, status_of
-from pytest_coral.tasks.model import Limits, SandboxSettings
+from pytest_coral.tasks.model import Limits, Task
 
 # Never all of /usr or /etc: people keep projects in /usr/src and /usr/local, and secrets in /etc.
 _SYSTEM = [
@@ -142,20 +142,22 @@ def _resolve(path: str, links: dict[str, str]) -> str:
     return done
 
 
-def external_digest(sandbox: SandboxSettings, variables: Mapping[str, str]) -> str | None:
-    """A text that changes with the passed variables and the readable files; None with neither.
+def external_digest(task: Task, variables: Mapping[str, str]) -> str | None:
+    """A text that changes with the passed variables, the readable files and `workspace.setup`.
 
     These can change a score without changing the grader version. The files may be huge, so only
     their status counts. If there are too many, the digest is one that no other run has.
     """
-    if not (variables or sandbox.read):
+    sandbox = task.sandbox
+    if not (variables or sandbox.read or task.workspace_setup):
         return None
     written = set(map(str, sandbox.write))
     found = (entry for path in sandbox.read for entry in _files(str(path), written))
     files = sorted(islice(found, _MAX_EXTERNAL_FILES + 1))
     if len(files) > _MAX_EXTERNAL_FILES:
         return os.urandom(32).hex()
-    return hashlib.sha256(ascii([sorted(variables.items()), files]).encode()).hexdigest()
+    inputs = [sorted(variables.items()), files, *task.workspace_setup]
+    return hashlib.sha256(ascii(inputs).encode()).hexdigest()
 
 
 def _files(top: str, left_out: set[str]) -> Iterator[tuple[str, Status]]:

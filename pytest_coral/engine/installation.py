@@ -82,9 +82,8 @@ class Installation:
     @cached_property
     def external_digest(self) -> str | None:
         """A digest of what the sandbox lets in, as it was when this was first asked for."""
-        sandbox = self._task.sandbox
-        passed = variables.passed_on(self._host, sandbox.env, gpu=self._gpu)
-        return external_digest(sandbox, passed)
+        passed = variables.passed_on(self._host, self._task.sandbox.env, gpu=self._gpu)
+        return external_digest(self._task, passed)
 
     def _make_policy(self, more: tuple[str, ...]) -> Policy:
         settings = self._task.sandbox

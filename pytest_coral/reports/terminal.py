@@ -92,7 +92,8 @@ def table_lines(
 def describe(result: Result) -> str:
     """Why a result did not pass, in full, for whoever must fix it."""
     score = "" if result.score is None else f", score {show_score(result.score)}"
-    repeat = f" (repeat {result.repeat})" if result.repeat > 1 else ""
+    is_one_of_several = result.repeat > 1 or " repeats" in (result.gate or "")
+    repeat = f" (repeat {result.repeat})" if is_one_of_several else ""
     lines = [f"{label(result)}{repeat}: {outcome(result)}{score}"]
     if result.gate and result.score is not None:
         lines.append(f"Gate: {result.gate}.")

@@ -135,8 +135,11 @@ class Baseline:
         return compare(self.items[key], item, tolerance)
 
 
-def match(old: Iterable[Key], new: Iterable[Key]) -> dict[Key, Key]:
-    """Pair new keys with old ones, by the names of the task, the case and the submission."""
+def match(old: Iterable[Key], new: Iterable[Key], *, is_shard: bool = False) -> dict[Key, Key]:
+    """Pair new keys with old ones, by the names of the task, the case and the submission.
+
+    Where each side has one submission, its name does not matter, unless that is only a shard's.
+    """
     before, now = _by_task(old), _by_task(new)
     pairs = {}
     for name, paths in now.items():
@@ -146,6 +149,7 @@ def match(old: Iterable[Key], new: Iterable[Key]) -> dict[Key, Key]:
             alone = len(paths) == len(old_paths) == 1
             old_keys = next(iter(old_paths.values())) if alone else old_paths.get(path, [])
             single = all(len({key.submission for key in side}) == 1 for side in (keys, old_keys))
+            single = single and not is_shard
             index = {(key.case, single or key.submission): key for key in old_keys}
             for key in keys:
                 if found := index.get((key.case, single or key.submission)):

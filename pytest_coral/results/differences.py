@@ -36,7 +36,8 @@ class Difference:
 def differences(old: Report, new: Report, tolerance: Tolerance) -> list[Difference]:
     """The new report's items, then those that only the old one has."""
     before, now = ({Key.of(item[0]): item for item in report.items} for report in (old, new))
-    pairs, found = match(before, now), _samples_files(old, new, tolerance)
+    pairs = match(before, now, is_shard=bool(old.shard or new.shard))
+    found = _samples_files(old, new, tolerance)
     if not (pairs or any(each.old_submission for each in found)):
         raise UsageError(
             f"The reports have nothing in common: the first has {_names(old)}, and the second "

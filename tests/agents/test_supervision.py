@@ -141,6 +141,16 @@ def test_an_agent_that_exits_or_stalls_comes_back_with_its_last_score(project, r
     ]
 
 
+def test_an_earlier_graders_score_does_not_reach_the_threshold(project, runs):
+    runs.configure("send(f'print(5)  # {time.time()}'); idle()", stop={"score_threshold": 5})
+    assert "Reached run.stop.score_threshold" in runs.start("--skip-seed").stdout
+    grader = project.root / "t/eval/grader.py"
+    grader.write_text(grader.read_text().replace("return float(", "return -1 + float("))
+    done = project.coral("resume", "run.stop.max_real_attempts=2", timeout=100)
+    assert "Reached run.stop.max_real_attempts" in done.stdout
+    assert [attempt["score"] for attempt in runs.attempts()] == [5, 4]
+
+
 def test_assignments_give_each_agent_its_own_program_until_time_is_up(runs):
     say = {"command": ["sh", "-c", "echo model={model}"]}
     assignments = [{"model": "small", "count": 2}, {"model": "large"}]

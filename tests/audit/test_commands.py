@@ -123,6 +123,28 @@ def test_regrade_shows_what_moved_and_overwrites_nothing(project):
     assert {path: path.read_bytes() for path in (project.root / ".coral").iterdir()} == before
 
 
+def test_regrade_compares_the_means_of_repeats(project):
+    project.task(pass_score=4)
+    by_repeat = "import os; print({}[int(os.environ['PYTHONHASHSEED'])])"
+    programs = {
+        "vary": by_repeat.format([1, 4, 10]),
+        "lucky": by_repeat.format([9, 9]),
+        "four": "print(4)",
+    }
+    for name, text in programs.items():
+        project.write(f"tries/{name}.py", text)
+    project.coral("grade", "t", "tries/*.py", "--repeat=3")
+    moves = json.loads(project.coral("regrade", "t", "--json").stdout)["items"]
+    assert [(m["new"]["score"], m["new"]["rank"]) for m in moves] == [(5, 1), (4, 2), (None, None)]
+    assert not any(move["moved"] for move in moves)
+
+    project.coral("grade", "t", "tries/four.py", "--min-score=5")
+    assert (
+        "failed -> passed; another gate"
+        in project.coral("regrade", "t", env={"COLUMNS": "200"}).stdout
+    )
+
+
 def test_regrade_keeps_each_result_at_its_tier(project):
     evaluate = "from coral.tiers import current_tier\nreturn current_tier(self).bundle(0.5)"
     project.task(evaluate)

@@ -37,6 +37,10 @@ GARBLED = {
     "tool_calls": [{"id": "c0", "function": {"name": "put", "arguments": "{oops"}}],
 }
 NAMELESS = {"role": "assistant", "tool_calls": [{"id": "c0", "function": {"arguments": "{}"}}]}
+MISPLACED = {
+    "role": "assistant",
+    "tool_calls": [{"id": "c0", "function": {"name": "put"}, "arguments": PUT["arguments"]}],
+}
 
 GRADED = {
     "plain": ({"actions": [PUT]}, None, ["put"]),
@@ -94,6 +98,12 @@ GAPS = {
     "nameless": ({"actions": [PUT, {"arguments": {}}]}, "actions[1].action: expected text"),
     "flat": ({"actions": [{"action": "put", "key": "a", "amount": 5}]}, "actions[0].key: arg"),
     "params": ({"actions": [{"action": "put", "params": PUT["arguments"]}]}, "[0].params: arg"),
+    "as text": (
+        {"actions": [{"action": "put", "arguments": {}, "action_input": '{"key": "a"}'}]},
+        "[0].action_input: arg",
+    ),
+    "in order": ({"actions": [{"action": "put", "argv": ["a", 5]}]}, "[0].argv: arg"),
+    "beside the function": ({"messages": [MISPLACED, answer(), DONE]}, "[0].arguments: arg"),
     "another api": (
         {"messages": [{"role": "assistant", "content": [{"type": "tool_use"}]}]},
         "'tool_use'",

@@ -132,6 +132,12 @@ def test_compare_shows_each_item_and_each_check_that_changed(project, coral):
     assert item["checks"][0] == {"name": "test_broke", "before": "passed", "after": "failed"}
 
 
+def test_compare_does_not_take_a_shards_one_submission_for_a_renamed_one(project, coral):
+    whole = save(project.root / "a.json", result(9.0, "old"))
+    done = coral("compare", whole, save(project.root / "b.json", result(4.0, "b"), shard=(2, 2)))
+    assert done.status == 2 and "nothing in common" in done.text
+
+
 @pytest.mark.parametrize(
     ("old", "new", "status", "words"),
     [

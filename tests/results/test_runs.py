@@ -369,3 +369,20 @@ def test_a_history_that_cannot_grow_gives_errors_and_loses_nothing(project, cora
     assert "the history cannot be used" in done.stdout and "Traceback" not in done.text
     assert coral("grade", "t", "s/*.py", "--resume").status == 0
     assert sum(result["cached"] for result in project.report()["results"]) == summary["passed"]
+
+
+def test_resuming_grades_again_after_an_edit_to_the_workspaces_setup(project, coral):
+    def scores(number):
+        write = f"echo {number} > $VIRTUAL_ENV/number"
+        seed = "import sys; print(open(sys.prefix + '/number').read())"
+        project.task(seed=seed, workspace={"setup": [write]})
+        coral("grade", "t", "--resume")
+        return [(result["score"], result["cached"]) for result in project.report()["results"]]
+
+    assert [scores(10), scores(10), scores(1)] == [[(10, False)], [(10, True)], [(1, False)]]
+
+
+def test_a_failing_means_message_says_that_its_score_is_one_repeats(project, coral):
+    project.task(seed="import os; print(9 if os.environ['PYTHONHASHSEED'] == '0' else 0)")
+    done = coral("grade", "t", "--repeat=3", "--min-score=4")
+    assert "seed (repeat 1): failed/below_threshold, score 9.0" in done.stdout

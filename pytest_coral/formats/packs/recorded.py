@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -13,7 +14,7 @@ from msgspec import Struct
 
 from pytest_coral.errors import InvalidTaskError, UsageError
 from pytest_coral.formats.packs import jsonl
-from pytest_coral.formats.packs.actions import REPLY
+from pytest_coral.formats.packs.actions import REPLY, Action
 from pytest_coral.formats.packs.fields import Field, Identifier
 from pytest_coral.formats.packs.model import Call, Pack
 from pytest_coral.tasks.files import decode_text
@@ -22,6 +23,7 @@ _ACTION_KEYS = ("agent_actions", "actions", "events")
 _MESSAGE_KEYS = ("messages", "traj")
 _NAME_KEYS = ("action", "name", "tool")
 _ARGUMENT_KEYS = ("arguments", "kwargs", "args", "input", "parameters")
+_OTHER_KEYS_OF_A_CALL = (*_NAME_KEYS, "id", "type", "function", "result", "output")
 _RECORDS_LOST = "that call is not among its actions"
 _AGENT_KEYS = ("agent", "submission", "model")
 _UNFINISHED = (None, "", "error", "interrupted", "max_steps", "timeout")
@@ -136,14 +138,12 @@ def _calls(run: Field, pack: Pack) -> tuple[tuple[Call, ...], str | None]:
     """The run's calls, and any sign in their form that more were to come."""
     actions, messages = _first(run, *_ACTION_KEYS), _first(run, *_MESSAGE_KEYS)
     if actions.given and (actions.entries() or not messages.given):
-        for entry in actions.entries():
-            _check_arguments_are_found(entry, pack)
-        return tuple(map(_plain_call, actions.entries())), None
+        return tuple(_call_in(entry, pack) for entry in actions.entries()), None
     if not messages.given:
         raise run.error("this run has neither `actions` nor `messages`. Add what the agent did.")
     entries = messages.entries()
     roles = list(map(_role, entries))
-    calls = tuple(_chat_calls(entries))
+    calls = tuple(_chat_calls(entries, pack))
     if "assistant" not in roles:
         return calls, "it has no message from the assistant"
     last = calls and pack.names.actions.get(calls[-1].action)
@@ -173,20 +173,31 @@ def _first(field: Field, *keys: str) -> Field:
     return next((field[key] for key in keys if field[key].given), field[keys[0]])
 
 
-def _check_arguments_are_found(entry: Field, pack: Pack) -> None:
+def _call_in(entry: Field, pack: Pack, around: Field | None = None) -> Call:
     """A call whose arguments are somewhere else would be replayed with none, and fail unfairly."""
-    given = {key: field.value for key, field in entry.mapping().items()}
-    action = pack.names.actions.get(_as_text(_first(entry, *_NAME_KEYS)))
-    if action is None or not given.keys().isdisjoint(_ARGUMENT_KEYS):
-        return
-    names = action.parameters["properties"].keys()
-    for key, value in given.items():
-        is_one = key in names and key not in _NAME_KEYS
-        holds_them = isinstance(value, dict) and value and value.keys() <= names
-        if is_one or (holds_them and key != "result"):  # a result may have the same keys
-            error = entry[key].error("arguments are not read from here. Put them in `arguments`.")
+    call = _plain_call(entry)
+    action = pack.names.actions.get(call.action)
+    if action is None or call.arguments not in ("", "{}"):
+        return call
+    others = {**(around.mapping() if around else {}), **entry.mapping()}
+    for key, field in others.items():
+        if key not in _OTHER_KEYS_OF_A_CALL and _may_be_arguments(key, field.value, action):
+            error = field.error("arguments are not read from here. Put them in `arguments`.")
             error.is_unclear = True  # a harness may record a call just as the model wrote it
             raise error
+    return call
+
+
+def _may_be_arguments(key: str, value: object, action: Action) -> bool:
+    names = action.parameters["properties"].keys()
+    if key in names:
+        return True
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    if isinstance(value, dict):
+        return bool(value) and value.keys() <= names
+    return isinstance(value, list) and 0 < len(action.parameters["required"]) <= len(value)
 
 
 def _plain_call(entry: Field) -> Call:
@@ -232,7 +243,7 @@ def _awaits_results(messages: list[Field]) -> bool:
     return len(messages) - index - 1 < wanted
 
 
-def _chat_calls(messages: list[Field]) -> Iterator[Call]:
+def _chat_calls(messages: list[Field], pack: Pack) -> Iterator[Call]:
     for index, message in enumerate(messages):
         if _role(message) != "assistant":
             continue
@@ -241,9 +252,9 @@ def _chat_calls(messages: list[Field]) -> Iterator[Call]:
             answered = _results_after(messages, index)
             ran = [call for call in calls if call["id"].given and call["id"].value in answered]
             for call in ran if 0 < len(ran) == len(answered) else calls:
-                yield _plain_call(call["function"])
+                yield _call_in(call["function"], pack, around=call)
         elif message["function_call"].given:
-            yield _plain_call(message["function_call"])
+            yield _call_in(message["function_call"], pack)
         elif text := _text(message["content"]):
             yield Call(REPLY, {"content": text})
 
