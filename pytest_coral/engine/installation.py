@@ -175,6 +175,7 @@ class Installation:
         else:
             python = grader.python
             env = variables.for_worker(self._host, grader.folder, self._workers)
+            env["CORAL_SEED"] = str(task.seed or "")  # for sdk/startup/sitecustomize.py
         workers = WorkerServer(python, env | seed, task, preload)
         policy = self._make_policy(kind.hide) if kind.hide else self._policy
         python = self.environments.submission.python

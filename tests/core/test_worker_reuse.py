@@ -86,6 +86,8 @@ SHARED_STATE = {
     "a library with settings": ("import csv", "value = int(csv.field_size_limit(7) != 7)"),
     "an import in a function": ("", "import csv; value = int(csv.field_size_limit(7) != 7)"),
     "a registry": ("import shutil", "value = 1; shutil.register_unpack_format('n', ['.n'], len)"),
+    "a module's set": ("import hashlib", "value = int('n' not in hashlib.algorithms_available); hashlib.algorithms_available.add('n')"),
+    "a module's dict": ("from copy import dispatch_table as table", "value = table[Grader.__name__] = table.get('Grader', 0) + 1"),
     "an odd module": ("import sys", "value = 1; sys.modules['this'] = type('M', (), {'__file__': 1})"),
     "a long file": ("#" * 2**17, "value = 1"),
     "a CPU clock": ("import time", "value = int(time.process_time() > 0)"),

@@ -47,6 +47,18 @@ def test_a_python_that_the_grader_starts_imports_the_submission_only_on_purpose(
     assert project.results()["seed"]["metadata"] == expected
 
 
+def test_an_installed_copy_does_not_answer_for_a_module_of_the_seed(project):
+    for name in ("mine", "added"):
+        project.write(f"site-packages/{name}.py", "WHOSE = 'installed'")
+        project.write(f"sent/{name}.py", "WHOSE = 'submitted'")
+    project.write("t/seed/mine.py")
+    project.write("sent/check.py", "import added, mine; print(mine.WHOSE, added.WHOSE)")
+    run = "__import__('subprocess').getoutput(sys.executable + ' -m check')"
+    project.task(f"return self.score(1, {run})")
+    project.coral("grade", "t", "sent", env={"PYTHONPATH": str(project.root / "site-packages")})
+    assert project.results()["sent"]["feedback"] == "submitted installed"
+
+
 @pytest.mark.parametrize(("harbor", "reason"), [(False, "unavailable"), (True, None)])
 def test_only_harbor_can_do_without_docker(project, monkeypatch, harbor, reason):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{project.root}/absent.sock")

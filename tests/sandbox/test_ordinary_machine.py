@@ -67,6 +67,8 @@ def test_a_file_that_is_written_as_a_script_loads_as_one_beside_an_init_file(pro
         "twice/m.py": "FOUND = []\nimport plugin\ndef run(): return len(FOUND)",
         "lacking/__init__.py": "import absent",
         "lacking/m.py": "def run(): return 1",
+        "exiting/__init__.py": "raise SystemExit(2)",
+        "exiting/m.py": "def run(): return 1",
         # A member of a package means the library, and not its neighbour of that name.
         "wrapper/__init__.py": "",
         "wrapper/pytest.py": "",
@@ -74,7 +76,7 @@ def test_a_file_that_is_written_as_a_script_loads_as_one_beside_an_init_file(pro
     }.items():
         project.write(f"t/seed/{name}", text)
     checks = """
-        @pytest.mark.parametrize("folder", ["shadow", "twice", "lacking", "wrapper"])
+        @pytest.mark.parametrize("folder", ["shadow", "twice", "lacking", "exiting", "wrapper"])
         def test_call(submission, folder):
             assert submission.call(f"{folder}/m.py", "run") == 1
     """

@@ -146,6 +146,17 @@ def test_a_wrong_answer_that_an_earlier_check_handed_on_only_fails_a_check(
     assert grade(project.suite(checks, seed="def f(): pass")).score == 0.5
 
 
+def test_an_exception_from_a_submission_that_the_suite_imported_only_fails_a_check(project):
+    checks = """
+        import os, sys
+        sys.path.insert(0, os.getcwd())
+        from solution import f
+        def test_a(): assert f(1) == 1
+        def test_b(): assert f(0) == 0
+    """
+    assert grade(project.suite(checks, seed="def f(x): return 1 / x")).score == 0.5
+
+
 def test_a_bug_in_a_helper_that_keeps_nothing_is_still_an_error(project):
     project.write("t/helper.py", "def load(): return open('/absent')")
     checks = "import helper\ndef test_a(submission): submission.call('solution.py', 'f')\ndef test_b(): helper.load()"

@@ -110,10 +110,10 @@ class Importer:
         sys.path.append(folder)  # `import neighbour` works too, and shadows nothing
         try:
             package = import_module(_top(name))
-        except ImportError:
+        except (Exception, SystemExit):
             if uses_package:
                 raise
-            return None  # it may not need what its package's __init__.py lacks
+            return None  # it does not need its package's __init__.py
         if _file_of(package) != os.path.join(root, _top(name), "__init__.py"):
             return None
         module = import_module(name)

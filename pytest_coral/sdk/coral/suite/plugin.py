@@ -356,6 +356,8 @@ class Suite:
         """Whether a check crashed although nothing of the submission's had reached it."""
         if isinstance(error, _VERDICTS) or is_about_workspace(error, self._runner):
             return False
+        if self._runner.journal.has_noted("isolation", "none"):
+            return False  # the submission's code may be running in this very process
         received = self._runner.received
         return not received or (received == self._received_before and is_self_contained(item))
 

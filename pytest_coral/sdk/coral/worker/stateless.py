@@ -32,6 +32,9 @@ _UNSAFE_NAMES = frozenset(
 )
 # These would count the earlier gradings too.
 _CPU_CLOCKS = ("process_time", "thread_time", "clock_gettime")
+# The sets and dicts of those modules, which a method or a subscript could change.
+_SHARED_VALUES = ("algorithms_", "dispatch_table", "ESCAPE_DCT", "BACKSLASH")
+_UNSAFE_PARTS = (*_CPU_CLOCKS, *_SHARED_VALUES)
 _SAFE_DUNDERS = ("__file__", "__init__", "__name__", "__post_init__")
 _MAX_SOURCE_BYTES = 2**17
 """Reading counts against the grading's time limit, so it must be quick."""
@@ -93,7 +96,7 @@ def _is_safe_node(node: ast.AST, own: Collection[str], part: str | None) -> bool
         case ast.ImportFrom(str(module), names, level=0):
             if module in _STATELESS_PARTS:
                 return all(alias.name in _STATELESS_PARTS[module] for alias in names)
-            if any(alias.name.startswith(_CPU_CLOCKS) for alias in names):
+            if any(alias.name.startswith(_UNSAFE_PARTS) for alias in names):
                 return False
             return module in _STATELESS_MODULES or module.partition(".")[0] in own
         case ast.Name(name) if name in _STATELESS_PARTS:
@@ -103,7 +106,9 @@ def _is_safe_node(node: ast.AST, own: Collection[str], part: str | None) -> bool
         case ast.Attribute(ast.Name("self"), name):
             return not name.startswith(("__", "_coral")) or name in _SAFE_DUNDERS
         case ast.Attribute(_, name, ast.Load()):
-            is_safe = not name.startswith(("_", "register", *_CPU_CLOCKS)) or name in _SAFE_DUNDERS
+            is_safe = (
+                not name.startswith(("_", "register", *_UNSAFE_PARTS)) or name in _SAFE_DUNDERS
+            )
             return is_safe and name not in _STATELESS_PARTS
         case ast.Attribute():  # it sets or deletes an attribute of an object that may be shared
             return False
