@@ -199,6 +199,8 @@ class Bench:
         log = _CommandLog()
         pipeline = self._pipeline.with_options(keep=True, trace_stdout=True)
         result = replace(pipeline, listener=log).grade(submission, case=self._sampled_cases()[0])
+        if len(self._sampled_cases()) > 1:  # its score is compared with those of `grade`
+            result = replace(result, score=self.grade(submission).score)
         return result, log.commands
 
     def _write_with(self, files: Mapping[str, str], folder: Path, base: Submission) -> None:
