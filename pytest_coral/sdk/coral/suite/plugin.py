@@ -26,6 +26,7 @@ from ..worker.faults import (
     author_traceback,
     explain,
     grader_failed,
+    has_imported_submission,
     is_about_workspace,
     is_framework_file,
     is_machine_error,
@@ -356,8 +357,8 @@ class Suite:
         """Whether a check crashed although nothing of the submission's had reached it."""
         if isinstance(error, _VERDICTS) or is_about_workspace(error, self._runner):
             return False
-        if self._runner.journal.has_noted("isolation", "none"):
-            return False  # the submission's code may be running in this very process
+        if has_imported_submission(self._runner):
+            return False  # its functions can be called with no further sign
         received = self._runner.received
         return not received or (received == self._received_before and is_self_contained(item))
 

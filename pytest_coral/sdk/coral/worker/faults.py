@@ -7,8 +7,10 @@ import errno
 import linecache
 import os
 import subprocess
+import sys
 import traceback
 from importlib import import_module
+from types import ModuleType
 
 from ..errors import GraderUnavailable, MissingEvidence, SubmissionError
 from ..sandbox.policy import BOOT, SDK, inside
@@ -75,6 +77,13 @@ def is_about_workspace(error: BaseException, runner: Runner) -> bool:
     if "/" not in file and frames and frames[-1].f_globals.get("__name__") == "subprocess":
         return False  # a program that was looked for on PATH
     return inside(os.path.abspath(file), runner.paths["workspace"])
+
+
+def has_imported_submission(runner: Runner) -> bool:
+    """Whether the grader has loaded a file of the workspace into its own process."""
+    modules = [module for module in list(sys.modules.values()) if type(module) is ModuleType]
+    files = [str(module.__file__) for module in modules if vars(module).get("__file__")]
+    return any(inside(os.path.abspath(file), runner.paths["workspace"]) for file in files)
 
 
 def is_out_of_resources(error: BaseException) -> bool:
