@@ -152,10 +152,11 @@ def _version_gap(outcome: Outcome, notes: Notes) -> str | None:
         tracked += [task.file, *task.data_files]
     elif case and case.digest:
         tracked += task.data_files
+    covered = list(map(str, tracked))
     untracked = {
         "a file of a hidden check" if is_hidden else os.path.relpath(path, task.folder)
         for path, is_hidden in outside
-        if not inside_any(path, list(map(str, tracked)))
+        if not inside_any(path, covered)
     }
     if not untracked:
         return None

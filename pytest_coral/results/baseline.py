@@ -148,8 +148,8 @@ def match(old: Iterable[Key], new: Iterable[Key], *, is_shard: bool = False) -> 
             # A task may have moved. Its path counts only where two tasks share a name.
             alone = len(paths) == len(old_paths) == 1
             old_keys = next(iter(old_paths.values())) if alone else old_paths.get(path, [])
-            single = all(len({key.submission for key in side}) == 1 for side in (keys, old_keys))
-            single = single and not is_shard
+            sizes = {len({key.submission for key in side}) for side in (keys, old_keys)}
+            single = sizes == {1} and not is_shard
             index = {(key.case, single or key.submission): key for key in old_keys}
             for key in keys:
                 if found := index.get((key.case, single or key.submission)):
